@@ -1,0 +1,15 @@
+# The outside references, a software GPU and the linters. `./dev test` installs this into .env/test.
+channels: [conda-forge, nodefaults]
+dependencies:
+  - python=3.12
+  - pip
+  - pytorch-cpu=2.14
+  - transformers=5.17.0
+  - jinja2=3.1
+  - pytest
+  - mesa-lavapipe=26.2.3
+  - libvulkan-loader=1.4
+  - vulkan-validation-layers=1.4.341
+  - clang-tools=22.1
+  - ruff=0.16
+  - mypy=2.3
