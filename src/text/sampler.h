@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "text/token.h"
+
+namespace ingot {
+
+struct SamplingOptions {
+  float temperature = 1;         // 0 is greedy
+  int top_k = 0;                 // 0 keeps all
+  float top_p = 1;               // over the tokens that top-k keeps
+  float min_p = 0;               // relative to the likeliest token
+  float repetition_penalty = 1;  // on tokens of the prompt and the reply
+  float presence_penalty = 0;    // on tokens of the reply
+  float frequency_penalty = 0;   // on tokens of the reply, for each time they occur
+  std::vector<std::pair<Token, float>> logit_bias;
+  uint64_t seed = 0;
+
+  // Refuses a value outside its range.
+  void validate() const;
+  // Whether any penalty or bias applies.
+  bool changes_logits() const;
+};
+
+// Picks the tokens of one sequence, by the draw that base/gumbel.h defines.
+class Sampler {
+ public:
+  Sampler(SamplingOptions options, std::span<const Token> prompt);
+
+  // Applies bias and penalties to `logits` in place, picks a token and records it. Greedy ties go to the
+  // lowest id. Fails on NaN or infinite logits, except that -infinity forbids a token.
+  Token sample(std::span<float> logits);
+  // Counts a token that was picked elsewhere, such as on a GPU.
+  void record(Token token);
+
+  // The first two steps of sample(): bias and penalties, then the least logit that top-k, top-p and min-p keep.
+  void adjust(std::span<float> logits) const;
+  float threshold(std::span<const float> logits);
+
+  const SamplingOptions& options() const { return options_; }
+
+ private:
+  float threshold_below(float best, std::span<const float> logits);
+
+  SamplingOptions options_;
+  std::unordered_map<Token, int> reply_counts_;  // 0 for a token that only the prompt has
+  uint32_t step_ = 0;
+  std::vector<float> candidates_;
+};
+
+}  // namespace ingot
