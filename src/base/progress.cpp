@@ -1,0 +1,62 @@
+#include "base/progress.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "base/notice.h"
+#include "base/strings.h"
+
+namespace ingot {
+namespace {
+
+constexpr std::chrono::milliseconds kRedrawInterval{100};
+constexpr size_t kBarCells = 20;
+
+size_t terminal_columns() {
+  winsize size{};
+  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+Progress::Progress(std::string label, uint64_t total_bytes)
+    : label_(std::move(label)),
+      total_(total_bytes),
+      on_terminal_(::isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb") {
+  if (on_terminal_) {
+    draw(started_);
+  } else {
+    notice("{} ({})", label_, human_bytes(total_));
+  }
+}
+
+Progress::~Progress() {
+  if (on_terminal_) std::fputc('\n', stderr);
+}
+
+void Progress::advance(uint64_t bytes) {
+  if (!on_terminal_) return;
+  const std::scoped_lock lock(mutex_);
+  const bool was_finished = done_ == total_;
+  done_ += std::min(bytes, total_ - done_);
+  const auto now = Clock::now();
+  if (!was_finished && (done_ == total_ || now - drawn_ >= kRedrawInterval)) draw(now);
+}
+
+void Progress::draw(Clock::time_point now) {
+  drawn_ = now;
+  const size_t filled = total_ == 0 ? kBarCells : done_ * kBarCells / total_;
+  const double seconds = std::chrono::duration<double>(now - started_).count();
+  const auto rate = static_cast<uint64_t>(seconds > 0 ? static_cast<double>(done_) / seconds : 0);
+  const std::string figures = str(" [{:<{}}] {:>8} of {}, {:>8}/s", std::string(filled, '='), kBarCells,
+                                  human_bytes(done_), human_bytes(total_), human_bytes(rate));
+  // A line that wraps cannot be drawn over, so the label gives way first.
+  const size_t width = terminal_columns() - 1;
+  const std::string line = label_.substr(0, width - std::min(width, figures.size())) + figures;
+  std::fprintf(stderr, "\r%.*s\x1b[K", static_cast<int>(width), line.c_str());
+}
+
+}  // namespace ingot
