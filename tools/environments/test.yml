@@ -3,13 +3,13 @@ channels: [conda-forge, nodefaults]
 dependencies:
   - python=3.12
   - pip
-  - pytorch-cpu=2.14
+  - pytorch=2.13=cpu*
   - transformers=5.17.0
   - jinja2=3.1
-  - pytest
+  - pytest=9.1
   - mesa-lavapipe=26.2.3
   - libvulkan-loader=1.4
   - vulkan-validation-layers=1.4.341
   - clang-tools=22.1
   - ruff=0.16
-  - mypy=2.3
+  - mypy=1.20
