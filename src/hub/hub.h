@@ -10,8 +10,8 @@
 namespace ingot::hub {
 
 // `text` without its hf:// prefix (in either case) if it has the form owner/name[@revision], and otherwise
-// nothing. With the prefix, or for a .gguf or .nemo file, /path/in/repository may follow and names one weight
-// file. Looks at neither disk nor network, so try `text` as a local path first.
+// nothing. With the prefix, /path/in/repository may follow and names one weight file.
+// Looks at neither disk nor network, so try `text` as a local path first.
 std::optional<std::string> parse_name(std::string_view text);
 
 struct Snapshot {

@@ -1,0 +1,176 @@
+#include "hub/api.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/strings.h"
+#include "hub/cache.h"
+
+namespace ingot::hub {
+namespace {
+
+constexpr int kMaxRedirects = 10;
+constexpr int kMaxPages = 1000;
+constexpr size_t kMaxPageBytes = 64 << 20;
+
+Url read_endpoint() {
+  const std::string text = environment("HF_ENDPOINT").value_or("https://huggingface.co");
+  auto url = Url::parse(text);
+  if (!url) refuse("HF_ENDPOINT: expected an address such as https://huggingface.co, found \"{}\"", text);
+  while (url->target.ends_with('/')) url->target.pop_back();
+  return *url;
+}
+
+std::string read_token() {
+  std::string text;
+  if (const auto token = environment("HF_TOKEN")) {
+    text = *token;
+  } else if (const auto file = saved_token_file()) {
+    text = read_text_file(*file);
+  }
+  const std::string_view token = trim(text);
+  if (std::ranges::any_of(token, [](unsigned char c) { return c <= ' ' || c > '~'; })) {
+    refuse("the hub token has spaces or special characters in it. Set HF_TOKEN to the token alone");
+  }
+  return std::string(token);
+}
+
+// From `Link: <address>; rel="next"`.
+std::optional<Url> next_page(const Response& response) {
+  const std::string link = response.header("link");
+  const size_t relation = link.find("rel=\"next\"");
+  const size_t start = link.rfind('<', relation);
+  if (relation == std::string::npos || start == std::string::npos) return std::nullopt;
+  return response.url.resolve(link.substr(start + 1, link.find('>', start) - start - 1));
+}
+
+}  // namespace
+
+Api::Api(Name name) : name_(std::move(name)), endpoint_(read_endpoint()), token_(read_token()) {}
+
+std::string Api::resolve_revision(int attempts) const {
+  const Url url =
+      address(str("/api/models/{}/revision/{}", name_.repository, percent_encode(name_.revision)));
+  const Json commit = get_page(url, attempts).content["sha"];
+  if (!commit.is_string() || !is_commit(commit.as_string("sha"))) {
+    fail("{} names no valid commit for {}. Check HF_ENDPOINT", endpoint_.origin(), name_.repository);
+  }
+  return commit.as_string("sha");
+}
+
+Listing Api::list_files(const std::string& commit) const {
+  Listing listing;
+  std::optional<Url> url = address(str("/api/models/{}/tree/{}?recursive=true", name_.repository, commit));
+  for (int pages = 0; url; ++pages) {
+    if (pages == kMaxPages) fail("{}: its list of files does not end. Check HF_ENDPOINT", name_.repository);
+    Page page = get_page(*url, kAttempts);
+    add_files(listing, page.content);
+    url = std::move(page.next);
+  }
+  return listing;
+}
+
+void Api::read(const std::string& commit, const RemoteFile& file, uint64_t offset,
+               const std::function<void(uint64_t, std::string_view)>& sink) const {
+  if (file.digest.empty()) refuse_gated();
+  Headers headers;
+  if (offset > 0) headers["Range"] = str("bytes={}-", offset);
+  uint64_t received = 0;
+  get(address(str("/{}/resolve/{}/{}", name_.repository, commit, percent_encode(file.path, "/"))), headers,
+      [&](const Response& response, std::string_view piece) {
+        sink((response.status == 206 ? offset : 0) + received, piece);
+        received += piece.size();
+      });
+}
+
+Url Api::address(const std::string& path) const {
+  Url url = endpoint_;
+  url.target += path;
+  return url;
+}
+
+Api::Page Api::get_page(const Url& url, int attempts) const {
+  for (Backoff backoff(attempts);;) {
+    std::string body;
+    Page page;
+    try {
+      page.next = next_page(get(url, {}, [&](const Response& /*response*/, std::string_view piece) {
+        body += piece;
+        if (body.size() > kMaxPageBytes) fail("{} sent an endless answer. Check HF_ENDPOINT", url.origin());
+      }));
+    } catch (const TransientError& error) {
+      backoff.wait_after(error);
+      continue;
+    }
+    try {
+      page.content = Json::parse(body, "the answer");
+    } catch (const InputError&) {
+      fail("{} did not answer with JSON. Check HF_ENDPOINT, and whether the network wants a login",
+           url.origin());
+    }
+    return page;
+  }
+}
+
+Response Api::get(Url url, const Headers& headers, const BodySink& sink) const {
+  for (int hop = 0; hop <= kMaxRedirects; ++hop) {
+    Headers sent = headers;
+    if (!token_.empty() && url.origin() == endpoint_.origin()) sent["Authorization"] = "Bearer " + token_;
+    Response response = http_get(url, sent, sink);
+    if (response.ok()) return response;
+    if (response.status / 100 != 3) report(response);
+    const auto next = url.resolve(response.header("location"));
+    if (!next || (url.secure && !next->secure)) {
+      fail("{} redirects to an invalid or unencrypted address. Check HF_ENDPOINT", url.origin());
+    }
+    url = *next;
+  }
+  fail("{} redirects more than {} times. Check HF_ENDPOINT", endpoint_.origin(), kMaxRedirects);
+}
+
+void Api::report(const Response& response) const {
+  const int status = response.status;
+  const std::string code = response.header("x-error-code");
+  const std::string message = response.header("x-error-message");
+  const std::string answer = str("{} answered with status {}{}", response.url.origin(), status,
+                                 message.empty() ? "" : str(": {:.200}", message));
+  const std::string& repository = name_.repository;
+
+  if (status == 407) fail("the proxy wants a login. Put user:password@ before its host in the proxy setting");
+  // The storage that the hub redirects to denies a link once it has expired, and a retry gets a new link.
+  const bool from_storage = response.url.origin() != endpoint_.origin() && code.empty();
+  if (status == 408 || status == 429 || status >= 500 || from_storage) {
+    const int64_t seconds = parse_integer(response.header("retry-after")).value_or(0);
+    throw TransientError(answer, std::chrono::seconds(std::clamp<int64_t>(seconds, 0, 3600)));
+  }
+  if (code == "GatedRepo") refuse_gated();
+  if (code == "RevisionNotFound") {
+    refuse("{} has no revision \"{}\". Name a branch, tag or commit that it has", repository, name_.revision);
+  }
+  if (status == 401 && !token_.empty() && code != "RepoNotFound") {
+    refuse("{}: the hub rejects your token ({}). Put a valid one in HF_TOKEN", repository, answer);
+  }
+  // To a caller without a token the hub answers 401, so as not to reveal which private models exist.
+  if (code == "RepoNotFound" || status == 401 ||
+      (status == 404 && response.url.target.find("/revision/") != std::string::npos)) {
+    refuse(
+        "{}: no such model on {}. Check the spelling; a private model needs a token with access in HF_TOKEN",
+        repository, endpoint_.origin());
+  }
+  if (status == 403) {
+    refuse("{}: access is denied ({}). Check the spelling, and that HF_TOKEN may read it", repository,
+           answer);
+  }
+  fail("{}: {}. Check HF_ENDPOINT, or try again later", repository, answer);
+}
+
+void Api::refuse_gated() const {
+  const std::string page = str("{}{}/{}", endpoint_.origin(), endpoint_.target, name_.repository);
+  if (token_.empty()) {
+    refuse("{} is gated. Accept its terms at {}, then put your access token in HF_TOKEN", name_.repository,
+           page);
+  }
+  refuse("{} is gated, and your token has no access to it. Ask for access at {}", name_.repository, page);
+}
+
+}  // namespace ingot::hub

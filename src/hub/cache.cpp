@@ -1,0 +1,158 @@
+#include "hub/cache.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "base/notice.h"
+#include "base/strings.h"
+#include "hub/name.h"
+
+namespace ingot::hub {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Expands a leading ~, as huggingface_hub does.
+std::optional<Path> path_setting(const char* name) {
+  const auto value = environment(name);
+  const auto home = environment("HOME");
+  if (value && home && (*value == "~" || value->starts_with("~/"))) return *home + value->substr(1);
+  return value;
+}
+
+std::optional<Path> hub_home() {
+  if (auto folder = path_setting("HF_HOME")) return folder;
+  if (const auto folder = path_setting("XDG_CACHE_HOME")) return *folder / "huggingface";
+  if (const auto folder = path_setting("HOME")) return *folder / ".cache" / "huggingface";
+  return std::nullopt;
+}
+
+Path cache_root() {
+  if (const auto folder = path_setting("HF_HUB_CACHE")) return *folder;
+  if (const auto folder = path_setting("HUGGINGFACE_HUB_CACHE")) return *folder;
+  if (const auto folder = hub_home()) return *folder / "hub";
+  refuse("there is no folder for downloads, since HOME is not set. Set HF_HOME");
+}
+
+bool is_file(const Path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+[[noreturn]] void fail_to_write(const Path& path, std::error_code error) {
+  fail("{}: cannot be written: {}. Set HF_HOME to a writable folder with free space", path.string(),
+       error.message());
+}
+
+}  // namespace
+
+Cache::Cache(const std::string& repository) {
+  std::string name = "models--" + repository;
+  name.replace(name.find('/'), 1, "--");
+  const Path root = cache_root();
+  folder_ = root / name;
+  locks_ = root / ".locks" / name;
+}
+
+std::optional<std::string> Cache::find_commit(const std::string& revision) const {
+  if (is_commit(revision)) return revision;
+  const Path path = folder_ / "refs" / revision;
+  if (!is_file(path)) return std::nullopt;
+  const MappedFile file(path);
+  const std::string_view commit = trim(as_text(file.bytes()));
+  return is_commit(commit) ? std::optional<std::string>(commit) : std::nullopt;
+}
+
+std::optional<Listing> Cache::find_listing(const std::string& commit) const {
+  const Path path = folder_ / "listings" / (commit + ".json");
+  if (!is_file(path)) return std::nullopt;
+  try {
+    Listing listing;
+    add_files(listing, Json::read(path));
+    return listing;
+  } catch (const std::runtime_error&) {
+    return std::nullopt;  // damaged: the hub is asked again
+  }
+}
+
+Listing Cache::list_snapshot(const std::string& commit) const {
+  Listing listing;
+  const Path root = snapshot(commit);
+  std::error_code ignored;
+  for (const auto& entry : fs::recursive_directory_iterator(root, ignored)) {
+    if (!is_file(entry.path())) continue;
+    const std::string path = entry.path().lexically_relative(root).string();
+    listing[path] = {.path = path, .size = entry.file_size()};
+  }
+  return listing;
+}
+
+void Cache::link(const std::string& commit, const RemoteFile& file) const {
+  const Path path = snapshot(commit) / file.path;
+  if (has_size(path, file.size)) return;
+  create_parent_folder(path);
+  std::error_code error;
+  fs::remove(path, error);
+  fs::create_symlink(blob(file).lexically_relative(path.parent_path()), path, error);
+  // On a file system without links the snapshot holds the file itself, as with huggingface_hub.
+  if (error && !has_size(path, file.size)) {
+    fs::rename(blob(file), path, error);
+    if (error) fail_to_write(path, error);
+  }
+}
+
+void Cache::save_commit(const std::string& revision, const std::string& commit) const {
+  if (revision != commit) save(folder_ / "refs" / revision, commit);
+}
+
+void Cache::save_listing(const std::string& commit, const Listing& listing) const {
+  save(folder_ / "listings" / (commit + ".json"), to_json(listing).dump());
+}
+
+void Cache::save(const Path& path, std::string_view text) const {
+  if (::access(folder_.c_str(), W_OK) != 0 && errno != ENOENT) return;
+  create_parent_folder(path);
+  write_file(path, as_bytes(text));
+}
+
+FileLock::FileLock(const Path& path, const std::string& waiting_notice) {
+  create_parent_folder(path);
+  // A holder may delete the file as it lets go, and a lock on a deleted file keeps nobody out.
+  for (struct stat status{}; status.st_nlink == 0;) {
+    if (descriptor_ >= 0) ::close(descriptor_);
+    descriptor_ = ::open(path.c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0666);
+    if (descriptor_ < 0) fail_to_write(path, {errno, std::generic_category()});
+    // Any other error means a file system without locks. There the checksums catch a collision.
+    if (::flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+      if (!waiting_notice.empty()) post_notice(waiting_notice);
+      while (::flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) {
+      }
+    }
+    if (::fstat(descriptor_, &status) != 0) break;
+  }
+}
+
+FileLock::~FileLock() { ::close(descriptor_); }
+
+std::optional<Path> saved_token_file() {
+  auto path = path_setting("HF_TOKEN_PATH");
+  if (const auto home = hub_home(); home && !path) path = *home / "token";
+  return path && is_file(*path) ? path : std::nullopt;
+}
+
+bool has_size(const Path& path, uint64_t size) {
+  std::error_code error;
+  return fs::file_size(path, error) == size && !error;
+}
+
+void create_parent_folder(const Path& path) {
+  std::error_code error;
+  fs::create_directories(path.parent_path(), error);
+  if (error) fail_to_write(path.parent_path(), error);
+}
+
+}  // namespace ingot::hub

@@ -1,0 +1,154 @@
+#include "hub/download.h"
+
+#include <fcntl.h>
+#include <openssl/evp.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <memory>
+#include <vector>
+
+#include "base/error.h"
+
+namespace ingot::hub {
+namespace {
+
+// The digest of a file as the hub computes it.
+class Checksum {
+ public:
+  explicit Checksum(const RemoteFile& file) {
+    const bool is_git_object = file.digest.size() == 40;
+    if (!context_ ||
+        EVP_DigestInit_ex(context_.get(), is_git_object ? EVP_sha1() : EVP_sha256(), nullptr) != 1) {
+      fail("OpenSSL cannot compute checksums. Check OPENSSL_CONF");
+    }
+    if (is_git_object) add(str("blob {}", file.size) + '\0');
+  }
+
+  void add(std::string_view bytes) { EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()); }
+
+  std::string finish() {
+    std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
+    unsigned size = 0;
+    EVP_DigestFinal_ex(context_.get(), digest.data(), &size);
+    std::string text;
+    for (unsigned i = 0; i < size; ++i) text += str("{:02x}", digest[i]);
+    return text;
+  }
+
+ private:
+  std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
+};
+
+// The start of a file, with the checksum of what is there.
+class PartialFile {
+ public:
+  PartialFile(Path path, const RemoteFile& file) : path_(std::move(path)), file_(file), checksum_(file) {
+    create_parent_folder(path_);
+    descriptor_ = ::open(path_.c_str(), O_CREAT | O_RDWR | O_APPEND | O_CLOEXEC, 0666);
+    check(descriptor_ >= 0);
+    std::vector<char> chunk(1 << 20);
+    for (ssize_t count = 0; (count = ::read(descriptor_, chunk.data(), chunk.size())) > 0; size_ += count) {
+      checksum_.add({chunk.data(), static_cast<size_t>(count)});
+    }
+  }
+  ~PartialFile() {
+    if (size_ == 0) ::unlink(path_.c_str());
+    ::close(descriptor_);
+  }
+  PartialFile(const PartialFile&) = delete;
+  PartialFile& operator=(const PartialFile&) = delete;
+
+  uint64_t size() const { return size_; }
+
+  void append(std::string_view bytes) {
+    checksum_.add(bytes);
+    size_ += bytes.size();
+    while (!bytes.empty()) {
+      const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+      check(written >= 0 || errno == EINTR);
+      if (written > 0) bytes.remove_prefix(written);
+    }
+  }
+
+  void clear() {
+    check(::ftruncate(descriptor_, 0) == 0);
+    checksum_ = Checksum(file_);
+    size_ = 0;
+  }
+
+  // Moves the file to `destination` if it is the expected one, and otherwise empties it.
+  bool commit(const Path& destination) {
+    if (checksum_.finish() != file_.digest) {
+      clear();
+      return false;
+    }
+    check(::fsync(descriptor_) == 0 && ::rename(path_.c_str(), destination.c_str()) == 0);
+    return true;
+  }
+
+ private:
+  void check(bool succeeded) const {
+    if (succeeded) return;
+    const std::string reason = std::generic_category().message(errno);
+    fail("{}: cannot be written: {}. Free some space, or set HF_HOME to another folder", path_.string(),
+         reason);
+  }
+
+  Path path_;
+  const RemoteFile& file_;
+  Checksum checksum_;
+  uint64_t size_ = 0;
+  int descriptor_ = -1;
+};
+
+void download_blob(const Api& api, const Cache& cache, const std::string& commit, const RemoteFile& file,
+                   Progress* progress) {
+  PartialFile partial(cache.partial_blob(file), file);
+  uint64_t furthest = partial.size();
+  Backoff backoff(kAttempts);
+  const auto receive = [&](uint64_t offset, std::string_view piece) {
+    if (offset == 0) partial.clear();
+    if (offset + piece.size() > file.size) {
+      partial.clear();
+      throw TransientError(str("{} arrived with more than its {} bytes", file.path, file.size));
+    }
+    partial.append(piece);
+    if (partial.size() <= furthest) return;
+    if (progress != nullptr) progress->advance(partial.size() - furthest);
+    furthest = partial.size();
+    backoff.reset();  // a poor connection may break any number of times, so long as it gets further
+  };
+  while (true) {
+    try {
+      if (partial.size() < file.size) api.read(commit, file, partial.size(), receive);
+      if (partial.size() < file.size) {
+        throw TransientError(str("{} ended after {} of its {} bytes", file.path, partial.size(), file.size));
+      }
+      if (partial.commit(cache.blob(file))) return;
+      throw TransientError(str("{} does not match its checksum", file.path));
+    } catch (const TransientError& error) {
+      backoff.wait_after(error);
+    }
+  }
+}
+
+}  // namespace
+
+uint64_t bytes_to_download(const Cache& cache, const RemoteFile& file) {
+  if (has_size(cache.blob(file), file.size)) return 0;
+  std::error_code error;
+  const uint64_t present = std::filesystem::file_size(cache.partial_blob(file), error);
+  return error || present > file.size ? file.size : file.size - present;
+}
+
+void download(const Api& api, const Cache& cache, const std::string& commit, const RemoteFile& file,
+              Progress* progress) {
+  if (has_size(cache.snapshot(commit) / file.path, file.size)) return;
+  const FileLock lock(cache.lock_file(file.digest));
+  if (!has_size(cache.blob(file), file.size)) download_blob(api, cache, commit, file, progress);
+  cache.link(commit, file);
+}
+
+}  // namespace ingot::hub

@@ -1,0 +1,80 @@
+#include "hub/selection.h"
+
+#include <array>
+#include <set>
+
+#include "base/error.h"
+#include "base/strings.h"
+
+namespace ingot::hub {
+namespace {
+
+// In order of preference.
+constexpr std::array kWeights = {"model.safetensors.index.json",        "model.safetensors",
+                                 "consolidated.safetensors.index.json", "consolidated.safetensors",
+                                 "pytorch_model.bin.index.json",        "pytorch_model.bin"};
+constexpr std::array kSettings = {"config.json",           "generation_config.json",  "tokenizer.json",
+                                  "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja",
+                                  "chat_template.json",    "preprocessor_config.json"};
+// What stands in for a missing tokenizer.json.
+constexpr std::array kOtherTokenizers = {"tokenizer.model", "tekken.json", "vocab.json", "merges.txt",
+                                         "added_tokens.json"};
+
+// With its final slash; empty at the top level.
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+std::string select_weights(const Name& name, const Listing& listing) {
+  if (!name.file.empty()) {
+    if (listing.contains(name.file)) return name.file;
+    refuse("{} has no file {}. Check the spelling against the repository's list of files", name.repository,
+           name.file);
+  }
+  for (const char* path : kWeights) {
+    if (listing.contains(path)) return path;
+  }
+  for (const char* ending : {".nemo", ".gguf"}) {
+    std::vector<std::string> found;
+    for (const auto& [path, file] : listing) {
+      // An mmproj file is the image encoder that goes with a GGUF model.
+      if (path.ends_with(ending) && folder_of(path).empty() && !path.starts_with("mmproj"))
+        found.push_back(path);
+    }
+    if (found.size() == 1) return found[0];
+    if (!found.empty()) {
+      refuse("{} has several weight files: {}. Name one, as in hf://{}/{}", name.repository,
+             join(found, ", "), name.repository, found[0]);
+    }
+  }
+  refuse(
+      "{} has no weights at its top level: expected model.safetensors or its index, "
+      "consolidated.safetensors, "
+      "pytorch_model.bin, a .nemo or a .gguf. Name a file, as in hf://{}/FILE",
+      name.repository, name.repository);
+}
+
+}  // namespace
+
+Selection select_files(const Name& name, const Listing& listing) {
+  Selection selection{.weights = select_weights(name, listing)};
+  const std::string folder = folder_of(selection.weights);
+  const auto add = [&](const char* file) {
+    if (listing.contains(folder + file)) selection.settings.push_back(folder + file);
+  };
+  for (const char* file : kSettings) add(file);
+  if (!listing.contains(folder + "tokenizer.json")) {
+    for (const char* file : kOtherTokenizers) add(file);
+  }
+  if (selection.weights.starts_with(folder + "consolidated")) add("params.json");
+  return selection;
+}
+
+std::vector<std::string> select_shards(const std::string& index_path, const Json& index) {
+  const std::string what = index_path + ": weight_map";
+  std::set<std::string> shards;
+  for (const auto& [tensor, shard] : index["weight_map"].as_object(what)) {
+    shards.insert(folder_of(index_path) + shard.as_string(what));
+  }
+  return {shards.begin(), shards.end()};
+}
+
+}  // namespace ingot::hub

@@ -1,0 +1,27 @@
+// Which files of a repository an export needs.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "hub/listing.h"
+#include "hub/name.h"
+
+namespace ingot::hub {
+
+struct Selection {
+  std::vector<std::string> settings;  // configuration, tokenizer and chat template
+  std::string weights;                // the weight file, or the index of several
+
+  bool is_sharded() const { return weights.ends_with(".index.json"); }
+  // Whether the weight file describes its model itself.
+  bool is_self_contained() const { return weights.ends_with(".gguf") || weights.ends_with(".nemo"); }
+};
+
+// Refuses a repository that has no weights, or several sets with nothing to choose by.
+Selection select_files(const Name& name, const Listing& listing);
+
+// The paths of the shards named by `index`, the contents of the file at `index_path`.
+std::vector<std::string> select_shards(const std::string& index_path, const Json& index);
+
+}  // namespace ingot::hub
