@@ -111,7 +111,8 @@ AtomicFile::AtomicFile(Path path) : path_(std::move(path)) {
     named_ = true;
   }
   if (descriptor_ < 0) {
-    refuse("{}: cannot be created: {}. Choose a folder that exists and is writable", path_.string(), last_error());
+    refuse("{}: cannot be created: {}. Choose a folder that exists and is writable", path_.string(),
+           last_error());
   }
 }
 

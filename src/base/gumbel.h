@@ -1,5 +1,5 @@
-// The definition of a random draw, which every device follows so that a seed means the same on each: the token
-// is the kept id with the greatest logit / temperature + gumbel_noise(sampling_key(seed, step), id).
+// The definition of a random draw, which every device follows so that a seed means the same on each: the
+// token is the kept id with the greatest logit / temperature + gumbel_noise(sampling_key(seed, step), id).
 #pragma once
 
 #include <cmath>

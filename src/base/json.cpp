@@ -37,7 +37,8 @@ class JsonBuilder {
     key_ = std::move(name);
     return true;
   }
-  bool parse_error(size_t /*position*/, const std::string& /*token*/, const nlohmann::json::exception& error) {
+  bool parse_error(size_t /*position*/, const std::string& /*token*/,
+                   const nlohmann::json::exception& error) {
     std::string_view reason = error.what();
     reason.remove_prefix(reason.find("] ") + 2);
     refuse("{}: not valid JSON ({}). Mend the text, or fetch it again", origin_,
@@ -52,7 +53,8 @@ class JsonBuilder {
     return &std::get<Json::Object>(parent).emplace_back(std::move(key_), std::move(value)).second;
   }
   bool open(Json container) {
-    if (open_.size() >= kMaxDepth) refuse("{}: JSON nested over {} levels deep. Flatten it", origin_, kMaxDepth);
+    if (open_.size() >= kMaxDepth)
+      refuse("{}: JSON nested over {} levels deep. Flatten it", origin_, kMaxDepth);
     open_.push_back(add(std::move(container)));
     return true;
   }
@@ -94,7 +96,10 @@ Json Json::read(const Path& path) { return parse(read_text_file(path), path.stri
 template <typename T>
 const T& Json::get(std::string_view what, std::string_view expected) const {
   if (const T* value = std::get_if<T>(&value_)) return *value;
-  const std::string found = is_null() ? "nothing" : is_array() ? "a list" : is_object() ? "an object" : dump();
+  const std::string found = is_null()     ? "nothing"
+                            : is_array()  ? "a list"
+                            : is_object() ? "an object"
+                                          : dump();
   refuse("{}: expected {}, found {:.60}", what, expected, found);
 }
 
@@ -102,7 +107,8 @@ bool Json::as_bool(std::string_view what) const { return get<bool>(what, "true o
 
 int64_t Json::as_int(std::string_view what) const {
   const double* real = std::get_if<double>(&value_);
-  if (real != nullptr && std::abs(*real) < 1e15 && *real == std::floor(*real)) return static_cast<int64_t>(*real);
+  if (real != nullptr && std::abs(*real) < 1e15 && *real == std::floor(*real))
+    return static_cast<int64_t>(*real);
   return get<int64_t>(what, "a whole number");
 }
 
