@@ -38,7 +38,8 @@ class Sampler {
   // Counts a token that was picked elsewhere, such as on a GPU.
   void record(Token token);
 
-  // The first two steps of sample(): bias and penalties, then the least logit that top-k, top-p and min-p keep.
+  // The first two steps of sample(): bias and penalties, then the least logit that top-k, top-p and min-p
+  // keep.
   void adjust(std::span<float> logits) const;
   float threshold(std::span<const float> logits);
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -13,9 +12,6 @@ namespace ingot {
 class TextStream {
  public:
   explicit TextStream(const Tokenizer& tokenizer, std::vector<std::string> stop_strings = {});
-  TextStream(TextStream&&) noexcept;
-  TextStream& operator=(TextStream&&) noexcept;
-  ~TextStream();
 
   // The text that is now certain. Part of a character, or what may begin a stop string, is held back.
   std::string push(Token token);
@@ -26,7 +22,7 @@ class TextStream {
  private:
   std::string release(const std::string& text, bool last);
 
-  std::unique_ptr<Detokenizer> detokenizer_;
+  Detokenizer detokenizer_;
   std::vector<std::string> stop_strings_;
   std::string held_;
   bool stopped_ = false;

@@ -13,7 +13,6 @@
 
 namespace ingot {
 
-class Detokenizer;
 struct TokenizerSpec;
 
 struct EncodeOptions {
@@ -42,8 +41,6 @@ class Tokenizer {
   std::vector<Token> encode(std::string_view text, EncodeOptions options = {}) const;
   // Always valid UTF-8: stray bytes become U+FFFD. Ids outside the vocabulary give no text.
   std::string decode(std::span<const Token> tokens, bool skip_special = true) const;
-  // Decodes a token at a time. It must not outlive this tokenizer.
-  Detokenizer detokenizer(bool skip_special = true) const;
 
   // One more than the greatest id.
   int32_t size() const;
@@ -54,10 +51,29 @@ class Tokenizer {
   std::string_view token_bytes(Token token) const;
 
  private:
+  friend class Detokenizer;
   struct Impl;
   explicit Tokenizer(std::unique_ptr<const Impl> impl);
 
   std::unique_ptr<const Impl> impl_;
+};
+
+// Tokenizer::decode(), a token at a time. The tokenizer may move, but must outlive this.
+class Detokenizer {
+ public:
+  explicit Detokenizer(const Tokenizer& tokenizer, bool skip_special = true);
+
+  // The characters that `token` completes.
+  std::string push(Token token);
+  // U+FFFD if the last character is incomplete.
+  std::string finish();
+
+ private:
+  const Tokenizer::Impl* tokenizer_;
+  bool skip_special_;
+  bool first_ = true;
+  int32_t spaces_to_strip_;
+  std::string pending_;
 };
 
 }  // namespace ingot

@@ -1,0 +1,47 @@
+#include "text/jinja/budget.h"
+
+#include "base/error.h"
+#include "base/strings.h"
+
+namespace ingot::jinja {
+namespace {
+
+constexpr size_t kMaxSteps = 50'000'000;
+constexpr size_t kMaxString = 64'000'000;
+constexpr size_t kMaxMemory = 512'000'000;
+constexpr int kMaxDescent = 600;
+
+thread_local size_t steps_used = 0;
+thread_local size_t memory_used = 0;
+thread_local int descent = 0;
+
+}  // namespace
+
+void reset_steps() { steps_used = 0; }
+
+void spend_steps(size_t steps) {
+  if (steps > kMaxSteps - steps_used) refuse("the template takes over {} steps", kMaxSteps);
+  steps_used += steps;
+}
+
+void check_string_size(size_t size) {
+  if (size > kMaxString) refuse("the template makes a text of over {}", human_bytes(kMaxString));
+}
+
+Reservation::~Reservation() { memory_used -= bytes_; }
+
+void Reservation::grow(size_t bytes) {
+  if (bytes > kMaxMemory - memory_used)
+    refuse("the template needs over {} of memory", human_bytes(kMaxMemory));
+  memory_used += bytes;
+  bytes_ += bytes;
+}
+
+Descent::Descent(int weight) : weight_(weight) {
+  if (descent + weight > kMaxDescent) refuse("the template nests or recurses too deeply");
+  descent += weight;
+}
+
+Descent::~Descent() { descent -= weight_; }
+
+}  // namespace ingot::jinja

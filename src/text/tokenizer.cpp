@@ -1,0 +1,202 @@
+#include "text/tokenizer.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/strings.h"
+#include "text/tokenizer/added_tokens.h"
+#include "text/tokenizer/bpe.h"
+#include "text/tokenizer/decoder.h"
+#include "text/tokenizer/normalizer.h"
+#include "text/tokenizer/pre_tokenizer.h"
+#include "text/tokenizer/tables.h"
+#include "text/unicode.h"
+
+namespace ingot {
+namespace {
+
+// Pre-tokenizing recurses once for each step. Real files have under ten.
+constexpr size_t kMaxSteps = 64;
+
+void check_rules(const TokenizerRules& rules, int32_t vocabulary_size, int32_t size) {
+  if (std::max({rules.normalizer.size(), rules.pre_tokenizer.size(), rules.decoder.size()}) > kMaxSteps) {
+    refuse("a stage of the tokenizer has over {} steps", kMaxSteps);
+  }
+  const auto check = [](Token id, int32_t limit) {
+    if (id < 0 || id >= limit) refuse("expected a token id from 0 to {}, found {}", limit - 1, id);
+  };
+  for (const AddedToken& token : rules.added_tokens) check(token.id, size);
+  for (const Token id : rules.prefix) check(id, size);
+  for (const Token id : rules.suffix) check(id, size);
+  if (rules.bpe.unknown != -1) check(rules.bpe.unknown, vocabulary_size);
+}
+
+TokenizerTables make_tables(const TokenizerSpec& spec) {
+  TokenizerTables tables{spec.rules, Vocabulary::build(spec.vocabulary)};
+  tables.merges = MergeTable::build(spec.merges, tables.vocabulary);
+  std::vector<std::string_view> spellings(spec.vocabulary.begin(), spec.vocabulary.end());
+  check_rules(tables.rules, tables.vocabulary.spellings.size(), TokenizerSpec::kMaxTokens);
+  for (AddedToken& token : tables.rules.added_tokens) {
+    // Where a file gives one spelling two ids, the tokenizers library takes the vocabulary's.
+    if (const Token id = tables.vocabulary.find(token.content); id >= 0) token.id = id;
+    if (token.id >= std::ssize(spellings)) spellings.resize(token.id + 1);
+    spellings[token.id] = token.content;
+  }
+  for (const std::string_view spelling : spellings) {
+    tables.token_bytes.add(spelling.empty() ? "" : decode_spelling(spec.rules.decoder, spelling, false));
+  }
+  return tables;
+}
+
+TokenizerTables checked(TokenizerTables tables) {
+  if (!tables.vocabulary.is_sound() || !tables.merges.is_sound(tables.vocabulary.spellings.size()) ||
+      !tables.token_bytes.is_sound() || tables.token_bytes.size() < tables.vocabulary.spellings.size()) {
+    refuse("the tokenizer's tables are damaged");
+  }
+  if (tables.token_bytes.size() == 0) refuse("the vocabulary is empty");
+  check_rules(tables.rules, tables.vocabulary.spellings.size(), tables.token_bytes.size());
+  return tables;
+}
+
+// The added tokens that are sought after `normalizer` has run, or before any has if it is null.
+std::vector<AddedToken> sought_tokens(const TokenizerRules& rules, const Normalizer* normalizer) {
+  std::vector<AddedToken> sought;
+  for (const AddedToken& token : rules.added_tokens) {
+    if (token.normalized != (normalizer != nullptr)) continue;
+    sought.push_back(token);
+    if (normalizer != nullptr) sought.back().content = normalizer->apply(token.content).text;
+  }
+  return sought;
+}
+
+}  // namespace
+
+struct Tokenizer::Impl {
+  explicit Impl(TokenizerTables source)
+      : tables(checked(std::move(source))),
+        normalizer(tables.rules.normalizer),
+        pre_tokenizer(tables.rules.pre_tokenizer),
+        raw_matcher(sought_tokens(tables.rules, nullptr)),
+        normalized_matcher(sought_tokens(tables.rules, &normalizer)),
+        special(tables.token_bytes.size()) {
+    for (const AddedToken& token : tables.rules.added_tokens) special[token.id] = token.special;
+  }
+
+  bool contains(Token token) const { return token >= 0 && token < tables.token_bytes.size(); }
+
+  // Empty for an unused id.
+  std::string_view spelling(Token token) const {
+    const auto added = std::ranges::find(tables.rules.added_tokens, token, &AddedToken::id);
+    if (added != tables.rules.added_tokens.end()) return added->content;
+    return token < tables.vocabulary.spellings.size() ? tables.vocabulary.spellings[token] : "";
+  }
+
+  TokenizerTables tables;
+  Normalizer normalizer;
+  PreTokenizer pre_tokenizer;
+  AddedTokenMatcher raw_matcher;
+  AddedTokenMatcher normalized_matcher;
+  std::vector<bool> special;
+};
+
+Tokenizer::Tokenizer(std::unique_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+Tokenizer::Tokenizer(Tokenizer&&) noexcept = default;
+Tokenizer& Tokenizer::operator=(Tokenizer&&) noexcept = default;
+Tokenizer::~Tokenizer() = default;
+
+Tokenizer Tokenizer::build(const TokenizerSpec& spec, std::string_view origin) {
+  try {
+    return Tokenizer(std::make_unique<Impl>(make_tables(spec)));
+  } catch (const InputError& error) {
+    refuse("{}: {}. Fetch the tokenizer again, or use another", origin, error.what());
+  }
+}
+
+std::string Tokenizer::serialize() const { return write_tables(impl_->tables); }
+
+Tokenizer Tokenizer::deserialize(Bytes bytes, std::string_view origin) {
+  try {
+    return Tokenizer(std::make_unique<Impl>(read_tables(as_text(bytes))));
+  } catch (const InputError& error) {
+    refuse("{}: {}. Export the model again", origin, error.what());
+  }
+}
+
+std::vector<Token> Tokenizer::encode(std::string_view text, EncodeOptions options) const {
+  if (const size_t at = find_invalid_utf8(text); at != std::string_view::npos) {
+    refuse("the text is not valid UTF-8 at byte {}. Convert it to UTF-8", at);
+  }
+  std::vector<Token> tokens;
+  BpeEncoder bpe(impl_->tables);
+  const PreTokenizer::Sink encode_piece = [&](std::string_view piece) { bpe.encode(piece, tokens); };
+  for (const auto& raw : impl_->raw_matcher.split(text, options.match_special)) {
+    if (raw.token >= 0) {
+      tokens.push_back(raw.token);
+      continue;
+    }
+    const Normalizer::Result normal = impl_->normalizer.apply(raw.span.of(text));
+    for (const auto& segment : impl_->normalized_matcher.split(normal.text, options.match_special)) {
+      if (segment.token >= 0) {
+        tokens.push_back(segment.token);
+      } else {
+        const bool at_start = raw.span.begin == 0 && !normal.lost_start && segment.span.begin == 0;
+        impl_->pre_tokenizer.split(segment.span.of(normal.text), at_start, encode_piece);
+      }
+    }
+  }
+  if (options.add_special) {
+    const TokenizerRules& rules = impl_->tables.rules;
+    const auto missing_end = !tokens.empty() && !rules.prefix.empty() && tokens[0] == rules.prefix[0]
+                                 ? rules.prefix.begin()
+                                 : rules.prefix.end();
+    tokens.insert(tokens.begin(), rules.prefix.begin(), missing_end);
+    tokens.insert(tokens.end(), rules.suffix.begin(), rules.suffix.end());
+  }
+  return tokens;
+}
+
+std::string Tokenizer::decode(std::span<const Token> tokens, bool skip_special) const {
+  Detokenizer detokenizer(*this, skip_special);
+  std::string text;
+  for (const Token token : tokens) text += detokenizer.push(token);
+  return text + detokenizer.finish();
+}
+
+int32_t Tokenizer::size() const { return impl_->tables.token_bytes.size(); }
+
+std::optional<Token> Tokenizer::find(std::string_view spelling) const {
+  if (const Token id = impl_->tables.vocabulary.find(spelling); id >= 0) return id;
+  for (const AddedToken& token : impl_->tables.rules.added_tokens) {
+    if (token.content == spelling) return token.id;
+  }
+  return std::nullopt;
+}
+
+bool Tokenizer::is_special(Token token) const { return impl_->contains(token) && impl_->special[token]; }
+
+std::string_view Tokenizer::token_bytes(Token token) const {
+  return impl_->contains(token) ? impl_->tables.token_bytes[token] : "";
+}
+
+Detokenizer::Detokenizer(const Tokenizer& tokenizer, bool skip_special)
+    : tokenizer_(tokenizer.impl_.get()),
+      skip_special_(skip_special),
+      spaces_to_strip_(tokenizer_->tables.rules.strip_leading_spaces) {}
+
+std::string Detokenizer::push(Token token) {
+  if (!tokenizer_->contains(token) || (skip_special_ && tokenizer_->special[token])) return {};
+  if (first_) {
+    const std::string_view spelling = tokenizer_->spelling(token);
+    pending_ += decode_spelling(tokenizer_->tables.rules.decoder, spelling, true);
+    first_ = spelling.empty();
+  } else {
+    pending_ += tokenizer_->tables.token_bytes[token];
+  }
+  for (; spaces_to_strip_ > 0 && pending_.starts_with(' '); --spaces_to_strip_) pending_.erase(0, 1);
+  if (!pending_.empty()) spaces_to_strip_ = 0;
+  return unicode::take_text(pending_, false);
+}
+
+std::string Detokenizer::finish() { return unicode::take_text(pending_, true); }
+
+}  // namespace ingot

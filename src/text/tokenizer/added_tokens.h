@@ -1,0 +1,31 @@
+#pragma once
+
+#include <bitset>
+#include <string_view>
+#include <vector>
+
+#include "text/tokenizer/regex.h"
+#include "text/tokenizer_spec.h"
+
+namespace ingot {
+
+// Finds added tokens in a text: the leftmost, and of those the longest.
+class AddedTokenMatcher {
+ public:
+  struct Segment {
+    Span span;
+    Token token = -1;  // -1 for the text between tokens
+  };
+
+  explicit AddedTokenMatcher(std::vector<AddedToken> tokens);
+
+  std::vector<Segment> split(std::string_view text, bool match_special) const;
+
+ private:
+  const AddedToken* longest_prefix(std::string_view text) const;
+
+  std::vector<AddedToken> tokens_;  // sorted by content
+  std::bitset<256> first_bytes_;
+};
+
+}  // namespace ingot

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "text/tokenizer/regex.h"
+#include "text/tokenizer_spec.h"
+
+namespace ingot {
+
+class Normalizer {
+ public:
+  struct Result {
+    std::string text;
+    bool lost_start = false;  // whether white space was stripped from the left
+  };
+
+  explicit Normalizer(const std::vector<NormalizerStep>& steps);
+
+  Result apply(std::string_view text) const;
+
+ private:
+  struct Step : NormalizerStep {
+    std::optional<Regex> regex;
+  };
+
+  std::vector<Step> steps_;
+};
+
+}  // namespace ingot

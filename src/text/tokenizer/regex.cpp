@@ -1,0 +1,180 @@
+#include "text/tokenizer/regex.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include <algorithm>
+#include <array>
+#include <new>
+#include <string>
+
+#include "base/error.h"
+#include "text/tokenizer_spec.h"
+#include "text/unicode.h"
+
+namespace ingot {
+namespace {
+
+template <auto Free>
+struct Freer {
+  void operator()(auto* pointer) const { Free(pointer); }
+};
+using Code = std::unique_ptr<pcre2_code, Freer<pcre2_code_free>>;
+using MatchData = std::unique_ptr<pcre2_match_data, Freer<pcre2_match_data_free>>;
+using MatchContext = std::unique_ptr<pcre2_match_context, Freer<pcre2_match_context_free>>;
+
+PCRE2_SPTR units(std::string_view text) {
+  return reinterpret_cast<PCRE2_SPTR>(text.empty() ? "" : text.data());
+}
+
+std::string error_text(int error) {
+  std::array<char, 256> text{};
+  pcre2_get_error_message(error, reinterpret_cast<PCRE2_UCHAR*>(text.data()), text.size());
+  return text.data();
+}
+
+Code compile(std::string_view pattern, int& error) {
+  PCRE2_SIZE offset = 0;
+  return Code(pcre2_compile(units(pattern), pattern.size(),
+                            PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C, &error,
+                            &offset, nullptr));
+}
+
+// Rewrites the constructs that mean one thing to Oniguruma and another to PCRE2.
+class Translator {
+ public:
+  explicit Translator(std::string_view pattern) : pattern_(pattern), rest_(pattern) {}
+
+  std::string translate() && {
+    while (!rest_.empty()) {
+      if (rest_[0] == '\\' && rest_.size() > 1) {
+        escape();
+      } else if (depth_ > 0) {
+        class_member();
+      } else {
+        if (rest_.starts_with("}+")) unsupported("{n,m}+");
+        if (rest_.starts_with("(?m")) unsupported("(?m)");
+        if (rest_[0] == '[') depth_ = 1;
+        copy(1);
+      }
+    }
+    return std::move(out_);
+  }
+
+ private:
+  [[noreturn]] void unsupported(std::string_view construct) const {
+    refuse("the pattern {:.200} uses {}, which is not supported", pattern_, construct);
+  }
+  void replace(size_t count, std::string_view text) {
+    out_ += text;
+    rest_.remove_prefix(count);
+  }
+  void copy(size_t count) { replace(count, rest_.substr(0, count)); }
+  void set(std::string_view members, bool negated) {
+    if (depth_ > 0 && negated) unsupported(str("{} in a class", rest_.substr(0, 2)));
+    replace(2, depth_ > 0 ? std::string(members) : str("[{}{}]", negated ? "^" : "", members));
+  }
+
+  void escape() {
+    const char letter = rest_[1];
+    const size_t brace = letter == 'p' || letter == 'P' || letter == 'x' ? rest_.find('}') : 0;
+    if (letter == 's' || letter == 'S') {  // PCRE2's \s also takes U+180E
+      replace(2, letter == 's' ? R"(\p{White_Space})" : R"(\P{White_Space})");
+    } else if (letter == 'w' || letter == 'W') {
+      set(R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc})", letter == 'W');
+    } else if (letter == 'h' || letter == 'H') {
+      set("0-9a-fA-F", letter == 'H');
+    } else if (letter == 'v') {
+      replace(2, R"(\x0b)");
+    } else if (letter == 'u' && rest_.size() >= 6) {
+      replace(6, str("\\x{{{}}}", rest_.substr(2, 4)));
+    } else if (brace > 2 && brace != std::string_view::npos && rest_[2] == '{') {
+      // To PCRE2, a bare script name also covers the punctuation that the script shares with others.
+      const std::string script = str("\\{}{{sc:{}}}", letter, rest_.substr(3, brace - 3));
+      int error = 0;
+      replace(brace + 1, compile(script, error) ? script : rest_.substr(0, brace + 1));
+    } else {
+      copy(2);
+    }
+  }
+
+  // A class within a class is a union, so its brackets can go.
+  void class_member() {
+    if (rest_.starts_with("&&")) unsupported("&& in a class");
+    if (rest_.starts_with("[^")) unsupported("a negated class in a class");
+    if (const size_t end = rest_.starts_with("[:") ? rest_.find(":]") : 0; end > 1 && end < 12) {
+      copy(end + 2);
+    } else if (rest_[0] == '[') {
+      ++depth_;
+      replace(1, "");
+    } else if (rest_[0] == ']') {
+      replace(1, --depth_ == 0 ? "]" : "");
+    } else {
+      copy(1);
+    }
+  }
+
+  std::string_view pattern_;
+  std::string_view rest_;
+  std::string out_;
+  int depth_ = 0;  // of character classes
+};
+
+}  // namespace
+
+std::string literal_pattern(std::string_view text) {
+  std::string pattern;
+  for (const char c : text) {
+    if (std::string_view(R"(\^$.|?*+()[]{})").find(c) != std::string_view::npos) pattern += '\\';
+    pattern += c;
+  }
+  return pattern;
+}
+
+struct Regex::Compiled {
+  Code code;
+  std::string pattern;
+};
+
+Regex::Regex(std::string_view pattern) {
+  int error = 0;
+  Code code = compile(Translator(pattern).translate(), error);
+  if (!code) refuse("the pattern {:.200} does not compile: {}", pattern, error_text(error));
+  // Where the system forbids executable memory, pcre2_match interprets the pattern.
+  pcre2_jit_compile(code.get(), PCRE2_JIT_COMPLETE);
+  compiled_ = std::make_shared<Compiled>(Compiled{std::move(code), std::string(pattern)});
+}
+
+std::vector<Span> Regex::find_all(std::string_view text) const {
+  thread_local const MatchData data(pcre2_match_data_create(1, nullptr));
+  thread_local const MatchContext context(pcre2_match_context_create(nullptr));
+  if (!data || !context) throw std::bad_alloc();
+  // Enough for any pattern that backtracks linearly, however long the text.
+  pcre2_set_match_limit(context.get(), std::min<size_t>(10'000'000 + (100 * text.size()), UINT32_MAX));
+  const auto match = [&](size_t from, uint32_t options) {
+    return pcre2_match(compiled_->code.get(), units(text), text.size(), from, PCRE2_NO_UTF_CHECK | options,
+                       data.get(), context.get());
+  };
+
+  std::vector<Span> matches;
+  for (size_t from = 0; from <= text.size();) {
+    int status = match(from, 0);
+    // The interpreter keeps its frames on the heap.
+    if (status == PCRE2_ERROR_JIT_STACKLIMIT) status = match(from, PCRE2_NO_JIT);
+    if (status == PCRE2_ERROR_NOMATCH) break;
+    if (status < 0) {
+      refuse(
+          "the tokenizer's pattern {:.200} gave up on this text ({}). Use a shorter text or another "
+          "tokenizer",
+          compiled_->pattern, error_text(status));
+    }
+    const PCRE2_SIZE* bounds = pcre2_get_ovector_pointer(data.get());
+    const Span found{bounds[0], bounds[1]};
+    const bool empty = found.begin == found.end;
+    if (!empty || matches.empty() || matches.back().end != found.end) matches.push_back(found);
+    from = empty ? unicode::next(text, found.end) : found.end;
+  }
+  return matches;
+}
+
+}  // namespace ingot

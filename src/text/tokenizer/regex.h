@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+namespace ingot {
+
+struct Span {
+  size_t begin = 0;
+  size_t end = 0;
+
+  std::string_view of(std::string_view text) const { return text.substr(begin, end - begin); }
+};
+
+// A pattern in Oniguruma's dialect, run by PCRE2. Threads may share one.
+class Regex {
+ public:
+  // Refuses a pattern that is malformed, or that PCRE2 would read differently.
+  explicit Regex(std::string_view pattern);
+
+  // The matches from left to right. `text` must be valid UTF-8.
+  std::vector<Span> find_all(std::string_view text) const;
+
+ private:
+  struct Compiled;
+  std::shared_ptr<const Compiled> compiled_;
+};
+
+}  // namespace ingot
