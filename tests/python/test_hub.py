@@ -58,7 +58,8 @@ class Client:
         return errors.splitlines()[-1]
 
     def reference_download(self, *files):
-        code = "import sys, huggingface_hub as h\nfor f in sys.argv[1:]: print(h.hf_hub_download('acme/tiny', f))"
+        code = "import sys, huggingface_hub as h\n"
+        code += "for file in sys.argv[1:]: print(h.hf_hub_download('acme/tiny', file))"
         output = subprocess.check_output(
             [sys.executable, "-c", code, *files], env=self.environment, text=True
         )

@@ -11,5 +11,6 @@ dependencies:
   - libvulkan-loader=1.4
   - vulkan-validation-layers=1.4.341
   - clang-tools=22.1
+  - clang-22=22.1  # the headers that clang-tidy needs for intrinsics
   - ruff=0.16
   - mypy=1.20

@@ -1,0 +1,88 @@
+"""Run clang-tidy in parallel over C++ files of a finished Ninja build, except those known to be clean.
+
+Usage: tidy.py BUILD_FOLDER FILE...
+"""
+
+import functools
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+# Kept with the tools rather than the build, so that it lasts as long as they do.
+CLEAN_RESULTS = ROOT / ".env" / "tidy-cache"
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+@functools.cache
+def digest(path: Path) -> bytes:
+    return hashlib.sha256(path.read_bytes()).digest()
+
+
+def included_files(build: Path) -> dict[Path, list[Path]]:
+    """For each object file, the source and headers that the compiler read."""
+    files = {}
+    for record in output_of("ninja", "-C", build, "-t", "deps").split("\n\n"):
+        if lines := record.strip().splitlines():
+            files[build / lines[0].split(": #deps")[0]] = [build / line.strip() for line in lines[1:]]
+    return files
+
+
+@functools.cache
+def toolchain_flags(compiler: str) -> list[str]:
+    """Point clang at the C and C++ libraries of the GCC that builds the project."""
+    libraries = Path(output_of(compiler, "-print-libgcc-file-name").strip()).parent.resolve()
+    flags = ["-w", "-Wno-unknown-warning-option"]  # warnings are the compiler's job
+    if sysroot := output_of(compiler, "-print-sysroot").strip():
+        flags.append(f"--sysroot={sysroot}")
+    flags += [f"--gcc-install-dir={libraries}", f"-idirafter{Path(compiler).parent.parent / 'include'}"]
+    return [f"--extra-arg={flag}" for flag in flags]
+
+
+def main(build: Path, sources: list[Path]) -> int:
+    entries = {
+        Path(entry["file"]): entry for entry in json.loads((build / "compile_commands.json").read_text())
+    }
+    includes = included_files(build)
+    version = output_of("clang-tidy", "--version")
+    CLEAN_RESULTS.mkdir(parents=True, exist_ok=True)
+
+    def is_clean(source: Path) -> bool:
+        if source not in entries:
+            print(f"{source} is in no CMake target", flush=True)
+            return False
+        command = entries[source]["command"]
+        key = hashlib.sha256((version + command.replace(" -Werror", "")).encode())
+        for path in [Path(__file__), ROOT / ".clang-tidy", *includes[build / entries[source]["output"]]]:
+            key.update(digest(path))
+        marker = CLEAN_RESULTS / key.hexdigest()
+        if marker.exists():
+            return True
+        flags = toolchain_flags(shlex.split(command)[0])
+        result = subprocess.run(
+            ["clang-tidy", "--quiet", "-p", build, *flags, source], capture_output=True, text=True
+        )
+        if result.returncode == 0:
+            marker.touch()
+        else:
+            print(result.stdout or result.stderr, flush=True)
+        return result.returncode == 0
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        failures = list(pool.map(is_clean, sources)).count(False)
+    print(f"clang-tidy: {len(sources) - failures} of {len(sources)} files are clean")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 3:
+        sys.exit(__doc__)
+    sys.exit(main(Path(sys.argv[1]).resolve(), [Path(name).resolve() for name in sys.argv[2:]]))
