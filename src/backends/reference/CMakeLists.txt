@@ -1,0 +1,1 @@
+ingot_component(reference SOURCES attention.cpp kernels.cpp reference_backend.cpp sample.cpp USES runtime)

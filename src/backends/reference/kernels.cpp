@@ -1,0 +1,184 @@
+#include "backends/reference/kernels.h"
+
+#include <cmath>
+#include <numbers>
+
+#include "ir/ops.h"
+#include "quant/packing.h"
+
+namespace ingot::reference {
+namespace {
+
+double activate(op::Activation activation, double x) {
+  using enum op::Activation;
+  switch (activation) {
+    case kNone: return x;
+    case kSilu: return x / (1 + std::exp(-x));
+    case kGelu: return x / 2 * (1 + std::erf(x / std::numbers::sqrt2));
+    case kGeluTanh:
+      return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+    case kRelu: return std::max(x, 0.0);
+    case kSigmoid: return 1 / (1 + std::exp(-x));
+    case kTanh: return std::tanh(x);
+  }
+  return x;
+}
+
+float combine(op::Arithmetic arithmetic, float a, float b) {
+  using enum op::Arithmetic;
+  switch (arithmetic) {
+    case kAdd: return a + b;
+    case kSubtract: return a - b;
+    case kMultiply: return a * b;
+    case kDivide: return a / b;
+  }
+  return a;
+}
+
+// Sets each element of the step's result to element(row, column).
+void fill(const Step& step, auto element) {
+  const Tensor& result = step.outputs[0];
+  float* out = floats(result);
+  for (int64_t row = 0; row < result.rows(); ++row) {
+    for (int64_t column = 0; column < result.width(); ++column)
+      *out++ = static_cast<float>(element(row, column));
+  }
+}
+
+double at(const Tensor& tensor, int64_t row, int64_t column) {
+  return floats(tensor)[row * tensor.width() + column];
+}
+
+void read_row(const Tensor& matrix, int64_t row, std::span<float> values) {
+  const PackedMatrix& packed = static_cast<const Matrix*>(matrix.matrix)->packed;
+  PackedRow codes(packed.packing);
+  get_row(packed, row, codes);
+  decode_row(codes, packed.packing.format, values);
+}
+
+void unary(const Step& step, const Plan& /*plan*/) {
+  const auto options = step.options<op::Unary>();
+  fill(step, [&](int64_t row, int64_t column) {
+    return activate(options.activation, at(step.inputs[0], row, column) * options.scale + options.shift);
+  });
+}
+
+void gated(const Step& step, const Plan& /*plan*/) {
+  const op::Activation activation = step.options<op::Gated>().activation;
+  const Tensor& x = step.inputs[0];
+  fill(step, [&](int64_t row, int64_t i) {
+    return activate(activation, at(x, row, 2 * i)) * at(x, row, 2 * i + 1);
+  });
+}
+
+void binary(const Step& step, const Plan& /*plan*/) {
+  const op::Arithmetic arithmetic = step.options<op::Binary>().arithmetic;
+  const Shape& shape = step.outputs[0].shape;
+  const Shape a_strides = broadcast_strides(step.inputs[0].shape, shape.size());
+  const Shape b_strides = broadcast_strides(step.inputs[1].shape, shape.size());
+  fill(step, [&](int64_t row, int64_t column) {
+    int64_t rest = row * shape.back() + column, a = 0, b = 0;
+    for (size_t axis = shape.size(); axis-- > 0; rest /= shape[axis]) {
+      a += rest % shape[axis] * a_strides[axis];
+      b += rest % shape[axis] * b_strides[axis];
+    }
+    return combine(arithmetic, floats(step.inputs[0])[a], floats(step.inputs[1])[b]);
+  });
+}
+
+void linear(const Step& step, const Plan& /*plan*/) {
+  const Tensor& x = step.inputs[0];
+  const Tensor& y = step.outputs[0];
+  const float* bias = floats(step.input(2));
+  std::vector<float> weights(x.width());
+  for (int64_t feature = 0; feature < y.width(); ++feature) {
+    read_row(step.inputs[1], feature, weights);
+    for (int64_t row = 0; row < x.rows(); ++row) {
+      const float* inputs = floats(x) + row * x.width();
+      double sum = bias != nullptr ? bias[feature] : 0;
+      for (size_t i = 0; i < weights.size(); ++i) sum += double{inputs[i]} * weights[i];
+      floats(y)[row * y.width() + feature] = static_cast<float>(sum);
+    }
+  }
+}
+
+void embed(const Step& step, const Plan& /*plan*/) {
+  const Tensor& y = step.outputs[0];
+  for (int64_t row = 0; row < y.rows(); ++row) {
+    const int32_t id = integers(step.inputs[0])[row];
+    const std::span out(floats(y) + row * y.width(), y.width());
+    std::ranges::fill(out, 0.0F);
+    if (id >= 0 && id < step.inputs[1].rows()) read_row(step.inputs[1], id, out);
+  }
+}
+
+void norm(const Step& step, const Plan& /*plan*/) {
+  const auto options = step.options<op::Norm>();
+  const float* gain = floats(step.inputs[1]);
+  const float* shift = floats(step.input(2));
+  const int64_t size = step.inputs[1].width();
+  for (int64_t start = 0; start < step.outputs[0].elements(); start += size) {
+    const float* x = floats(step.inputs[0]) + start;
+    double mean = 0, square = 0;
+    for (int64_t i = 0; options.centred && i < size; ++i) mean += x[i] / static_cast<double>(size);
+    for (int64_t i = 0; i < size; ++i) square += (x[i] - mean) * (x[i] - mean) / static_cast<double>(size);
+    for (int64_t i = 0; i < size; ++i) {
+      const double scaled = (x[i] - mean) / std::sqrt(square + options.epsilon) * gain[i];
+      floats(step.outputs[0])[start + i] = static_cast<float>(scaled + (shift != nullptr ? shift[i] : 0));
+    }
+  }
+}
+
+void rotary(const Step& step, const Plan& /*plan*/) {
+  const double amplitude = step.options<op::Rotary>().amplitude;
+  const int64_t pairs = step.inputs[1].width();
+  fill(step, [&](int64_t row, int64_t column) {
+    const double angle = integers(step.inputs[0])[row] * at(step.inputs[1], 0, column % pairs);
+    return amplitude * (column < pairs ? std::cos(angle) : std::sin(angle));
+  });
+}
+
+void rope(const Step& step, const Plan& /*plan*/) {
+  const int head_size = step.options<op::Rope>().head_size;
+  const Tensor& x = step.inputs[0];
+  const Tensor& table = step.inputs[1];
+  const int64_t pairs = table.width() / 2;
+  fill(step, [&](int64_t row, int64_t column) {
+    const int64_t i = column % head_size;
+    if (i >= 2 * pairs) return at(x, row, column);
+    const double partner = i < pairs ? -at(x, row, column + pairs) : at(x, row, column - pairs);
+    return at(x, row, column) * at(table, row, i % pairs) + partner * at(table, row, pairs + i % pairs);
+  });
+}
+
+void slice(const Step& step, const Plan& /*plan*/) {
+  const int64_t start = step.options<op::Slice>().start;
+  fill(step, [&](int64_t row, int64_t column) { return at(step.inputs[0], row, start + column); });
+}
+
+void take_rows(const Step& step, const Plan& /*plan*/) {
+  const Tensor& x = step.inputs[0];
+  fill(step, [&](int64_t row, int64_t column) {
+    const int32_t source = integers(step.inputs[1])[row];
+    return source >= 0 && source < x.rows() ? at(x, source, column) : 0;
+  });
+}
+
+constexpr std::pair<std::string_view, Kernel> kKernels[] = {
+    {op::Attention::kName, attention}, {op::Binary::kName, binary}, {op::Embed::kName, embed},
+    {op::Gated::kName, gated},         {op::Linear::kName, linear}, {op::Norm::kName, norm},
+    {op::Remember::kName, remember},   {op::Rope::kName, rope},     {op::Rotary::kName, rotary},
+    {op::Sample::kName, sample},       {op::Slice::kName, slice},   {op::TakeRows::kName, take_rows},
+    {op::Unary::kName, unary},
+};
+
+}  // namespace
+
+Kernel find_kernel(std::string_view op) {
+  for (const auto& [name, kernel] : kKernels) {
+    if (name == op) return kernel;
+  }
+  return nullptr;
+}
+
+}  // namespace ingot::reference

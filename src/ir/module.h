@@ -1,0 +1,84 @@
+// A model as data: weights, state declarations, and functions that are flat lists of nodes in SSA form.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "ir/type.h"
+#include "quant/format.h"
+
+namespace ingot {
+
+struct Weight {
+  std::string name;
+  Shape shape;
+  // Matrices feed `linear` and `embed`, and may be quantized. Any other weight is dense float32.
+  std::optional<Packing> packing;
+
+  int64_t bytes() const { return packing ? packing->bytes() : element_count(shape) * kElementBytes; }
+};
+
+// Keys and values come in pages of this many positions: one tile of the attention kernels.
+inline constexpr int kPageTokens = 64;
+
+// The paged keys and values of one attention layer. A back end orders the inside of a page as it likes.
+struct State {
+  std::string name;
+  int group = 0;  // states that advance together share positions and page tables
+  int kv_heads = 0;
+  int head_size = 0;
+  Encoding encoding = Encoding::kF16;  // kF16 or kF32
+
+  int64_t page_bytes() const {
+    return int64_t{2} * kv_heads * kPageTokens * head_size * Format{encoding}.bits() / 8;
+  }
+};
+
+using ValueId = int;
+inline constexpr ValueId kAbsent = -1;  // stands for an optional input that is not given
+
+struct Value {
+  Type type;
+  std::string name;
+  int weight = -1;  // its index in the module, if this value is a weight
+};
+
+struct Node {
+  std::string op;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  Json attributes;
+  int state = -1;  // the state that it reads or writes
+};
+
+// A size that each call chooses, from 0 to `bound`.
+struct Symbol {
+  std::string name;
+  int64_t bound = 0;
+};
+
+struct Function {
+  std::string name;
+  std::vector<Symbol> symbols;
+  std::vector<Value> values;
+  std::vector<ValueId> inputs;
+  std::vector<Node> nodes;
+  std::vector<ValueId> outputs;
+};
+
+struct Module {
+  std::vector<Weight> weights;
+  std::vector<State> states;
+  std::vector<Function> functions;
+
+  const Function* find(std::string_view name) const {
+    for (const Function& function : functions) {
+      if (function.name == name) return &function;
+    }
+    return nullptr;
+  }
+};
+
+}  // namespace ingot

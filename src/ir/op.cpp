@@ -1,0 +1,111 @@
+#include "ir/op.h"
+
+#include "ir/ops.h"
+#include "ir/printer.h"
+
+namespace ingot {
+namespace {
+
+struct Definition {
+  std::string_view name;
+  Types (*infer)(const Operands&, const Json&);
+};
+
+template <typename Op>
+constexpr Definition define() {
+  return {Op::kName,
+          [](const Operands& in, const Json& json) { return from_attributes<Op>(json).infer(in); }};
+}
+
+constexpr Definition kOps[] = {
+    define<op::Attention>(), define<op::Binary>(), define<op::Embed>(),    define<op::Gated>(),
+    define<op::Linear>(),    define<op::Norm>(),   define<op::Rope>(),     define<op::Rotary>(),
+    define<op::Sample>(),    define<op::Slice>(),  define<op::TakeRows>(), define<op::Unary>(),
+    define<op::Remember>(),
+};
+
+ValueId add_value(Function& function, Value value) {
+  function.values.push_back(std::move(value));
+  return static_cast<ValueId>(function.values.size() - 1);
+}
+
+}  // namespace
+
+void Operands::expect_at_most(size_t count) const {
+  if (node_.inputs.size() > count) refuse("expected at most {} inputs, found {}", count, node_.inputs.size());
+}
+
+const Value& Operands::value(size_t index) const {
+  if (!has(index)) refuse("input {} is missing", index);
+  return function_.values[node_.inputs[index]];
+}
+
+const Type& Operands::tensor(size_t index, DType dtype) const {
+  const Value& found = value(index);
+  const bool packed = found.weight >= 0 && module_.weights[found.weight].packing;
+  if (packed || found.type.dtype != dtype || found.type.shape.empty()) {
+    refuse("expected a dense {} tensor as input {}, found {} {}", to_string(dtype), index, found.name,
+           to_string(found.type, function_));
+  }
+  return found.type;
+}
+
+void Operands::expect(size_t index, const std::vector<Dim>& shape, DType dtype) const {
+  if (tensor(index, dtype).shape == shape) return;
+  refuse("expected {} as input {}, found {} {}", to_string({dtype, shape}, function_), index,
+         value(index).name, to_string(value(index).type, function_));
+}
+
+int64_t Operands::width(size_t index) const {
+  const Dim last = tensor(index).shape.back();
+  if (!last.is_constant() || last.offset < 1)
+    refuse("input {} needs a fixed, positive last dimension", index);
+  return last.offset;
+}
+
+const Packing& Operands::matrix(size_t index) const {
+  const int weight = value(index).weight;
+  if (weight < 0 || !module_.weights[weight].packing) refuse("expected a weight matrix as input {}", index);
+  return *module_.weights[weight].packing;
+}
+
+const State& Operands::state() const {
+  if (node_.state < 0) refuse("expected a state, found none");
+  return module_.states[node_.state];
+}
+
+Types infer_types(const Module& module, const Function& function, const Node& node) {
+  const auto* definition = std::ranges::find(kOps, node.op, &Definition::name);
+  if (definition == std::end(kOps)) refuse("the op '{}' is unknown", node.op);
+  try {
+    return definition->infer(Operands(module, function, node), node.attributes);
+  } catch (const InputError& error) {
+    refuse("{}: {}", node.op, error.what());
+  }
+}
+
+ValueId append_node(const Module& module, Function& function, Node node) {
+  for (Type& type : infer_types(module, function, node)) {
+    node.outputs.push_back(add_value(function, {.type = std::move(type)}));
+  }
+  const Node& added = function.nodes.emplace_back(std::move(node));
+  return added.outputs.empty() ? kAbsent : added.outputs[0];
+}
+
+ValueId add_input(Function& function, std::string name, Type type) {
+  return function.inputs.emplace_back(
+      add_value(function, {.type = std::move(type), .name = std::move(name)}));
+}
+
+ValueId use_weight(const Module& module, Function& function, int weight) {
+  const Weight& source = module.weights[weight];
+  const Type type{DType::kF32, {source.shape.begin(), source.shape.end()}};
+  return add_value(function, {.type = type, .name = source.name, .weight = weight});
+}
+
+Dim add_symbol(Function& function, std::string name, int64_t bound) {
+  function.symbols.push_back({std::move(name), bound});
+  return Dim::of_symbol(static_cast<int>(function.symbols.size() - 1));
+}
+
+}  // namespace ingot

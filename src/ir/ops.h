@@ -1,0 +1,9 @@
+// Every op. A new one is a struct in one of these files and an entry in op.cpp's table.
+#pragma once
+
+#include "ir/ops/attention.h"
+#include "ir/ops/elementwise.h"
+#include "ir/ops/linear.h"
+#include "ir/ops/norm.h"
+#include "ir/ops/sample.h"
+#include "ir/ops/shape.h"

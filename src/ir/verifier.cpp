@@ -1,0 +1,102 @@
+#include "ir/verifier.h"
+
+#include <cstdlib>
+
+#include "ir/op.h"
+#include "ir/printer.h"
+
+namespace ingot {
+namespace {
+
+// Far above any real model, and low enough that products of sizes cannot overflow.
+constexpr int64_t kLargestSize = INT32_MAX;
+constexpr double kMostElements = 1e12;
+constexpr int kMostStateGroups = 8;
+
+bool within(int64_t index, size_t count) { return index >= 0 && static_cast<size_t>(index) < count; }
+
+void verify_weight(const Weight& weight) {
+  double elements = 1;
+  for (const int64_t size : weight.shape) {
+    elements *= static_cast<double>(size);
+    if (size < 1 || size > kLargestSize || elements > kMostElements) {
+      refuse("the weight {} has the impossible shape {}", weight.name, to_string(weight.shape));
+    }
+  }
+  if (weight.packing && weight.shape != Shape{weight.packing->rows, weight.packing->columns}) {
+    refuse("the matrix {} has the shape {}", weight.name, to_string(weight.shape));
+  }
+}
+
+void verify_state(const State& state) {
+  if (state.head_size < 2 || state.head_size > 256 || state.head_size % 2 != 0) {
+    refuse("expected an even attention head size of at most 256, found {}", state.head_size);
+  }
+  const bool is_float = state.encoding == Encoding::kF16 || state.encoding == Encoding::kF32;
+  if (!within(state.group, kMostStateGroups) || state.kv_heads < 1 || state.kv_heads > 4096 || !is_float) {
+    refuse("the state {} is malformed", state.name);
+  }
+}
+
+void verify_value(const Module& module, const Function& function, const Value& value) {
+  for (const Dim& dim : value.type.shape) {
+    const bool bounded = dim.offset >= -kLargestSize && dim.offset <= kLargestSize && dim.factor >= 0 &&
+                         dim.factor <= kLargestSize && dim.divisor >= 1;
+    if (!bounded || (dim.is_constant() ? dim.offset < 0 : !within(dim.symbol, function.symbols.size()))) {
+      refuse("a value has an impossible dimension");
+    }
+  }
+  if (value.weight < 0) return;
+  if (!within(value.weight, module.weights.size())) refuse("weight {} does not exist", value.weight);
+  const Shape& shape = module.weights[value.weight].shape;
+  if (value.type != Type{DType::kF32, {shape.begin(), shape.end()}}) {
+    refuse("the weight {} is used with another shape than its own", value.name);
+  }
+}
+
+void verify_function(const Module& module, const Function& function) {
+  for (const Symbol& symbol : function.symbols) {
+    if (!within(symbol.bound, kLargestSize + 1)) refuse("the bound of {} is impossible", symbol.name);
+  }
+  std::vector<bool> defined;
+  for (const Value& value : function.values) {
+    verify_value(module, function, value);
+    defined.push_back(value.weight >= 0);
+  }
+  const auto define = [&](ValueId id) {
+    if (!within(id, defined.size()) || defined[id]) refuse("value {} cannot be defined here", id);
+    defined[id] = true;
+  };
+  const auto use = [&](ValueId id) {
+    if (!within(id, defined.size()) || !defined[id]) refuse("value {} is used before it is defined", id);
+  };
+  std::ranges::for_each(function.inputs, define);
+  for (const Node& node : function.nodes) {
+    for (const ValueId id : node.inputs) {
+      if (id != kAbsent) use(id);
+    }
+    if (node.state != -1 && !within(node.state, module.states.size()))
+      refuse("state {} does not exist", node.state);
+    const Types inferred = infer_types(module, function, node);
+    Types recorded;
+    for (const ValueId id : node.outputs) {
+      define(id);
+      recorded.push_back(function.values[id].type);
+    }
+    if (inferred != recorded) refuse("{}: its results do not have the types on record", node.op);
+  }
+  for (const ValueId id : function.outputs) {
+    use(id);
+    if (function.values[id].weight >= 0) refuse("a weight cannot be a result");
+  }
+}
+
+}  // namespace
+
+void verify(const Module& module) {
+  std::ranges::for_each(module.weights, verify_weight);
+  std::ranges::for_each(module.states, verify_state);
+  for (const Function& function : module.functions) verify_function(module, function);
+}
+
+}  // namespace ingot

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ir/module.h"
+
+namespace ingot {
+
+// Refuses a module that a kernel could not run safely: it checks every index and size, that values are
+// defined once and before their use, and that inference gives the types on record.
+void verify(const Module& module);
+
+}  // namespace ingot

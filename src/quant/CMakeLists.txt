@@ -1,0 +1,1 @@
+ingot_component(quant SOURCES format.cpp packing.cpp quantize.cpp USES base)

@@ -1,0 +1,109 @@
+#include "quant/packing.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/parallel.h"
+
+namespace ingot {
+namespace {
+
+// The units of one row within one plane.
+struct Strand {
+  int64_t start, stride, unit, count;
+};
+
+Strand strand(const Packing& packing, int64_t plane, int64_t row_bytes, int64_t unit, int64_t row) {
+  if (packing.layout == Layout::kRows) return {plane + row * row_bytes, unit, unit, row_bytes / unit};
+  const int64_t lane = row % kPanelRows;
+  return {plane + (row - lane) * row_bytes + lane * unit, unit * kPanelRows, unit, row_bytes / unit};
+}
+
+Strand codes(const Packing& p, int64_t row) { return strand(p, 0, p.row_bytes(), p.interleave_bytes(), row); }
+Strand scales(const Packing& p, int64_t row) { return strand(p, p.scales_at(), p.groups() * 2, 2, row); }
+Strand offsets(const Packing& p, int64_t row) {
+  return strand(p, p.offsets_at(), p.format.offsets ? p.groups() * 2 : 0, 2, row);
+}
+Strand dense(Strand like) { return {0, like.unit, like.unit, like.count}; }
+
+template <size_t kUnit>
+void copy_units(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride, int64_t count) {
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * to_stride, from + i * from_stride, kUnit);
+}
+
+void copy(const void* source, Strand from, void* target, Strand to) {
+  if (from.count == 0) return;
+  const std::byte* in = static_cast<const std::byte*>(source) + from.start;
+  std::byte* out = static_cast<std::byte*>(target) + to.start;
+  if (from.stride == from.unit && to.stride == to.unit) {
+    std::memcpy(out, in, from.count * from.unit);
+  } else if (from.unit == 4) {
+    copy_units<4>(in, from.stride, out, to.stride, from.count);
+  } else {
+    copy_units<2>(in, from.stride, out, to.stride, from.count);
+  }
+}
+
+int code_at(const PackedRow& row, Format format, size_t column) {
+  if (format.encoding == Encoding::kInt8) return static_cast<int>(row.codes[column]);
+  const auto pair = static_cast<int>(row.codes[column / kBlock * 16 + column % 16]);
+  return column % kBlock < 16 ? pair & 15 : pair >> 4;
+}
+
+}  // namespace
+
+PackedRow::PackedRow(const Packing& packing)
+    : codes(packing.row_bytes()),
+      scales(packing.groups()),
+      offsets(packing.format.offsets ? packing.groups() : 0) {}
+
+void get_row(const PackedMatrix& matrix, int64_t row, PackedRow& into) {
+  const auto get = [&](Strand from, void* to) { copy(matrix.data, from, to, dense(from)); };
+  get(codes(matrix.packing, row), into.codes.data());
+  get(scales(matrix.packing, row), into.scales.data());
+  get(offsets(matrix.packing, row), into.offsets.data());
+}
+
+void put_row(const PackedRow& from, const Packing& packing, int64_t row, std::byte* data) {
+  const auto put = [&](const void* source, Strand to) { copy(source, dense(to), data, to); };
+  put(from.codes.data(), codes(packing, row));
+  put(from.scales.data(), scales(packing, row));
+  put(from.offsets.data(), offsets(packing, row));
+}
+
+void decode_row(const PackedRow& row, Format format, std::span<float> values) {
+  const std::byte* data = row.codes.data();
+  if (format.encoding == Encoding::kF32) {
+    std::memcpy(values.data(), data, values.size_bytes());
+  } else if (format.encoding == Encoding::kF16) {
+    for (size_t i = 0; i < values.size(); ++i) values[i] = from_f16(load<uint16_t>(data + 2 * i));
+  } else if (format.encoding == Encoding::kBF16) {
+    for (size_t i = 0; i < values.size(); ++i) values[i] = from_bf16(load<uint16_t>(data + 2 * i));
+  } else {
+    const int zero = format.zero_point();
+    for (size_t group = 0, i = 0; i < values.size(); ++group) {
+      const float scale = from_f16(row.scales[group]);
+      const float offset = format.offsets ? from_f16(row.offsets[group]) : 0;
+      for (const size_t end = std::min(values.size(), i + format.group); i < end; ++i) {
+        values[i] = static_cast<float>(code_at(row, format, i) - zero) * scale + offset;
+      }
+    }
+  }
+}
+
+void repack(const PackedMatrix& from, int64_t first_row, const Packing& to, std::byte* data) {
+  INGOT_ASSERT(from.packing.format == to.format && from.packing.columns == to.columns);
+  INGOT_ASSERT(first_row + to.rows <= from.packing.rows);
+  const int64_t rows_per_megabyte = round_up(ceil_div(1 << 20, to.row_bytes()), kPanelRows);
+  parallel_for(to.rows, rows_per_megabyte, [&](int64_t first, int64_t last) {
+    for (int64_t row = first; row < last; ++row) {
+      for (const auto plane : {codes, scales, offsets}) {
+        copy(from.data, plane(from.packing, first_row + row), data, plane(to, row));
+      }
+    }
+  });
+  for (int64_t row = to.rows; row < to.padded_rows(); ++row) put_row(PackedRow(to), to, row, data);
+}
+
+}  // namespace ingot

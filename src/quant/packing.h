@@ -1,0 +1,29 @@
+// Moves rows between layouts, without loss, and turns them back into floats.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "quant/format.h"
+
+namespace ingot {
+
+// One row on its own, in the order of Layout::kRows.
+struct PackedRow {
+  explicit PackedRow(const Packing& packing);
+
+  std::vector<std::byte> codes;
+  std::vector<uint16_t> scales;
+  std::vector<uint16_t> offsets;
+};
+
+void get_row(const PackedMatrix& matrix, int64_t row, PackedRow& into);
+void put_row(const PackedRow& from, const Packing& packing, int64_t row, std::byte* data);
+
+// Writes the first values.size() columns.
+void decode_row(const PackedRow& row, Format format, std::span<float> values);
+
+// Fills `data` with the rows of `from` that start at `first_row`, packed as `to`. Uses all cores.
+void repack(const PackedMatrix& from, int64_t first_row, const Packing& to, std::byte* data);
+
+}  // namespace ingot

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "quant/packing.h"
+
+namespace ingot {
+
+// Rounds a row of floats to `format`. Returns false if a value is not finite or too large for the format.
+[[nodiscard]] bool encode_row(std::span<const float> values, Format format, PackedRow& row);
+
+// A whole row-major matrix, which must be representable.
+std::vector<std::byte> encode_matrix(std::span<const float> values, const Packing& packing);
+
+}  // namespace ingot

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <span>
+#include <string>
+
+#include "base/file.h"
+#include "runtime/plan.h"
+
+namespace ingot {
+
+// A plan with its kernels chosen. It keeps no pointer to the plan.
+class Program {
+ public:
+  virtual ~Program() = default;
+
+  // The optional kernel variants that it uses. Baseline kernels are not listed.
+  std::set<std::string> variants;
+};
+
+struct KernelTime {
+  size_t step = 0;  // in the plan
+  std::string kernel;
+  double seconds = 0;
+};
+
+// Names a point in a back end's queue.
+using Ticket = uint64_t;
+
+// A device that runs plans. Work takes effect in the order in which it is asked for, but may still be under
+// way when a method returns. One thread uses a back end at a time, and it outlives all that it made.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // "cpu (AVX2, 8 threads)"
+  virtual std::string description() const = 0;
+
+  // A back end that supports the ops of fused_ops.h is given those in place of their parts.
+  virtual bool supports(std::string_view op) const = 0;
+
+  // Aligned to kTensorAlignment; the contents are arbitrary.
+  virtual std::unique_ptr<Buffer> allocate(int64_t bytes) = 0;
+  // May keep pointing at the matrix's bytes, which outlive the result.
+  virtual std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& matrix) = 0;
+
+  virtual std::unique_ptr<Program> prepare(const Plan& plan) = 0;
+  // Allocates nothing.
+  virtual void run(Program& program) = 0;
+  // Runs the program to its end, and times each kernel.
+  virtual std::vector<KernelTime> profile(Program& program) = 0;
+
+  // Takes the bytes at once.
+  virtual void write(Region to, Bytes from) = 0;
+  // Fills `to` by the time that a later submit() has been waited for.
+  virtual void read(Region from, std::span<std::byte> to) = 0;
+  virtual void copy(Region from, Region to) = 0;
+
+  virtual Ticket submit() = 0;
+  virtual void wait(Ticket ticket) = 0;
+  void finish() { wait(submit()); }
+
+  // The most bytes a second that a kernel can read from the device's memory, measured now.
+  virtual double measure_bandwidth() = 0;
+
+  // Variants that prepare() must not choose, because they failed a check or to test the others.
+  std::set<std::string> rejected_variants;
+};
+
+}  // namespace ingot

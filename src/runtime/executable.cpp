@@ -1,0 +1,215 @@
+#include "runtime/executable.h"
+
+#include <numeric>
+
+#include "ir/printer.h"
+#include "runtime/fused_ops.h"
+#include "runtime/fusion.h"
+#include "runtime/memory_plan.h"
+#include "runtime/step_cost.h"
+
+namespace ingot {
+namespace {
+
+constexpr size_t kKeptPlans = 64;
+
+Shape evaluate(const Function& function, const Type& type, std::span<const int64_t> symbols) {
+  Shape shape;
+  double elements = 1;
+  for (const Dim& dim : type.shape) {
+    shape.push_back(dim.evaluate(symbols));
+    elements *= static_cast<double>(shape.back());
+    // Kernels index with 32 bits.
+    if (shape.back() < 0 || elements > INT32_MAX) {
+      refuse("{}: these sizes make {} impossible or too large. Use other sizes", function.name,
+             to_string(type, function));
+    }
+  }
+  return shape;
+}
+
+// Whether the node's result is its first input, byte for byte.
+bool is_alias(const Node& node, const std::vector<Tensor>& tensors) {
+  return node.op == op::TakeRows::kName && tensors[node.inputs[0]].shape == tensors[node.outputs[0]].shape;
+}
+
+}  // namespace
+
+Executable::Executable(Instance& instance, Function function)
+    : instance_(instance), function_(std::move(function)) {
+  const Backend& backend = instance.backend();
+  if (backend.supports(op::FusedAttention::kName)) fuse_attention(instance.module(), function_);
+  if (backend.supports(op::FusedLinear::kName)) fuse_linears(function_);
+  for (const Node& node : function_.nodes) {
+    if (!backend.supports(node.op))
+      refuse("{} cannot run '{}'. Use another --device", backend.description(), node.op);
+  }
+}
+
+Executable::~Executable() { finish_quietly(instance_.backend()); }
+
+const std::vector<Tensor>& Executable::run(const Call& call) {
+  const Specialization& chosen = stage(call);
+  instance_.backend().run(*chosen.program);
+  return chosen.outputs;
+}
+
+std::vector<StepProfile> Executable::profile(const Call& call) {
+  const Specialization& chosen = stage(call);
+  const std::vector<KernelTime> times = instance_.backend().profile(*chosen.program);
+  std::vector<StepProfile> profile;
+  for (const KernelTime& time : times) {
+    // A step's work is credited to its longest kernel; the others only prepare or finish it.
+    const bool longest = std::ranges::none_of(times, [&](const KernelTime& other) {
+      return other.step == time.step && other.seconds > time.seconds;
+    });
+    const StepCost cost = longest ? cost_of(chosen.plan.steps[time.step], call.batch) : StepCost{};
+    profile.push_back({time.kernel, time.seconds, cost.bytes, cost.operations});
+  }
+  return profile;
+}
+
+// Finds or makes the plan for the call, and queues its inputs.
+Executable::Specialization& Executable::stage(const Call& call) {
+  if (call.symbols.size() != function_.symbols.size() || call.arguments.size() != function_.inputs.size()) {
+    refuse("{} is not the function that this task calls. Export the model again", signature(function_));
+  }
+  Backend& backend = instance_.backend();
+  encode(call.batch, batch_words_);
+  const Bytes batch = std::as_bytes(std::span(batch_words_));
+
+  const std::pair key(call.symbols, shape_of(call.batch));
+  auto found = specializations_.find(key);
+  if (found == specializations_.end()) found = specializations_.emplace(key, specialize(call)).first;
+  Specialization& chosen = found->second;
+  chosen.last_used = ++calls_;
+
+  if (!batch.empty()) backend.write(chosen.plan.batch, batch);
+  for (size_t i = 0; i < call.arguments.size(); ++i) {
+    const Tensor& input = chosen.inputs[i];
+    const int64_t bytes = input.elements() * kElementBytes;
+    const auto* host = std::get_if<Bytes>(&call.arguments[i]);
+    if (host != nullptr ? std::ssize(*host) != bytes : std::get<Region>(call.arguments[i]).size < bytes) {
+      refuse("{} was called with input {} of another size. Export the model again", signature(function_), i);
+    }
+    if (bytes == 0) continue;
+    if (host != nullptr) {
+      backend.write(input.region, *host);
+    } else {
+      backend.copy(std::get<Region>(call.arguments[i]).part(0, bytes), input.region);
+    }
+  }
+  if (specializations_.size() > kKeptPlans) {
+    backend.finish();
+    const auto age = [](const auto& entry) { return entry.second.last_used; };
+    specializations_.erase(std::ranges::min_element(specializations_, {}, age));
+  }
+  return chosen;
+}
+
+Executable::Specialization Executable::specialize(const Call& call) {
+  for (size_t i = 0; i < call.symbols.size(); ++i) {
+    const Symbol& symbol = function_.symbols[i];
+    if (call.symbols[i] < 0 || call.symbols[i] > symbol.bound) {
+      refuse("{} takes at most {} {}, not {}. Give it fewer", function_.name, symbol.bound, symbol.name,
+             call.symbols[i]);
+    }
+  }
+  std::vector<Tensor> tensors;
+  tensors.reserve(function_.values.size());
+  for (const Value& value : function_.values) {
+    tensors.push_back(value.weight >= 0 ? instance_.weight(value.weight)
+                                        : Tensor{.shape = evaluate(function_, value.type, call.symbols)});
+  }
+
+  // The nodes that have work to do, and for each value the one whose memory it uses.
+  std::vector<const Node*> nodes;
+  std::vector<ValueId> homes(tensors.size());
+  std::iota(homes.begin(), homes.end(), 0);
+  for (const Node& node : function_.nodes) {
+    if (is_alias(node, tensors)) {
+      homes[node.outputs[0]] = homes[node.inputs[0]];
+    } else if (node.outputs.empty() || tensors[node.outputs[0]].elements() > 0) {
+      nodes.push_back(&node);
+    }
+  }
+
+  Specialization made;
+  place(nodes, homes, tensors, made);
+  Plan& plan = made.plan;
+  plan.batch_shape = shape_of(call.batch);
+  // Room for the longest page tables that this shape of batch can have.
+  const int64_t tables =
+      plan.batch_shape.sequences * (call.batch.empty() ? 0 : std::ssize(call.batch[0].tables));
+  const int64_t words = std::ssize(batch_words_) + tables * plan.batch_shape.key_bound / kPageTokens;
+  plan.batch = claim(batch_, words * kElementBytes, made);
+
+  const auto look_up = [&](const std::vector<ValueId>& ids) {
+    std::vector<Tensor> found;
+    found.reserve(ids.size());
+    for (const ValueId id : ids) found.push_back(id == kAbsent ? Tensor{} : tensors[id]);
+    return found;
+  };
+  for (const Node* node : nodes) {
+    Step& step = plan.steps.emplace_back(Step{node, look_up(node->inputs), look_up(node->outputs)});
+    if (node->state < 0) continue;
+    step.state = &instance_.module().states[node->state];
+    step.pages = instance_.pages(node->state);
+    const Tensor& first = step.inputs[0] ? step.inputs[0] : step.inputs[1];
+    if (first.shape[0] != plan.batch_shape.rows) {
+      refuse("{}: {} has {} rows for a batch of {}. Export the model again", function_.name, node->op,
+             first.shape[0], plan.batch_shape.rows);
+    }
+  }
+  made.inputs = look_up(function_.inputs);
+  made.outputs = look_up(function_.outputs);
+  made.program = instance_.backend().prepare(plan);
+  variants_.insert(made.program->variants.begin(), made.program->variants.end());
+  return made;
+}
+
+// Gives every tensor its region.
+void Executable::place(const std::vector<const Node*>& nodes, const std::vector<ValueId>& homes,
+                       std::vector<Tensor>& tensors, Specialization& made) {
+  const auto bytes = [&](ValueId id) { return tensors[id].elements() * kElementBytes; };
+  const auto place_alone = [&](ValueId id) {
+    if (!tensors[id]) tensors[id].region = claim(ports_[id], bytes(id), made);
+  };
+  for (const ValueId id : function_.inputs) place_alone(id);
+  for (const ValueId id : function_.outputs) place_alone(homes[id]);
+
+  std::vector<Lifetime> lifetimes;
+  std::map<ValueId, size_t> lifetime_of;
+  for (size_t step = 0; step < nodes.size(); ++step) {
+    for (const ValueId id : nodes[step]->inputs) {
+      if (id != kAbsent && lifetime_of.contains(homes[id]))
+        lifetimes[lifetime_of[homes[id]]].last_step = step;
+    }
+    for (const ValueId id : nodes[step]->outputs) {
+      if (instance_.guarded()) place_alone(id);
+      if (tensors[id]) continue;
+      lifetime_of[id] = lifetimes.size();
+      lifetimes.push_back({bytes(id), step, step});
+    }
+  }
+  const MemoryPlan memory = plan_memory(lifetimes);
+  const Region arena = claim(arena_, memory.bytes, made);
+  for (const auto& [id, index] : lifetime_of)
+    tensors[id].region = arena.part(memory.offsets[index], bytes(id));
+  for (size_t id = 0; id < tensors.size(); ++id) {
+    tensors[id].region = tensors[homes[id]] ? tensors[homes[id]].region : arena.part(0, 0);
+  }
+}
+
+Region Executable::claim(Storage& storage, int64_t bytes, Specialization& made) {
+  if (!storage.buffer || storage.region.size < bytes || instance_.guarded()) {
+    // Doubling bounds what the outgrown buffers of older plans add up to.
+    const int64_t roomy =
+        instance_.guarded() ? bytes : std::max({bytes, 2 * storage.region.size, kTensorAlignment});
+    storage.region = instance_.allocate(roomy, storage.buffer);
+  }
+  made.buffers.push_back(storage.buffer);
+  return instance_.guarded() ? storage.region : storage.region.part(0, bytes);
+}
+
+}  // namespace ingot

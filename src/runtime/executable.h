@@ -1,0 +1,75 @@
+#pragma once
+
+#include <map>
+#include <variant>
+
+#include "runtime/instance.h"
+
+namespace ingot {
+
+// An input: bytes on the host, or a region on the device, such as an earlier call's result.
+using Argument = std::variant<Bytes, Region>;
+
+struct Call {
+  std::vector<int64_t> symbols;
+  std::vector<Argument> arguments;
+  Batch batch;  // empty for a function without state
+};
+
+struct StepProfile {
+  std::string kernel;
+  double seconds = 0;
+  double bytes = 0;       // of weights, state, inputs and results, each counted once
+  double operations = 0;  // a multiply-add counts as two
+};
+
+// One function of an instance. It is planned anew for each set of sizes, which takes microseconds a step and
+// lets every kernel be chosen for known shapes; recent plans are kept and replayed.
+class Executable {
+ public:
+  Executable(Instance& instance, Function function);
+  ~Executable();
+  Executable(const Executable&) = delete;
+  Executable& operator=(const Executable&) = delete;
+
+  // Queues the call. The results are valid until the next one, whose arguments they may be.
+  const std::vector<Tensor>& run(const Call& call);
+  // The same, but waits, and returns the cost of each kernel.
+  std::vector<StepProfile> profile(const Call& call);
+
+  // The optional kernel variants that any call has used.
+  const std::set<std::string>& variants() const { return variants_; }
+
+ private:
+  // Memory that is replaced by more when it runs short. Plans keep the buffers that they were made for.
+  struct Storage {
+    std::shared_ptr<Buffer> buffer;
+    Region region;
+  };
+  struct Specialization {
+    Plan plan;
+    std::vector<Tensor> inputs;
+    std::vector<Tensor> outputs;
+    std::vector<std::shared_ptr<Buffer>> buffers;
+    std::unique_ptr<Program> program;
+    uint64_t last_used = 0;
+  };
+
+  Specialization& stage(const Call& call);
+  Specialization specialize(const Call& call);
+  void place(const std::vector<const Node*>& nodes, const std::vector<ValueId>& homes,
+             std::vector<Tensor>& tensors, Specialization& made);
+  Region claim(Storage& storage, int64_t bytes, Specialization& made);
+
+  Instance& instance_;
+  Function function_;
+  Storage arena_;
+  Storage batch_;
+  std::map<ValueId, Storage> ports_;  // inputs and results, which outlive a call
+  std::map<std::pair<std::vector<int64_t>, BatchShape>, Specialization> specializations_;
+  std::vector<int32_t> batch_words_;
+  std::set<std::string> variants_;
+  uint64_t calls_ = 0;
+};
+
+}  // namespace ingot

@@ -1,0 +1,49 @@
+// The two ops that fusion makes at load. They never appear in a file. Between them they run a decoder layer
+// in five steps, and dependent steps are what a fast device waits for.
+#pragma once
+
+#include "ir/ops.h"
+#include "runtime/plan.h"
+
+namespace ingot::op {
+
+// activation(linear(norm(x))) + residual, where every part but the product is optional. If `gated`, the
+// activation pairs the product's columns as `gated` does, and the result is half as wide.
+struct FusedLinear {
+  static constexpr const char* kName = "fused_linear";
+  enum Input : uint8_t { kX, kMatrix, kBias, kGain, kShift, kResidual, kInputs };
+
+  Norm norm;  // over whole rows; applies if there is a gain
+  Activation activation = Activation::kNone;
+  bool gated = false;
+
+  void fields(auto&& field) {
+    norm.fields(field);
+    field("activation", activation);
+    field("gated", gated);
+  }
+};
+
+// attention(rope(norm(q)), rope(norm(k)), v), where q, k and v are runs of columns in wider tensors, often
+// the same one. The norms (RMSNorm of each head) come as a pair or not at all; the rotation is optional too.
+// Without k and v it only attends; without q it only remembers, and has no result.
+struct FusedAttention {
+  static constexpr const char* kName = "fused_attention";
+  enum Input : uint8_t { kQ, kK, kV, kQGain, kKGain, kRotary, kInputs };
+
+  Attention attention;
+  int64_t q_start = 0;
+  int64_t k_start = 0;
+  int64_t v_start = 0;
+  float epsilon = 0;
+
+  void fields(auto&& field) {
+    attention.fields(field);
+    field("q_start", q_start);
+    field("k_start", k_start);
+    field("v_start", v_start);
+    field("epsilon", epsilon);
+  }
+};
+
+}  // namespace ingot::op

@@ -1,0 +1,87 @@
+#include "runtime/instance.h"
+
+namespace ingot {
+namespace {
+
+constexpr int64_t kGuardBytes = 4 * kTensorAlignment;
+constexpr std::byte kPoison{0xff};  // NaN as f32 and as f16, and -1 as an integer
+
+}  // namespace
+
+Instance::Instance(Backend& backend, const Module& module, std::span<const Bytes> weights,
+                   const InstanceOptions& options)
+    : backend_(backend), module_(module), guarded_(options.guarded) {
+  try {
+    for (const int64_t pages : options.pages) pools_.emplace_back(pages);
+    for (const State& state : module.states) {
+      if (state.group >= std::ssize(pools_))
+        refuse("the state {} belongs to no group of this task", state.name);
+      pages_.push_back(
+          allocate(pools_[state.group].capacity() * state.page_bytes(), buffers_.emplace_back()));
+    }
+    load_weights(weights, options);
+    backend.finish();
+  } catch (...) {
+    finish_quietly(backend);
+    throw;
+  }
+}
+
+Instance::~Instance() { finish_quietly(backend_); }
+
+void Instance::load_weights(std::span<const Bytes> weights, const InstanceOptions& options) {
+  int64_t dense_bytes = 0;
+  for (const Weight& weight : module_.weights) {
+    if (!weight.packing) dense_bytes += round_up(weight.bytes(), kTensorAlignment);
+  }
+  const Region dense = allocate(dense_bytes, buffers_.emplace_back());
+  int64_t offset = 0;
+  for (size_t index = 0; index < module_.weights.size(); ++index) {
+    const Weight& weight = module_.weights[index];
+    INGOT_ASSERT(std::ssize(weights[index]) == weight.bytes());
+    Tensor& tensor = weights_.emplace_back(Tensor{.shape = weight.shape});
+    if (weight.packing) {
+      tensor.matrix =
+          matrices_.emplace_back(backend_.load_matrix({*weight.packing, weights[index].data()})).get();
+    } else {
+      tensor.region = dense.part(offset, weight.bytes());
+      backend_.write(tensor.region, weights[index]);
+      offset += round_up(weight.bytes(), kTensorAlignment);
+    }
+    if (options.after_loading) options.after_loading(weights[index]);
+  }
+}
+
+Region Instance::allocate(int64_t bytes, std::shared_ptr<Buffer>& owner) {
+  if (!guarded_) {
+    owner = backend_.allocate(bytes);
+    return {owner.get(), 0, bytes};
+  }
+  const int64_t total = bytes + 2 * kGuardBytes;
+  owner = backend_.allocate(total);
+  const Region whole{owner.get(), 0, total};
+  backend_.write(whole, std::vector(total, kPoison));
+  guards_.emplace_back(owner, whole.part(0, kGuardBytes));
+  guards_.emplace_back(owner, whole.part(kGuardBytes + bytes, kGuardBytes));
+  // The region takes in the guard after it, or a GPU would discard stray writes rather than show them.
+  return whole.part(kGuardBytes, bytes + kGuardBytes);
+}
+
+bool Instance::guards_intact() {
+  std::vector<std::byte> found(guards_.size() * kGuardBytes);
+  for (size_t i = 0; i < guards_.size(); ++i) {
+    backend_.read(guards_[i].second, std::span(found).subspan(i * kGuardBytes, kGuardBytes));
+  }
+  backend_.finish();
+  return std::ranges::all_of(found, [](std::byte value) { return value == kPoison; });
+}
+
+void finish_quietly(Backend& backend) noexcept {
+  try {
+    backend.finish();
+  } catch (const std::exception&) {
+    return;
+  }
+}
+
+}  // namespace ingot

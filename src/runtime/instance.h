@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+
+#include "runtime/backend.h"
+#include "runtime/page_pool.h"
+
+namespace ingot {
+
+struct InstanceOptions {
+  std::vector<int64_t> pages;  // for each state group
+  // For checking kernels: every tensor lies alone between guard bytes, and all memory starts as NaN.
+  bool guarded = false;
+  // Told of each weight once it has been loaded, so that pages which were only copied can be dropped.
+  std::function<void(Bytes)> after_loading;
+};
+
+// A module on a back end: its weights and its state. The module, the bytes and the back end outlive it.
+class Instance {
+ public:
+  Instance(Backend& backend, const Module& module, std::span<const Bytes> weights,
+           const InstanceOptions& options);
+  ~Instance();
+  Instance(const Instance&) = delete;
+  Instance& operator=(const Instance&) = delete;
+
+  Backend& backend() const { return backend_; }
+  const Module& module() const { return module_; }
+  bool guarded() const { return guarded_; }
+
+  const Tensor& weight(int index) const { return weights_[index]; }
+  Region pages(int state) const { return pages_[state]; }
+  PagePool& pool(int group) { return pools_[group]; }
+
+  // Memory that lives as long as `owner`.
+  Region allocate(int64_t bytes, std::shared_ptr<Buffer>& owner);
+  // Whether every guard byte is as it was. Waits for the back end.
+  bool guards_intact();
+
+ private:
+  void load_weights(std::span<const Bytes> weights, const InstanceOptions& options);
+
+  Backend& backend_;
+  const Module& module_;
+  bool guarded_;
+  std::vector<std::shared_ptr<Buffer>> buffers_;
+  std::vector<std::unique_ptr<LoadedMatrix>> matrices_;
+  std::vector<Tensor> weights_;
+  std::vector<Region> pages_;
+  std::vector<PagePool> pools_;
+  std::vector<std::pair<std::shared_ptr<Buffer>, Region>> guards_;
+};
+
+// Waits for the back end before memory that it may be using is freed. A lost device has nothing to wait for.
+void finish_quietly(Backend& backend) noexcept;
+
+}  // namespace ingot

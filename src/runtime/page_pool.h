@@ -1,0 +1,27 @@
+#pragma once
+
+#include "runtime/batch.h"
+
+namespace ingot {
+
+// Hands out the pages of one state group. It knows only their numbers; the memory is the instance's.
+class PagePool {
+ public:
+  explicit PagePool(int64_t pages);
+
+  int64_t capacity() const { return capacity_; }
+  int64_t free_pages() const { return std::ssize(free_); }
+
+  // Gives the table room for `rows` more positions. Returns false, and changes nothing, if pages run out.
+  [[nodiscard]] bool reserve(PageTable& table, int64_t rows);
+  // Shortens the table to `length` positions, and takes back the pages beyond them.
+  void truncate(PageTable& table, int64_t length);
+  // Takes back the pages that lie wholly before `position`.
+  void forget_before(PageTable& table, int64_t position);
+
+ private:
+  int64_t capacity_;
+  std::vector<int32_t> free_;
+};
+
+}  // namespace ingot

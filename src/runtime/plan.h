@@ -1,0 +1,86 @@
+// A plan is a function made concrete for one set of sizes: every tensor has its shape and its address.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/attributes.h"
+#include "ir/module.h"
+#include "runtime/batch.h"
+
+namespace ingot {
+
+// Memory on a device. Each back end derives its own.
+class Buffer {
+ public:
+  virtual ~Buffer() = default;
+};
+
+// A weight matrix as its back end keeps it.
+class LoadedMatrix {
+ public:
+  explicit LoadedMatrix(const Packing& packing) : packing_(packing) {}
+  virtual ~LoadedMatrix() = default;
+  const Packing& packing() const { return packing_; }
+
+ private:
+  Packing packing_;
+};
+
+// The strictest alignment that a GPU binding may ask for, and a whole number of cache lines.
+inline constexpr int64_t kTensorAlignment = 256;
+
+struct Region {
+  Buffer* buffer = nullptr;
+  int64_t offset = 0;
+  int64_t size = 0;
+
+  Region part(int64_t start, int64_t bytes) const { return {buffer, offset + start, bytes}; }
+};
+
+// An operand: dense memory, a weight matrix, or neither if it is optional and absent.
+struct Tensor {
+  Shape shape;
+  Region region;
+  const LoadedMatrix* matrix = nullptr;
+
+  explicit operator bool() const { return region.buffer != nullptr || matrix != nullptr; }
+  int64_t elements() const { return element_count(shape); }
+  int64_t width() const { return shape.back(); }
+  int64_t rows() const { return element_count(std::span(shape).first(shape.size() - 1)); }
+};
+
+// No output is empty, and none overlaps an input.
+struct Step {
+  const Node* node = nullptr;
+  std::vector<Tensor> inputs;
+  std::vector<Tensor> outputs;
+  const State* state = nullptr;
+  Region pages;  // the state's pool; memory that was never written may hold anything, NaN included
+
+  template <typename Op>
+  Op options() const {
+    return from_attributes<Op>(node->attributes);
+  }
+  Tensor input(size_t index) const { return index < inputs.size() ? inputs[index] : Tensor{}; }
+};
+
+struct Plan {
+  std::vector<Step> steps;
+  BatchShape batch_shape;
+  Region batch;  // its words; they change from run to run
+};
+
+// The strides, in elements, with which `shape` is read when broadcast to `rank` dimensions.
+inline Shape broadcast_strides(const Shape& shape, size_t rank) {
+  Shape strides(rank);
+  int64_t stride = 1;
+  for (size_t back = 1; back <= shape.size(); ++back) {
+    const int64_t size = shape[shape.size() - back];
+    strides[rank - back] = size == 1 ? 0 : stride;
+    stride *= size;
+  }
+  return strides;
+}
+
+}  // namespace ingot

@@ -1,0 +1,31 @@
+#include "runtime/step_cost.h"
+
+#include "ir/ops/linear.h"
+
+namespace ingot {
+
+StepCost cost_of(const Step& step, const Batch& batch) {
+  int64_t bytes = 0;
+  double operations = 0;
+  for (const Tensor& output : step.outputs) bytes += output.elements() * kElementBytes;
+  for (const Tensor& input : step.inputs) {
+    if (input.matrix == nullptr) {
+      if (input) bytes += input.elements() * kElementBytes;
+    } else if (step.node->op != op::Embed::kName) {
+      bytes += input.matrix->packing().bytes();
+      operations += 2.0 * static_cast<double>(step.outputs[0].rows()) * static_cast<double>(input.elements());
+    }
+  }
+  if (step.state != nullptr && !step.outputs.empty()) {
+    const bool causal = step.node->attributes["causal"] == Json(true);
+    for (const BatchEntry& entry : batch) {
+      const int64_t keys = entry.tables[step.state->group]->length + (step.input(1) ? entry.rows : 0);
+      const int64_t pairs = entry.rows * keys - (causal ? entry.rows * (entry.rows - 1) / 2 : 0);
+      bytes += keys * step.state->page_bytes() / kPageTokens;
+      operations += 4.0 * static_cast<double>(pairs) * static_cast<double>(step.outputs[0].width());
+    }
+  }
+  return {static_cast<double>(bytes), operations};
+}
+
+}  // namespace ingot
