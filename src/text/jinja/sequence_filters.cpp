@@ -21,12 +21,12 @@ Value::List items_of(const Value& value) {
 Value iterator(Value::List items) { return {std::move(items), ListKind::kIterator}; }
 
 // Follows an `attribute` argument, such as "function.name" or 0. Without one, it gives the item itself.
-Value follow(Value item, const Value& path) {
+Value follow(Value item, const Value& path, const Value& fallback = {}) {
   if (path.is_absent()) return item;
-  if (!path.is_string()) return get_item(item, path);
+  if (!path.is_string()) return get_item(item, path).or_else(fallback);
   for (const std::string_view part : split(path.as_string(), '.')) {
     const auto index = parse_integer(part);
-    item = get_item(item, index ? Value(*index) : Value(part));
+    item = get_item(item, index ? Value(*index) : Value(part)).or_else(fallback);
   }
   return item;
 }
@@ -120,7 +120,7 @@ Value map(const Value& value, const Arguments& arguments) {
   if (arguments.positional.empty()) {
     const auto [path, fallback] = arguments.bind("attribute", "default");
     if (path.is_undefined()) refuse("map needs a filter or an attribute");
-    for (Value& item : mapped) item = follow(item, path).or_else(fallback.is_none() ? Value() : fallback);
+    for (Value& item : mapped) item = follow(item, path, fallback.is_none() ? Value() : fallback);
   } else {
     const Arguments rest = after(arguments, 1);
     for (Value& item : mapped) item = apply_filter(arguments.positional[0].as_string(), item, rest);

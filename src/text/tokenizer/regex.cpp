@@ -81,7 +81,8 @@ class Translator {
     if (letter == 's' || letter == 'S') {  // PCRE2's \s also takes U+180E
       replace(2, letter == 's' ? R"(\p{White_Space})" : R"(\P{White_Space})");
     } else if (letter == 'w' || letter == 'W') {
-      set(R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc})", letter == 'W');
+      // Outside a class, Oniguruma also counts Latin-1's superscripts and fractions.
+      set(std::string(R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc})") + (depth_ > 0 ? "" : "²³¹¼½¾"), letter == 'W');
     } else if (letter == 'h' || letter == 'H') {
       set("0-9a-fA-F", letter == 'H');
     } else if (letter == 'v') {
@@ -102,9 +103,8 @@ class Translator {
   void class_member() {
     if (rest_.starts_with("&&")) unsupported("&& in a class");
     if (rest_.starts_with("[^")) unsupported("a negated class in a class");
-    if (const size_t end = rest_.starts_with("[:") ? rest_.find(":]") : 0; end > 1 && end < 12) {
-      copy(end + 2);
-    } else if (rest_[0] == '[') {
+    if (rest_.starts_with("[:")) unsupported("a POSIX class");
+    if (rest_[0] == '[') {
       ++depth_;
       replace(1, "");
     } else if (rest_[0] == ']') {

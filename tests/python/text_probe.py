@@ -1,0 +1,34 @@
+"""A client for tests/unit/text/text_probe.cpp."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from typing import Any, Self
+
+BUILD = Path(os.environ.get("INGOT_BUILD", Path(__file__).parents[2] / "build"))
+
+
+class Refusal(Exception):
+    """Ingot refused the input."""
+
+
+class Probe:
+    def __enter__(self) -> Self:
+        self.process = subprocess.Popen(
+            [BUILD / "tests/text_probe"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.communicate()
+        assert self.process.returncode == 0
+
+    def ask(self, action: str, **request: object) -> Any:
+        assert self.process.stdin and self.process.stdout
+        self.process.stdin.write(json.dumps({"action": action, **request}).encode() + b"\n")
+        self.process.stdin.flush()
+        reply = json.loads(self.process.stdout.readline().decode())
+        if "refusal" in reply:
+            raise Refusal(reply["refusal"])
+        return reply["result"]

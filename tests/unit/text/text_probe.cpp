@@ -1,0 +1,98 @@
+// Lets the Python tests drive the text component: one JSON request a line in, one JSON answer a line out.
+#include <iostream>
+#include <optional>
+
+#include "base/error.h"
+#include "text/chat_template.h"
+#include "text/sampler.h"
+#include "text/text_stream.h"
+
+namespace ingot {
+namespace {
+
+std::vector<Token> tokens_of(const Json& list) {
+  std::vector<Token> tokens;
+  for (const Json& id : list.as_array("ids")) tokens.push_back(static_cast<Token>(id.as_int("an id")));
+  return tokens;
+}
+
+SamplingOptions sampling_options(const Json& request) {
+  SamplingOptions options;
+  const auto read = [&]<typename T>(std::string_view name, T& field) {
+    if (!request[name].is_null()) field = static_cast<T>(request[name].as_number(name));
+  };
+  read("temperature", options.temperature);
+  read("top_k", options.top_k);
+  read("top_p", options.top_p);
+  read("min_p", options.min_p);
+  read("repetition_penalty", options.repetition_penalty);
+  return options;
+}
+
+// The kept ids, and the first token that each of `draws` seeds gives.
+Json sample(const Json& request) {
+  std::vector<float> logits;
+  for (const Json& logit : request["logits"].as_array("logits")) logits.push_back(logit.as_number("a logit"));
+  const std::vector<Token> prompt = tokens_of(request["prompt"]);
+  SamplingOptions options = sampling_options(request);
+  Json::Array drawn;
+  for (; std::ssize(drawn) < request["draws"].as_int("draws"); ++options.seed) {
+    std::vector<float> copy = logits;
+    drawn.emplace_back(Sampler(options, prompt).sample(copy));
+  }
+  Sampler sampler(options, prompt);
+  sampler.adjust(logits);
+  const float threshold = sampler.threshold(logits);
+  Json::Array kept;
+  for (size_t id = 0; id < logits.size(); ++id) {
+    if (logits[id] >= threshold) kept.emplace_back(id);
+  }
+  return Json::Object{{"kept", kept}, {"drawn", drawn}};
+}
+
+Json answer(const Json& request, std::optional<Tokenizer>& tokenizer) {
+  const std::string& action = request["action"].as_string("action");
+  if (action == "sample") return sample(request);
+  if (action == "render") {
+    return ChatTemplate(request["source"].as_string("source"), "template").render(request["variables"]);
+  }
+  if (action == "load") {
+    // Going through the stored form tests that too.
+    const std::string stored = Tokenizer::from_json(request["tokenizer"], "tokenizer.json").serialize();
+    tokenizer = Tokenizer::deserialize(as_bytes(stored), "model.ingot");
+    return tokenizer->size();
+  }
+  if (action == "encode") {
+    return Json::list(
+        tokenizer.value().encode(request["text"].as_string("text"),
+                                 {.add_special = request["add_special"].as_bool("add_special"),
+                                  .match_special = request["match_special"].as_bool("match_special")}));
+  }
+  const std::vector<Token> ids = tokens_of(request["ids"]);
+  if (action == "decode")
+    return tokenizer.value().decode(ids, request["skip_special"].as_bool("skip_special"));
+  INGOT_ASSERT(action == "stream");
+  TextStream stream(tokenizer.value());
+  Json::Array pieces;
+  for (const Token id : ids) pieces.emplace_back(stream.push(id));
+  pieces.emplace_back(stream.finish());
+  return pieces;
+}
+
+}  // namespace
+}  // namespace ingot
+
+int main() {
+  using ingot::Json;
+  std::ios::sync_with_stdio(false);
+  std::optional<ingot::Tokenizer> tokenizer;
+  for (std::string line; std::getline(std::cin, line);) {
+    Json reply;
+    try {
+      reply.set("result", ingot::answer(Json::parse(line, "the request"), tokenizer));
+    } catch (const ingot::InputError& error) {
+      reply.set("refusal", error.what());
+    }
+    std::cout << reply.dump() << '\n' << std::flush;
+  }
+}
