@@ -130,15 +130,17 @@ s[2], s[-3], s[1:4], s[::-1], s[-4:], s[5:1:-2], s[99:], n[:-1], n[::2], n[-99:9
 d.b, d["items"], d.items is callable, d.zip, d.A.0, none.x, people[0].pet.kind, s.missing, n.append
 s.strip(), s.lstrip(" H"), s.rstrip("\n em"), s.upper(), s.lower(), s.title(), "éa B".capitalize()
 s.split(), s.split(None, 1), s.split("l"), s.split("l", maxsplit=1), s.rsplit("l", 1), s.rsplit(None, 2)
-"".split(), "".split(","), "a\r\nb\n\nc\u2028".splitlines(), "a\nb".splitlines(true), s.partition(", ")
+"".split(), "".split(","), "a\r\nb\n\nc\u2028".splitlines(), "a\nb".splitlines(true)
 s.startswith(" H"), s.endswith(("x", "\n")), s.removeprefix(" Hé"), s.removesuffix("x"), s.partition("?")
 s.find("w"), s.find("w", 9), s.find("?"), s.rfind("w"), s.index("ö"), s.count("l"), "-".join(["a", "b"])
-s.replace("l", "LL"), s.replace("l", "", 2), "aé".replace("", "-"), "{} {x} {{}}".format(1, x=[2])
+s.partition(", "), s.replace("l", "LL")
+s.replace("l", "", 2), "aé".replace("", "-"), "{} {x} {{}}".format(1, x=[2])
 "12".isdigit(), "é".isalpha(), "a1".isalnum(), " ".isspace(), "".isdigit(), "a1".islower(), "Aa".isupper()
 "%s=%d %r %.2f%%" % ("a", 3, "b", 0.125), "%s" % n, "%s-%s" | format(1, 2), "{1}{0}".format("a", "b")
 d.get("b"), d.get("x"), d.get("x", 5), d.keys(), d.values()
 d.copy() == d, {"a": 1}.items(), n.index(2), n.count(1)
-d | tojson, d | tojson(indent=2), d | tojson(sort_keys=true, separators=(",", ":")), [[], {}] | tojson(indent=0)
+d | tojson, d | tojson(indent=2), d | tojson(sort_keys=true, separators=(",", ":"))
+[[], {}] | tojson(indent=0)
 odd | tojson, odd | tojson(ensure_ascii=true), {1: 2, none: (1e100,)} | tojson(indent="\t")
 s | trim, s | length, s | title, s | capitalize, 5 | upper, none | trim, missing | trim, "xax" | trim("x")
 "a\n\nb\n" | indent, "a\n\nb" | indent(2, true, true), "a\nb" | indent("> "), 121 | replace(1, 3)
@@ -154,7 +156,8 @@ people | map(attribute="pet.kind", default="-") | list, n | map("string") | map(
 n | select("odd") | list, n | reject("gt", 1) | list, [0, 1] | select | list, none | select | list
 people | selectattr("pet") | list, people | rejectattr("age", "==", 7) | list, 1 if [] | select else 0
 missing is iterable, none is iterable, s is sequence, d is sequence, d is mapping, d.keys() is sequence
-true is number, true is integer, 1 is boolean, 1 is true, 0 is false, 1.0 is float, none is none, s is not string
+true is number, true is integer, 1 is boolean, 1 is true, 0 is false, 1.0 is float, none is none
+s is not string, s is not mapping
 6 is divisibleby 3, 2 is even, 1 is in n, 1 is ne(2), false is sameas false, 0 is sameas false, "a" is lower
 range(3) | list, range(5, 0, -2) | list, dict(a=1), dict(d, b=2), dict([("a", 1)]), namespace({"a": 1}).a
 """.strip().splitlines()
@@ -175,6 +178,7 @@ STATEMENTS = r"""
 """.strip().splitlines()
 
 
+@pytest.mark.filterwarnings("ignore:invalid escape sequence")
 @pytest.mark.parametrize("source", [*("{{ " + line + " }}" for line in EXPRESSIONS), *STATEMENTS])
 def test_construct(probe, source):
     assert probe.ask("render", source=source, variables=VARIABLES) == expected(source, VARIABLES)
