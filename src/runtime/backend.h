@@ -57,6 +57,8 @@ class Backend {
   virtual void read(Region from, std::span<std::byte> to) = 0;
   virtual void copy(Region from, Region to) = 0;
 
+  // Whether the host is free while the device works, so that queueing a step ahead pays.
+  virtual bool is_asynchronous() const = 0;
   virtual Ticket submit() = 0;
   virtual void wait(Ticket ticket) = 0;
   void finish() { wait(submit()); }

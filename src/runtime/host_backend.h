@@ -35,6 +35,7 @@ class HostBackend : public Backend {
   void write(Region to, Bytes from) override;
   void read(Region from, std::span<std::byte> to) override;
   void copy(Region from, Region to) override;
+  bool is_asynchronous() const override { return false; }
   Ticket submit() override { return 0; }
   void wait(Ticket /*ticket*/) override {}
   double measure_bandwidth() override;

@@ -30,6 +30,7 @@ class Instance {
 
   const Tensor& weight(int index) const { return weights_[index]; }
   Region pages(int state) const { return pages_[state]; }
+  int groups() const { return static_cast<int>(pools_.size()); }
   PagePool& pool(int group) { return pools_[group]; }
 
   // Memory that lives as long as `owner`.

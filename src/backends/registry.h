@@ -1,0 +1,17 @@
+#pragma once
+
+#include "runtime/backend.h"
+
+namespace ingot {
+
+struct DeviceRequest {
+  std::string device = "auto";  // auto, cpu, vulkan[:N] or reference
+  int threads = 0;              // of the CPU back end; 0 lets it choose
+  int64_t bytes_needed = 0;     // weights, state and working memory
+};
+
+// "auto" takes the best real GPU that has room, never a software driver, and otherwise the CPU. A device that
+// is asked for by name is opened or refused, never replaced.
+std::unique_ptr<Backend> open_backend(const DeviceRequest& request);
+
+}  // namespace ingot

@@ -1,0 +1,1 @@
+ingot_component(tasks SOURCES decoder.cpp generate.cpp USES runtime text)

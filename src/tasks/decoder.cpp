@@ -1,0 +1,122 @@
+#include "tasks/decoder.h"
+
+#include "ir/ops/attention.h"
+
+namespace ingot {
+namespace {
+
+const Function& forward_of(const Module& module) {
+  const Function* forward = module.find(Decoder::kFunction);
+  if (forward == nullptr || forward->symbols.size() != 2 || forward->outputs.size() != 1) {
+    refuse("this model has no function that generates text. See `ingot inspect` for what it can do");
+  }
+  return *forward;
+}
+
+// Sampling joins the model's own function, so that a step is one program.
+Function with_sampling(const Module& module) {
+  Function function = forward_of(module);
+  const Type settings{DType::kI32, {Dim::of_symbol(1), op::kSampleSettingsWords}};
+  const ValueId logits = function.outputs[0];
+  const ValueId samples =
+      append(module, function, op::Sample{}, {logits, add_input(function, "sampling", settings)});
+  function.outputs.push_back(samples);
+  return function;
+}
+
+int64_t vocabulary_of(const Function& forward) {
+  return forward.values[forward.outputs[0]].type.shape[1].offset;
+}
+
+int64_t widest_window(const Module& module) {
+  int widest = 0;
+  for (const Node& node : forward_of(module).nodes) {
+    const auto attention = match<op::Attention>(&node);
+    if (!attention || module.states[node.state].group != 0) continue;
+    if (attention->window == 0) return 0;
+    widest = std::max(widest, attention->window);
+  }
+  return widest;
+}
+
+int64_t rows_of(const Feed& feed) { return std::max<int64_t>(std::ssize(feed.tokens), 1); }
+
+template <typename T>
+Argument from_host(const std::vector<T>& values) {
+  return std::as_bytes(std::span(values));
+}
+
+}  // namespace
+
+Decoder::Decoder(Instance& instance)
+    : instance_(instance),
+      forward_(instance, with_sampling(instance.module())),
+      vocabulary_(vocabulary_of(forward_of(instance.module()))),
+      window_(widest_window(instance.module())) {}
+
+Sequence Decoder::new_sequence() const { return {std::vector<PageTable>(instance_.groups())}; }
+
+void Decoder::truncate(Sequence& sequence, int64_t length) {
+  const int groups = length == 0 ? instance_.groups() : 1;
+  for (int group = 0; group < groups; ++group) instance_.pool(group).truncate(sequence.tables[group], length);
+}
+
+void Decoder::step(std::span<const Feed> feeds, std::span<const Argument> more) {
+  const std::vector<Tensor>& results = forward_.run(prepare_call(feeds, more));
+  logits_ = results[0].region;
+  samples_ = results[1].region;
+  advance(feeds);
+}
+
+std::vector<StepProfile> Decoder::profile_step(std::span<const Feed> feeds) {
+  std::vector<StepProfile> profile = forward_.profile(prepare_call(feeds, {}));
+  advance(feeds);
+  return profile;
+}
+
+void Decoder::read_samples(std::span<Token> into) const {
+  instance_.backend().read(samples_, std::as_writable_bytes(into));
+}
+
+void Decoder::read_logits(std::span<float> into) const {
+  instance_.backend().read(logits_, std::as_writable_bytes(into));
+}
+
+const Call& Decoder::prepare_call(std::span<const Feed> feeds, std::span<const Argument> more) {
+  tokens_.clear();
+  positions_.clear();
+  output_rows_.clear();
+  settings_.clear();
+  call_.batch.clear();
+  PagePool& pool = instance_.pool(0);
+  for (const Feed& feed : feeds) {
+    const int64_t rows = rows_of(feed);
+    INGOT_ASSERT(feed.tokens.empty() == feeds[0].tokens.empty() && std::ssize(feed.outputs) <= rows);
+    PageTable& table = feed.sequence->tables[0];
+    if (window_ > 0) pool.forget_before(table, table.length - window_);
+    const bool has_pages = pool.reserve(table, rows);
+    INGOT_ASSERT(has_pages);
+
+    tokens_.insert(tokens_.end(), feed.tokens.begin(), feed.tokens.end());
+    settings_.insert(settings_.end(), feed.outputs.begin(), feed.outputs.end());
+    for (int64_t row = 0; row < rows; ++row) {
+      if (rows - row <= std::ssize(feed.outputs))
+        output_rows_.push_back(static_cast<int32_t>(positions_.size()));
+      positions_.push_back(static_cast<int32_t>(table.length + row));
+    }
+    BatchEntry& entry = call_.batch.emplace_back(BatchEntry{.rows = rows});
+    for (const PageTable& each : feed.sequence->tables) entry.tables.push_back(&each);
+  }
+  call_.symbols = {std::ssize(positions_), std::ssize(output_rows_)};
+  call_.arguments = {tokens_.empty() ? samples_ : from_host(tokens_), from_host(positions_),
+                     from_host(output_rows_)};
+  call_.arguments.insert(call_.arguments.end(), more.begin(), more.end());
+  call_.arguments.push_back(from_host(settings_));
+  return call_;
+}
+
+void Decoder::advance(std::span<const Feed> feeds) {
+  for (const Feed& feed : feeds) feed.sequence->tables[0].length += rows_of(feed);
+}
+
+}  // namespace ingot

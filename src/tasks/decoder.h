@@ -1,0 +1,71 @@
+#pragma once
+
+#include "ir/ops/sample.h"
+#include "runtime/executable.h"
+#include "text/token.h"
+
+namespace ingot {
+
+// One sequence's share of a decoder's state: a table for each state group. The decoder advances the first.
+struct Sequence {
+  std::vector<PageTable> tables;
+
+  int64_t length() const { return tables[0].length; }
+};
+
+// What one sequence brings to a step.
+struct Feed {
+  Sequence* sequence = nullptr;
+  // If empty, the token that the last step sampled for it, which then never leaves the device. That holds for
+  // all feeds of a step or for none, and they must be the last step's, in order.
+  std::span<const Token> tokens;
+  // One for each of the last rows that needs logits and a sample.
+  std::span<const op::SampleSettings> outputs;
+};
+
+// Steps sequences through a module's function
+//
+//   forward(tokens: i32[tokens], positions: i32[tokens], output_rows: i32[outputs], ...)
+//       -> (logits: f32[outputs, vocabulary])
+//
+// and samples on the device. Everything is queued: results arrive once the back end has been waited for.
+class Decoder {
+ public:
+  static constexpr const char* kFunction = "forward";
+
+  explicit Decoder(Instance& instance);
+
+  Instance& instance() const { return instance_; }
+  int64_t vocabulary() const { return vocabulary_; }
+
+  Sequence new_sequence() const;
+  // Forgets the positions from `length` on. Zero gives back every page of every group.
+  void truncate(Sequence& sequence, int64_t length);
+
+  // `more` are the function's further arguments, if it has any. The pool must have pages for the new rows.
+  void step(std::span<const Feed> feeds, std::span<const Argument> more = {});
+  std::vector<StepProfile> profile_step(std::span<const Feed> feeds);
+
+  // The last step's results, a row for each of its outputs.
+  void read_samples(std::span<Token> into) const;
+  void read_logits(std::span<float> into) const;
+
+ private:
+  const Call& prepare_call(std::span<const Feed> feeds, std::span<const Argument> more);
+  static void advance(std::span<const Feed> feeds);
+
+  Instance& instance_;
+  Executable forward_;
+  int64_t vocabulary_;
+  int64_t window_;  // how far back any layer looks, or 0 for no limit
+
+  Call call_;
+  std::vector<Token> tokens_;
+  std::vector<int32_t> positions_;
+  std::vector<int32_t> output_rows_;
+  std::vector<op::SampleSettings> settings_;
+  Region logits_;
+  Region samples_;
+};
+
+}  // namespace ingot
