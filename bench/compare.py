@@ -9,6 +9,7 @@ import os
 import statistics
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -17,7 +18,8 @@ import numpy as np
 import random_gguf
 from engines import Case, CpuPeer, GpuPeer, Ingot, Logits
 
-# Both sides round activations to 8 bits, each in its own way. Unrelated logits are 1.4 apart.
+# Both sides round activations to 8 bits, each in its own way. That alone puts llama.cpp 0.04 away from
+# float32 on the 1b shape. Unrelated logits are 1.4 apart.
 MAX_RELATIVE_ERROR = 0.1
 # One token takes the decode kernels and many take the prefill kernels.
 CHECKED_PROMPTS = [[1], list(range(1, 65))]
@@ -93,6 +95,7 @@ def compare_shape(shape: str, options: argparse.Namespace, ingot: Ingot, bandwid
             reports, peer_rounds = [], []
             with peer.timers(case, repeat) as timers:
                 for _ in range(options.rounds):
+                    time.sleep(0.3)  # the CPU peer's idle threads spin for 0.2 s before they sleep
                     reports.append(ingot.time(model, options.device, case, repeat))
                     peer_rounds.append([timer() for timer in timers])
             ours = statistics.median(report[f"{case.phase}_tokens_per_second"] for report in reports)

@@ -100,7 +100,7 @@ class GpuPeer:
                 sys.exit(
                     "llama-bench found no Vulkan GPU and ran on the CPU. Check the driver and the loader"
                 )
-            self.description = f"llama.cpp b{result['build_number']} on {result['gpu_info']}"
+            self.description = f"llama-bench on {result['gpu_info']}"
             return float(statistics.median(result["samples_ts"]))
 
         yield [measure]
