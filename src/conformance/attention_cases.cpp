@@ -1,0 +1,168 @@
+// Attention over shuffled pages. A second function, of `remember` alone, gives sequences their history.
+#include <cmath>
+
+#include "conformance/builder.h"
+
+namespace ingot::conformance {
+namespace {
+
+using Schedule = std::vector<std::vector<Run>>;
+
+enum class Mask : uint8_t { kCausal, kNone, kReadOnly };
+
+struct AttentionSpec {
+  int head_size = 64;
+  int kv_heads = 2;
+  int ratio = 4;  // query heads to each
+  Encoding encoding = Encoding::kF16;
+  bool merged = true;  // whether q, k and v are slices of one tensor
+  bool head_norms = false;
+  int turned = 0;  // features of each head that are rotated
+  Mask mask = Mask::kCausal;
+  int window = 0;
+  int group = 0;
+  float sharpness = 1;  // the spread of the scores
+  std::vector<Run> history;
+  Schedule calls;
+
+  int64_t kv_width() const { return int64_t{kv_heads} * head_size; }
+  int64_t q_width() const { return kv_width() * ratio; }
+};
+
+void add_history(Builder& b, const AttentionSpec& spec) {
+  const int64_t width = spec.kv_width();
+  const ValueId kv = b.input({b.begin_function(), 2 * width});
+  b.add(op::Remember{}, {b.add(op::Slice{0, width}, {kv}), b.add(op::Slice{width, width}, {kv})}, 0);
+  const int64_t rows = total_rows(spec.history);
+  b.call(rows, {blob(b.uneven(rows, 2 * width))});
+  b.scenario.calls.back().batch = spec.history;
+}
+
+// Returns the widths of its inputs.
+std::vector<int64_t> add_attending_function(Builder& b, const AttentionSpec& spec) {
+  const Dim rows = b.begin_function();
+  std::vector<int64_t> widths;
+  const auto input = [&](int64_t width) { return b.input({rows, widths.emplace_back(width)}); };
+  std::vector<ValueId> qkv;
+  if (spec.mask == Mask::kReadOnly) {
+    qkv = {input(spec.q_width())};
+  } else if (spec.merged) {
+    const ValueId all = input(spec.q_width() + 2 * spec.kv_width());
+    qkv = {b.add(op::Slice{0, spec.q_width()}, {all}),
+           b.add(op::Slice{spec.q_width(), spec.kv_width()}, {all}),
+           b.add(op::Slice{spec.q_width() + spec.kv_width(), spec.kv_width()}, {all})};
+  } else {
+    qkv = {input(spec.q_width()), input(spec.kv_width()), input(spec.kv_width())};
+  }
+  const ValueId rotary = spec.turned > 0 ? input(spec.turned) : kAbsent;
+  for (const int i : {0, 1}) {
+    if (spec.head_norms) qkv[i] = b.add(op::Norm{.epsilon = 0.01F}, {qkv[i], b.gain(spec.head_size)});
+    if (spec.turned > 0) qkv[i] = b.add(op::Rope{spec.head_size}, {qkv[i], rotary});
+  }
+  const op::Attention attention{.scale = spec.sharpness / std::sqrt(static_cast<float>(spec.head_size)),
+                                .causal = spec.mask == Mask::kCausal,
+                                .window = spec.window};
+  b.output(b.add(attention, qkv, 0));
+  return widths;
+}
+
+void attention(Builder& b, const AttentionSpec& spec) {
+  b.scenario.module.states.push_back({"cache", spec.group, spec.kv_heads, spec.head_size, spec.encoding});
+  b.scenario.window = spec.window;
+  // The exponential magnifies the rounding error of a score by the score's size.
+  b.scenario.tolerance = tolerance_for(spec.encoding) * spec.sharpness;
+  if (!spec.history.empty()) add_history(b, spec);
+  const std::vector<int64_t> widths = add_attending_function(b, spec);
+  for (const std::vector<Run>& batch : spec.calls) {
+    const int64_t rows = total_rows(batch);
+    std::vector<Blob> arguments;
+    arguments.reserve(widths.size());
+    for (const int64_t width : widths) arguments.push_back(blob(b.uneven(rows, width)));
+    if (spec.turned > 0) arguments.back() = blob(b.uniform(rows * spec.turned, -1, 1));
+    b.call(rows, std::move(arguments));
+    b.scenario.calls.back().batch = batch;
+    b.scenario.calls.back().stores = spec.mask != Mask::kReadOnly;
+  }
+}
+
+void add(std::vector<Case>& cases, std::string_view kind, const AttentionSpec& spec) {
+  cases.push_back({str("attention/{}/{}/{}x{}x{}", kind, label({spec.encoding}), spec.kv_heads, spec.ratio,
+                       spec.head_size),
+                   [=](Builder& b) { attention(b, spec); }});
+}
+
+Schedule decode_steps(int steps) { return Schedule(steps, {Run{0, 1}}); }
+
+// Each shape of head decodes across the end of a page, and prefills from an odd position.
+void add_head_shapes(std::vector<Case>& cases) {
+  constexpr Encoding kF32 = Encoding::kF32;
+  for (AttentionSpec spec : {
+           AttentionSpec{.head_size = 16, .ratio = 1, .encoding = kF32, .merged = false},
+           AttentionSpec{.head_size = 16, .kv_heads = 3, .ratio = 4, .turned = 16},
+           AttentionSpec{.head_size = 22, .kv_heads = 3, .ratio = 2, .head_norms = true, .turned = 6},
+           AttentionSpec{.head_size = 32, .ratio = 7, .encoding = kF32, .head_norms = true, .turned = 32},
+           AttentionSpec{.head_size = 64, .kv_heads = 3, .ratio = 3, .turned = 64},
+           AttentionSpec{.head_size = 64, .kv_heads = 1, .ratio = 7, .merged = false, .turned = 32},
+           AttentionSpec{.head_size = 64, .ratio = 4, .encoding = kF32, .turned = 64},
+           AttentionSpec{.head_size = 64, .kv_heads = 3, .ratio = 1},
+           AttentionSpec{.head_size = 80, .ratio = 1, .turned = 20},
+           AttentionSpec{.head_size = 80, .kv_heads = 1, .ratio = 3, .encoding = kF32, .head_norms = true},
+           AttentionSpec{.head_size = 128, .ratio = 4, .head_norms = true, .turned = 128},
+           AttentionSpec{.head_size = 128, .kv_heads = 1, .ratio = 18, .turned = 128},
+           AttentionSpec{.head_size = 256, .kv_heads = 1, .ratio = 4, .head_norms = true, .turned = 64},
+           AttentionSpec{.head_size = 256, .kv_heads = 1, .ratio = 1, .encoding = kF32, .turned = 256},
+       }) {
+    spec.history = {{0, 190}};
+    spec.calls = decode_steps(4);
+    add(cases, "decode", spec);
+    spec.history = {{0, 37}};
+    spec.calls = {{{0, 99}}};
+    add(cases, "prefill", spec);
+  }
+}
+
+void add_schedules(std::vector<Case>& cases, Encoding encoding) {
+  const auto with = [&](std::string_view kind, AttentionSpec spec) {
+    spec.encoding = encoding;
+    add(cases, kind, spec);
+  };
+  with("decode_from_empty", {.turned = 64, .calls = decode_steps(3)});
+  with("decode_at_1023", {.kv_heads = 1, .turned = 64, .history = {{0, 1023}}, .calls = decode_steps(3)});
+  with("decode_at_2100", {.head_size = 128, .history = {{0, 2100}}, .calls = decode_steps(2)});
+  with("decode_batch",
+       {.head_norms = true,
+        .turned = 64,
+        .history = {{0, 63}, {1, 700}, {3, 64}, {4, 1}},
+        .calls = {{{0, 1}, {1, 1}, {2, 1}, {3, 1}, {4, 1}}, {{4, 1}, {2, 1}, {1, 1}, {0, 1}, {3, 1}}}});
+  with("prefill_from_empty", {.ratio = 2, .turned = 64, .calls = {{{0, 130}}, {{0, 62}}, {{0, 2}}}});
+  with("prefill_at_1500", {.kv_heads = 1, .history = {{0, 1500}}, .calls = {{{0, 19}}, {{0, 3}}}});
+  with("mixed", {.ratio = 3,
+                 .turned = 64,
+                 .group = 1,
+                 .history = {{0, 300}, {2, 61}},
+                 .calls = {{{0, 1}, {1, 70}, {2, 5}, {3, 1}}, {{3, 33}, {1, 1}, {0, 2}}}});
+  with("window_decode", {.turned = 64, .window = 100, .history = {{0, 289}}, .calls = decode_steps(4)});
+  with("window_long", {.kv_heads = 1, .window = 1000, .history = {{0, 2100}}, .calls = decode_steps(2)});
+  with("window_prefill", {.ratio = 2, .window = 70, .calls = {{{0, 150}, {1, 9}}, {{0, 90}, {1, 1}}}});
+  with("window_narrow", {.ratio = 1, .window = 3, .calls = {{{0, 140}}, {{0, 1}}}});
+  with("unmasked", {.ratio = 1, .mask = Mask::kNone, .calls = {{{0, 150}, {1, 7}}, {{1, 3}}, {{0, 1}}}});
+  with("read_only", {.ratio = 1,
+                     .mask = Mask::kReadOnly,
+                     .group = 1,
+                     .history = {{0, 1500}, {1, 64}, {2, 5}},
+                     .calls = {{{0, 1}}, {{1, 1}, {0, 1}, {2, 1}}, {{1, 70}, {0, 4}}}});
+}
+
+}  // namespace
+
+void add_attention_cases(std::vector<Case>& cases) {
+  add_head_shapes(cases);
+  add_schedules(cases, Encoding::kF16);
+  add_schedules(cases, Encoding::kF32);
+  add(cases, "read_nothing", {.mask = Mask::kReadOnly, .calls = {{{0, 1}}, {{0, 20}}}});
+  // Scores whose exponentials overflow unless the largest is subtracted first.
+  add(cases, "sharp",
+      {.encoding = Encoding::kF32, .sharpness = 40, .history = {{0, 600}}, .calls = {{{0, 1}}, {{0, 20}}}});
+}
+
+}  // namespace ingot::conformance

@@ -1,0 +1,101 @@
+#include "conformance/builder.h"
+
+#include <cmath>
+
+#include "base/gumbel.h"
+#include "quant/quantize.h"
+
+namespace ingot::conformance {
+
+Builder::Builder(std::string_view seed) {
+  for (const char letter : seed) state_ = state_ * 131 + static_cast<uint8_t>(letter);
+}
+
+uint32_t Builder::random_bits() { return sampling_key(state_++, 0); }
+
+float Builder::uniform(float low, float high) {
+  return low + (high - low) * static_cast<float>(random_bits() >> 8) * 0x1p-24F;
+}
+
+std::vector<float> Builder::uniform(int64_t count, float low, float high) {
+  std::vector<float> values(count);
+  for (float& value : values) value = uniform(low, high);
+  return values;
+}
+
+std::vector<float> Builder::uneven(int64_t rows, int64_t width, float size) {
+  std::vector<float> values;
+  values.reserve(rows * width);
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t start = 0; start < width; start += kBlock) {
+      const float spread = size * uniform(1.1F, 2.1F);
+      const float mean = size * uniform(-0.2F, 0.3F);
+      for (int64_t i = start; i < std::min(width, start + kBlock); ++i) {
+        values.push_back(uniform(mean - spread, mean + spread));
+      }
+    }
+  }
+  return values;
+}
+
+Dim Builder::begin_function() {
+  scenario.module.functions.push_back({.name = str("function{}", scenario.module.functions.size())});
+  return add_symbol(function(), "rows", 1 << 20);
+}
+
+ValueId Builder::input(std::vector<Dim> shape, DType dtype) {
+  return add_input(function(), str("input{}", function().inputs.size()), {dtype, std::move(shape)});
+}
+
+ValueId Builder::dense(const std::vector<float>& values) {
+  return add_weight({.shape = {std::ssize(values)}}, blob(values));
+}
+
+ValueId Builder::matrix(const Packing& packing, std::span<const float> values) {
+  return add_weight({.shape = {packing.rows, packing.columns}, .packing = packing},
+                    encode_matrix(values, packing));
+}
+
+ValueId Builder::matrix(const Packing& packing) {
+  const float size = 1 / std::sqrt(static_cast<float>(packing.columns));
+  std::vector<float> values = uneven(packing.rows, packing.columns, size);
+  // Otherwise the means of weights and activations would add up to dominate a long product.
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (i % packing.columns / kBlock % 2 == 1) values[i] = -values[i];
+  }
+  return matrix(packing, values);
+}
+
+void Builder::call(int64_t rows, std::vector<Blob> arguments) {
+  const int latest = static_cast<int>(scenario.module.functions.size()) - 1;
+  scenario.calls.push_back({.function = latest, .symbols = {rows}, .arguments = std::move(arguments)});
+}
+
+ValueId Builder::add_weight(Weight weight, Blob bytes) {
+  const int index = static_cast<int>(scenario.weights.size());
+  weight.name = str("weight{}", index);
+  scenario.module.weights.push_back(std::move(weight));
+  scenario.weights.push_back(std::move(bytes));
+  return use_weight(scenario.module, function(), index);
+}
+
+int64_t total_rows(const std::vector<Run>& batch) {
+  int64_t rows = 0;
+  for (const Run& run : batch) rows += run.rows;
+  return rows;
+}
+
+double tolerance_for(Encoding encoding) {
+  if (Format{encoding}.is_integer()) return kIntegerTolerance;
+  return encoding == Encoding::kF32 ? kFloatTolerance : kHalfTolerance;
+}
+
+Format format_named(std::string_view name) { return Format::parse(name).value(); }
+
+std::string label(Format format) {
+  std::string text = format.name();
+  std::ranges::replace_if(text, [](char letter) { return letter == '/' || letter == '+'; }, '_');
+  return text;
+}
+
+}  // namespace ingot::conformance

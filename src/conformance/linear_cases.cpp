@@ -1,0 +1,161 @@
+// Matrix products, alone and with the neighbours that fusion absorbs.
+#include "conformance/builder.h"
+
+namespace ingot::conformance {
+namespace {
+
+using op::Activation;
+
+enum class NormKind : uint8_t { kNone, kRms, kLayer };
+
+struct Neighbours {
+  const char* name;
+  NormKind norm = NormKind::kNone;
+  bool bias = false;
+  Activation activation = Activation::kNone;
+  bool gated = false;
+  bool residual = false;
+};
+
+constexpr Neighbours kPlain{.name = "plain"};
+constexpr Neighbours kRms{.name = "rms", .norm = NormKind::kRms};
+constexpr Neighbours kResidual{.name = "residual", .residual = true};
+constexpr Neighbours kRmsGated{"rms_gated", NormKind::kRms, false, Activation::kSilu, true};
+constexpr Neighbours kNeighbours[] = {
+    kPlain,
+    kRms,
+    kResidual,
+    kRmsGated,
+    {.name = "bias", .bias = true},
+    {"layer_bias_gelu", NormKind::kLayer, true, Activation::kGelu},
+    {"bias_relu_residual", NormKind::kNone, true, Activation::kRelu, false, true},
+    {"layer_bias_gated_residual", NormKind::kLayer, true, Activation::kGeluTanh, true, true},
+    {.name = "silu", .activation = Activation::kSilu},
+    {.name = "sigmoid", .activation = Activation::kSigmoid},
+    {.name = "tanh", .activation = Activation::kTanh},
+};
+
+struct LinearSpec {
+  const char* format;
+  int64_t rows, width, outputs;
+  Neighbours with = kPlain;
+  Layout layout = Layout::kPanels;
+  float magnitude = 1;
+};
+
+void linear(Builder& b, const LinearSpec& spec) {
+  const Neighbours& with = spec.with;
+  const Packing packing{format_named(spec.format), spec.layout, spec.outputs, spec.width};
+  const int64_t result_width = with.gated ? spec.outputs / 2 : spec.outputs;
+  const Dim rows = b.begin_function();
+  ValueId x = b.input({rows, spec.width});
+  if (with.norm != NormKind::kNone) {
+    const bool layer = with.norm == NormKind::kLayer;
+    x = b.add(op::Norm{.centred = layer}, {x, b.gain(spec.width), layer ? b.bias(spec.width) : kAbsent});
+  }
+  x = b.add(op::Linear{}, {x, b.matrix(packing), with.bias ? b.bias(spec.outputs) : kAbsent});
+  if (with.gated) {
+    x = b.add(op::Gated{with.activation}, {x});
+  } else if (with.activation != Activation::kNone) {
+    x = b.add(op::Unary{with.activation}, {x});
+  }
+  if (with.residual) x = b.add(op::Binary{}, {b.input({rows, result_width}), x});
+  b.output(x);
+
+  // A norm that is skipped must show.
+  const float size = spec.magnitude * (with.norm == NormKind::kNone ? 1.0F : 3.0F);
+  std::vector<Blob> arguments = {blob(b.uneven(spec.rows, spec.width, size))};
+  if (with.residual) arguments.push_back(blob(b.uneven(spec.rows, result_width, spec.magnitude)));
+  b.call(spec.rows, std::move(arguments));
+  b.scenario.tolerance = tolerance_for(packing.format.encoding);
+  b.scenario.typical_value = with.norm == NormKind::kNone ? spec.magnitude : 1;
+}
+
+// Every code and every activation at its limit, where narrow integer sums would overflow, and a row of zeros,
+// which has no scale.
+void saturating(Builder& b, Format format, int64_t rows) {
+  const Packing packing{format, Layout::kPanels, 32, 512};
+  std::vector<float> weights, x;
+  for (int64_t i = 0; i < packing.rows * packing.columns; ++i) {
+    const float sign = i / packing.columns % 2 == 0 ? 1 : -1;
+    weights.push_back(i % format.group == 0 ? -sign : sign);
+  }
+  for (int64_t row = 0; row < rows; ++row)
+    x.insert(x.end(), packing.columns, std::array{1.0F, 0.0F, -1.0F}[row % 3]);
+  b.output(b.add(op::Linear{}, {b.input({b.begin_function(), packing.columns}), b.matrix(packing, weights)}));
+  b.call(rows, {blob(x)});
+  b.scenario.tolerance = kIntegerTolerance;
+}
+
+void add(std::vector<Case>& cases, const LinearSpec& spec) {
+  const std::string name = str("linear/{}/{}/{}x{}x{}/{}{}", label(format_named(spec.format)),
+                               spec.layout == Layout::kRows ? "rows" : "panels", spec.rows, spec.width,
+                               spec.outputs, spec.with.name, spec.magnitude > 1 ? "_huge" : "");
+  if (std::ranges::find(cases, name, &Case::name) != cases.end()) return;
+  cases.push_back({name, [=](Builder& b) { linear(b, spec); }});
+}
+
+// The lists turn like gears, so that a few dozen cases pair most sizes, formats and neighbours.
+void add_mixtures(std::vector<Case>& cases) {
+  constexpr int64_t kWidths[] = {576, 3, 2048, 40, 4304, 172, 8192, 96};
+  constexpr int64_t kOutputs[] = {66, 3, 384, 10, 130};
+  constexpr int64_t kMostProducts = 30'000'000;
+  size_t turn = 0;
+  const auto add_next = [&](const char* format, int64_t rows) {
+    LinearSpec spec{format,
+                    rows,
+                    kWidths[turn % std::size(kWidths)],
+                    kOutputs[turn % std::size(kOutputs)],
+                    kNeighbours[turn % std::size(kNeighbours)],
+                    turn % 3 == 2 ? Layout::kRows : Layout::kPanels};
+    // The error of a gated element grows with both its halves, so it takes a long row to average out. And
+    // centring three numbers may leave little but their rounding errors.
+    if (spec.with.gated) spec.outputs = std::max<int64_t>(spec.outputs, 66);
+    if (spec.with.norm == NormKind::kLayer) spec.width = std::max<int64_t>(spec.width, 40);
+    if (rows * spec.width * spec.outputs > kMostProducts) spec.outputs = 66;
+    add(cases, spec);
+    ++turn;
+  };
+  for (const char* format : {"f32", "f16", "bf16", "int4/32", "int8/32", "int4/128+offset"}) {
+    for (const int64_t rows : {1, 2, 3, 8, 9, 33, 130}) add_next(format, rows);
+  }
+  for (const char* format : {"int4/32+offset", "int4/64", "int4/128", "int4/256+offset", "int8/32+offset",
+                             "int8/64", "int8/128+offset", "int8/256"}) {
+    for (const int64_t rows : {1, 3, 33}) add_next(format, rows);
+  }
+}
+
+}  // namespace
+
+void add_linear_cases(std::vector<Case>& cases) {
+  add_mixtures(cases);
+  // Float32 shows the smallest slips in a prologue or an epilogue.
+  for (const Neighbours& with : kNeighbours) {
+    for (const int64_t rows : {1, 21}) add(cases, {"f32", rows, 172, 66, with});
+  }
+  // The steps of a quantized decoder.
+  for (const int64_t rows : {1, 4, 130}) {
+    add(cases, {"int4/32", rows, 576, 384, kRms});
+    add(cases, {"int4/32", rows, 2048, 256, kRmsGated});
+    add(cases, {"int4/32", rows, 8192, 66, kResidual});
+  }
+  // An output head, and a speech encoder.
+  add(cases, {"int4/32", 1, 64, 70001, kRms});
+  add(cases, {"int8/32", 2, 256, 4100, kRms});
+  add(cases, {"f16", 700, 96, 200, kResidual});
+  add(cases, {"int8/32", 700, 96, 200, kResidual});
+  // Real models have activations beyond the range of f16.
+  for (const char* format : {"f16", "bf16", "int4/32", "int8/32"}) {
+    for (const int64_t rows : {1, 33}) add(cases, {format, rows, 576, 66, kResidual, Layout::kPanels, 1e6F});
+  }
+  add(cases, {"int4/32", 33, 576, 66, kRms, Layout::kPanels, 1e6F});
+  for (const char* name : {"int4/32", "int4/256+offset", "int8/32", "int8/256+offset"}) {
+    for (const int64_t rows : {1, 33}) {
+      const Format format = format_named(name);
+      cases.push_back({str("linear/{}/saturating/{}", label(format), rows),
+                       [=](Builder& b) { saturating(b, format, rows); }});
+    }
+  }
+}
+
+}  // namespace ingot::conformance
