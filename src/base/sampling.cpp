@@ -1,0 +1,186 @@
+#include "base/sampling.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <functional>
+#include <limits>
+#include <numbers>
+#include <numeric>
+
+#include "base/gumbel.h"
+
+namespace ingot {
+namespace {
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+// Keeps all but forbidden tokens.
+constexpr float kNoFloor = std::numeric_limits<float>::lowest();
+
+// Loops over this many logits at once are ones that compilers vectorize.
+constexpr size_t kLanes = 16;
+
+// Nothing if a logit is NaN or +infinity.
+std::optional<float> maximum(std::span<const float> logits) {
+  std::array<float, kLanes> greatest{};
+  std::array<int32_t, kLanes> not_numbers{};
+  greatest.fill(-kInfinity);
+  const auto visit = [&](size_t lane, float logit) {
+    greatest[lane] = logit > greatest[lane] ? logit : greatest[lane];
+    not_numbers[lane] |= static_cast<int32_t>(std::isnan(logit));
+  };
+  size_t at = 0;
+  for (; at + kLanes <= logits.size(); at += kLanes) {
+    for (size_t lane = 0; lane < kLanes; ++lane) visit(lane, logits[at + lane]);
+  }
+  for (; at < logits.size(); ++at) visit(0, logits[at]);
+  const float best = std::ranges::max(greatest);
+  if (std::ranges::max(not_numbers) != 0 || best == kInfinity) return std::nullopt;
+  return best;
+}
+
+// Visits, in order, the ids whose logit reaches `floor`, which `visit` may raise.
+void for_each_from(std::span<const float> logits, const float& floor, const auto& visit) {
+  for (size_t at = 0; at < logits.size(); at += kLanes) {
+    if (at + kLanes <= logits.size()) {
+      int32_t reached = 0;
+      for (size_t lane = 0; lane < kLanes; ++lane)
+        reached += static_cast<int32_t>(logits[at + lane] >= floor);
+      if (reached == 0) continue;
+    }
+    for (size_t id = at; id < std::min(at + kLanes, logits.size()); ++id) {
+      if (logits[id] >= floor) visit(static_cast<int32_t>(id));
+    }
+  }
+}
+
+float kth_greatest(std::span<const float> logits, size_t k, std::vector<float>& kept) {
+  float floor = -kInfinity;
+  const auto prune = [&] {
+    std::nth_element(kept.begin(), kept.begin() + static_cast<ptrdiff_t>(k - 1), kept.end(), std::greater());
+    floor = kept[k - 1];
+    kept.resize(k);
+  };
+  kept.clear();
+  for_each_from(logits, floor, [&](int32_t id) {
+    kept.push_back(logits[id]);
+    if (kept.size() == (2 * k) + 256) prune();
+  });
+  prune();
+  return floor;
+}
+
+// e^-x for x from 0 up, to a few parts in 1e7 and never below e^-80. Unlike std::exp, it vectorizes.
+inline float decay(float x) {
+  // Floats from 0 up are ordered as their bits are, and integers compare without a branch.
+  x = std::bit_cast<float>(std::min(std::bit_cast<int32_t>(x) & INT32_MAX, std::bit_cast<int32_t>(80.0F)));
+  const float halvings = x * std::numbers::log2e_v<float>;
+  const auto whole = static_cast<int32_t>(halvings);
+  const float r = (static_cast<float>(whole) + 0.5F - halvings) * std::numbers::ln2_v<float>;
+  const float tail = (1.0F / 6) + (r * ((1.0F / 24) + (r * ((1.0F / 120) + (r * (1.0F / 720))))));
+  const float series = 1 + (r * (1 + (r * (0.5F + (r * tail)))));
+  return series * std::bit_cast<float>((126 - whole) << 23) * std::numbers::sqrt2_v<float>;
+}
+
+// The sum of e^((logit - best) / temperature) over the logits that reach `floor`.
+double total_mass(std::span<const float> logits, float best, float floor, float temperature) {
+  double total = 0;
+  const auto mass = [&](float logit) { return decay((best - logit) / temperature); };
+  if (floor == kNoFloor) {
+    for (; logits.size() >= kLanes; logits = logits.subspan(kLanes)) {
+      std::array<float, kLanes> masses{};
+      for (size_t lane = 0; lane < kLanes; ++lane) masses[lane] = mass(logits[lane]);
+      total += std::reduce(masses.begin(), masses.end());
+    }
+  }
+  for_each_from(logits, floor, [&](int32_t id) { total += mass(logits[id]); });
+  return total;
+}
+
+// The least logit of the fewest greatest ones that hold `top_p` of the probability of those from `floor` up.
+// A histogram of probability finds the narrow band that holds the cut, and only that band is sorted.
+float nucleus_threshold(std::span<const float> logits, float best, float floor, const Filters& filters,
+                        std::vector<float>& band) {
+  const double total = total_mass(logits, best, floor, filters.temperature);
+  // All the logits further down than this together hold less than what is to be dropped.
+  const auto range = static_cast<float>(std::log(2.0 * logits.size() / ((1.0 - filters.top_p) * total)));
+  floor = std::max(floor, best - (range * filters.temperature));
+  band.clear();
+  for_each_from(logits, floor, [&](int32_t id) { band.push_back(logits[id]); });
+
+  constexpr int kBands = 1024;
+  const auto distance = [&](float logit) { return (best - logit) / filters.temperature; };
+  const auto band_of = [&](float logit) {
+    return static_cast<int>(std::min(distance(logit) * (kBands / range), float{kBands - 1}));
+  };
+  std::array<double, kBands> masses{};
+  for (const float logit : band) masses[band_of(logit)] += decay(distance(logit));
+  double wanted = total * filters.top_p;
+  int cut = 0;
+  for (; cut + 1 < kBands && masses[cut] < wanted; ++cut) wanted -= masses[cut];
+
+  std::erase_if(band, [&](float logit) { return band_of(logit) != cut; });
+  std::ranges::sort(band, std::greater());
+  for (const float logit : band) {
+    wanted -= decay(distance(logit));
+    if (wanted <= 0) return logit;
+  }
+  return band.empty() ? floor : band.back();
+}
+
+// An upper bound on the noise for each value of its top bits, which spares nearly every logarithm.
+constexpr int kBoundShift = 13;
+const std::array<float, 1024>& noise_bounds() {
+  static const auto kBounds = [] {
+    std::array<float, 1024> bounds{};
+    for (uint32_t i = 0; i < bounds.size(); ++i)
+      bounds[i] = gumbel_from_bits(((i + 1) << kBoundShift) - 1) + 1e-3F;
+    return bounds;
+  }();
+  return kBounds;
+}
+
+}  // namespace
+
+std::optional<int32_t> likeliest_id(std::span<const float> logits) {
+  const std::optional<float> best = maximum(logits);
+  if (!best || logits.empty()) return std::nullopt;
+  int32_t first = INT32_MAX;
+  for_each_from(logits, *best, [&](int32_t id) { first = std::min(first, id); });
+  return first;
+}
+
+float least_kept_logit(std::span<const float> logits, float best, const Filters& filters,
+                       std::vector<float>& scratch) {
+  float floor = kNoFloor;
+  if (filters.top_k > 0 && filters.top_k < std::ssize(logits)) {
+    floor = std::max(floor, kth_greatest(logits, filters.top_k, scratch));
+  }
+  if (filters.top_p < 1) floor = nucleus_threshold(logits, best, floor, filters, scratch);
+  if (filters.min_p > 0) floor = std::max(floor, best + (filters.temperature * std::log(filters.min_p)));
+  return floor;
+}
+
+int32_t draw_id(std::span<const float> logits, int32_t likeliest, float floor, float temperature,
+                uint32_t key) {
+  const auto& bounds = noise_bounds();
+  int32_t winner = likeliest;
+  float winning_score = (logits[winner] / temperature) + gumbel_noise(key, winner);
+  if (!std::isfinite(winning_score)) return winner;  // a temperature so low that the quotient overflows
+  // Even the greatest noise cannot lift a logit below this to the likeliest token's score.
+  floor = std::max(floor, std::min(logits[winner], (winning_score - bounds.back() - 1) * temperature));
+  for_each_from(logits, floor, [&](int32_t id) {
+    const float scaled = logits[id] / temperature;
+    const uint32_t bits = gumbel_bits(key, id);
+    if (scaled + bounds[bits >> kBoundShift] < winning_score) return;
+    const float score = scaled + gumbel_from_bits(bits);
+    if (score > winning_score || (score == winning_score && id < winner)) {
+      winner = id;
+      winning_score = score;
+    }
+  });
+  return winner;
+}
+
+}  // namespace ingot
