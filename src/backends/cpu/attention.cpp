@@ -1,0 +1,229 @@
+// Shares `fused_attention` out: first the new keys and values are stored, then tiles of queries attend.
+#include <cmath>
+
+#include "backends/cpu/task.h"
+#include "runtime/fused_ops.h"
+
+namespace ingot::cpu {
+namespace {
+
+using op::FusedAttention;
+
+// Queries that read a page while it is in the first-level cache.
+constexpr int64_t kTileQueries = 48;
+// Fewer keys than this are not worth a thread of their own.
+constexpr int64_t kLeastKeysToSplit = 256;
+
+// Heads that lie side by side in some columns of a tensor.
+struct Heads {
+  Heads(const Tensor& tensor, int64_t start, const Tensor& gains)
+      : data(tensor ? floats(tensor) + start : nullptr),
+        stride(tensor ? tensor.width() : 0),
+        gain(floats(gains)) {}
+
+  const float* data;  // null if absent
+  int64_t stride;
+  const float* gain;
+};
+
+// Some rows of one sequence.
+struct RowTile {
+  const SequenceRecord* sequence = nullptr;
+  int64_t first_row = 0;
+  int64_t rows = 0;
+};
+
+class AttentionTask {
+ public:
+  explicit AttentionTask(const TaskContext& context)
+      : AttentionTask(context, context.step, context.step.options<FusedAttention>()) {}
+
+  void operator()() {
+    ThreadPool& pool = workers_.pool;
+    if (k_.data != nullptr) {
+      pool.for_each(kv_heads_ * ceil_div(rows_, kPageTokens), 1,
+                    [&](int64_t item, int thread) { store(item, thread); });
+    }
+    if (q_.data == nullptr) return;
+    const int64_t units = cut_tiles() * kv_heads_;
+    pool.for_each(units * splits_, 1, [&](int64_t item, int thread) {
+      attend(item, thread);
+      if (splits_ == 1) merge(item, thread);
+    });
+    if (splits_ > 1) pool.for_each(units, 1, [&](int64_t unit, int thread) { merge(unit, thread); });
+  }
+
+ private:
+  AttentionTask(const TaskContext& context, const Step& step, const FusedAttention& options)
+      : kernels_(context.kernels),
+        workers_(context.workers),
+        options_(options),
+        q_(step.inputs[FusedAttention::kQ], options.q_start, step.inputs[FusedAttention::kQGain]),
+        k_(step.inputs[FusedAttention::kK], options.k_start, step.inputs[FusedAttention::kKGain]),
+        v_(step.inputs[FusedAttention::kV], options.v_start, {}),
+        rotary_(step.inputs[FusedAttention::kRotary], 0, {}),
+        batch_(host_data<int32_t>(context.plan.batch), context.plan.batch_shape, step.state->group),
+        cache_{.pool = host_data<std::byte>(step.pages),
+               .page_bytes = step.state->page_bytes(),
+               .words = host_data<int32_t>(context.plan.batch),
+               .head_size = step.state->head_size,
+               .narrow = step.state->encoding == Encoding::kF16},
+        sequences_(context.plan.batch_shape.sequences),
+        rows_(context.plan.batch_shape.rows),
+        kv_heads_(step.state->kv_heads),
+        size_(step.state->head_size),
+        stride_(round_up(size_, kMostLanes)) {
+    workers_.reserve_own(stride_ * kElementBytes);
+    if (q_.data != nullptr) plan_tiles(step.outputs[0], context.plan.batch_shape);
+  }
+
+  void plan_tiles(const Tensor& result, const BatchShape& shape) {
+    result_ = floats(result);
+    ratio_ = result.width() / (kv_heads_ * size_);
+    tile_rows_ = std::clamp<int64_t>(kTileQueries / ratio_, 1, shape.longest_run);
+    tile_queries_ = round_up(tile_rows_ * ratio_, kMostLanes);
+    tiles_.resize(shape.sequences + shape.rows / tile_rows_);
+
+    const int64_t threads = workers_.pool.threads();
+    const int64_t units = std::max(shape.sequences, ceil_div(shape.rows, tile_rows_)) * kv_heads_;
+    const int64_t window = options_.attention.window;
+    const int64_t keys = window > 0 ? std::min(window, shape.key_bound) : shape.key_bound;
+    if (threads > 1)
+      splits_ = std::max<int64_t>(1, std::min(ceil_div(4 * threads, units), keys / kLeastKeysToSplit));
+
+    // Results wait in shared memory if they are to be merged, and otherwise in the thread's own.
+    partial_bytes_ = tile_queries_ * (stride_ * kElementBytes + static_cast<int64_t>(sizeof(SoftmaxState)));
+    queries_bytes_ = tile_queries_ * (stride_ * kElementBytes + static_cast<int64_t>(sizeof(Range)));
+    workers_.reserve_own(queries_bytes_ + partial_bytes_);
+    if (splits_ > 1) workers_.shared.reserve(std::ssize(tiles_) * kv_heads_ * splits_ * partial_bytes_);
+  }
+
+  // Later rows see more keys, so they go first. Returns the number of tiles.
+  int64_t cut_tiles() {
+    int64_t count = 0;
+    for (int64_t index = 0; index < sequences_; ++index) {
+      const SequenceRecord& sequence = batch_.sequence(index);
+      for (int64_t start = round_up(sequence.rows, tile_rows_) - tile_rows_; start >= 0;
+           start -= tile_rows_) {
+        tiles_[count++] = {&sequence, sequence.first_row + start,
+                           std::min(tile_rows_, sequence.rows - start)};
+      }
+    }
+    return count;
+  }
+
+  HeadCache cache_of(const SequenceRecord& sequence, int64_t kv_head) const {
+    HeadCache cache = cache_;
+    cache.pool += kv_head * (cache.page_bytes / kv_heads_);
+    cache.table = sequence.table;
+    return cache;
+  }
+
+  // Normalizes and rotates one head. Returns where it then lies, which is `room` unless there was nothing to
+  // do.
+  const float* prepare(const Heads& heads, int64_t row, int64_t head, float* room) const {
+    const float* from = heads.data + row * heads.stride + head * size_;
+    if (heads.gain != nullptr) {
+      kernels_.normalize(from, size_, {.gain = heads.gain, .epsilon = options_.epsilon}, room);
+      from = room;
+    }
+    if (rotary_.data == nullptr) return from;
+    kernels_.rotate(from, size_, rotary_.data + row * rotary_.stride, rotary_.stride / 2, room);
+    return room;
+  }
+
+  void store(int64_t item, int thread) const {
+    const int64_t head = item % kv_heads_, first_row = item / kv_heads_ * kPageTokens;
+    for (int64_t row = first_row; row < std::min(first_row + kPageTokens, rows_); ++row) {
+      const SequenceRecord& sequence = batch_.sequence_of_row(row);
+      kernels_.remember(cache_of(sequence, head), sequence.position + row - sequence.first_row,
+                        prepare(k_, row, head, workers_.own[thread].as<float>()),
+                        v_.data + row * v_.stride + head * size_);
+    }
+  }
+
+  Range visible_keys(const SequenceRecord& sequence, int64_t row) const {
+    const op::Attention& mask = options_.attention;
+    if (!mask.causal) return {0, sequence.position + (k_.data != nullptr ? sequence.rows : 0)};
+    const int64_t last = sequence.position + row - sequence.first_row + 1;
+    return {mask.window > 0 ? std::max<int64_t>(last - mask.window, 0) : 0, last};
+  }
+
+  float* sums_of(int64_t item, int thread) const {
+    return reinterpret_cast<float*>(splits_ > 1 ? workers_.shared.as<std::byte>() + item * partial_bytes_
+                                                : workers_.own[thread].as<std::byte>() + queries_bytes_);
+  }
+  SoftmaxState* states_of(int64_t item, int thread) const {
+    return reinterpret_cast<SoftmaxState*>(sums_of(item, thread) + tile_queries_ * stride_);
+  }
+
+  // Items count [tile][key head][split].
+  void attend(int64_t item, int thread) const {
+    const int64_t split = item % splits_, kv_head = item / splits_ % kv_heads_;
+    const RowTile& tile = tiles_[item / splits_ / kv_heads_];
+    const int64_t count = tile.rows * ratio_;
+    auto* queries = workers_.own[thread].as<float>();
+    auto* visible = reinterpret_cast<Range*>(queries + tile_queries_ * stride_);
+    for (int64_t query = 0; query < count; ++query) {
+      const int64_t row = tile.first_row + query / ratio_;
+      float* room = queries + query * stride_;
+      const float* head = prepare(q_, row, kv_head * ratio_ + query % ratio_, room);
+      kernels_.unary(head, size_, {.scale = options_.attention.scale}, room);
+      visible[query] = visible_keys(*tile.sequence, row);
+    }
+    const int64_t first_page = visible[0].first / kPageTokens;
+    const int64_t pages = ceil_div(visible[count - 1].last, kPageTokens) - first_page;
+    const auto boundary = [&](int64_t index) { return (first_page + pages * index / splits_) * kPageTokens; };
+    kernels_.attend(cache_of(*tile.sequence, kv_head), {.count = count,
+                                                        .stride = stride_,
+                                                        .queries = queries,
+                                                        .visible = visible,
+                                                        .keys = {boundary(split), boundary(split + 1)},
+                                                        .sums = sums_of(item, thread),
+                                                        .states = states_of(item, thread)});
+  }
+
+  // Joins the splits of one tile and key head, and divides by the softmax's total.
+  void merge(int64_t unit, int thread) const {
+    const RowTile& tile = tiles_[unit / kv_heads_];
+    const int64_t first = unit * splits_, last = first + splits_;
+    for (int64_t query = 0; query < tile.rows * ratio_; ++query) {
+      const auto state = [&](int64_t item) { return states_of(item, thread)[query]; };
+      float largest = state(first).largest, total = 0;
+      for (int64_t item = first; item < last; ++item) largest = std::max(largest, state(item).largest);
+      const auto weight = [&](int64_t item) { return std::exp(state(item).largest - largest); };
+      for (int64_t item = first; item < last; ++item) total += state(item).total * weight(item);
+
+      const int64_t row = tile.first_row + query / ratio_;
+      float* out = result_ + ((row * kv_heads_ + unit % kv_heads_) * ratio_ + query % ratio_) * size_;
+      std::fill_n(out, size_, 0.0F);
+      if (total == 0) continue;  // there are no keys
+      for (int64_t item = first; item < last; ++item) {
+        kernels_.add_scaled(sums_of(item, thread) + query * stride_, size_, weight(item) / total, out);
+      }
+    }
+  }
+
+  const Kernels& kernels_;
+  Workers& workers_;
+  FusedAttention options_;
+  Heads q_, k_, v_, rotary_;
+  BatchView batch_;
+  HeadCache cache_;
+  int64_t sequences_, rows_, kv_heads_, size_, stride_;
+
+  float* result_ = nullptr;
+  int64_t ratio_ = 1;  // query heads to each key head
+  int64_t tile_rows_ = 1;
+  int64_t tile_queries_ = 1;  // rounded up, to keep what follows them aligned
+  int64_t splits_ = 1;
+  int64_t queries_bytes_ = 0;
+  int64_t partial_bytes_ = 0;
+  std::vector<RowTile> tiles_;
+};
+
+}  // namespace
+
+Task make_attention(const TaskContext& context) { return AttentionTask(context); }
+
+}  // namespace ingot::cpu

@@ -1,0 +1,15 @@
+// Whatever every processor of this architecture has: SSE2 on x86-64, NEON on Arm.
+#include "backends/cpu/kernels/table.h"
+
+namespace ingot::cpu {
+namespace {
+
+HWY_INLINE Integers add_products(Integers sums, UnsignedBytes codes, SignedBytes activations) {
+  return hn::SumOfMulQuadAccumulate(kI32, codes, activations, sums);
+}
+
+}  // namespace
+
+constinit const Kernels kBaselineKernels = make_kernels<QuadDot<add_products>>("", "baseline");
+
+}  // namespace ingot::cpu

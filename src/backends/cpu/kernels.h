@@ -1,0 +1,129 @@
+// The inner loops, which are compiled once for each instruction set.
+//
+// A unit in isa/ must define no symbol but its table. The linker keeps one copy of an inline function, and if
+// that copy were built for AVX2, the baseline would crash without it. So these structs have no methods, and
+// the code in kernels/ lies in unnamed namespaces and calls nothing from the standard library.
+#pragma once
+
+#include "ir/ops/elementwise.h"
+
+namespace ingot::cpu {
+
+struct Normalization {
+  const float* gain = nullptr;  // null if there is none to do
+  const float* shift = nullptr;
+  float epsilon = 0;
+  bool centred = false;
+};
+
+// 32 activations, rounded for a product with integer weights.
+struct QuantizedBlock {
+  int8_t codes[kBlock];
+  float scale;
+  // The sum of the rounded activations. It multiplies the weights' offset, or their zero point, which is then
+  // already folded in.
+  float sum;
+};
+
+// Rows that share one unpacking of integer weights.
+inline constexpr int kIntegerTileRows = 32;
+
+// One `fused_linear`. Its rows are first staged as [tile][block][row in the tile], in QuantizedBlocks or as
+// floats, so that a product reads them in one stream.
+struct Product {
+  // The matrix, in Layout::kPanels.
+  Encoding encoding = Encoding::kF32;
+  const std::byte* codes = nullptr;
+  const std::byte* scales = nullptr;
+  const std::byte* offsets = nullptr;  // null if there are none
+  int64_t panel_bytes = 0;             // of codes
+  int64_t groups = 0;
+  int group_shift = 0;  // block b belongs to group b >> group_shift
+  int zero_point = 0;
+  int64_t outputs = 0;
+
+  const float* x = nullptr;
+  int64_t rows = 0;
+  int64_t width = 0;
+  int64_t blocks = 0;
+  int64_t tile_rows = 0;
+  Normalization norm;
+  std::byte* staged = nullptr;
+
+  const float* bias = nullptr;
+  op::Activation activation = op::Activation::kNone;
+  bool gated = false;
+  const float* residual = nullptr;
+  float* result = nullptr;
+};
+
+struct Range {
+  int64_t first = 0;
+  int64_t last = 0;  // excluded
+};
+
+// The pages of one key head of one sequence. In a page, a head has its values as [position][feature], then
+// its keys as [feature][position], so that both of attention's products run along vectors.
+struct HeadCache {
+  std::byte* pool = nullptr;  // at this head's place in page 0
+  int64_t page_bytes = 0;
+  const int32_t* words = nullptr;  // position p lies in the page words[table + p / kPageTokens]
+  int64_t table = 0;
+  int head_size = 0;
+  bool narrow = false;  // f16
+};
+
+// Rows of queries and of their sums are padded to whole vectors of any instruction set.
+inline constexpr int kMostLanes = 16;
+
+// A softmax under way.
+struct SoftmaxState {
+  float largest;
+  float total;  // of exp(score - largest)
+};
+
+// Some queries that share a key head, and the keys that they are to meet.
+struct QueryTile {
+  int64_t count = 0;
+  int64_t stride = 0;              // between queries, and between sums
+  const float* queries = nullptr;  // already scaled
+  const Range* visible = nullptr;  // for each query; neither end ever falls from one query to the next
+  Range keys;                      // starts a page
+
+  float* sums = nullptr;  // of values, each weighted by exp(score - largest)
+  SoftmaxState* states = nullptr;
+};
+
+struct Kernels {
+  const char* variant;  // empty for the baseline
+  const char* title;
+  int float_tile_rows;
+
+  // `scratch` has room for a row.
+  void (*stage_row)(const Product& product, int64_t row, float* scratch);
+  // `rows` starts a tile.
+  void (*multiply)(const Product& product, Range rows, Range panels);
+
+  void (*remember)(const HeadCache& cache, int64_t position, const float* key, const float* value);
+  void (*attend)(const HeadCache& cache, const QueryTile& tile);
+
+  // `to` may be `from`.
+  void (*normalize)(const float* from, int64_t size, const Normalization& norm, float* to);
+  void (*rotate)(const float* from, int64_t size, const float* rotary, int64_t pairs, float* to);
+  void (*unary)(const float* from, int64_t size, const op::Unary& options, float* to);
+  void (*gated)(const float* from, int64_t pairs, op::Activation activation, float* to);
+  // An operand with a step of 0 is one number.
+  void (*binary)(op::Arithmetic arithmetic, const float* a, int64_t a_step, const float* b, int64_t b_step,
+                 int64_t size, float* to);
+  // to += from * factor
+  void (*add_scaled)(const float* from, int64_t size, float factor, float* to);
+  // Reads whole kilobytes as fast as it can.
+  float (*stream)(const float* from, int64_t size);
+};
+
+extern const Kernels kBaselineKernels;
+extern const Kernels kAvx2Kernels;
+extern const Kernels kAvxVnniKernels;
+extern const Kernels kAvx512VnniKernels;
+
+}  // namespace ingot::cpu

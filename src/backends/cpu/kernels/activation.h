@@ -1,0 +1,67 @@
+// Activation functions, each within about 2e-7 of the true value. All let a NaN through.
+#pragma once
+
+#include "backends/cpu/kernels/simd.h"
+
+namespace ingot::cpu {
+namespace {
+
+// Coefficients run from the highest power down.
+HWY_INLINE Floats polynomial(Floats x, float first, auto... rest) {
+  Floats sum = splat(first);
+  ((sum = hn::MulAdd(sum, x, splat(rest))), ...);
+  return sum;
+}
+
+// For x <= 0. Results below 1e-26 become zero, which keeps their products clear of slow subnormals.
+HWY_INLINE Floats exp_nonpositive(Floats x) {
+  // Adding this leaves round(x / ln 2), with the exponent's bias, in the low bits.
+  const Floats rounder = splat(0x1.8p23F + 127);
+  const Floats shifted = hn::MulAdd(x, splat(1.44269504F), rounder);
+  const Floats exponent = shifted - rounder;
+  // ln 2 in two parts, of which the first multiplies exactly.
+  const Floats rest =
+      hn::MulAdd(exponent, splat(2.12194440e-4F), hn::MulAdd(exponent, splat(-0.693359375F), x));
+  const Floats power = hn::BitCast(kF32, hn::ShiftLeft<23>(hn::BitCast(kI32, shifted)));
+  const Floats series = polynomial(rest, 1 / 720.0F, 1 / 120.0F, 1 / 24.0F, 1 / 6.0F, 0.5F, 1.0F, 1.0F);
+  return hn::IfThenZeroElse(x < splat(-60), series * power);
+}
+
+HWY_INLINE Floats sigmoid(Floats x) {
+  const Floats small = exp_nonpositive(hn::Neg(hn::Abs(x)));
+  return hn::IfThenElse(x < splat(0), small, splat(1)) / (splat(1) + small);
+}
+
+// The normal distribution function, by formula 7.1.26 of Abramowitz and Stegun.
+HWY_INLINE Floats normal_cdf(Floats x) {
+  const Floats t = splat(1) / hn::MulAdd(hn::Abs(x), splat(0.3275911F * 0.70710678F), splat(1));
+  const Floats series = polynomial(t, 1.061405429F, -1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F);
+  const Floats tail = series * t * splat(0.5F) * exp_nonpositive(x * x * splat(-0.5F));
+  return hn::IfThenElse(x < splat(0), tail, splat(1) - tail);
+}
+
+HWY_INLINE Floats hyperbolic_tangent(Floats x) {
+  const Floats small = exp_nonpositive(hn::Abs(x) * splat(-2));
+  const Floats far = hn::CopySign((splat(1) - small) / (splat(1) + small), x);
+  // Near zero that difference cancels.
+  const Floats near = x * polynomial(x * x, -17 / 315.0F, 2 / 15.0F, -1 / 3.0F, 1.0F);
+  return hn::IfThenElse(hn::Abs(x) < splat(0.2F), near, far);
+}
+
+HWY_INLINE Floats activate(op::Activation activation, Floats x) {
+  using enum op::Activation;
+  constexpr float kSlope = 1.59576912F;  // 2 * sqrt(2 / pi), since (1 + tanh(u)) / 2 = sigmoid(2u)
+  switch (activation) {
+    case kNone: break;
+    case kSilu: return x * sigmoid(x);
+    case kGelu: return x * normal_cdf(x);
+    case kGeluTanh: return x * sigmoid(x * polynomial(x * x, kSlope * 0.044715F, kSlope));
+    case kRelu: return hn::IfThenZeroElse(x < splat(0), x);
+    case kSigmoid: return sigmoid(x);
+    case kTanh: return hyperbolic_tangent(x);
+  }
+  return x;
+}
+
+}  // namespace
+}  // namespace ingot::cpu

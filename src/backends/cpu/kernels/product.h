@@ -1,0 +1,121 @@
+// What surrounds the panel kernels: staging the rows before them, and the epilogue after.
+#pragma once
+
+#include "backends/cpu/kernels/float_panel.h"
+#include "backends/cpu/kernels/integer_panel.h"
+#include "backends/cpu/kernels/rows.h"
+
+namespace ingot::cpu {
+namespace {
+
+HWY_INLINE int64_t staged_block_bytes(const Product& product) {
+  return product.scales != nullptr ? sizeof(QuantizedBlock) : kBlock * sizeof(float);
+}
+
+HWY_INLINE std::byte* staged_tile(const Product& product, int64_t first_row) {
+  return product.staged + first_row * product.blocks * staged_block_bytes(product);
+}
+
+inline void stage_row(const Product& product, int64_t row, float* scratch) {
+  const float* x = product.x + row * product.width;
+  if (product.norm.gain != nullptr) {
+    normalize(x, product.width, product.norm, scratch);
+    x = scratch;
+  }
+  const int64_t first_row = row - row % product.tile_rows;
+  const int64_t stride = smaller(product.tile_rows, product.rows - first_row) * staged_block_bytes(product);
+  const float sum_factor = product.offsets != nullptr ? 1 : -static_cast<float>(product.zero_point);
+  std::byte* to = staged_tile(product, first_row) + (row - first_row) * staged_block_bytes(product);
+  const auto stage = [&](const float* block) {
+    if (product.scales != nullptr) {
+      quantize_block(block, sum_factor, *reinterpret_cast<QuantizedBlock*>(to));
+    } else {
+      __builtin_memcpy(to, block, kBlock * sizeof(float));
+    }
+    to += stride;
+  };
+  int64_t at = 0;
+  for (; at + kBlock <= product.width; at += kBlock) stage(x + at);
+  if (at < product.width) {
+    float padded[kBlock] = {};
+    __builtin_memcpy(padded, x + at, (product.width - at) * sizeof(float));
+    stage(padded);
+  }
+}
+
+// Takes `count` totals of one row, from `column` on, through the bias, the activation and the residual.
+inline void finish_row(const Product& product, int64_t row, int64_t column, int64_t count, float* totals) {
+  if (product.bias != nullptr) add_scaled(product.bias + column, count, 1, totals);
+  int64_t start = row * product.outputs + column;
+  if (product.gated) {
+    start /= 2;
+    count /= 2;
+    gated(totals, count, product.activation, totals);
+  } else if (product.activation != op::Activation::kNone) {
+    unary(totals, count, {.activation = product.activation}, totals);
+  }
+  const float* residual = product.residual;
+  float* result = product.result;
+  for_vectors(count, [=](int64_t at, auto vector) {
+    const Floats total = vector.load(totals + at);
+    vector.store(residual != nullptr ? total + vector.load(residual + start + at) : total,
+                 result + start + at);
+  });
+}
+
+using PanelKernel = void (*)(const Product&, int64_t panel, const std::byte* tile, int64_t rows, float* out,
+                             int64_t out_stride);
+
+template <typename Dot, int kBits>
+PanelKernel integer_kernel(bool offsets, int64_t rows) {
+  if (rows == 1) return offsets ? integer_panel<Dot, kBits, true, 1> : integer_panel<Dot, kBits, false, 1>;
+  return offsets ? integer_panel<Dot, kBits, true, kIntegerTileRows>
+                 : integer_panel<Dot, kBits, false, kIntegerTileRows>;
+}
+
+template <Encoding kEncoding>
+PanelKernel float_kernel(int64_t rows) {
+  PanelKernel kernel = nullptr;
+  with_constant<kFloatTileRows>(rows, [&]<int kRows> { kernel = float_panel<kEncoding, kRows>; });
+  return kernel;
+}
+
+template <typename Dot>
+PanelKernel panel_kernel(const Product& product, int64_t rows) {
+  switch (product.encoding) {
+    case Encoding::kInt4: return integer_kernel<Dot, 4>(product.offsets != nullptr, rows);
+    case Encoding::kInt8: return integer_kernel<Dot, 8>(product.offsets != nullptr, rows);
+    case Encoding::kF16: return float_kernel<Encoding::kF16>(rows);
+    case Encoding::kBF16: return float_kernel<Encoding::kBF16>(rows);
+    case Encoding::kF32: break;
+  }
+  return float_kernel<Encoding::kF32>(rows);
+}
+
+template <typename Dot>
+void multiply(const Product& product, Range rows, Range panels) {
+  // The epilogue takes several panels at once, to fill its vectors even after gating has halved them.
+  constexpr int kSpan = 4;
+  constexpr int kStride = kSpan * kPanelRows;
+  static_assert(kFloatTileRows <= kIntegerTileRows);
+  alignas(kCacheLine) float totals[kIntegerTileRows * kStride];
+
+  for (int64_t first_row = rows.first; first_row < rows.last; first_row += product.tile_rows) {
+    const int64_t count = smaller(product.tile_rows, product.rows - first_row);
+    const PanelKernel kernel = panel_kernel<Dot>(product, count);
+    for (int64_t first = panels.first; first < panels.last; first += kSpan) {
+      const int64_t last = smaller(first + kSpan, panels.last);
+      for (int64_t panel = first; panel < last; ++panel) {
+        kernel(product, panel, staged_tile(product, first_row), count, totals + (panel - first) * kPanelRows,
+               kStride);
+      }
+      const int64_t columns = smaller(last * kPanelRows, product.outputs) - first * kPanelRows;
+      for (int64_t row = 0; row < count; ++row) {
+        finish_row(product, first_row + row, first * kPanelRows, columns, totals + row * kStride);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace ingot::cpu

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "backends/cpu/kernels/attention.h"
+#include "backends/cpu/kernels/product.h"
+
+namespace ingot::cpu {
+namespace {
+
+// At compile time, since no code of this unit may run before the processor has been asked about it.
+template <typename Dot>
+consteval Kernels make_kernels(const char* variant, const char* title) {
+  return {.variant = variant,
+          .title = title,
+          .float_tile_rows = kFloatTileRows,
+          .stage_row = stage_row,
+          .multiply = multiply<Dot>,
+          .remember = remember,
+          .attend = attend,
+          .normalize = normalize,
+          .rotate = rotate,
+          .unary = unary,
+          .gated = gated,
+          .binary = binary,
+          .add_scaled = add_scaled,
+          .stream = stream};
+}
+
+}  // namespace
+}  // namespace ingot::cpu

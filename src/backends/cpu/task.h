@@ -1,0 +1,67 @@
+// A task is one step of a plan, with every choice made and every address known.
+#pragma once
+
+#include <functional>
+
+#include "backends/cpu/kernels.h"
+#include "backends/cpu/thread_pool.h"
+#include "runtime/host_backend.h"
+
+namespace ingot::cpu {
+
+// Memory that lasts for one step, shared by all of a back end's programs. It grows while they are prepared,
+// so a task asks for its address each time it runs.
+class Scratch {
+ public:
+  void reserve(int64_t bytes) {
+    if (bytes <= bytes_) return;
+    buffer_ = std::make_unique<HostBuffer>(bytes);
+    bytes_ = bytes;
+  }
+  template <typename T>
+  T* as() const {
+    return buffer_ ? reinterpret_cast<T*>(buffer_->data()) : nullptr;
+  }
+
+ private:
+  std::unique_ptr<HostBuffer> buffer_;
+  int64_t bytes_ = 0;
+};
+
+struct Workers {
+  explicit Workers(int threads) : pool(threads), own(threads), candidates(threads) {}
+  void reserve_own(int64_t bytes) {
+    for (Scratch& scratch : own) scratch.reserve(bytes);
+  }
+
+  ThreadPool pool;
+  Scratch shared;
+  std::vector<Scratch> own;                    // one for each thread
+  std::vector<std::vector<float>> candidates;  // likewise, for sampling
+};
+
+// Always in Layout::kPanels.
+struct Matrix : LoadedMatrix {
+  explicit Matrix(const PackedMatrix& source);
+
+  PackedMatrix packed;
+  std::unique_ptr<HostBuffer> repacked;  // null if the source is used where it lies
+};
+
+struct TaskContext {
+  const Step& step;
+  const Plan& plan;
+  const Kernels& kernels;
+  Workers& workers;
+};
+
+// It refers to the kernels and the workers, but not to the step or the plan.
+using Task = std::function<void()>;
+using TaskMaker = Task (*)(const TaskContext&);
+
+Task make_linear(const TaskContext& context);
+Task make_attention(const TaskContext& context);
+// Null if the op is none of those in small_ops.cpp.
+TaskMaker find_small_op(std::string_view op);
+
+}  // namespace ingot::cpu
