@@ -1,1 +1,1 @@
-ingot_component(tasks SOURCES decoder.cpp generate.cpp USES runtime text)
+ingot_component(tasks SOURCES decoder.cpp generate.cpp language_model.cpp USES artifact runtime text)

@@ -1,0 +1,21 @@
+find_package(CLI11 2.3 REQUIRED)
+
+add_executable(ingot
+  bench.cpp export.cpp inspect.cpp logits_file.cpp main.cpp model_argument.cpp output.cpp profile_table.cpp
+  run.cpp suggestion.cpp tokenize.cpp)
+target_include_directories(ingot PRIVATE ${PROJECT_SOURCE_DIR}/apps)
+target_link_libraries(ingot PRIVATE ingot_backends ingot_compiler ingot_hub ingot_tasks CLI11::CLI11)
+ingot_warnings(ingot)
+
+# Parsing arguments takes no time, and CLI11 compiles three times as fast unoptimized.
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+# The program should run on a machine with an older C++ library, given the other libraries in lib/ beside it.
+include(CheckLinkerFlag)
+check_linker_flag(CXX "-static-libstdc++;-static-libgcc" INGOT_HAS_STATIC_RUNTIME)
+if(INGOT_HAS_STATIC_RUNTIME)
+  target_link_options(ingot PRIVATE -static-libstdc++ -static-libgcc)
+endif()
+set(library_folders "$ORIGIN/lib" "$ORIGIN/../lib")
+set_target_properties(ingot PROPERTIES BUILD_RPATH "${library_folders}" INSTALL_RPATH "${library_folders}")
+install(TARGETS ingot)

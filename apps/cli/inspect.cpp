@@ -1,0 +1,100 @@
+#include <map>
+
+#include "base/strings.h"
+#include "cli/model_argument.h"
+#include "cli/output.h"
+#include "ir/printer.h"
+
+namespace ingot::cli {
+namespace {
+
+std::string format_of(const Weight& weight) { return weight.packing ? weight.packing->format.name() : "f32"; }
+std::string_view layout_of(const Weight& weight) {
+  return weight.packing ? name_of(weight.packing->layout) : "dense";
+}
+
+int64_t parameters_of(const Module& module) {
+  int64_t count = 0;
+  for (const Weight& weight : module.weights) count += element_count(weight.shape);
+  return count;
+}
+
+int64_t state_bytes_per_token(const Module& module) {
+  int64_t bytes = 0;
+  for (const State& state : module.states) bytes += state.page_bytes() / kPageTokens;
+  return bytes;
+}
+
+Json to_json(const Artifact& artifact, const InspectCommand& command) {
+  const Module& module = artifact.module();
+  Json::Array weights;
+  for (const Weight& weight : module.weights) {
+    const Bytes contents = artifact.weights()[weights.size()];
+    weights.emplace_back(Json::Object{{"name", weight.name},
+                                      {"shape", Json::list(weight.shape)},
+                                      {"format", format_of(weight)},
+                                      {"layout", layout_of(weight)},
+                                      {"offset", contents.data() - artifact.file().bytes().data()},
+                                      {"bytes", contents.size()}});
+  }
+  Json::Array functions;
+  for (const Function& function : module.functions) {
+    Json entry = Json::Object{
+        {"name", function.name}, {"signature", signature(function)}, {"nodes", function.nodes.size()}};
+    if (command.graph) entry.set("graph", to_string(function, module));
+    functions.push_back(std::move(entry));
+  }
+  return Json::Object{{"file", artifact.file().path().string()},
+                      {"bytes", artifact.file().bytes().size()},
+                      {"format_version", kFormatVersion},
+                      {"verified", command.verify},
+                      {"task", artifact.task()},
+                      {"assets", Json::list(artifact.asset_names())},
+                      {"parameters", parameters_of(module)},
+                      {"state_bytes_per_token", state_bytes_per_token(module)},
+                      {"functions", std::move(functions)},
+                      {"weights", std::move(weights)}};
+}
+
+void print_field(std::string_view label, std::string_view value) { print_line("{:<15}{}", label, value); }
+
+void print_summary(const Artifact& artifact) {
+  const Module& module = artifact.module();
+  print_field("file", str("{}, {}, format version {}", artifact.file().path().string(),
+                          human_bytes(artifact.file().bytes().size()), kFormatVersion));
+  for (const auto& [key, value] : artifact.task().as_object("the task")) print_field(key, value.dump());
+  print_field("parameters", std::to_string(parameters_of(module)));
+  std::map<std::string, int64_t> bytes_by_kind;
+  for (const Weight& weight : module.weights) {
+    bytes_by_kind[str("{} ({})", format_of(weight), layout_of(weight))] += weight.bytes();
+  }
+  for (const auto& [kind, bytes] : bytes_by_kind)
+    print_field("weights", str("{} of {}", human_bytes(bytes), kind));
+  print_field("state", str("{} a token", human_bytes(state_bytes_per_token(module))));
+  print_field("assets", artifact.asset_names().empty() ? "none" : join(artifact.asset_names(), ", "));
+  for (const Function& function : module.functions) print_field("function", signature(function));
+}
+
+void print_graph(const Module& module) {
+  print("\n");
+  for (const Weight& weight : module.weights) {
+    print_line("{:<14} {:<16} {}", format_of(weight), to_string(weight.shape), weight.name);
+  }
+  for (const Function& function : module.functions) print("\n" + to_string(function, module));
+}
+
+}  // namespace
+
+void execute(const InspectCommand& command) {
+  const Artifact artifact(artifact_path(command.model));
+  if (command.verify) artifact.check_hashes();
+  if (command.json) {
+    print_line("{}", to_json(artifact, command).dump());
+    return;
+  }
+  print_summary(artifact);
+  if (command.verify) print_field("verified", "every section matches its hash");
+  if (command.graph) print_graph(artifact.module());
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,228 @@
+// The command line's grammar. CLI11 stays in this file.
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "base/error.h"
+#include "base/strings.h"
+#include "cli/commands.h"
+#include "cli/suggestion.h"
+
+namespace ingot::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kBadInput = 2;
+constexpr const char* kModelHelp = "An .ingot file, a checkpoint (folder or file) or a hub name (owner/name)";
+
+using Action = std::function<void()>;
+
+// Unlike CLI11's own binding, this tells an empty value from an absent flag.
+template <typename T>
+CLI::Option* add_optional(CLI::App& app, const std::string& name, std::optional<T>& value,
+                          const std::string& help) {
+  return app.add_option_function<T>(name, [&value](const T& given) { value = given; }, help);
+}
+
+CLI::Validator at_least(int64_t least) {
+  const auto check = [least](const std::string& text) {
+    const std::optional<int64_t> value = parse_integer(text);
+    return value >= least ? "" : str("expected a whole number from {} up, found '{}'", least, text);
+  };
+  return {check, ""};
+}
+
+void add_export_flags(CLI::App& app, ModelFlags& flags) {
+  const std::string group = "Exporting";
+  app.add_option("--quant", flags.quant, "The format of the weights (default: the checkpoint's own)")
+      ->check(CLI::IsMember({"f32", "f16", "bf16", "int8", "int4"}))
+      ->group(group);
+  add_optional(app, "--group-size", flags.group_size,
+               "Weights that share a scale in int8 and int4 (default: 32)")
+      ->check(CLI::IsMember({32, 64, 128, 256}))
+      ->group(group);
+  app.add_option("--tokenizer", flags.tokenizer, "A tokenizer.json to use in place of the checkpoint's")
+      ->type_name("FILE")
+      ->group(group);
+  app.add_option("--target", flags.target, "The device that loads it fastest; it runs on all (default: cpu)")
+      ->check(CLI::IsMember({"cpu", "gpu", "vulkan", "metal"}))
+      ->group(group);
+}
+
+void add_device_flags(CLI::App& app, DeviceFlags& flags) {
+  app.add_option("--device", flags.device, "auto, cpu, vulkan[:N] or reference")->capture_default_str();
+  app.add_option("--threads", flags.threads, "Threads on the CPU (default: one for each core)")
+      ->check(at_least(0));
+}
+
+void add_text_flags(CLI::App& app, TextFlags& flags) {
+  add_optional(app, "-p,--prompt", flags.prompt, "The text");
+  add_optional(app, "--prompt-file", flags.prompt_file, "A file that holds the text; - is standard input")
+      ->type_name("FILE");
+}
+
+void add_sampling_flags(CLI::App& app, SamplingFlags& flags) {
+  for (CLI::Option* option : {
+           add_optional(app, "--temperature", flags.temperature, "0 takes the likeliest token"),
+           add_optional(app, "--top-k", flags.top_k, "Keep this many tokens; 0 keeps all"),
+           add_optional(app, "--top-p", flags.top_p, "Keep the likeliest tokens up to this probability"),
+           add_optional(app, "--min-p", flags.min_p,
+                        "Keep tokens with this share of the best one's probability"),
+           add_optional(app, "--repetition-penalty", flags.repetition_penalty,
+                        "On tokens seen before; 1 is none"),
+           add_optional(app, "--presence-penalty", flags.presence_penalty,
+                        "On tokens of the answer; 0 is none"),
+           add_optional(app, "--frequency-penalty", flags.frequency_penalty, "The same, for each occurrence"),
+           add_optional(app, "--seed", flags.seed, "Makes the draw repeatable (default: random)"),
+       }) {
+    option->group("Sampling (default: the model's own settings)");
+  }
+}
+
+void define(CLI::App& app, ExportCommand& command) {
+  app.add_option("SOURCE", command.source.model, "A checkpoint (folder or file) or a hub name (owner/name)")
+      ->required();
+  app.add_option("-o,--output", command.output, "The file to write")->type_name("FILE")->required();
+  app.add_flag("--json", command.json, "Print the file's size and memory needs as JSON");
+  add_export_flags(app, command.source);
+}
+
+void define(CLI::App& app, RunCommand& command) {
+  app.add_option("MODEL", command.model.model, kModelHelp)->required();
+  add_text_flags(app, command.text);
+  add_optional(app, "--tokens", command.tokens, "The prompt as ids, such as 1,2,3")->type_name("IDS");
+  add_optional(app, "--system", command.system, "A system message for the chat template");
+  add_optional(app, "--audio", command.audio, "Audio for a model that listens")->type_name("FILE");
+  app.add_flag("--raw", command.raw, "Continue the text, without the chat template");
+  add_optional(app, "-n,--max-new-tokens", command.max_new_tokens, "The longest answer (default: 4096)")
+      ->check(at_least(0));
+  add_optional(app, "--context", command.context, "Room for prompt and answer (default: what they need)")
+      ->check(at_least(1));
+  app.add_option_function<std::string>(
+         "--stop", [&command](const std::string& text) { command.stops.push_back(text); },
+         "End the answer before this text; may be repeated")
+      ->trigger_on_parse();
+  app.add_flag("--ignore-eos", command.ignore_eos, "Go on past the model's stop tokens");
+  app.add_option("--logits", command.logits, "Write the prompt's logits as safetensors")->type_name("FILE");
+  app.add_flag("--json", command.json, "Print the text, the ids and the speeds as JSON");
+  add_device_flags(app, command.device);
+  add_sampling_flags(app, command.sampling);
+  add_export_flags(app, command.model);
+}
+
+void define(CLI::App& app, TokenizeCommand& command) {
+  app.add_option("MODEL", command.model, "A model, as for `ingot run`, or a tokenizer.json")->required();
+  add_text_flags(app, command.text);
+  app.add_flag("--json", "Changes nothing: the ids are always a JSON list");
+}
+
+void define(CLI::App& app, InspectCommand& command) {
+  app.add_option("MODEL", command.model.model, kModelHelp)->required();
+  app.add_flag("--graph", command.graph, "List every weight and every node");
+  app.add_flag("--verify", command.verify, "Check every section against its hash");
+  app.add_flag("--json", command.json, "Print JSON");
+  add_export_flags(app, command.model);
+}
+
+void define(CLI::App& app, BenchCommand& command) {
+  const auto add_count = [&](const char* name, int& value, int least, const char* help) {
+    app.add_option(name, value, help)->check(at_least(least))->capture_default_str();
+  };
+  app.add_option("MODEL", command.model.model, kModelHelp);
+  add_count("--prefill", command.prefill, 0, "Prompt tokens to time; 0 skips them");
+  add_count("--decode", command.decode, 0, "Generated tokens to time; 0 skips them");
+  add_count("--depth", command.depth, 0, "Tokens already in the context");
+  add_count("--batch", command.batch, 1, "Sequences that decode together");
+  add_count("--repeat", command.repeat, 1, "Timed runs, of which the median counts");
+  app.add_flag("--profile", command.profile, "Also time each kernel");
+  app.add_flag("--limits", command.limits, "Measure the device's memory bandwidth instead of a model");
+  app.add_flag("--json", command.json, "Print JSON");
+  add_device_flags(app, command.device);
+  add_export_flags(app, command.model);
+}
+
+// `chosen` becomes the command's action if the arguments name it.
+template <typename Command>
+void add_command(CLI::App& app, Action& chosen, const char* name, const char* purpose, const char* example) {
+  const auto command = std::make_shared<Command>();
+  CLI::App& parser = *app.add_subcommand(name, purpose);
+  parser.footer(str("Example:\n  ingot {} {}", name, example));
+  parser.callback([command, &chosen] { chosen = [command] { execute(*command); }; });
+  define(parser, *command);
+}
+
+[[noreturn]] void refuse_usage(const CLI::App& app, const CLI::ParseError& error) {
+  const std::vector<CLI::App*> given = app.get_subcommands();
+  const CLI::App& parser = given.empty() ? app : *given[0];
+  const std::string help = given.empty() ? "`ingot --help`" : str("`ingot {} --help`", parser.get_name());
+  std::vector<std::string> known;
+  for (const CLI::App* command : parser.get_subcommands({})) known.push_back(command->get_name());
+  for (const CLI::Option* option : parser.get_options()) {
+    for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+  }
+  const std::vector<std::string> extras = app.remaining(true);
+  if (extras.empty()) refuse("{}. See {}", error.what(), help);
+
+  const std::string word = extras[0].substr(0, extras[0].find('='));
+  if (!given.empty() && !word.starts_with('-')) {
+    refuse("the argument '{}' is one too many. Put quotes around text with spaces, and see {}", extras[0],
+           help);
+  }
+  const std::optional<std::string> meant = closest_word(word, known);
+  refuse("there is no {} '{}'. {}", word.starts_with('-') ? "flag" : "command", word,
+         meant ? str("Did you mean '{}'?", *meant) : "See " + help);
+}
+
+int parse_and_execute(int argc, char** argv) {
+  CLI::App app("Ingot casts a model into one file, and runs that file on whatever this machine has.",
+               "ingot");
+  app.set_version_flag("--version", "ingot " INGOT_VERSION);
+  app.footer("Example:\n  ingot run HuggingFaceTB/SmolLM2-135M-Instruct --prompt \"Why is the sky blue?\"");
+  app.require_subcommand(0, 1);
+  app.get_formatter()->enable_footer_formatting(false);
+
+  Action chosen;
+  add_command<RunCommand>(app, chosen, "run", "Answer a prompt",
+                          "HuggingFaceTB/SmolLM2-135M-Instruct --prompt \"Why is the sky blue?\"");
+  add_command<ExportCommand>(app, chosen, "export", "Cast a checkpoint into an .ingot file",
+                             "HuggingFaceTB/SmolLM2-135M-Instruct --quant int4 -o smol.ingot");
+  add_command<TokenizeCommand>(app, chosen, "tokenize", "Print the ids of a text, without BOS or template",
+                               "smol.ingot --prompt \"Hello world\"");
+  add_command<InspectCommand>(app, chosen, "inspect", "Show what an .ingot file holds",
+                              "smol.ingot --verify");
+  add_command<BenchCommand>(app, chosen, "bench", "Time prefill and decode",
+                            "smol.ingot --depth 1024 --profile");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    refuse_usage(app, error);
+  }
+  if (!chosen) {
+    std::fputs(app.help().c_str(), stderr);
+    return kBadInput;
+  }
+  chosen();
+  return 0;
+}
+
+int report(const char* message, int status) {
+  std::fprintf(stderr, "ingot: %s\n", message);
+  return status;
+}
+
+}  // namespace
+}  // namespace ingot::cli
+
+int main(int argc, char** argv) {
+  using namespace ingot::cli;
+  try {
+    return parse_and_execute(argc, argv);
+  } catch (const ingot::InputError& error) {
+    return report(error.what(), kBadInput);
+  } catch (const std::bad_alloc&) {
+    return report("out of memory. Use a smaller --context, or a model exported with --quant int4", kFailure);
+  } catch (const std::exception& error) {
+    return report(error.what(), kFailure);
+  }
+}

@@ -1,0 +1,77 @@
+#include "cli/model_argument.h"
+
+#include "artifact/file_kind.h"
+#include "backends/registry.h"
+#include "base/notice.h"
+#include "hub/hub.h"
+
+namespace ingot::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// "models/smol.ingot" has the form of a hub name, but is surely a path with a slip in it.
+bool is_meant_as_path(const std::string& model) {
+  const Path path = model;
+  const bool names_a_file = path.extension() == ".ingot" || path.extension() == ".gguf" ||
+                            path.extension() == ".safetensors" || path.extension() == ".json";
+  return names_a_file && model.find("://") == std::string::npos;
+}
+
+}  // namespace
+
+Path locate(const std::string& model) {
+  std::error_code error;
+  if (fs::exists(model, error)) return model;
+  const std::optional<std::string> name = hub::parse_name(model);
+  if (name && !is_meant_as_path(model)) return hub::fetch(*name).checkpoint;
+  refuse("{}: {}. Check the path, or give a hub name as owner/name", model,
+         error ? error.message() : "there is no such file or folder");
+}
+
+bool is_artifact(const Path& path) {
+  return !fs::is_directory(path) &&
+         (path.extension() == ".ingot" || kind_of(MappedFile(path).bytes()) == FileKind::kIngot);
+}
+
+ExportOptions export_options(const ModelFlags& flags) {
+  const bool is_integer = flags.quant.starts_with("int");
+  if (flags.group_size && !is_integer)
+    refuse("--group-size applies to integer formats. Add --quant int8 or int4");
+  return {.format = Format::parse(is_integer ? str("{}/{}", flags.quant, flags.group_size.value_or(kBlock))
+                                             : flags.quant),
+          .layout = flags.target.empty() || flags.target == "cpu" ? Layout::kPanels : Layout::kRows,
+          .tokenizer = flags.tokenizer};
+}
+
+Path artifact_path(const ModelFlags& flags) {
+  const ExportOptions options = export_options(flags);
+  Path path = locate(flags.model);
+  if (!is_artifact(path)) return cached_export(path, options);
+  if (options.format || !flags.tokenizer.empty() || !flags.target.empty()) {
+    refuse(
+        "{}: is already exported, so --quant, --tokenizer and --target cannot apply. Name its checkpoint "
+        "instead",
+        path.string());
+  }
+  return path;
+}
+
+std::unique_ptr<Backend> open_device(const DeviceFlags& flags, int64_t bytes_needed) {
+  std::unique_ptr<Backend> backend = open_backend({flags.device, flags.threads, bytes_needed});
+  notice("Device: {}", backend->description());
+  return backend;
+}
+
+LanguageSession open_session(const LanguageModel& model, const DeviceFlags& flags, Capacity capacity) {
+  return {model, open_device(flags, model.estimate_memory(capacity).total()), capacity};
+}
+
+std::string read_text(const TextFlags& flags) {
+  if (flags.prompt.has_value() == flags.prompt_file.has_value())
+    refuse("give either --prompt or --prompt-file");
+  if (flags.prompt) return *flags.prompt;
+  return read_text_file(*flags.prompt_file == "-" ? "/dev/stdin" : *flags.prompt_file);
+}
+
+}  // namespace ingot::cli

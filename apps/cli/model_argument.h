@@ -1,0 +1,25 @@
+// What the commands make of the flags that they share.
+#pragma once
+
+#include "cli/commands.h"
+#include "compiler/export.h"
+#include "tasks/language_model.h"
+
+namespace ingot::cli {
+
+// The local path that MODEL stands for, downloaded if it is a hub name.
+Path locate(const std::string& model);
+bool is_artifact(const Path& path);
+
+ExportOptions export_options(const ModelFlags& flags);
+// The .ingot file that MODEL stands for, exported on first use.
+Path artifact_path(const ModelFlags& flags);
+
+std::unique_ptr<Backend> open_device(const DeviceFlags& flags, int64_t bytes_needed = 0);
+// Says which device it took.
+LanguageSession open_session(const LanguageModel& model, const DeviceFlags& flags, Capacity capacity);
+
+// Refuses unless exactly one of the flags was given.
+std::string read_text(const TextFlags& flags);
+
+}  // namespace ingot::cli

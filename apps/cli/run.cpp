@@ -1,0 +1,164 @@
+#include <random>
+
+#include "base/notice.h"
+#include "base/strings.h"
+#include "cli/logits_file.h"
+#include "cli/model_argument.h"
+#include "cli/output.h"
+#include "text/text_stream.h"
+
+namespace ingot::cli {
+namespace {
+
+void check_flags(const RunCommand& command) {
+  const int prompts =
+      command.text.prompt.has_value() + command.text.prompt_file.has_value() + command.tokens.has_value();
+  if (prompts != 1) refuse("give exactly one of --prompt, --prompt-file and --tokens");
+  if (command.system && (command.raw || command.tokens)) {
+    refuse("--system needs the chat template, which --raw and --tokens leave out. Drop one of them");
+  }
+  if (std::ranges::find(command.stops, "") != command.stops.end())
+    refuse("--stop is empty. Give it some text");
+}
+
+// Also takes the list that `ingot tokenize` prints.
+std::vector<Token> parse_ids(std::string_view list) {
+  list = trim(list);
+  if (list.starts_with('[') && list.ends_with(']')) list = list.substr(1, list.size() - 2);
+  std::vector<Token> ids;
+  for (const std::string_view item : split(list, ',')) {
+    const std::optional<int64_t> id = parse_integer(trim(item));
+    if (id < 0 || id > INT32_MAX) refuse("--tokens: expected ids such as 1,2,3, found '{:.40}'", item);
+    ids.push_back(static_cast<Token>(*id));
+  }
+  return ids;
+}
+
+std::vector<Token> text_prompt(const LanguageModel& model, const RunCommand& command,
+                               const std::string& text) {
+  if (command.raw || !model.has_tokenizer()) return model.raw_prompt(text);
+  if (!model.has_chat_template() && !command.system) {
+    notice("{} has no chat template, so it continues the prompt as plain text", model.name());
+    return model.raw_prompt(text);
+  }
+  Json::Array messages;
+  if (command.system) messages.emplace_back(Json::Object{{"role", "system"}, {"content", *command.system}});
+  messages.emplace_back(Json::Object{{"role", "user"}, {"content", text}});
+  return model.chat_prompt(std::move(messages));
+}
+
+SamplingOptions with_flags(SamplingOptions options, const SamplingFlags& flags) {
+  // A filter would do nothing to a greedy draw, so asking for one is asking to sample.
+  if (options.temperature == 0 && (flags.top_k || flags.top_p || flags.min_p)) options.temperature = 1;
+  options.temperature = flags.temperature.value_or(options.temperature);
+  options.top_k = flags.top_k.value_or(options.top_k);
+  options.top_p = flags.top_p.value_or(options.top_p);
+  options.min_p = flags.min_p.value_or(options.min_p);
+  options.repetition_penalty = flags.repetition_penalty.value_or(options.repetition_penalty);
+  options.presence_penalty = flags.presence_penalty.value_or(options.presence_penalty);
+  options.frequency_penalty = flags.frequency_penalty.value_or(options.frequency_penalty);
+  options.seed = flags.seed ? *flags.seed : std::random_device()();
+  options.validate();
+  return options;
+}
+
+// Collects the answer and, unless JSON is wanted, shows it as it comes: as text or, without a tokenizer, as
+// ids.
+class Answer {
+ public:
+  Answer(const LanguageModel& model, const RunCommand& command) : shown_(!command.json) {
+    if (model.has_tokenizer() || !command.stops.empty()) stream_.emplace(model.tokenizer(), command.stops);
+  }
+
+  // Returns whether to go on.
+  bool push(Token token) {
+    add(stream_ ? stream_->push(token) : str("{}{}", text_.empty() ? "" : ",", token));
+    return !stream_ || !stream_->stopped();
+  }
+
+  void finish() {
+    if (stream_) add(stream_->finish());
+    if (shown_ && !text_.ends_with('\n')) print("\n");
+  }
+
+  std::string text() const { return stream_ ? text_ : ""; }
+
+ private:
+  void add(const std::string& piece) {
+    text_ += piece;
+    if (shown_) print(piece);
+  }
+
+  bool shown_;
+  std::optional<TextStream> stream_;
+  std::string text_;
+};
+
+// Returns the rate.
+double report_phase(std::string_view phase, int64_t tokens, double seconds) {
+  const double rate = per_second(static_cast<double>(tokens), seconds);
+  notice("{}: {} tokens in {:.3f} s, {:.1f} tokens/s", phase, tokens, seconds, rate);
+  return rate;
+}
+
+}  // namespace
+
+void execute(const RunCommand& command) {
+  // Whatever can be refused without the model comes first, since getting that may take minutes.
+  check_flags(command);
+  with_flags({}, command.sampling);
+  std::vector<Token> prompt = command.tokens ? parse_ids(*command.tokens) : std::vector<Token>();
+  const std::string text = command.tokens ? "" : read_text(command.text);
+
+  const LanguageModel model(artifact_path(command.model));
+  if (command.audio) refuse("{} takes only text. Drop --audio", model.name());
+  if (!command.tokens) prompt = text_prompt(model, command, text);
+  model.check_ids(prompt);
+  const int64_t length = std::ssize(prompt);
+  const int64_t wanted =
+      command.max_new_tokens.value_or(command.context ? INT32_MAX : LanguageModel::kDefaultAnswerTokens);
+  const int64_t context = model.choose_context(length, wanted, command.context);
+
+  GenerateOptions options = model.defaults();
+  options.sampling = with_flags(options.sampling, command.sampling);
+  options.max_new_tokens = std::min(wanted, context - length);
+  if (command.ignore_eos) options.stop_tokens.clear();
+  std::optional<LogitsFile> logits;
+  if (!command.logits.empty()) {
+    if (std::error_code absent;
+        std::filesystem::equivalent(command.logits, model.artifact().file().path(), absent)) {
+      refuse("{}: is the model, and would be overwritten. Give --logits another file", command.logits);
+    }
+    logits.emplace(command.logits, length, model.vocabulary());
+    options.on_prompt_logits = [&](std::span<const float> rows) { logits->append(rows); };
+  }
+  Answer answer(model, command);
+
+  LanguageSession session = open_session(model, command.device, {context});
+  options.prefill_chunk = session.prefill_chunk();
+  notice("Prompt tokens: {}", length);
+  Sequence sequence = session.decoder().new_sequence();
+  const Generation generation =
+      generate(session.decoder(), sequence, prompt, options, [&](Token token) { return answer.push(token); });
+  answer.finish();
+  if (logits) logits->commit();
+
+  const bool hit_limit = generation.finish == Finish::kLength;
+  if (hit_limit && options.max_new_tokens != command.max_new_tokens) {
+    notice("The answer was cut after {} tokens, when the context of {} was full{}", generation.tokens.size(),
+           context, context < model.context_limit() ? ". Raise --context for more" : "");
+  }
+  const double prefill_rate = report_phase("Prefill", length, generation.prefill_seconds);
+  const double decode_rate = report_phase("Decode", generation.decode_steps, generation.decode_seconds);
+  if (!command.json) return;
+  const Json report = Json::Object{{"text", answer.text()},
+                                   {"prompt_tokens", Json::list(prompt)},
+                                   {"tokens", Json::list(generation.tokens)},
+                                   {"finish_reason", hit_limit ? "length" : "stop"},
+                                   {"device", session.backend().description()},
+                                   {"prefill_tokens_per_second", prefill_rate},
+                                   {"decode_tokens_per_second", decode_rate}};
+  print_line("{}", report.dump());
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "artifact/header.h"
+
+namespace ingot {
+
+// An .ingot file, mapped. Opening it checks all that a kernel's safety depends on, and reads no weight.
+class Artifact {
+ public:
+  explicit Artifact(Path path);
+
+  const MappedFile& file() const { return file_; }
+  const Module& module() const { return header_.module; }
+  // What the model is for, and the settings of that task.
+  const Json& task() const { return header_.task; }
+
+  // In the order of the module's weights.
+  std::span<const Bytes> weights() const { return std::span(contents_).first(module().weights.size()); }
+  const std::vector<std::string>& asset_names() const { return header_.asset_names; }
+  // Checked against its hash.
+  std::optional<Bytes> asset(std::string_view name) const;
+
+  // Reads the whole file, and refuses it if any section differs from its hash.
+  void check_hashes() const;
+
+ private:
+  void locate_sections();
+  void check_hash(size_t section) const;
+  const std::string& section_name(size_t section) const;
+
+  MappedFile file_;
+  Header header_;
+  std::vector<Bytes> contents_;  // of each section
+};
+
+}  // namespace ingot

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "compiler/readers/tensor_source.h"
+#include "ir/module.h"
+
+namespace ingot {
+
+// A module whose weights have not been read yet.
+struct Draft {
+  Module module;
+  std::vector<Source> sources;  // one for each weight
+
+  // Returns its index. A matrix takes the format of its source.
+  int add_weight(std::string name, Source source, std::optional<Layout> matrix_layout) {
+    module.weights.push_back({std::move(name), source->shape()});
+    if (matrix_layout) module.weights.back().packing = source->packing(*matrix_layout);
+    sources.push_back(std::move(source));
+    return static_cast<int>(sources.size()) - 1;
+  }
+};
+
+}  // namespace ingot

@@ -1,0 +1,116 @@
+#include "compiler/export.h"
+
+#include "artifact/text_task.h"
+#include "base/notice.h"
+#include "compiler/models/models.h"
+#include "compiler/passes/passes.h"
+#include "compiler/weight_writer.h"
+#include "text/chat_template.h"
+
+namespace ingot {
+namespace {
+
+namespace fs = std::filesystem;
+
+void refuse_to_overwrite(const std::vector<Path>& sources, const Path& output) {
+  for (const Path& source : sources) {
+    if (std::error_code absent; !fs::equivalent(source, output, absent)) continue;
+    refuse("{}: is part of the checkpoint, and would be overwritten. Choose another output file",
+           output.string());
+  }
+}
+
+// Completes the task description, and returns the assets.
+Assets embed_text(const TextSettings& text, Json& task) {
+  Assets assets;
+  std::set<Token> stops = text.stop_tokens;
+  if (text.tokenizer) {
+    assets[text_task::kTokenizerAsset] = text.tokenizer->serialize();
+    if (const auto eos = text.tokenizer->find(text.eos_token); eos && !text.eos_token.empty())
+      stops.insert(*eos);
+  } else {
+    notice("{}, so the model takes and gives ids only. Add one with --tokenizer", text.no_tokenizer_reason);
+  }
+  if (text.tokenizer && !text.chat_template.empty()) {
+    assets[text_task::kTemplateAsset] = text.chat_template;
+    try {
+      const ChatTemplate parsed(text.chat_template, "the chat template");
+    } catch (const InputError& error) {
+      notice("The model will run only with --raw, because of {}", error.what());
+    }
+  }
+  task.set("bos_token", text.bos_token);
+  task.set("eos_token", text.eos_token);
+  task.set("add_bos", text.add_bos);
+  task.set("stop_tokens", Json::list(stops));
+  task.set("sampling", text.sampling);
+  return assets;
+}
+
+// "SmolLM2-135M" for a folder or file of that name, and for its snapshot in the hub's cache.
+std::string model_name(const Path& source) {
+  Path path = fs::absolute(source).lexically_normal();
+  if (path.extension() == ".gguf") return path.stem().string();
+  if (!fs::is_directory(path) || !path.has_filename()) path = path.parent_path();
+  if (path.parent_path().filename() != "snapshots") return path.filename().string();
+  const std::string repository = path.parent_path().parent_path().filename().string();
+  const size_t separator = repository.rfind("--");
+  return separator == std::string::npos ? repository : repository.substr(separator + 2);
+}
+
+std::string fingerprint(const std::string& text) { return str("{:016x}", hash_of(as_bytes(text))); }
+
+}  // namespace
+
+void export_model(const Path& source, const Path& output, const ExportOptions& options) {
+  refuse_to_overwrite(checkpoint_files(source, options.tokenizer), output);
+  const Checkpoint checkpoint = open_checkpoint(source, options.tokenizer);
+  nn::Builder builder(checkpoint);
+  Json task = build_model(builder);
+  task.set("name", model_name(source));
+  Draft draft = builder.finish();
+
+  choose_formats(draft, options.format, options.layout);
+  merge_gated_linears(draft);
+  merge_sibling_linears(draft);
+  remove_dead_weights(draft);
+
+  Assets assets = embed_text(checkpoint.text, task);
+  ArtifactWriter writer(output, draft.module, std::move(task), std::move(assets));
+  uint64_t weight_bytes = 0;
+  for (const Weight& weight : draft.module.weights) weight_bytes += weight.bytes();
+  Progress progress("Exporting " + model_name(source), weight_bytes);
+  write_weights(draft, writer, progress);
+  writer.commit();
+}
+
+Path cached_export(const Path& source, const ExportOptions& options) {
+  const std::string request =
+      str("{} {} {} {}", fs::weakly_canonical(source).string(), options.format ? options.format->name() : "",
+          name_of(options.layout),
+          options.tokenizer.empty() ? "" : fs::weakly_canonical(options.tokenizer).string());
+  std::string contents = str("{} {}", INGOT_VERSION, kFormatVersion);
+  for (const Path& file : checkpoint_files(source, options.tokenizer)) {
+    contents += str("\n{} {} {}", file.filename().string(), fs::file_size(file),
+                    static_cast<int64_t>(fs::last_write_time(file).time_since_epoch().count()));
+  }
+  const Path folder = cache_folder() / "models";
+  const std::string prefix = str("{:.60}-{}-", model_name(source), fingerprint(request));
+  Path path = folder / (prefix + fingerprint(contents) + ".ingot");
+  if (fs::exists(path)) return path;
+
+  if (std::error_code error; !fs::create_directories(folder, error) && error) {
+    refuse("{}: cannot be created: {}. Set INGOT_CACHE to a writable folder", folder.string(),
+           error.message());
+  }
+  export_model(source, path, options);
+  // Exports of the same request from older files or by an older Ingot will never be asked for again.
+  for (const Path& other : fs::directory_iterator(folder)) {
+    const bool is_stale =
+        other != path && other.extension() == ".ingot" && other.filename().string().starts_with(prefix);
+    if (std::error_code ignored; is_stale) fs::remove(other, ignored);
+  }
+  return path;
+}
+
+}  // namespace ingot

@@ -1,0 +1,54 @@
+#include "base/strings.h"
+#include "compiler/models/models.h"
+
+namespace ingot {
+namespace {
+
+struct Architecture {
+  std::string_view model_type;
+  std::string_view class_name;
+  Json (*build)(nn::Builder&);
+};
+
+template <DenseFamily kFamily>
+Json dense(nn::Builder& builder) {
+  return build_dense_decoder(builder, kFamily);
+}
+
+using enum DenseFamily::Windows;
+
+constexpr Architecture kArchitectures[] = {
+    {"llama", "LlamaForCausalLM", dense<DenseFamily{}>},
+    {"mistral", "MistralForCausalLM", dense<DenseFamily{.windows = kEveryLayer}>},
+    {"qwen2", "Qwen2ForCausalLM", dense<DenseFamily{.qkv_bias = true, .windows = kChosenLayers}>},
+    {"qwen3", "Qwen3ForCausalLM", dense<DenseFamily{.head_norms = true, .windows = kChosenLayers}>},
+};
+
+}  // namespace
+
+Json build_model(nn::Builder& builder) {
+  const Config& config = builder.checkpoint().config;
+  if (config.has("quantization_config")) {
+    refuse(
+        "{} is set, and Ingot cannot read weights that were quantized that way. Export the original "
+        "checkpoint "
+        "with --quant",
+        config.name("quantization_config"));
+  }
+  const std::string type = config.text("model_type");
+  std::vector<std::string> known;
+  for (const Architecture& architecture : kArchitectures) {
+    known.emplace_back(architecture.model_type);
+    if (architecture.model_type != type) continue;
+    // A classifier or a model with its own code shares the type, and would give plausible nonsense.
+    const Json::Array classes = config.list("architectures");
+    if (!classes.empty() && std::ranges::find(classes, Json(architecture.class_name)) == classes.end()) {
+      config.reject("architectures", architecture.class_name);
+    }
+    return architecture.build(builder);
+  }
+  refuse("{}: the architecture '{:.60}' is not supported. Use a model whose model_type is one of {}",
+         config.origin(), type, join(known, ", "));
+}
+
+}  // namespace ingot

@@ -1,0 +1,113 @@
+// Llama and its relatives: pre-norm blocks of grouped-query attention and SwiGLU.
+#include "artifact/text_task.h"
+#include "compiler/models/models.h"
+#include "compiler/models/rope.h"
+#include "compiler/nn/layers.h"
+
+namespace ingot {
+namespace {
+
+using nn::Array;
+using nn::Scope;
+
+class DenseDecoder {
+ public:
+  DenseDecoder(const Config& config, const DenseFamily& family) : config_(config), family_(family) {
+    config.require("hidden_act", "silu");
+    config.require("is_causal", true);
+    if (heads_ % kv_heads_ != 0) config.reject("num_key_value_heads", "a divisor of num_attention_heads");
+    if (head_size_ % 2 != 0 || head_size_ > 256) config.reject("head_dim", "an even size of at most 256");
+  }
+
+  Json build(nn::Builder& builder) const {
+    const RopeTable rope = read_rope(config_, head_size_);
+    nn::Graph& graph = builder.function("forward");
+    const Dim tokens = graph.symbol("tokens", INT32_MAX);
+    const Dim outputs = graph.symbol("outputs", INT32_MAX);
+    const Array ids = graph.input("tokens", {DType::kI32, {tokens}});
+    const Array positions = graph.input("positions", {DType::kI32, {tokens}});
+    const Array output_rows = graph.input("output_rows", {DType::kI32, {outputs}});
+
+    const Scope model(graph, "model");
+    const Array angles = rotary(positions, rope.frequencies, rope.amplitude);
+    Array x = embedding(model["embed_tokens"], ids, vocabulary_, width_);
+    for (int64_t index = 0; index < layers_; ++index) {
+      const Scope layer = model["layers"][index];
+      Array mixed =
+          attend(layer["self_attn"], rms_norm(layer["input_layernorm"], x, epsilon_), angles, window(index));
+      if (index == layers_ - 1) {
+        // Every row has left its keys and values by now, so only those that need logits go on.
+        x = take_rows(x, output_rows);
+        mixed = take_rows(mixed, output_rows);
+      }
+      x = x + linear(layer["self_attn"]["o_proj"], mixed, width_, attention_bias_);
+      x = x + feed_forward(layer["mlp"], rms_norm(layer["post_attention_layernorm"], x, epsilon_));
+    }
+    x = rms_norm(model["norm"], x, epsilon_);
+    const bool tied = config_.flag("tie_word_embeddings");
+    graph.output("logits", output_head(Scope(graph, "lm_head"), model["embed_tokens"], x, vocabulary_, tied));
+    return Json::Object{{"kind", text_task::kKind}, {"context_limit", rope.context_limit}};
+  }
+
+ private:
+  Array attend(const Scope& scope, Array x, Array angles, int64_t window) const {
+    const bool bias = family_.qkv_bias || attention_bias_;
+    Array q = linear(scope["q_proj"], x, heads_ * head_size_, bias);
+    Array k = linear(scope["k_proj"], x, kv_heads_ * head_size_, bias);
+    const Array v = linear(scope["v_proj"], x, kv_heads_ * head_size_, bias);
+    if (family_.head_norms) {
+      q = rms_norm(scope["q_norm"], q, epsilon_, head_size_);
+      k = rms_norm(scope["k_norm"], k, epsilon_, head_size_);
+    }
+    q = rope(q, angles, head_size_);
+    k = rope(k, angles, head_size_);
+    scope.graph().builder().ignore(scope.name("rotary_emb.inv_freq"));
+    return attention(scope, q, k, v, head_size_, window);
+  }
+
+  Array feed_forward(const Scope& scope, Array x) const {
+    const Array gate = linear(scope["gate_proj"], x, hidden_, mlp_bias_);
+    const Array up = linear(scope["up_proj"], x, hidden_, mlp_bias_);
+    return linear(scope["down_proj"], silu(gate) * up, width_, mlp_bias_);
+  }
+
+  // How far back a layer looks, or 0 for no limit.
+  int64_t window(int64_t layer) const {
+    using enum DenseFamily::Windows;
+    if (family_.windows == kNone || (family_.windows == kChosenLayers && !slides(layer))) return 0;
+    const bool switched_off = config_.mentions("sliding_window") && !config_.has("sliding_window");
+    return switched_off ? 0 : config_.size("sliding_window", 4096);
+  }
+
+  bool slides(int64_t layer) const {
+    if (!config_.flag("use_sliding_window")) return false;
+    const Json::Array types = config_.list("layer_types");
+    if (types.empty()) return layer >= config_.integer("max_window_layers", 28);
+    const Json type = layer < std::ssize(types) ? types[layer] : Json();
+    if (type != "sliding_attention" && type != "full_attention") {
+      config_.reject("layer_types", "full_attention or sliding_attention for each layer");
+    }
+    return type == "sliding_attention";
+  }
+
+  const Config& config_;
+  DenseFamily family_;
+  int64_t vocabulary_ = config_.size("vocab_size");
+  int64_t layers_ = config_.size("num_hidden_layers");
+  int64_t width_ = config_.size("hidden_size");
+  int64_t hidden_ = config_.size("intermediate_size");
+  int64_t heads_ = config_.size("num_attention_heads");
+  int64_t kv_heads_ = config_.size("num_key_value_heads", heads_);
+  int64_t head_size_ = config_.size("head_dim", width_ / heads_);
+  float epsilon_ = static_cast<float>(config_.positive("rms_norm_eps", 1e-6));
+  bool attention_bias_ = !family_.qkv_bias && config_.flag("attention_bias");
+  bool mlp_bias_ = config_.flag("mlp_bias");
+};
+
+}  // namespace
+
+Json build_dense_decoder(nn::Builder& builder, const DenseFamily& family) {
+  return DenseDecoder(builder.checkpoint().config, family).build(builder);
+}
+
+}  // namespace ingot

@@ -1,0 +1,115 @@
+#include "compiler/models/rope.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+namespace ingot {
+namespace {
+
+constexpr double kTurn = 2 * std::numbers::pi;
+
+// Keeps the share `kept` of a frequency as it is, and slows the rest by `factor`.
+float blend(float frequency, double kept, double factor) {
+  kept = std::clamp(kept, 0.0, 1.0);
+  return static_cast<float>(frequency * (kept + (1 - kept) / factor));
+}
+
+double factor_of(const Config& scaling, std::optional<double> fallback = {}) {
+  const double factor = scaling.positive("factor", fallback);
+  if (factor < 1) scaling.reject("factor", "at least 1");
+  return factor;
+}
+
+void scale_as_llama3(const Config& scaling, RopeTable& table) {
+  const double factor = factor_of(scaling);
+  const double trained = scaling.positive("original_max_position_embeddings");
+  const double low = scaling.positive("low_freq_factor");
+  const double high = scaling.positive("high_freq_factor");
+  if (high <= low) scaling.reject("high_freq_factor", "more than low_freq_factor");
+  for (float& frequency : table.frequencies) {
+    frequency = blend(frequency, (trained * frequency / kTurn - low) / (high - low), factor);
+  }
+}
+
+// "YaRN: Efficient Context Window Extension of Large Language Models", with the options of transformers.
+void scale_as_yarn(const Config& scaling, double theta, RopeTable& table) {
+  const auto limit = static_cast<double>(table.context_limit);
+  const double trained = scaling.positive("original_max_position_embeddings", limit);
+  const double factor = factor_of(scaling, limit / trained);
+  const auto pairs = static_cast<double>(table.frequencies.size());
+  const auto pair_that_turns = [&](double times) {
+    return pairs * std::log(trained / (times * kTurn)) / std::log(theta);
+  };
+  double first = pair_that_turns(scaling.positive("beta_fast", 32));
+  double last = pair_that_turns(scaling.positive("beta_slow", 1));
+  if (scaling.flag("truncate", true)) {
+    first = std::floor(first);
+    last = std::ceil(last);
+  }
+  first = std::max(first, 0.0);
+  last = std::min(last, 2 * pairs - 1);
+  const double span = last == first ? 0.001 : last - first;
+  for (size_t pair = 0; pair < table.frequencies.size(); ++pair) {
+    table.frequencies[pair] =
+        blend(table.frequencies[pair], 1 - (static_cast<double>(pair) - first) / span, factor);
+  }
+
+  const auto gain = [&](double weight) { return 1 + 0.1 * weight * std::log(factor); };
+  const double above = scaling.number("mscale", 0);
+  const double below = scaling.number("mscale_all_dim", 0);
+  const double amplitude = above != 0 && below != 0 ? gain(above) / gain(below) : gain(1);
+  table.amplitude = static_cast<float>(scaling.positive("attention_factor", amplitude));
+  table.context_limit = static_cast<int64_t>(std::clamp<double>(trained * factor, limit, INT32_MAX));
+}
+
+// How GGUF stores the llama3 scheme.
+void divide_each(const Config& scaling, RopeTable& table) {
+  constexpr std::string_view kKey = "frequency_divisors";
+  const Json::Array divisors = scaling.list(kKey);
+  if (!divisors.empty() && divisors.size() != table.frequencies.size())
+    scaling.reject(kKey, "one for each pair");
+  for (size_t pair = 0; pair < divisors.size(); ++pair) {
+    table.frequencies[pair] /= static_cast<float>(divisors[pair].as_number(scaling.name(kKey)));
+    if (!(table.frequencies[pair] >= 0 && table.frequencies[pair] <= 1))
+      scaling.reject(kKey, "numbers from 1 up");
+  }
+}
+
+}  // namespace
+
+RopeTable read_rope(const Config& config, int64_t head_size) {
+  const Config parameters = config.section("rope_parameters");
+  const Config scaling = config.has("rope_scaling") ? config.section("rope_scaling") : parameters;
+  config.require("partial_rotary_factor", 1);
+  scaling.require("partial_rotary_factor", 1);
+  scaling.require("full_attention", Json());  // settings for each kind of layer
+  const Config& with_theta = scaling.has("rope_theta")      ? scaling
+                             : parameters.has("rope_theta") ? parameters
+                                                            : config;
+  const double theta = with_theta.positive("rope_theta", 10000);
+  if (theta <= 1) with_theta.reject("rope_theta", "more than 1");
+
+  RopeTable table{.context_limit = config.size("max_position_embeddings")};
+  for (int64_t feature = 0; feature < head_size; feature += 2) {
+    // In float32, as the model was trained: a last bit grows with the position.
+    const float exponent = static_cast<float>(feature) / static_cast<float>(head_size);
+    table.frequencies.push_back(1 / std::pow(static_cast<float>(theta), exponent));
+  }
+
+  const std::string_view type_key = scaling.has("rope_type") ? "rope_type" : "type";
+  const std::string type = scaling.text(type_key, scaling.has("factor") ? "" : "default");
+  if (type == "linear") {
+    for (float& frequency : table.frequencies) frequency = blend(frequency, 0, factor_of(scaling));
+  } else if (type == "llama3") {
+    scale_as_llama3(scaling, table);
+  } else if (type == "yarn") {
+    scale_as_yarn(scaling, theta, table);
+  } else if (type != "default") {
+    scaling.reject(type_key, "default, linear, llama3 or yarn");
+  }
+  divide_each(scaling, table);
+  return table;
+}
+
+}  // namespace ingot

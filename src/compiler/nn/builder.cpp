@@ -1,0 +1,96 @@
+#include "compiler/nn/builder.h"
+
+#include "base/notice.h"
+#include "ir/printer.h"
+
+namespace ingot::nn {
+
+int64_t Array::width() const { return graph->function().values[id].type.shape.back().offset; }
+
+Builder::Builder(const Checkpoint& checkpoint) : checkpoint_(checkpoint) {}
+Builder::~Builder() = default;
+
+Graph& Builder::function(std::string name) {
+  return *graphs_.emplace_back(std::make_unique<Graph>(*this, std::move(name)));
+}
+
+int Builder::state(State state) {
+  std::vector<State>& states = draft_.module.states;
+  const auto index = std::ranges::find(states, state.name, &State::name) - states.begin();
+  if (index == std::ssize(states)) states.push_back(std::move(state));
+  return static_cast<int>(index);
+}
+
+Draft Builder::finish() {
+  std::vector<std::string> unused;
+  for (const auto& [name, source] : checkpoint_.tensors) {
+    if (!weights_.contains(name) && !ignored_.contains(name)) unused.push_back(name);
+  }
+  if (!unused.empty()) {
+    notice("The model that {} describes does not use {} of the checkpoint's tensors, such as {}",
+           checkpoint_.config.origin(), unused.size(), unused[0]);
+  }
+  for (const auto& graph : graphs_) draft_.module.functions.push_back(graph->function());
+  return std::move(draft_);
+}
+
+void Graph::output(std::string name, Array result) {
+  function_.values[result.id].name = std::move(name);
+  function_.outputs.push_back(result.id);
+}
+
+Array Graph::constant(const std::string& name, std::vector<float> values) {
+  const Shape shape{std::ssize(values)};
+  return weight(name, from_floats(shape, std::move(values)), false);
+}
+
+Array Graph::apply(Node node, std::initializer_list<Array> inputs) {
+  for (const Array& input : inputs) node.inputs.push_back(input.id);
+  while (!node.inputs.empty() && node.inputs.back() == kAbsent) node.inputs.pop_back();
+  try {
+    return {this, append_node(builder_.draft_.module, function_, std::move(node))};
+  } catch (const InputError& error) {
+    refuse("{}: its sizes do not fit together ({}). Restore it from the published checkpoint",
+           builder_.checkpoint_.config.origin(), error.what());
+  }
+}
+
+Array Graph::weight(const std::string& name, Source source, bool is_matrix) {
+  const auto [entry, is_new] = builder_.weights_.try_emplace(name);
+  if (is_new) {
+    entry->second = is_matrix ? builder_.draft_.add_weight(name, std::move(source), Layout::kRows)
+                              : builder_.draft_.add_weight(name, converted(std::move(source), {}, name), {});
+  }
+  return {this, use_weight(builder_.draft_.module, function_, entry->second)};
+}
+
+std::string Scope::name(std::string_view child) const {
+  return path_.empty() ? std::string(child) : str("{}.{}", path_, child);
+}
+
+Source Scope::find(std::string_view child) const {
+  const Tensors& tensors = graph_->builder().checkpoint().tensors;
+  const auto found = tensors.find(name(child));
+  return found == tensors.end() ? nullptr : found->second;
+}
+
+Array Scope::matrix(std::string_view child, int64_t rows, int64_t columns) const {
+  return graph_->weight(name(child), require(child, {rows, columns}), true);
+}
+
+Array Scope::tensor(std::string_view child, const Shape& shape) const {
+  return graph_->weight(name(child), require(child, shape), false);
+}
+
+Source Scope::require(std::string_view child, const Shape& shape) const {
+  const Checkpoint& checkpoint = graph_->builder().checkpoint();
+  Source source = find(child);
+  if (source && source->shape() == shape) return source;
+  refuse(
+      "{}: expected the tensor {} of shape {}, found {}. Check that the weights are complete and belong to "
+      "{}",
+      checkpoint.path.string(), name(child), to_string(shape), source ? to_string(source->shape()) : "none",
+      checkpoint.config.origin());
+}
+
+}  // namespace ingot::nn

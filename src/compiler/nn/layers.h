@@ -1,0 +1,29 @@
+// The layers that models are written in. Those with weights find them in `scope`, under PyTorch's names.
+#pragma once
+
+#include "compiler/nn/builder.h"
+#include "ir/ops.h"
+
+namespace ingot::nn {
+
+Array operator+(Array a, Array b);
+Array operator*(Array a, Array b);
+Array silu(Array x);
+Array take_rows(Array x, Array rows);
+
+Array embedding(const Scope& scope, Array ids, int64_t vocabulary, int64_t width);
+Array linear(const Scope& scope, Array x, int64_t features, bool bias = false);
+// Normalises each run of `size` features; with 0, whole rows.
+Array rms_norm(const Scope& scope, Array x, float epsilon, int64_t size = 0);
+
+// The angles of these positions, for every rope() of the function to share.
+Array rotary(Array positions, std::vector<float> frequencies, float amplitude);
+Array rope(Array x, Array rotary, int64_t head_size);
+
+// Causal attention that keeps its keys and values in a state named after `scope`. A window of 0 is no limit.
+Array attention(const Scope& scope, Array q, Array k, Array v, int64_t head_size, int64_t window = 0);
+
+// Logits from `head`, or from the embedding's matrix if the configuration ties the two.
+Array output_head(const Scope& head, const Scope& embedding, Array x, int64_t vocabulary, bool tied);
+
+}  // namespace ingot::nn

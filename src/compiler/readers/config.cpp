@@ -1,0 +1,87 @@
+#include "compiler/readers/config.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+
+namespace ingot {
+
+Config::Config(Json values, std::string origin, std::string prefix)
+    : values_(std::move(values)), origin_(std::move(origin)), prefix_(std::move(prefix)) {
+  values_.as_object(origin_);
+}
+
+Config Config::read(const Path& path) { return {Json::read(path), path.string()}; }
+
+Config Config::read_optional(const Path& path) {
+  return std::filesystem::exists(path) ? read(path) : Config(Json::Object{}, path.string());
+}
+
+bool Config::mentions(std::string_view key) const {
+  return std::ranges::any_of(members(), [&](const auto& member) { return member.first == key; });
+}
+
+int64_t Config::size(std::string_view key, std::optional<int64_t> fallback) const {
+  const int64_t value = integer(key, fallback);
+  if (value < 1 || value > INT32_MAX) reject(key, "a positive size");
+  return value;
+}
+
+int64_t Config::integer(std::string_view key, std::optional<int64_t> fallback) const {
+  if (!has(key) && fallback) return *fallback;
+  const Json& value = required(key);
+  if (value.is_int()) return value.as_int(key);
+  // Some tools write every number with a fraction.
+  const double real = value.as_number(name(key));
+  if (real != std::floor(real) || std::abs(real) > 0x1p53) reject(key, "a whole number");
+  return static_cast<int64_t>(real);
+}
+
+double Config::number(std::string_view key, std::optional<double> fallback) const {
+  return !has(key) && fallback ? *fallback : required(key).as_number(name(key));
+}
+
+double Config::positive(std::string_view key, std::optional<double> fallback) const {
+  const double value = number(key, fallback);
+  if (!std::isnormal(static_cast<float>(value)) || value < 0) reject(key, "a positive number");
+  return value;
+}
+
+std::string Config::text(std::string_view key, std::optional<std::string> fallback) const {
+  return !has(key) && fallback ? *std::move(fallback) : required(key).as_string(name(key));
+}
+
+bool Config::flag(std::string_view key, bool fallback) const {
+  return has(key) ? values_[key].as_bool(name(key)) : fallback;
+}
+
+Json::Array Config::list(std::string_view key) const {
+  if (!has(key)) return {};
+  return values_[key].is_array() ? values_[key].as_array(key) : Json::Array(1, values_[key]);
+}
+
+Config Config::section(std::string_view key) const {
+  return {has(key) ? values_[key].as_object(name(key)) : Json::Object{}, origin_, str("{}{}.", prefix_, key)};
+}
+
+void Config::require(std::string_view key, const Json& supported) const {
+  const Json& value = values_[key];
+  const bool numeric = value.is_number() && supported.is_number();
+  if (!has(key) || (numeric ? value.as_number(key) == supported.as_number(key) : value == supported)) return;
+  reject(key, supported.is_null() ? "none" : supported.dump());
+}
+
+void Config::reject(std::string_view key, std::string_view expected) const {
+  refuse("{}: expected {}, found {:.80}. Correct it, or use a model that docs/models.md lists", name(key),
+         expected, has(key) ? values_[key].dump() : "nothing");
+}
+
+std::string Config::name(std::string_view key) const { return str("{}: {}{}", origin_, prefix_, key); }
+
+const Json& Config::required(std::string_view key) const {
+  if (!has(key)) refuse("{} is missing. Restore it from the published checkpoint", name(key));
+  return values_[key];
+}
+
+}  // namespace ingot

@@ -1,0 +1,135 @@
+// Gives a GGUF model the names, the row order and the settings that transformers uses.
+#include "base/error.h"
+#include "compiler/readers/gguf.h"
+
+namespace ingot {
+namespace {
+
+constexpr std::pair<std::string_view, std::string_view> kNames[] = {
+    {"token_embd.", "model.embed_tokens."},
+    {"output_norm.", "model.norm."},
+    {"output.", "lm_head."},
+    {"attn_norm.", "input_layernorm."},
+    {"attn_q.", "self_attn.q_proj."},
+    {"attn_k.", "self_attn.k_proj."},
+    {"attn_v.", "self_attn.v_proj."},
+    {"attn_output.", "self_attn.o_proj."},
+    {"attn_q_norm.", "self_attn.q_norm."},
+    {"attn_k_norm.", "self_attn.k_norm."},
+    {"ffn_norm.", "post_attention_layernorm."},
+    {"ffn_gate.", "mlp.gate_proj."},
+    {"ffn_up.", "mlp.up_proj."},
+    {"ffn_down.", "mlp.down_proj."},
+};
+
+std::string translate_name(std::string_view name) {
+  std::string layer;
+  if (constexpr std::string_view kBlockPrefix = "blk."; name.starts_with(kBlockPrefix)) {
+    name.remove_prefix(kBlockPrefix.size());
+    const size_t number_end = name.find('.') + 1;
+    layer = str("model.layers.{}", name.substr(0, number_end));
+    name.remove_prefix(number_end);
+  }
+  for (const auto& [theirs, ours] : kNames) {
+    if (name.starts_with(theirs)) return str("{}{}{}", layer, ours, name.substr(theirs.size()));
+  }
+  return layer + std::string(name);
+}
+
+// llama.cpp's Llama turns the pairs (2i, 2i + 1) of a head, where we turn (i, i + half).
+Source with_pairs_apart(Source source, int64_t head_size) {
+  return permuted(std::move(source), [head_size, half = head_size / 2](int64_t row) {
+    const int64_t feature = row % head_size;
+    return row - feature + feature % half * 2 + feature / half;
+  });
+}
+
+// The entries of one architecture, without its prefix.
+Config settings_of(const Config& metadata, const std::string& architecture) {
+  Json::Object settings;
+  for (const auto& [key, value] : metadata.members()) {
+    if (key.starts_with(architecture + "."))
+      settings.emplace_back(key.substr(architecture.size() + 1), value);
+  }
+  return {std::move(settings), metadata.origin(), architecture + "."};
+}
+
+Json translate_rope(const Config& settings, const Tensors& tensors) {
+  settings.require("rope.scaling.attn_factor", 1);
+  settings.require("rope.scale_linear", 1);
+  Json rope = Json::Object{{"rope_theta", settings.positive("rope.freq_base", 10000)}};
+  const std::string type = settings.text("rope.scaling.type", "linear");
+  if (type != "none" && settings.number("rope.scaling.factor", 0) != 0) {
+    rope.set("rope_type", type);
+    rope.set("factor", settings.positive("rope.scaling.factor"));
+    rope.set("original_max_position_embeddings", settings["rope.scaling.original_context_length"]);
+    rope.set("beta_fast", settings["rope.scaling.yarn_beta_fast"]);
+    rope.set("beta_slow", settings["rope.scaling.yarn_beta_slow"]);
+  }
+  if (const auto found = tensors.find("rope_freqs.weight"); found != tensors.end()) {
+    const std::vector<float> divisors = found->second->all_floats();
+    rope.set("frequency_divisors", Json::list(std::vector<double>(divisors.begin(), divisors.end())));
+  }
+  return rope;
+}
+
+Json translate_config(const std::string& architecture, const Config& settings, const Tensors& tensors) {
+  const int64_t width = settings.size("embedding_length");
+  const int64_t heads = settings.size("attention.head_count");
+  const int64_t head_size = settings.size("attention.key_length", width / heads);
+  if (head_size % 2 != 0) settings.reject("attention.key_length", "an even size");
+  settings.require("attention.value_length", head_size);
+  settings.require("rope.dimension_count", head_size);
+  settings.require("expert_count", 0);
+  settings.require("attention.causal", true);
+  const auto embedding = tensors.find("token_embd.weight");
+  const int64_t window = settings.integer("attention.sliding_window", 0);
+  if (architecture != "llama") settings.require("attention.sliding_window", 0);
+  return Json::Object{
+      {"model_type", window > 0 ? "mistral" : architecture},
+      {"sliding_window", window > 0 ? Json(window) : Json()},
+      {"vocab_size", embedding != tensors.end() ? embedding->second->rows() : settings.size("vocab_size")},
+      {"hidden_size", width},
+      {"intermediate_size", settings.size("feed_forward_length")},
+      {"num_hidden_layers", settings.size("block_count")},
+      {"num_attention_heads", heads},
+      {"num_key_value_heads", settings.size("attention.head_count_kv", heads)},
+      {"head_dim", head_size},
+      {"rms_norm_eps", settings.positive("attention.layer_norm_rms_epsilon")},
+      {"max_position_embeddings", settings.size("context_length")},
+      {"rope_parameters", translate_rope(settings, tensors)},
+      {"tie_word_embeddings", !tensors.contains("output.weight")},
+      {"attention_bias", tensors.contains("blk.0.attn_output.bias")},
+      {"mlp_bias", tensors.contains("blk.0.ffn_down.bias")},
+  };
+}
+
+}  // namespace
+
+Checkpoint open_gguf(const Path& path) {
+  GgufFile file = read_gguf_file(path);
+  if (file.metadata.integer("split.count", 1) > 1) {
+    refuse("{}: is one part of a split GGUF file. Join the parts with `llama-gguf-split --merge`",
+           path.string());
+  }
+  const std::string architecture = file.metadata.text("general.architecture");
+  if (architecture != "llama" && architecture != "qwen2" && architecture != "qwen3") {
+    file.metadata.reject("general.architecture", "llama, qwen2 or qwen3");
+  }
+  const Json config = translate_config(architecture, settings_of(file.metadata, architecture), file.tensors);
+  Checkpoint checkpoint{
+      .path = path, .config = Config(config, path.string()), .text = read_gguf_text(file.metadata)};
+
+  file.tensors.erase("rope_freqs.weight");
+  const int64_t head_size = checkpoint.config.size("head_dim");
+  for (const auto& [name, source] : file.tensors) {
+    const bool is_rotated =
+        name.find(".attn_q.") != std::string::npos || name.find(".attn_k.") != std::string::npos;
+    const bool has_adjacent_pairs = architecture == "llama" && is_rotated && source->rows() % head_size == 0;
+    checkpoint.tensors[translate_name(name)] =
+        has_adjacent_pairs ? with_pairs_apart(source, head_size) : source;
+  }
+  return checkpoint;
+}
+
+}  // namespace ingot

@@ -1,0 +1,28 @@
+// Tensors that lie in a mapped checkpoint.
+#pragma once
+
+#include <map>
+
+#include "base/file.h"
+#include "compiler/readers/tensor_source.h"
+
+namespace ingot {
+
+using Tensors = std::map<std::string, Source>;
+using SharedFile = std::shared_ptr<const MappedFile>;
+
+struct TensorRecord {
+  std::string name;
+  std::string type;  // as safetensors and GGUF spell it: F32, F16, BF16, Q4_0, Q4_1, Q8_0
+  Shape shape;
+  uint64_t offset = 0;           // from the start of the file
+  std::optional<uint64_t> size;  // in bytes, if the file states it
+};
+
+// Refuses a tensor that reaches beyond the file. One of another type is refused only when its format is asked
+// for, since checkpoints hold counters and masks that no model reads.
+Source stored_tensor(SharedFile file, TensorRecord record);
+
+[[noreturn]] void refuse_truncated(const MappedFile& file, uint64_t expected_size);
+
+}  // namespace ingot

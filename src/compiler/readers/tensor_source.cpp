@@ -1,0 +1,133 @@
+#include "compiler/readers/tensor_source.h"
+
+#include "base/error.h"
+#include "quant/quantize.h"
+
+namespace ingot {
+namespace {
+
+class FloatTensor : public TensorSource {
+ public:
+  FloatTensor(Shape shape, std::vector<float> values)
+      : TensorSource(std::move(shape)), values_(std::move(values)) {}
+
+  Format format() const override { return {}; }
+  void read(int64_t row, PackedRow& into) const override {
+    std::memcpy(into.codes.data(), &values_[row * columns()], columns() * sizeof(float));
+  }
+  void release() const override {}
+
+ private:
+  std::vector<float> values_;
+};
+
+class ConvertedTensor : public TensorSource {
+ public:
+  ConvertedTensor(Source source, Format format, std::string name)
+      : TensorSource(source->shape()), source_(std::move(source)), format_(format), name_(std::move(name)) {}
+
+  Format format() const override { return format_; }
+  void read(int64_t row, PackedRow& into) const override {
+    std::vector<float> values(columns());
+    source_->read_floats(row, values);
+    if (encode_row(values, format_, into)) return;
+    refuse("row {} of {} holds a NaN or a number too large for {}. Check the checkpoint, or use --quant bf16",
+           row, name_, format_.name());
+  }
+  void release() const override { source_->release(); }
+
+ private:
+  Source source_;
+  Format format_;
+  std::string name_;
+};
+
+// The rows of some tensors in another order.
+class RearrangedTensor : public TensorSource {
+ public:
+  // `order` counts through the rows of all the parts, one part after another.
+  RearrangedTensor(std::vector<Source> parts, std::function<int64_t(int64_t)> order)
+      : TensorSource(joint_shape(parts)), parts_(std::move(parts)), order_(std::move(order)) {}
+
+  Format format() const override { return parts_[0]->format(); }
+  void read(int64_t row, PackedRow& into) const override {
+    row = order_(row);
+    auto part = parts_.begin();
+    for (; row >= (*part)->rows(); ++part) row -= (*part)->rows();
+    (*part)->read(row, into);
+  }
+  void release() const override {
+    for (const Source& part : parts_) part->release();
+  }
+
+ private:
+  static Shape joint_shape(const std::vector<Source>& parts) {
+    Shape shape = parts[0]->shape();
+    for (const Source& part : std::span(parts).subspan(1)) {
+      INGOT_ASSERT(part->format() == parts[0]->format() && part->columns() == parts[0]->columns());
+      shape[0] += part->rows();
+    }
+    return shape;
+  }
+
+  std::vector<Source> parts_;
+  std::function<int64_t(int64_t)> order_;
+};
+
+}  // namespace
+
+void TensorSource::read_floats(int64_t row, std::span<float> into) const {
+  PackedRow packed(packing());
+  read(row, packed);
+  decode_row(packed, format(), into);
+}
+
+std::vector<float> TensorSource::all_floats() const {
+  std::vector<float> values(rows() * columns());
+  for (int64_t row = 0; row < rows(); ++row)
+    read_floats(row, std::span(values).subspan(row * columns(), columns()));
+  return values;
+}
+
+Source from_floats(Shape shape, std::vector<float> values) {
+  INGOT_ASSERT(element_count(shape) == std::ssize(values));
+  return std::make_shared<FloatTensor>(std::move(shape), std::move(values));
+}
+
+Source converted(Source source, Format format, std::string name) {
+  if (source->format() == format) return source;
+  return std::make_shared<ConvertedTensor>(std::move(source), format, std::move(name));
+}
+
+Source concatenated(std::vector<Source> parts) {
+  return std::make_shared<RearrangedTensor>(std::move(parts), std::identity());
+}
+
+Source interleaved(Source even, Source odd) {
+  const int64_t half = even->rows();
+  INGOT_ASSERT(odd->rows() == half);
+  return permuted(concatenated({std::move(even), std::move(odd)}),
+                  [half](int64_t row) { return row / 2 + row % 2 * half; });
+}
+
+Source permuted(Source source, std::function<int64_t(int64_t)> order) {
+  return std::make_shared<RearrangedTensor>(std::vector{std::move(source)}, std::move(order));
+}
+
+bool have_equal_values(const TensorSource& a, const TensorSource& b) {
+  constexpr int64_t kRowsBetweenReleases = 4096;
+  if (a.shape() != b.shape()) return false;
+  std::vector<float> of_a(a.columns());
+  std::vector<float> of_b(b.columns());
+  for (int64_t row = 0; row < a.rows(); ++row) {
+    a.read_floats(row, of_a);
+    b.read_floats(row, of_b);
+    if (of_a != of_b) return false;
+    if ((a.rows() - 1 - row) % kRowsBetweenReleases != 0) continue;
+    a.release();
+    b.release();
+  }
+  return true;
+}
+
+}  // namespace ingot

@@ -1,0 +1,55 @@
+// Tensors that are read a row at a time, and only while the file is being written. Export so needs little
+// memory, however large the checkpoint.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "ir/type.h"
+#include "quant/packing.h"
+
+namespace ingot {
+
+// A row is one index of the first dimension, so each number of a vector is a row.
+class TensorSource {
+ public:
+  explicit TensorSource(Shape shape) : shape_(std::move(shape)) {}
+  virtual ~TensorSource() = default;
+
+  const Shape& shape() const { return shape_; }
+  int64_t rows() const { return shape_.empty() ? 1 : shape_[0]; }
+  int64_t columns() const { return shape_.empty() ? 1 : element_count(std::span(shape_).subspan(1)); }
+  Packing packing(Layout layout = Layout::kRows) const { return {format(), layout, rows(), columns()}; }
+
+  // The format in which read() gives rows.
+  virtual Format format() const = 0;
+  // `into` was made for packing(). May be called from several threads at once.
+  virtual void read(int64_t row, PackedRow& into) const = 0;
+  // Gives back the mapped pages that reading has touched.
+  virtual void release() const = 0;
+
+  void read_floats(int64_t row, std::span<float> into) const;
+  std::vector<float> all_floats() const;
+
+ private:
+  Shape shape_;
+};
+
+using Source = std::shared_ptr<const TensorSource>;
+
+Source from_floats(Shape shape, std::vector<float> values);
+
+// The same numbers, rounded to `format`. Reading refuses one that does not fit, under the tensor's `name`.
+Source converted(Source source, Format format, std::string name);
+
+// The parts of these two have one format and one width.
+Source concatenated(std::vector<Source> parts);
+Source interleaved(Source even, Source odd);
+
+// Row i is the source's row order(i).
+Source permuted(Source source, std::function<int64_t(int64_t)> order);
+
+bool have_equal_values(const TensorSource& a, const TensorSource& b);
+
+}  // namespace ingot

@@ -1,0 +1,63 @@
+#include "compiler/weight_writer.h"
+
+#include <algorithm>
+
+#include "base/parallel.h"
+
+namespace ingot {
+namespace {
+
+constexpr int64_t kChunkWeights = 8 << 20;
+
+// The planes of a run of whole panels are runs of the matrix's planes. The codes go out at once; the scales
+// and offsets, which follow them in the file and are far smaller, wait.
+void write_matrix(const TensorSource& source, const Packing& packing,
+                  const std::function<void(Bytes)>& write) {
+  std::vector<std::byte> tail(packing.bytes() - packing.padded_rows() * packing.row_bytes());
+  const int64_t tail_at = packing.bytes() - std::ssize(tail);
+  const int64_t chunk_rows = round_up(ceil_div(kChunkWeights, packing.columns), kPanelRows);
+  std::vector<std::byte> data;
+  for (int64_t start = 0; start < packing.rows; start += chunk_rows) {
+    Packing chunk = packing;
+    chunk.rows = std::min(chunk_rows, packing.rows - start);
+    data.assign(chunk.bytes(), std::byte{});
+    parallel_for(chunk.rows, kPanelRows, [&](int64_t first, int64_t last) {
+      PackedRow packed(chunk);
+      for (int64_t row = first; row < last; ++row) {
+        source.read(start + row, packed);
+        put_row(packed, chunk, row, data.data());
+      }
+    });
+    source.release();
+    write(std::span(data).first(chunk.padded_rows() * chunk.row_bytes()));
+
+    const int64_t bytes_per_row = packing.groups() * static_cast<int64_t>(sizeof(uint16_t));
+    const auto keep_plane = [&](int64_t from, int64_t to) {
+      std::copy_n(data.begin() + from, chunk.padded_rows() * bytes_per_row,
+                  tail.begin() + (to - tail_at) + start * bytes_per_row);
+    };
+    keep_plane(chunk.scales_at(), packing.scales_at());
+    if (packing.format.offsets) keep_plane(chunk.offsets_at(), packing.offsets_at());
+  }
+  write(tail);
+}
+
+}  // namespace
+
+void write_weights(const Draft& draft, ArtifactWriter& writer, Progress& progress) {
+  const auto write = [&](Bytes piece) {
+    writer.append(piece);
+    progress.advance(piece.size());
+  };
+  for (size_t index = 0; index < draft.sources.size(); ++index) {
+    const TensorSource& source = *draft.sources[index];
+    if (const std::optional<Packing>& packing = draft.module.weights[index].packing) {
+      write_matrix(source, *packing, write);
+    } else {
+      const std::vector<float> values = source.all_floats();
+      write(std::as_bytes(std::span(values)));
+    }
+  }
+}
+
+}  // namespace ingot

@@ -1,0 +1,172 @@
+#include "tasks/language_model.h"
+
+#include "artifact/text_task.h"
+#include "text/chat_template.h"
+
+namespace ingot {
+namespace {
+
+// A processor is fastest while a chunk's activations stay in its caches, and a GPU needs more rows to be
+// full.
+constexpr int64_t kCpuPrefillChunk = 512;
+constexpr int64_t kGpuPrefillChunk = 2048;
+
+int64_t pages_for(Capacity capacity) { return ceil_div(capacity.context, kPageTokens) * capacity.sequences; }
+
+// The bytes that the most demanding node reads and writes, weights aside.
+int64_t widest_node(const Function& function, std::span<const int64_t> symbols) {
+  int64_t widest = 0;
+  for (const Node& node : function.nodes) {
+    int64_t bytes = 0;
+    for (const auto* ids : {&node.inputs, &node.outputs}) {
+      for (const ValueId id : *ids) {
+        if (id == kAbsent || function.values[id].weight >= 0) continue;
+        int64_t elements = 1;
+        for (const Dim& dim : function.values[id].type.shape) elements *= dim.evaluate(symbols);
+        bytes += elements * kElementBytes;
+      }
+    }
+    widest = std::max(widest, bytes);
+  }
+  return widest;
+}
+
+int64_t vocabulary_of(const Module& module) {
+  const Function* forward = module.find(Decoder::kFunction);
+  if (forward != nullptr && forward->symbols.size() == 2 && forward->outputs.size() == 1) {
+    const std::vector<Dim>& shape = forward->values[forward->outputs[0]].type.shape;
+    if (shape.size() == 2 && shape[0] == Dim::of_symbol(1) && shape[1].is_constant()) return shape[1].offset;
+  }
+  refuse("it has no function that gives logits");
+}
+
+SamplingOptions read_sampling(const Json& stored) {
+  const auto number = [&](std::string_view key, float fallback) {
+    return stored[key].is_null() ? fallback : static_cast<float>(stored[key].as_number(key));
+  };
+  return {.temperature = number("temperature", 0),
+          .top_k = static_cast<int>(std::clamp(number("top_k", 0), 0.0F, 1e9F)),
+          .top_p = number("top_p", 1),
+          .min_p = number("min_p", 0),
+          .repetition_penalty = number("repetition_penalty", 1)};
+}
+
+InstanceOptions instance_options(const Artifact& artifact, const Backend& backend, Capacity capacity) {
+  InstanceOptions options{.pages = {pages_for(capacity)}};
+  // A device of its own has copied the weights. The processor computes on the mapped pages.
+  if (backend.is_asynchronous())
+    options.after_loading = [&](Bytes weight) { artifact.file().release(weight); };
+  return options;
+}
+
+}  // namespace
+
+LanguageModel::LanguageModel(Path path) : artifact_(std::move(path)) {
+  const std::string origin = artifact_.file().path().string();
+  if (artifact_.task()["kind"] != Json(text_task::kKind)) {
+    refuse("{}: does not generate text. See `ingot inspect` for what it does", origin);
+  }
+  try {
+    read_task();
+  } catch (const InputError& error) {
+    refuse("{}: {}. Export the model again", origin, error.what());
+  }
+  if (const auto stored = artifact_.asset(text_task::kTokenizerAsset)) {
+    tokenizer_ = Tokenizer::deserialize(*stored, origin);
+    defaults_.token_limit = tokenizer_->size();
+  }
+}
+
+void LanguageModel::read_task() {
+  const Json& task = artifact_.task();
+  vocabulary_ = vocabulary_of(artifact_.module());
+  name_ = task["name"].as_string("name");
+  context_limit_ = std::clamp<int64_t>(task["context_limit"].as_int("context_limit"), 0, INT32_MAX);
+  bos_token_ = task["bos_token"].as_string("bos_token");
+  eos_token_ = task["eos_token"].as_string("eos_token");
+  add_bos_ = task["add_bos"].as_bool("add_bos");
+  defaults_.sampling = read_sampling(task["sampling"]);
+  for (const Json& id : task["stop_tokens"].as_array("stop_tokens")) {
+    defaults_.stop_tokens.push_back(static_cast<Token>(id.as_int("stop_tokens")));
+  }
+}
+
+const Tokenizer& LanguageModel::tokenizer() const {
+  if (!tokenizer_)
+    refuse("{} has no tokenizer. Give ids with --tokens, or export it with --tokenizer", name_);
+  return *tokenizer_;
+}
+
+bool LanguageModel::has_chat_template() const {
+  return artifact_.asset(text_task::kTemplateAsset).has_value();
+}
+
+std::vector<Token> LanguageModel::raw_prompt(std::string_view text) const {
+  std::vector<Token> tokens = tokenizer().encode(text, {.add_special = true});
+  const std::optional<Token> bos =
+      add_bos_ && !bos_token_.empty() ? tokenizer().find(bos_token_) : std::nullopt;
+  if (bos && (tokens.empty() || tokens[0] != *bos)) tokens.insert(tokens.begin(), *bos);
+  return tokens;
+}
+
+std::vector<Token> LanguageModel::chat_prompt(Json::Array messages, Json variables) const {
+  const Tokenizer& encoder = tokenizer();
+  const std::optional<Bytes> source = artifact_.asset(text_task::kTemplateAsset);
+  if (!source) refuse("{} has no chat template. Use its instruction-tuned version, or a plain prompt", name_);
+  variables.set("messages", std::move(messages));
+  variables.set("add_generation_prompt", true);
+  if (!bos_token_.empty()) variables.set("bos_token", bos_token_);
+  if (!eos_token_.empty()) variables.set("eos_token", eos_token_);
+  // The template alone places special tokens, as in transformers.
+  return encoder.encode(
+      ChatTemplate(as_text(*source), str("the chat template of {}", name_)).render(variables));
+}
+
+void LanguageModel::check_ids(std::span<const Token> prompt) const {
+  if (prompt.empty()) refuse("the prompt is empty. Give at least one token");
+  for (const Token id : prompt) {
+    if (id >= 0 && id < vocabulary_) continue;
+    refuse(
+        "the prompt holds the id {}, and the vocabulary of {} has {} tokens. Use the model's own tokenizer",
+        id, name_, vocabulary_);
+  }
+}
+
+int64_t LanguageModel::choose_context(int64_t prompt_tokens, int64_t answer_tokens,
+                                      std::optional<int64_t> requested) const {
+  if (requested > context_limit_) {
+    refuse("a context of {} tokens is more than the {} that {} was made for. Ask for less", *requested,
+           context_limit_, name_);
+  }
+  const int64_t context =
+      requested.value_or(std::min(prompt_tokens + std::min(answer_tokens, context_limit_), context_limit_));
+  if (prompt_tokens + (answer_tokens > 0 ? 1 : 0) > context) {
+    refuse("the prompt has {} tokens, and a context of {} leaves no room for an answer. Shorten the prompt{}",
+           prompt_tokens, context, prompt_tokens < context_limit_ ? ", or raise --context" : "");
+  }
+  return context;
+}
+
+MemoryEstimate LanguageModel::estimate_memory(Capacity capacity) const {
+  const Module& module = artifact_.module();
+  MemoryEstimate estimate;
+  for (const Weight& weight : module.weights) estimate.weights += weight.bytes();
+  for (const State& state : module.states) estimate.state += state.page_bytes() * pages_for(capacity);
+  const int64_t rows = std::max(std::min(capacity.context, kGpuPrefillChunk), capacity.sequences);
+  // Doubled for the residual stream and for the kernels' own copies of their inputs.
+  estimate.working = 2 * widest_node(*module.find(Decoder::kFunction), std::array{rows, capacity.sequences});
+  return estimate;
+}
+
+LanguageSession::LanguageSession(const LanguageModel& model, std::unique_ptr<Backend> backend,
+                                 Capacity capacity)
+    : backend_(std::move(backend)),
+      instance_(*backend_, model.artifact().module(), model.artifact().weights(),
+                instance_options(model.artifact(), *backend_, capacity)),
+      decoder_(instance_) {}
+
+int64_t LanguageSession::prefill_chunk() const {
+  return backend_->is_asynchronous() ? kGpuPrefillChunk : kCpuPrefillChunk;
+}
+
+}  // namespace ingot
