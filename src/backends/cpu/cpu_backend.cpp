@@ -48,6 +48,8 @@ class CpuBackend : public HostBackend {
 
   bool supports(std::string_view op) const override { return find_maker(op) != nullptr; }
 
+  std::unique_ptr<Buffer> allocate(int64_t bytes) override { return allocate_streamed(bytes); }
+
   std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& matrix) override {
     return std::make_unique<Matrix>(matrix);
   }
@@ -80,13 +82,13 @@ class CpuBackend : public HostBackend {
   double measure_bandwidth() override {
     constexpr int64_t kPiece = 64 << 10;
     constexpr int64_t kPieces = 8192;  // together larger than any cache
-    const HostBuffer memory(kPieces * kPiece);
+    const auto memory = allocate_streamed(kPieces * kPiece);
     // Pages that were never written would all be the same one.
     workers_.pool.for_each(kPieces, kPieces, [&](int64_t piece, int /*thread*/) {
-      std::fill_n(memory.data() + piece * kPiece, kPiece, std::byte{1});
+      std::fill_n(memory->data() + piece * kPiece, kPiece, std::byte{1});
     });
     const auto read = [&, stream = kernels().stream](int64_t first, int64_t last, int /*thread*/) {
-      stream(reinterpret_cast<const float*>(memory.data() + first * kPiece),
+      stream(reinterpret_cast<const float*>(memory->data() + first * kPiece),
              (last - first) * kPiece / kElementBytes);
     };
     double best = 0;

@@ -1,5 +1,6 @@
 #include <bit>
 
+#include "backends/cpu/machine.h"
 #include "backends/cpu/task.h"
 #include "quant/packing.h"
 #include "runtime/fused_ops.h"
@@ -89,7 +90,7 @@ class LinearTask {
 Matrix::Matrix(const PackedMatrix& source) : LoadedMatrix(source.packing), packed(source) {
   if (source.packing.layout == Layout::kPanels) return;
   packed.packing.layout = Layout::kPanels;
-  repacked = std::make_unique<HostBuffer>(packed.packing.bytes());
+  repacked = allocate_streamed(packed.packing.bytes());
   repack(source, 0, packed.packing, repacked->data());
   packed.data = repacked->data();
 }

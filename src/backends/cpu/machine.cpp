@@ -2,6 +2,7 @@
 
 #ifdef __linux__
 #include <sched.h>
+#include <sys/mman.h>
 #endif
 
 #include <fstream>
@@ -28,6 +29,14 @@ std::vector<const Kernels*> usable_kernels() {
 #endif
   usable.push_back(&kBaselineKernels);
   return usable;
+}
+
+std::unique_ptr<HostBuffer> allocate_streamed(int64_t bytes) {
+  auto buffer = std::make_unique<HostBuffer>(bytes);
+#ifdef __linux__
+  ::madvise(buffer->data(), bytes, MADV_HUGEPAGE);  // only a hint, so a failure does not matter
+#endif
+  return buffer;
 }
 
 int physical_cores() {

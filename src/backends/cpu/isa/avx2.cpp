@@ -5,48 +5,16 @@
 namespace ingot::cpu {
 namespace {
 
-using Shorts = hn::Vec<decltype(kI16)>;
-
 struct PairDot {
-  template <int kBits>
-  class Codes {
-   public:
-    HWY_INLINE explicit Codes(const std::byte* packed) {
-      unpack<kBits>(packed, digits_[0]);
-      if constexpr (kDigits == 2) {
-        INGOT_UNROLL
-        for (int quad = 0; quad < kQuads; ++quad) {
-          digits_[1][quad] = high_halves(digits_[0][quad]);
-          digits_[0][quad] = low_halves(digits_[0][quad]);
-        }
-      }
-    }
+  static constexpr int kDigitBits = 4;
+  using Partial = hn::Vec<decltype(kI16)>;
 
-    template <int kRows>
-    HWY_INLINE void multiply(const QuantizedBlock* x, Integers (&sums)[kRows]) const {
-      Shorts pairs[kRows][kDigits];
-      INGOT_UNROLL
-      for (int quad = 0; quad < kQuads; ++quad) {
-        INGOT_UNROLL
-        for (int index = 0; index < kRows * kDigits; ++index) {
-          const int row = index / kDigits, digit = index % kDigits;
-          const Shorts products =
-              hn::SatWidenMulPairwiseAdd(kI16, digits_[digit][quad], broadcast_quad(x[row], quad));
-          pairs[row][digit] = quad == 0 ? products : pairs[row][digit] + products;
-        }
-      }
-      INGOT_UNROLL
-      for (int row = 0; row < kRows; ++row) {
-        sums[row] = hn::WidenMulPairwiseAdd(kI32, pairs[row][0], hn::Set(kI16, 1));
-        if constexpr (kDigits == 2)
-          sums[row] += hn::WidenMulPairwiseAdd(kI32, pairs[row][1], hn::Set(kI16, 16));
-      }
-    }
-
-   private:
-    static constexpr int kDigits = kBits / 4;
-    UnsignedBytes digits_[kDigits][kQuads];
-  };
+  static HWY_INLINE Partial add(Partial sums, UnsignedBytes digits, SignedBytes x) {
+    return sums + hn::SatWidenMulPairwiseAdd(kI16, digits, x);
+  }
+  static HWY_INLINE Integers widen(Partial sums, int digit) {
+    return hn::WidenMulPairwiseAdd(kI32, sums, hn::Set(kI16, digit == 0 ? 1 : 16));
+  }
 };
 
 }  // namespace

@@ -67,13 +67,15 @@ HWY_INLINE void multiply_columns(const PageProduct<Stored>& product, int64_t col
   INGOT_UNROLL
   for (int index = 0; index < kRows * kVectors; ++index)
     totals[index] = product.adds ? load_floats(place(index)) : splat(0);
-  for (int64_t step = 0, at = column; step < product.depth; ++step, at += product.b_stride) {
+  // In the order of memory, and at the pace at which b is used up.
+  const Stored* upcoming = product.upcoming + column * product.depth;
+  for (int64_t step = 0, at = column; step < product.depth;
+       ++step, at += product.b_stride, upcoming += kVectors * kLanes) {
     Floats b[kVectors];
     INGOT_UNROLL
     for (int vector = 0; vector < kVectors; ++vector) {
       b[vector] = load_floats(product.b + at + vector * kLanes);
-      if (vector * kLanes * sizeof(Stored) % kCacheLine == 0)
-        __builtin_prefetch(product.upcoming + at + vector * kLanes);
+      if (vector * kLanes * sizeof(Stored) % kCacheLine == 0) __builtin_prefetch(upcoming + vector * kLanes);
     }
     INGOT_UNROLL
     for (int index = 0; index < kRows * kVectors; ++index) {

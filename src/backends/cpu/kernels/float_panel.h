@@ -46,6 +46,9 @@ HWY_NOINLINE void float_panel(const Product& product, int64_t panel, const std::
       prefetch_ahead<kStepBytes>(packed);
       INGOT_UNROLL
       for (int column = 0; column < kColumns; ++column) {
+        // Hiding the address makes each column load its pairs again; there are no registers to keep them in.
+        if constexpr (kEncoding == Encoding::kBF16 && kRows == kFloatTileRows)
+          asm volatile("" : "+r"(packed));
         Floats weights[kPanelVectors];
         INGOT_UNROLL
         for (int part = 0; part < kPanelVectors; ++part)

@@ -1,12 +1,7 @@
 // A panel of integer weights times a tile of quantized rows.
 //
-// A vector holds four codes of each of several matrix rows. Multiplied by four activations, broadcast, it
-// adds to one output in each 32-bit lane, so nothing is ever summed across lanes.
-//
-// An instruction set supplies a `Dot`, whose `Codes<kBits>` are one block of such vectors, unpacked:
-//
-//   explicit Codes(const std::byte* packed);
-//   template <int kRows> void multiply(const QuantizedBlock* x, Integers (&sums)[kRows]) const;
+// A vector holds four codes, a quad, of each of several matrix rows. Multiplied by four activations,
+// broadcast, it adds to one output in each 32-bit lane, so nothing is ever summed across lanes.
 #pragma once
 
 #include "backends/cpu/kernels/simd.h"
@@ -16,52 +11,17 @@ namespace {
 
 constexpr int kQuads = kBlock / 4;
 
-HWY_INLINE UnsignedBytes load_quads(const std::byte* block, int index) {
-  return hn::LoadU(kU8, reinterpret_cast<const uint8_t*>(block) + index * kPanelRows * 4);
-}
-HWY_INLINE UnsignedBytes low_halves(UnsignedBytes codes) { return hn::And(codes, hn::Set(kU8, 15)); }
-HWY_INLINE UnsignedBytes high_halves(UnsignedBytes codes) { return hn::ShiftRight<4>(codes); }
-
-HWY_INLINE SignedBytes broadcast_quad(const QuantizedBlock& block, int index) {
-  int32_t quad = 0;
-  __builtin_memcpy(&quad, block.codes + 4 * index, sizeof(quad));
-  return hn::BitCast(kI8, hn::Set(kI32, quad));
-}
-
-// One byte for each code, in the order of the columns.
-template <int kBits>
-HWY_INLINE void unpack(const std::byte* block, UnsignedBytes (&quads)[kQuads]) {
-  INGOT_UNROLL
-  for (int index = 0; index < kBits; ++index) {
-    const UnsignedBytes codes = load_quads(block, index);
-    quads[index] = kBits == 4 ? low_halves(codes) : codes;
-    if constexpr (kBits == 4) quads[index + 4] = high_halves(codes);
-  }
-}
-
-// The Dot of an instruction set that adds four products of bytes to each lane in one step.
+// A `Dot` is an instruction set's way to multiply bytes. This one suits those that add four products to each
+// lane in one step; isa/avx2.cpp has another.
 template <Integers (*kAddProducts)(Integers, UnsignedBytes, SignedBytes)>
 struct QuadDot {
-  template <int kBits>
-  class Codes {
-   public:
-    HWY_INLINE explicit Codes(const std::byte* packed) { unpack<kBits>(packed, quads_); }
+  static constexpr int kDigitBits = 8;  // wider codes are split into digits
+  using Partial = Integers;             // sums one digit over a block
 
-    template <int kRows>
-    HWY_INLINE void multiply(const QuantizedBlock* x, Integers (&sums)[kRows]) const {
-      INGOT_UNROLL
-      for (int quad = 0; quad < kQuads; ++quad) {
-        INGOT_UNROLL
-        for (int row = 0; row < kRows; ++row) {
-          sums[row] = kAddProducts(quad == 0 ? hn::Zero(kI32) : sums[row], quads_[quad],
-                                   broadcast_quad(x[row], quad));
-        }
-      }
-    }
-
-   private:
-    UnsignedBytes quads_[kQuads];
-  };
+  static HWY_INLINE Partial add(Partial sums, UnsignedBytes digits, SignedBytes x) {
+    return kAddProducts(sums, digits, x);
+  }
+  static HWY_INLINE Integers widen(Partial sums, int /*digit*/) { return sums; }
 };
 
 inline void quantize_block(const float* from, float sum_factor, QuantizedBlock& to) {
@@ -85,65 +45,132 @@ inline void quantize_block(const float* from, float sum_factor, QuantizedBlock& 
   to.sum = static_cast<float>(hn::ReduceSum(kI32, sums)) * to.scale * sum_factor;
 }
 
-// Adds one block to the totals of kRows rows.
-template <int kRows, bool kOffsets>
-HWY_INLINE void add_block(const auto& codes, Floats scales, Floats offsets, const QuantizedBlock* x,
-                          Floats* totals) {
-  Integers sums[kRows];
-  codes.multiply(x, sums);
-  INGOT_UNROLL
-  for (int row = 0; row < kRows; ++row) {
-    const Floats sum = hn::ConvertTo(kF32, sums[row]);
-    if constexpr (kOffsets) {
-      totals[row] =
-          hn::MulAdd(sum * splat(x[row].scale), scales, hn::MulAdd(splat(x[row].sum), offsets, totals[row]));
-    } else {
-      totals[row] = hn::MulAdd(hn::MulAdd(sum, splat(x[row].scale), splat(x[row].sum)), scales, totals[row]);
-    }
-  }
-}
+template <typename Dot, int kBits, bool kOffsets>
+class IntegerPanel {
+  static constexpr int kDigits = kBits > Dot::kDigitBits ? 2 : 1;
+  static constexpr int kVectors = kPanelVectors * kDigits;  // for each quad
+  static constexpr int kBlockBytes = kPanelRows * kBlock * kBits / 8;
 
-// The registers hold a block of unpacked codes while all the tile's rows stream past. With kMostRows of 1,
-// they hold the totals too.
-template <typename Dot, int kBits, bool kOffsets, int kMostRows>
-HWY_NOINLINE void integer_panel(const Product& product, int64_t panel, const std::byte* tile,
-                                int64_t tile_rows, float* out, int64_t out_stride) {
-  constexpr int kBlockBytes = kPanelRows * kBlock * kBits / 8;
-  constexpr int kScaleBytes = kPanelRows * 2;
-  constexpr int kRowsAtOnce = kRegisters == 32 ? 4 : 2;
-  const int64_t rows = kMostRows == 1 ? 1 : tile_rows;
-  const auto* x = reinterpret_cast<const QuantizedBlock*>(tile);
-  const std::byte* packed = product.codes + panel * product.panel_bytes;
+ public:
+  // Their partial sums fill at most half the registers.
+  static constexpr int kRowsAtOnce = HWY_MIN(4, kRegisters / 2 / kVectors);
 
-  Floats totals[kPanelVectors][kMostRows];
-  INGOT_UNROLL
-  for (auto& part : totals) {
-    for (int64_t row = 0; row < rows; ++row) part[row] = splat(0);
-  }
-  for (int64_t block = 0; block < product.blocks; ++block, packed += kBlockBytes, x += rows) {
-    const int64_t group_at = (panel * product.groups + (block >> product.group_shift)) * kScaleBytes;
-    prefetch_ahead<kBlockBytes>(packed);
-    __builtin_prefetch(product.scales + group_at + kPrefetchBytes / 4);
-    if constexpr (kOffsets) __builtin_prefetch(product.offsets + group_at + kPrefetchBytes / 4);
+  // For up to kRowsAtOnce rows, which use each code once, as it is unpacked.
+  template <int kRows>
+  static void few_rows(const Product& product, int64_t panel, const std::byte* tile, int64_t /*rows*/,
+                       float* out, int64_t out_stride) {
+    Floats totals[kRows * kPanelVectors];
     INGOT_UNROLL
-    for (int part = 0; part < kPanelVectors; ++part) {
-      const typename Dot::template Codes<kBits> codes(packed + part * kLanes * 4);
-      const Floats scales = load_halves(product.scales + group_at + part * kLanes * 2);
-      const Floats offsets =
-          kOffsets ? load_halves(product.offsets + group_at + part * kLanes * 2) : splat(0);
+    for (Floats& total : totals) total = splat(0);
+    const auto* x = reinterpret_cast<const QuantizedBlock*>(tile);
+    for (int64_t index = 0; index < product.blocks; ++index, x += kRows) {
+      const Block block(product, panel, index);
+      add_block<kRows>(block, [&](int quad, int vector) { return block.digits(quad, vector); }, x, totals);
+    }
+    INGOT_UNROLL
+    for (int row = 0; row < kRows; ++row) store_row(totals, row, out, out_stride);
+  }
+
+  // Unpacks each block once for the whole tile, whose totals stay in the first-level cache.
+  static void many_rows(const Product& product, int64_t panel, const std::byte* tile, int64_t rows,
+                        float* out, int64_t out_stride) {
+    Floats totals[kIntegerTileRows * kPanelVectors];
+    for (int64_t index = 0; index < rows * kPanelVectors; ++index) totals[index] = splat(0);
+    const auto* x = reinterpret_cast<const QuantizedBlock*>(tile);
+    for (int64_t index = 0; index < product.blocks; ++index, x += rows) {
+      const Block block(product, panel, index);
+      UnsignedBytes unpacked[kQuads * kVectors];
+      INGOT_UNROLL
+      for (int i = 0; i < kQuads * kVectors; ++i) unpacked[i] = block.digits(i / kVectors, i % kVectors);
+      const auto digits = [&](int quad, int vector) { return unpacked[quad * kVectors + vector]; };
       int64_t row = 0;
       for (; row + kRowsAtOnce <= rows; row += kRowsAtOnce) {
-        add_block<kRowsAtOnce, kOffsets>(codes, scales, offsets, x + row, totals[part] + row);
+        // If they cannot all stay in registers, none should crowd out the partial sums.
+        if constexpr (kQuads * kVectors > kRegisters / 2) asm("" : "+m"(unpacked));
+        add_block<kRowsAtOnce>(block, digits, x + row, totals + row * kPanelVectors);
       }
-      for (; row < rows; ++row) add_block<1, kOffsets>(codes, scales, offsets, x + row, totals[part] + row);
+      for (; row < rows; ++row) add_block<1>(block, digits, x + row, totals + row * kPanelVectors);
+    }
+    for (int64_t row = 0; row < rows; ++row) store_row(totals, row, out, out_stride);
+  }
+
+ private:
+  // 32 columns of the panel.
+  struct Block {
+    HWY_INLINE Block(const Product& product, int64_t panel, int64_t index)
+        : codes(product.codes + panel * product.panel_bytes + index * kBlockBytes) {
+      prefetch_ahead<kBlockBytes>(codes);
+      const int64_t group_at = (panel * product.groups + (index >> product.group_shift)) * kPanelRows * 2;
+      const auto load_plane = [&](const std::byte* plane, Floats* to) {
+        __builtin_prefetch(plane + group_at + kPrefetchBytes / 4);
+        INGOT_UNROLL
+        for (int part = 0; part < kPanelVectors; ++part)
+          to[part] = load_halves(plane + group_at + part * kLanes * 2);
+      };
+      load_plane(product.scales, scales);
+      if constexpr (kOffsets) load_plane(product.offsets, offsets);
+    }
+
+    // Vectors count [part of the panel][digit].
+    HWY_INLINE UnsignedBytes digits(int quad, int vector) const {
+      const int line = kBits == 4 ? quad % 4 : quad;
+      const UnsignedBytes bytes = hn::LoadU(
+          kU8, reinterpret_cast<const uint8_t*>(codes) + (line * kPanelRows + vector / kDigits * kLanes) * 4);
+      if (kBits == 8 && kDigits == 1) return bytes;
+      const bool high = kBits == 4 ? quad >= 4 : vector % kDigits == 1;
+      return high ? hn::ShiftRight<4>(bytes) : hn::And(bytes, hn::Set(kU8, 15));
+    }
+
+    const std::byte* codes;
+    Floats scales[kPanelVectors];
+    Floats offsets[kPanelVectors];
+  };
+
+  static HWY_INLINE SignedBytes broadcast(const QuantizedBlock& x, int quad) {
+    int32_t word = 0;
+    __builtin_memcpy(&word, x.codes + 4 * quad, sizeof(word));
+    return hn::BitCast(kI8, hn::Set(kI32, word));
+  }
+
+  template <int kRows>
+  static HWY_INLINE void add_block(const Block& block, const auto& digits, const QuantizedBlock* x,
+                                   Floats* totals) {
+    using Partial = typename Dot::Partial;
+    Partial partials[kRows * kVectors];
+    INGOT_UNROLL
+    for (Partial& partial : partials) partial = hn::Zero(hn::DFromV<Partial>());
+    INGOT_UNROLL
+    for (int step = 0; step < kQuads; ++step) {
+      const int quad = step / 2 + step % 2 * 4;  // both halves of a byte while it is at hand
+      INGOT_UNROLL
+      for (int index = 0; index < kRows * kVectors; ++index) {
+        partials[index] =
+            Dot::add(partials[index], digits(quad, index % kVectors), broadcast(x[index / kVectors], quad));
+      }
+    }
+    INGOT_UNROLL
+    for (int index = 0; index < kRows * kPanelVectors; ++index) {
+      Integers exact = Dot::widen(partials[index * kDigits], 0);
+      if constexpr (kDigits == 2) exact += Dot::widen(partials[index * kDigits + 1], 1);
+      const int row = index / kPanelVectors, part = index % kPanelVectors;
+      const Floats products = hn::ConvertTo(kF32, exact), scale = splat(x[row].scale),
+                   sum = splat(x[row].sum);
+      if constexpr (kOffsets) {
+        totals[index] = hn::MulAdd(products * scale, block.scales[part],
+                                   hn::MulAdd(sum, block.offsets[part], totals[index]));
+      } else {
+        totals[index] = hn::MulAdd(hn::MulAdd(products, scale, sum), block.scales[part], totals[index]);
+      }
     }
   }
-  INGOT_UNROLL
-  for (int part = 0; part < kPanelVectors; ++part) {
-    for (int64_t row = 0; row < rows; ++row)
-      store_floats(totals[part][row], out + row * out_stride + part * kLanes);
+
+  static HWY_INLINE void store_row(const Floats* totals, int64_t row, float* out, int64_t out_stride) {
+    INGOT_UNROLL
+    for (int part = 0; part < kPanelVectors; ++part) {
+      store_floats(totals[row * kPanelVectors + part], out + row * out_stride + part * kLanes);
+    }
   }
-}
+};
 
 }  // namespace
 }  // namespace ingot::cpu

@@ -66,11 +66,18 @@ inline void finish_row(const Product& product, int64_t row, int64_t column, int6
 using PanelKernel = void (*)(const Product&, int64_t panel, const std::byte* tile, int64_t rows, float* out,
                              int64_t out_stride);
 
+template <typename Panel>
+PanelKernel integer_kernel(int64_t rows) {
+  constexpr int kFew = Panel::kRowsAtOnce;
+  PanelKernel kernel = Panel::many_rows;
+  if (rows <= kFew) with_constant<kFew>(rows, [&]<int kRows> { kernel = Panel::template few_rows<kRows>; });
+  return kernel;
+}
+
 template <typename Dot, int kBits>
 PanelKernel integer_kernel(bool offsets, int64_t rows) {
-  if (rows == 1) return offsets ? integer_panel<Dot, kBits, true, 1> : integer_panel<Dot, kBits, false, 1>;
-  return offsets ? integer_panel<Dot, kBits, true, kIntegerTileRows>
-                 : integer_panel<Dot, kBits, false, kIntegerTileRows>;
+  return offsets ? integer_kernel<IntegerPanel<Dot, kBits, true>>(rows)
+                 : integer_kernel<IntegerPanel<Dot, kBits, false>>(rows);
 }
 
 template <Encoding kEncoding>
