@@ -24,6 +24,9 @@ Strand scales(const Packing& p, int64_t row) { return strand(p, p.scales_at(), p
 Strand offsets(const Packing& p, int64_t row) {
   return strand(p, p.offsets_at(), p.format.offsets ? p.groups() * 2 : 0, 2, row);
 }
+Strand strand_of(const Packing& p, Plane plane, int64_t row) {
+  return plane == Plane::kCodes ? codes(p, row) : plane == Plane::kScales ? scales(p, row) : offsets(p, row);
+}
 Strand dense(Strand like) { return {0, like.unit, like.unit, like.count}; }
 
 template <size_t kUnit>
@@ -90,6 +93,21 @@ void decode_row(const PackedRow& row, Format format, std::span<float> values) {
       }
     }
   }
+}
+
+int64_t plane_row_bytes(const Packing& packing, Plane plane) {
+  const Strand row = strand_of(packing, plane, 0);
+  return row.count * row.unit;
+}
+
+void gather_rows(const PackedMatrix& from, Plane plane, int64_t first_row, std::span<std::byte> to) {
+  const int64_t row_bytes = plane_row_bytes(from.packing, plane);
+  parallel_for(std::ssize(to) / row_bytes, ceil_div(1 << 20, row_bytes), [&](int64_t first, int64_t last) {
+    for (int64_t row = first; row < last; ++row) {
+      const Strand source = strand_of(from.packing, plane, first_row + row);
+      copy(from.data, source, &to[row * row_bytes], dense(source));
+    }
+  });
 }
 
 void repack(const PackedMatrix& from, int64_t first_row, const Packing& to, std::byte* data) {

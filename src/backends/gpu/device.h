@@ -1,0 +1,122 @@
+// The thin layer under the GPU back end. A device knows buffers, pipelines and dispatches, and nothing of
+// tensors. Commands take effect in the order in which they are given.
+#pragma once
+
+#include <array>
+
+#include "runtime/backend.h"
+
+namespace ingot::gpu {
+
+// What a shader needs beyond 32-bit arithmetic, work-group memory and barriers.
+enum Feature : uint8_t {
+  kBaseline = 0,
+  kSubgroups = 1,   // arithmetic and shuffles in full subgroups of a known size
+  kIntegerDot = 2,  // four 8-bit products at once
+  kMatrixUnits = 4  // square f16 tiles with f32 sums
+};
+
+enum class DeviceKind : uint8_t { kDiscrete, kIntegrated, kVirtual, kSoftware };
+
+struct Properties {
+  std::string name;
+  DeviceKind kind = DeviceKind::kSoftware;
+  int64_t free_memory = 0;
+  int64_t largest_binding = 0;
+  int shared_memory = 0;
+  int largest_group = 0;  // invocations in a work group
+  int compute_units = 0;  // a guess where the driver does not tell
+  int features = kBaseline;
+  int subgroup_size = 1;
+  int matrix_size = 0;
+
+  bool is_software() const { return kind == DeviceKind::kSoftware; }
+};
+
+struct Shader {
+  std::string_view name;
+  int needs = kBaseline;
+  std::span<const uint32_t> spirv;
+};
+
+class Pipeline {
+ public:
+  virtual ~Pipeline() = default;
+};
+
+inline constexpr size_t kMostParameterWords = 32;
+inline constexpr int64_t kMostGroups = 65535;  // along one axis
+
+struct Dispatch {
+  const Pipeline* pipeline = nullptr;
+  std::vector<Region> bindings;
+  std::vector<uint32_t> parameters;
+  std::array<uint32_t, 3> groups{};
+  bool after_barrier = false;  // whether it waits for the dispatches before it
+};
+
+// Dispatches that can be played any number of times.
+class Recording {
+ public:
+  virtual ~Recording() = default;
+};
+
+class Device {
+ public:
+  // The most that one stage() may ask for.
+  static constexpr int64_t kStagingBytes = 8 << 20;
+
+  virtual ~Device() = default;
+  virtual const Properties& properties() const = 0;
+
+  virtual std::unique_ptr<Buffer> allocate(int64_t bytes) = 0;
+  // Constant i specializes constant_id i. Null if the driver cannot build it.
+  virtual std::unique_ptr<Pipeline> build(const Shader& shader, std::span<const uint32_t> constants,
+                                          size_t bindings) = 0;
+
+  virtual std::unique_ptr<Recording> record(std::span<const Dispatch> dispatches) = 0;
+  virtual void play(const Recording& recording) = 0;
+  // Runs the dispatches one by one, waits, and returns the seconds of each.
+  virtual std::vector<double> time(std::span<const Dispatch> dispatches) = 0;
+
+  // Host memory, to be filled before the next command, whose contents go to `to`.
+  virtual std::span<std::byte> stage(Region to) = 0;
+  // At most kStagingBytes, which arrive by the time that the next submit() has been waited for.
+  virtual void read(Region from, std::byte* to) = 0;
+  virtual void copy(Region from, Region to) = 0;
+
+  virtual Ticket submit() = 0;
+  virtual void wait(Ticket ticket) = 0;
+};
+
+// The memory that commands have touched since the last barrier.
+class Hazards {
+ public:
+  // Notes one command, and returns whether a barrier must come before it.
+  bool add(std::span<const Region> reads, std::span<const Region> writes) {
+    const bool conflict = overlap(reads, writes_) || overlap(writes, writes_) || overlap(writes, reads_);
+    if (conflict) clear();
+    reads_.insert(reads_.end(), reads.begin(), reads.end());
+    writes_.insert(writes_.end(), writes.begin(), writes.end());
+    return conflict;
+  }
+  void clear() {
+    reads_.clear();
+    writes_.clear();
+  }
+
+ private:
+  static bool overlap(std::span<const Region> these, std::span<const Region> those) {
+    for (const Region& a : these) {
+      for (const Region& b : those) {
+        if (a.buffer == b.buffer && a.offset < b.offset + b.size && b.offset < a.offset + a.size) return true;
+      }
+    }
+    return false;
+  }
+
+  std::vector<Region> reads_;
+  std::vector<Region> writes_;
+};
+
+}  // namespace ingot::gpu

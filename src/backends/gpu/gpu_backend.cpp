@@ -1,0 +1,143 @@
+#include "backends/gpu/gpu_backend.h"
+
+#include "backends/gpu/kernels/kernels.h"
+#include "base/notice.h"
+#include "quant/packing.h"
+
+namespace ingot {
+namespace gpu {
+namespace {
+
+class GpuBackend : public Backend {
+ public:
+  GpuBackend(std::unique_ptr<Device> device, std::string name)
+      : device_(std::move(device)),
+        name_(std::move(name)),
+        resources_{.device = *device_, .placeholder = device_->allocate(kTensorAlignment)} {}
+
+  std::string description() const override { return str("{} ({})", name_, device_->properties().name); }
+  bool supports(std::string_view op) const override { return find_kernel(op) != nullptr; }
+  bool is_asynchronous() const override { return true; }
+  std::unique_ptr<Buffer> allocate(int64_t bytes) override { return device_->allocate(bytes); }
+
+  std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& source) override {
+    Packing whole = source.packing;
+    whole.layout = Layout::kRows;
+    auto matrix = std::make_unique<Matrix>(whole);
+    // Parts are multiples of 256 rows, so that tiles and gated pairs never straddle two.
+    const int64_t most_rows =
+        device_->properties().largest_binding / ceil_div(whole.bytes(), whole.rows) / 256 * 256;
+    if (most_rows == 0)
+      refuse("{} cannot hold rows of {} weights. Use --device cpu", description(), whole.columns);
+    for (int64_t first = 0; first < whole.rows; first += most_rows) {
+      Matrix::Part& part = matrix->parts.emplace_back(Matrix::Part{.first_row = first, .packing = whole});
+      part.packing.rows = std::min(most_rows, whole.rows - first);
+      part.buffer = device_->allocate(part.packing.bytes());
+    }
+    try {
+      for (const Matrix::Part& part : matrix->parts) upload(source, part);
+    } catch (...) {
+      finish();
+      throw;
+    }
+    return matrix;
+  }
+
+  std::unique_ptr<Program> prepare(const Plan& plan) override {
+    for (;;) {
+      try {
+        return plan_dispatches(plan);
+      } catch (const UnusableVariant& variant) {
+        notice("The driver of {} cannot build the kernel {}; using a slower one.", description(),
+               variant.what());
+        rejected_variants.emplace(variant.what());
+      }
+    }
+  }
+
+  void run(Program& program) override { device_->play(*static_cast<GpuProgram&>(program).recording); }
+
+  std::vector<KernelTime> profile(Program& program) override {
+    const auto& planned = static_cast<GpuProgram&>(program);
+    const std::vector<double> seconds = device_->time(planned.dispatches);
+    std::vector<KernelTime> times = planned.kernels;
+    for (size_t i = 0; i < times.size(); ++i) times[i].seconds = seconds[i];
+    return times;
+  }
+
+  void write(Region to, Bytes from) override {
+    in_pieces(std::ssize(from), [&](int64_t start, int64_t bytes) {
+      std::ranges::copy(from.subspan(start, bytes), device_->stage(to.part(start, bytes)).begin());
+    });
+  }
+  void read(Region from, std::span<std::byte> to) override {
+    in_pieces(std::ssize(to),
+              [&](int64_t start, int64_t bytes) { device_->read(from.part(start, bytes), &to[start]); });
+  }
+  void copy(Region from, Region to) override { device_->copy(from, to); }
+  Ticket submit() override { return device_->submit(); }
+  void wait(Ticket ticket) override { device_->wait(ticket); }
+
+  double measure_bandwidth() override {
+    const Properties& properties = device_->properties();
+    const int64_t bytes = std::min(properties.largest_binding, properties.free_memory / 4) / 64 * 64;
+    const auto buffer = device_->allocate(bytes);
+    const auto sink = device_->allocate(kTensorAlignment);
+    GpuProgram program;
+    Planner planner(resources_, rejected_variants, program);
+    for (int repeat = 0; repeat < 20; ++repeat) {
+      planner.launch_over(bytes / 64, {.shader = "read_all",
+                                       .parameters = {bytes / 16},
+                                       .reads = {{buffer.get(), 0, bytes}},
+                                       .writes = {{sink.get(), 0, kTensorAlignment}}});
+    }
+    return static_cast<double>(bytes) / std::ranges::min(device_->time(program.dispatches));
+  }
+
+ private:
+  static void in_pieces(int64_t bytes, auto transfer) {
+    for (int64_t start = 0; start < bytes; start += Device::kStagingBytes) {
+      transfer(start, std::min(Device::kStagingBytes, bytes - start));
+    }
+  }
+
+  // Reorders rows straight into staging memory, a plane at a time.
+  void upload(const PackedMatrix& source, const Matrix::Part& part) {
+    for (const auto& [plane, region] :
+         {std::pair(Plane::kCodes, part.codes()), std::pair(Plane::kScales, part.scales()),
+          std::pair(Plane::kOffsets, part.offsets())}) {
+      const int64_t row_bytes = plane_row_bytes(part.packing, plane);
+      if (row_bytes == 0) continue;
+      const int64_t batch = Device::kStagingBytes / row_bytes;
+      for (int64_t row = 0; row < part.packing.rows; row += batch) {
+        const int64_t rows = std::min(batch, part.packing.rows - row);
+        gather_rows(source, plane, part.first_row + row,
+                    device_->stage(region.part(row * row_bytes, rows * row_bytes)));
+      }
+    }
+  }
+
+  std::unique_ptr<Program> plan_dispatches(const Plan& plan) {
+    auto program = std::make_unique<GpuProgram>();
+    Planner planner(resources_, rejected_variants, *program);
+    for (size_t index = 0; index < plan.steps.size(); ++index) {
+      planner.begin_step(index);
+      find_kernel(plan.steps[index].node->op)(planner, plan.steps[index], plan);
+    }
+    program->recording = device_->record(program->dispatches);
+    return program;
+  }
+
+  std::unique_ptr<Device> device_;
+  std::string name_;
+  Resources resources_;
+};
+
+}  // namespace
+}  // namespace gpu
+
+std::unique_ptr<Backend> make_gpu_backend(std::unique_ptr<gpu::Device> device, std::string name) {
+  return std::make_unique<gpu::GpuBackend>(std::move(device), std::move(name));
+}
+
+}  // namespace ingot

@@ -1,0 +1,173 @@
+#include <numbers>
+
+#include "backends/gpu/kernels/kernels.h"
+
+namespace ingot::gpu {
+namespace {
+
+using op::FusedAttention;
+
+class AttentionStep {
+ public:
+  AttentionStep(Planner& planner, const Step& step, const Plan& plan)
+      : planner_(planner),
+        device_(planner.device()),
+        step_(step),
+        plan_(plan),
+        options_(step.options<FusedAttention>()),
+        batch_(plan.batch_shape),
+        head_size_(step.state->head_size),
+        heads_(step.outputs.empty() ? 0 : step.outputs[0].width() / head_size_),
+        narrow_(step.state->encoding == Encoding::kF16),
+        appends_(step.inputs[FusedAttention::kK]) {}
+
+  void plan() {
+    // With fewer rows than this, most of a matrix tile would be padding.
+    constexpr int64_t kFewestMatrixRows = 5;
+    if (heads_ == 0) {
+      append({});
+    } else if (batch_.longest_run >= kFewestMatrixRows && matrix_slab() > 0) {
+      attend_on_matrix_units();
+    } else if (narrow_ && head_size_ % 8 == 0 && planner_.can_use("attention_decode")) {
+      attend_by_rows();
+    } else {
+      append({});
+      Launch launch = common("attention", planner_.lanes("attention"));
+      launch.reads.push_back(step_.pages);
+      launch.writes = {step_.outputs[0].region};
+      launch.groups = {heads_, batch_.rows, 1};
+      planner_.launch(launch);
+    }
+  }
+
+ private:
+  // The constants, parameters and first bindings of attention.glsl.
+  Launch common(std::string_view shader, int threads, std::initializer_list<Word> more_constants = {},
+                int64_t splits = 1) const {
+    const auto width = [&](size_t input) { return step_.inputs[input] ? step_.inputs[input].width() : 0; };
+    Launch launch{
+        .shader = shader,
+        .threads = threads,
+        .constants = {head_size_, heads_, step_.state->kv_heads, narrow_, width(FusedAttention::kQGain) > 0,
+                      width(FusedAttention::kRotary) / 2, appends_, options_.attention.causal},
+        .parameters = {records_at(batch_, step_.state->group), batch_.rows, options_.q_start,
+                       width(FusedAttention::kQ), options_.k_start, width(FusedAttention::kK),
+                       options_.v_start, width(FusedAttention::kV), options_.attention.window, splits,
+                       options_.epsilon, options_.attention.scale * std::numbers::log2e_v<float>}};
+    launch.constants.insert(launch.constants.end(), more_constants);
+    for (const Tensor& input : step_.inputs) launch.reads.push_back(input.region);
+    launch.reads.push_back(plan_.batch);
+    return launch;
+  }
+
+  void append(Region queries) {
+    const bool with_queries = queries.buffer != nullptr;
+    const int64_t row_heads = (with_queries ? heads_ : 0) + (appends_ ? 2 * step_.state->kv_heads : 0);
+    if (row_heads == 0) return;
+    const std::string_view shader = planner_.with_subgroups("attention_append");
+    Launch launch = common(shader, kBaselineThreads, {with_queries});
+    launch.writes = {step_.pages, with_queries ? queries : planner_.scratch(kTensorAlignment)};
+    planner_.launch_over(batch_.rows * row_heads * planner_.lanes(shader), launch);
+  }
+
+  int matrix_teams() const { return tune("TUNE_FA_TEAMS", 4); }
+
+  // The keys that attention_matrix can take at a time, or 0 if it cannot run.
+  int matrix_slab() const {
+    const int size = device_.matrix_size;
+    if (!narrow_ || !planner_.can_use("attention_matrix") || head_size_ % size != 0 ||
+        device_.subgroup_size < size)
+      return 0;
+    for (int slab = device_.is_software() ? size : tune("TUNE_FA_SLAB", head_size_ <= 64 ? 64 : 32);
+         slab >= size && slab * size >= 8 * device_.subgroup_size; slab /= 2) {
+      const int64_t shared_bytes =
+          2 * slab * (2 * head_size_ + 16) + int64_t{matrix_teams()} * size * (6 * slab + 36) + 64;
+      if (shared_bytes <= device_.shared_memory) return slab;
+    }
+    return 0;
+  }
+
+  void attend_on_matrix_units() {
+    const int64_t group_rows = int64_t{matrix_teams()} * device_.matrix_size;
+    const Region queries = planner_.scratch((batch_.rows + group_rows) * heads_ * head_size_ * 2);
+    append(queries);
+    Launch launch = common("attention_matrix", matrix_teams() * device_.subgroup_size,
+                           {device_.matrix_size, matrix_slab(), device_.is_software()});
+    launch.reads.insert(launch.reads.end(), {step_.pages, queries});
+    launch.writes = {step_.outputs[0].region};
+    launch.groups = {heads_, ceil_div(batch_.longest_run, group_rows), batch_.sequences};
+    planner_.launch(launch);
+  }
+
+  // Query heads that share their keys should share a work group, so that the keys are read once. Registers
+  // hold this many.
+  int64_t most_group_heads() const {
+    const int64_t sharing = heads_ / step_.state->kv_heads;
+    int64_t count = std::min<int64_t>(sharing, sharing % 4 == 0 ? tune("TUNE_AD_HEADS", 4) : 7);
+    while (sharing % count != 0) --count;
+    return count;
+  }
+
+  void attend_by_rows() {
+    const int lanes = device_.subgroup_size;
+    const int window = options_.attention.window;
+    const int64_t keys = window > 0 ? std::min<int64_t>(window, batch_.key_bound) : batch_.key_bound;
+    // A short context is a matter of latency: the more work groups the better, and no second dispatch.
+    const bool is_short =
+        keys * head_size_ <= tune("TUNE_AD_SHORT", 512) * 64 && batch_.rows * heads_ <= device_.compute_units;
+    const int64_t group_heads = is_short ? 1 : most_group_heads();
+    const int64_t groups = batch_.rows * heads_ / group_heads;
+    constexpr int64_t kMostSplits = 32;
+    const int64_t splits =
+        is_short ? 1
+                 : std::clamp<int64_t>(
+                       std::min(device_.compute_units * tune("TUNE_AD_FILL", 2) / groups, keys / kPageTokens),
+                       1, kMostSplits);
+
+    int threads =
+        planner_.threads_up_to(is_short ? tune("TUNE_AD_SHORT_THREADS", 512) : tune("TUNE_AD_THREADS", 256));
+    const auto shared_bytes = [&] {
+      return (threads / lanes + 3) * group_heads * (head_size_ + 3) * kElementBytes;
+    };
+    while (threads > lanes && shared_bytes() > device_.shared_memory) threads /= 2;
+    const int cluster = std::min(lanes, static_cast<int>(std::bit_ceil<unsigned>(head_size_ / 8)));
+    const bool stores = appends_ && batch_.longest_run == 1 && batch_.rows == batch_.sequences;
+    if (!stores) append({});
+
+    const Tensor& y = step_.outputs[0];
+    const Region parts =
+        splits == 1 ? y.region
+                    : planner_.scratch(batch_.rows * heads_ * splits * (head_size_ + 2) * kElementBytes);
+    Launch launch =
+        common("attention_decode", threads, {group_heads, cluster, tune("TUNE_AD_DEPTH", 2), stores}, splits);
+    launch.writes = {step_.pages, parts};
+    launch.groups = {heads_ / group_heads, splits, batch_.rows};
+    planner_.launch(launch);
+    if (splits == 1) return;
+    planner_.launch_over(y.elements(), {.shader = "attention_merge",
+                                        .threads = 32,
+                                        .constants = {head_size_, splits},
+                                        .parameters = {y.elements()},
+                                        .reads = {parts},
+                                        .writes = {y.region}});
+  }
+
+  Planner& planner_;
+  const Properties& device_;
+  const Step& step_;
+  const Plan& plan_;
+  FusedAttention options_;
+  BatchShape batch_;
+  int64_t head_size_;
+  int64_t heads_;
+  bool narrow_;
+  bool appends_;
+};
+
+}  // namespace
+
+void fused_attention(Planner& planner, const Step& step, const Plan& plan) {
+  AttentionStep(planner, step, plan).plan();
+}
+
+}  // namespace ingot::gpu

@@ -1,0 +1,44 @@
+// The host's side of each op: it picks shaders and their shapes for the sizes and the device at hand.
+#pragma once
+
+#include "backends/gpu/planner.h"
+#include "runtime/fused_ops.h"
+
+namespace ingot::gpu {
+
+// In Layout::kRows, cut into parts that each fit one binding.
+struct Matrix : LoadedMatrix {
+  struct Part {
+    int64_t first_row = 0;
+    Packing packing;
+    std::unique_ptr<Buffer> buffer;
+
+    Region codes() const { return {buffer.get(), 0, packing.scales_at()}; }
+    Region scales() const { return {buffer.get(), packing.scales_at(), packing.scale_plane_bytes()}; }
+    Region offsets() const {
+      return {buffer.get(), packing.offsets_at(), packing.bytes() - packing.offsets_at()};
+    }
+  };
+
+  using LoadedMatrix::LoadedMatrix;
+  std::vector<Part> parts;
+};
+
+inline const Matrix& matrix_of(const Tensor& tensor) { return *static_cast<const Matrix*>(tensor.matrix); }
+
+// Those of weights.glsl.
+inline std::vector<Word> weight_constants(const Packing& packing) {
+  return {packing.format.encoding, packing.format.group, packing.format.offsets, packing.columns};
+}
+
+using Kernel = void (*)(Planner&, const Step&, const Plan&);
+
+// Null if there is none.
+Kernel find_kernel(std::string_view op);
+
+void fused_attention(Planner& planner, const Step& step, const Plan& plan);
+void fused_linear(Planner& planner, const Step& step, const Plan& plan);
+void launch_norm(Planner& planner, const op::Norm& norm, const Tensor& x, const Tensor& gain,
+                 const Tensor& shift, Region result);
+
+}  // namespace ingot::gpu

@@ -1,0 +1,139 @@
+#include "backends/gpu/kernels/kernels.h"
+
+namespace ingot::gpu {
+namespace {
+
+// Launches a shader that reads the step's inputs, and gives each element of its result to one invocation.
+void elementwise(Planner& planner, const Step& step, std::string_view shader, size_t inputs,
+                 std::vector<Word> constants, std::vector<Word> parameters) {
+  Launch launch{.shader = shader, .constants = std::move(constants), .parameters = std::move(parameters)};
+  for (size_t i = 0; i < inputs; ++i) launch.reads.push_back(step.input(i).region);
+  launch.writes = {step.outputs[0].region};
+  planner.launch_over(step.outputs[0].elements(), launch);
+}
+
+void unary(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  const auto options = step.options<op::Unary>();
+  elementwise(planner, step, "unary", 1, {options.activation, false},
+              {step.outputs[0].elements(), options.scale, options.shift});
+}
+
+void gated(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  elementwise(planner, step, "unary", 1, {step.options<op::Gated>().activation, true},
+              {step.outputs[0].elements()});
+}
+
+void binary(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  constexpr size_t kRank = op::Binary::kMaxRank;
+  Shape shape = step.outputs[0].shape;
+  shape.insert(shape.begin(), kRank - shape.size(), 1);
+  std::vector<Word> parameters(shape.begin(), shape.end());
+  for (const Tensor& input : step.inputs) {
+    for (const int64_t stride : broadcast_strides(input.shape, kRank)) parameters.emplace_back(stride);
+  }
+  parameters.emplace_back(element_count(shape));
+  elementwise(planner, step, "binary", 2, {step.options<op::Binary>().arithmetic}, parameters);
+}
+
+void gather(Planner& planner, const Step& step, bool chosen, int64_t start) {
+  const Tensor& x = step.inputs[0];
+  const Tensor& y = step.outputs[0];
+  elementwise(planner, step, "gather", 2, {chosen}, {y.elements(), y.width(), start, x.rows(), x.width()});
+}
+
+void slice(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  gather(planner, step, false, step.options<op::Slice>().start);
+}
+
+void take_rows(Planner& planner, const Step& step, const Plan& /*plan*/) { gather(planner, step, true, 0); }
+
+void rotary(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  elementwise(planner, step, "rotary", 2, {},
+              {step.outputs[0].elements() / 2, step.inputs[1].width(), step.options<op::Rotary>().amplitude});
+}
+
+void rope(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  const Tensor& x = step.inputs[0];
+  elementwise(planner, step, "rope", 2, {},
+              {x.elements(), x.width(), step.options<op::Rope>().head_size, step.inputs[1].width() / 2});
+}
+
+void norm(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  launch_norm(planner, step.options<op::Norm>(), step.inputs[0], step.inputs[1], step.input(2),
+              step.outputs[0].region);
+}
+
+void embed(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  const Tensor& y = step.outputs[0];
+  const Matrix& matrix = matrix_of(step.inputs[1]);
+  for (const Matrix::Part& part : matrix.parts) {
+    planner.launch_over(y.rows() * ceil_div(y.width(), 4),
+                        {.shader = "embed",
+                         .constants = weight_constants(part.packing),
+                         .parameters = {y.rows(), part.first_row, part.packing.rows, matrix.packing().rows},
+                         .reads = {part.codes(), part.scales(), part.offsets(), step.inputs[0].region},
+                         .writes = {y.region}});
+  }
+}
+
+void sample(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  // Short enough to be read in one go, long enough that one work group soon joins them all.
+  constexpr int64_t kStrandLength = 32;
+  constexpr int64_t kStrandBytes = 16;
+  const Tensor& logits = step.inputs[0];
+  const int threads = planner.threads_up_to(256);
+  const int64_t strands = round_up(ceil_div(logits.width(), kStrandLength), threads);
+  const Region summaries = planner.scratch(logits.rows() * strands * kStrandBytes);
+  constexpr int kScanThreads = 32;
+  planner.launch({.shader = "sample_scan",
+                  .threads = kScanThreads,
+                  .constants = {strands, ceil_div(logits.width(), strands)},
+                  .parameters = {logits.width()},
+                  .reads = {logits.region, step.inputs[1].region},
+                  .writes = {summaries},
+                  .groups = {strands / kScanThreads, logits.rows(), 1}});
+  planner.launch({.shader = planner.with_subgroups("sample_pick"),
+                  .threads = threads,
+                  .constants = {strands},
+                  .parameters = {logits.width()},
+                  .reads = {logits.region, step.inputs[1].region, summaries},
+                  .writes = {step.outputs[0].region},
+                  .groups = {1, logits.rows(), 1}});
+}
+
+constexpr std::pair<std::string_view, Kernel> kKernels[] = {
+    {op::Binary::kName, binary},
+    {op::Embed::kName, embed},
+    {op::FusedAttention::kName, fused_attention},
+    {op::FusedLinear::kName, fused_linear},
+    {op::Gated::kName, gated},
+    {op::Norm::kName, norm},
+    {op::Rope::kName, rope},
+    {op::Rotary::kName, rotary},
+    {op::Sample::kName, sample},
+    {op::Slice::kName, slice},
+    {op::TakeRows::kName, take_rows},
+    {op::Unary::kName, unary},
+};
+
+}  // namespace
+
+void launch_norm(Planner& planner, const op::Norm& norm, const Tensor& x, const Tensor& gain,
+                 const Tensor& shift, Region result) {
+  const int64_t runs = x.elements() / gain.width();
+  planner.launch({.shader = planner.with_subgroups("norm"),
+                  .constants = {norm.centred, static_cast<bool>(shift)},
+                  .parameters = {runs, gain.width(), norm.epsilon},
+                  .reads = {x.region, gain.region, shift.region},
+                  .writes = {result},
+                  .groups = {std::min(runs, kMostGroups), 1, 1}});
+}
+
+Kernel find_kernel(std::string_view op) {
+  for (const auto& [name, kernel] : kKernels) {
+    if (name == op) return kernel;
+  }
+  return nullptr;
+}
+
+}  // namespace ingot::gpu

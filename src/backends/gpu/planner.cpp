@@ -1,0 +1,95 @@
+#include "backends/gpu/planner.h"
+
+#include "backends/gpu/shaders/table.h"
+#include "base/strings.h"
+
+namespace ingot::gpu {
+namespace {
+
+constexpr int kBaselineLanes = 32;
+
+const Shader& find_shader(std::string_view name) {
+  const auto found = std::ranges::find(all_shaders(), name, &Shader::name);
+  INGOT_ASSERT(found != all_shaders().end());
+  return *found;
+}
+
+}  // namespace
+
+bool Planner::can_use(std::string_view shader) const {
+  return (find_shader(shader).needs & ~device().features) == 0 && !rejected_.contains(std::string(shader));
+}
+
+std::string_view Planner::with_subgroups(std::string_view shader) const {
+  const std::string variant = std::string(shader) + "_subgroups";
+  return can_use(variant) ? find_shader(variant).name : shader;
+}
+
+int Planner::lanes(std::string_view shader) const {
+  return find_shader(shader).needs == kBaseline ? kBaselineLanes : device().subgroup_size;
+}
+
+void Planner::begin_step(size_t index) {
+  step_ = index;
+  scratch_used_ = 0;
+}
+
+Region Planner::scratch(int64_t bytes) {
+  if (scratch_used_ + bytes > resources_.scratch_bytes) {
+    // Programs keep the buffer that they were planned with.
+    const int64_t roomy = std::max(scratch_used_ + bytes, 2 * resources_.scratch_bytes);
+    resources_.scratch = resources_.device.allocate(roomy);
+    resources_.scratch_bytes = roomy;
+  }
+  program_.scratch.insert(resources_.scratch);
+  const Region region{resources_.scratch.get(), scratch_used_, bytes};
+  scratch_used_ += round_up(bytes, kTensorAlignment);
+  return region;
+}
+
+void Planner::launch(const Launch& launch) {
+  Dispatch dispatch{.pipeline = &pipeline(launch)};
+  for (const auto* regions : {&launch.reads, &launch.writes}) {
+    for (const Region& region : *regions) {
+      if (region.size > device().largest_binding) {
+        refuse("{} can bind {} at most, and this needs {}. Use a smaller --context or --device cpu",
+               device().name, human_bytes(device().largest_binding), human_bytes(region.size));
+      }
+      dispatch.bindings.push_back(
+          region.size > 0 ? region : Region{resources_.placeholder.get(), 0, kTensorAlignment});
+    }
+  }
+  INGOT_ASSERT(launch.parameters.size() <= kMostParameterWords);
+  for (const Word word : launch.parameters) dispatch.parameters.push_back(word.bits);
+  for (size_t axis = 0; axis < launch.groups.size(); ++axis) {
+    if (launch.groups[axis] > kMostGroups)
+      refuse("{} cannot take so many rows at once. Give it fewer", device().name);
+    dispatch.groups[axis] = static_cast<uint32_t>(launch.groups[axis]);
+  }
+  dispatch.after_barrier = hazards_.add(launch.reads, launch.writes);
+  program_.dispatches.push_back(std::move(dispatch));
+  program_.kernels.push_back(
+      {step_, std::string(launch.shader) + (launch.label.empty() ? "" : " ") + launch.label});
+}
+
+void Planner::launch_over(int64_t count, Launch launch) {
+  launch.groups[0] = std::min(ceil_div(count, launch.threads), kMostGroups);
+  this->launch(launch);
+}
+
+const Pipeline& Planner::pipeline(const Launch& launch) {
+  const Shader& shader = find_shader(launch.shader);
+  std::vector<uint32_t> constants = {Word(launch.threads).bits, Word(lanes(shader.name)).bits};
+  for (const Word word : launch.constants) constants.push_back(word.bits);
+  auto& built = resources_.pipelines[{shader.name, constants}];
+  if (!built) built = resources_.device.build(shader, constants, launch.reads.size() + launch.writes.size());
+  if (shader.needs != kBaseline) {
+    if (!built) throw UnusableVariant(std::string(shader.name));
+    program_.variants.emplace(shader.name);
+  }
+  if (!built)
+    fail("the driver of {} cannot build the kernel {}. Use --device cpu", device().name, shader.name);
+  return *built;
+}
+
+}  // namespace ingot::gpu

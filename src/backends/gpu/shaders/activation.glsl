@@ -1,0 +1,24 @@
+// Built on exp alone: some drivers' tanh gives NaN, and GLSL has no erf.
+
+float sigmoid(float x) { return 1.0 / (1.0 + exp(-max(x, -80.0))); }
+
+// The normal distribution function, by Abramowitz and Stegun's formula 7.1.26: within 1e-7.
+float normal_cdf(float x) {
+  float t = 1.0 / (1.0 + 0.2316419 * abs(x));
+  float series = t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429))));
+  float tail = 0.5 * series * exp(-0.5 * x * x);
+  return x < 0.0 ? tail : 1.0 - tail;
+}
+
+// `kind` is an op::Activation.
+float activate(uint kind, float x) {
+  switch (kind) {
+    case 1: return x * sigmoid(x);
+    case 2: return x * normal_cdf(x);
+    case 3: return x * sigmoid(1.5957691216 * (x + 0.044715 * x * x * x));
+    case 4: return max(x, 0.0);
+    case 5: return sigmoid(x);
+    case 6: return 2.0 * sigmoid(2.0 * x) - 1.0;
+    default: return x;
+  }
+}

@@ -1,0 +1,44 @@
+// What the two kernels of `sample` share. A row's ids are dealt into STRANDS strands, id modulo STRANDS, so
+// that invocations which each walk one strand read neighbouring logits.
+
+layout(constant_id = 2) const uint STRANDS = 1;
+layout(push_constant) uniform Parameters { uint vocabulary; };
+
+struct Settings {
+  float temperature;
+  int top_k;
+  float top_p, min_p;
+  uint key;
+  int limit;
+};
+INPUT(0, float, logits);
+INPUT(1, Settings, all_settings);
+
+struct Strand {
+  float largest;  // logit
+  float mass;     // relative to that of the largest
+  float score;    // the best logit / temperature + noise
+  int id;         // that has it, or BROKEN
+};
+const int BROKEN = -1;
+
+#define row gl_WorkGroupID.y
+#define settings all_settings[row]
+uint id_limit() { return uint(clamp(settings.limit, 0, int(vocabulary))); }
+float logit_of(uint id) { return logits[row * vocabulary + id]; }
+
+// As in base/gumbel.h. Near 1, where the draws that win lie, a GPU's logarithm has too few good digits.
+float gumbel_noise(uint id) {
+  uint h = id * 0x9e3779b1u ^ settings.key;
+  h = (h ^ h >> 16) * 0x85ebca6bu;
+  h = (h ^ h >> 13) * 0xc2b2ae35u;
+  float draw = (float((h ^ h >> 16) >> 9) + 0.5) / 8388608.0;
+  float gap = 1.0 - draw;
+  return -log(gap < 0.03 ? gap * (1.0 + gap * (0.5 + gap * (1.0 / 3.0 + gap * 0.25))) : -log(draw));
+}
+
+float score_of(float logit, uint id) {
+  return settings.temperature == 0.0 ? logit : logit / settings.temperature + gumbel_noise(id);
+}
+
+float mass_of(float logit, float largest) { return exp((logit - largest) / settings.temperature); }

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "backends/gpu/device.h"
+#include "backends/gpu/vulkan/api.h"
+
+namespace ingot::gpu::vulkan {
+
+// A physical device and what it offers.
+struct Adapter {
+  VkPhysicalDevice handle = VK_NULL_HANDLE;
+  Properties properties;
+  VkPhysicalDeviceMemoryProperties memory{};
+  uint32_t queue_family = 0;
+  double seconds_per_tick = 0;  // 0 if the queue has no timestamps
+  bool chooses_subgroup_size = false;
+  bool is_portability = false;
+};
+
+// Those with Vulkan 1.1 and a compute queue, best first.
+std::vector<Adapter> find_adapters(const Api& api);
+
+// Enables the adapter's features.
+VkDevice create_device(const Api& api, const Adapter& adapter);
+
+}  // namespace ingot::gpu::vulkan
