@@ -16,6 +16,7 @@ check_linker_flag(CXX "-static-libstdc++;-static-libgcc" INGOT_HAS_STATIC_RUNTIM
 if(INGOT_HAS_STATIC_RUNTIME)
   target_link_options(ingot PRIVATE -static-libstdc++ -static-libgcc)
 endif()
-set(library_folders "$ORIGIN/lib" "$ORIGIN/../lib")
-set_target_properties(ingot PROPERTIES BUILD_RPATH "${library_folders}" INSTALL_RPATH "${library_folders}")
+# One search path serves both trees. CMake pads two with empty entries, which stand for the working directory.
+set_target_properties(ingot PROPERTIES
+  INSTALL_RPATH "$ORIGIN/lib;$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS ingot)

@@ -20,16 +20,22 @@ size_t edit_distance(const std::string& a, const std::string& b) {
   return row.back();
 }
 
+// Whether `typed` is `word` with parts left out, as --temp and --max-tokens are.
+bool abbreviates(const std::string& typed, const std::string& word) {
+  constexpr size_t kShortestAbbreviation = 5;
+  return typed.size() >= kShortestAbbreviation && edit_distance(typed, word) + typed.size() == word.size();
+}
+
 }  // namespace
 
 std::optional<std::string> closest_word(const std::string& typed, const std::vector<std::string>& known) {
-  constexpr size_t kShortestAbbreviation = 4;
+  constexpr double kAbbreviationDistance = 1.5;  // less likely than one slip, and likelier than two
   std::optional<std::string> closest;
-  size_t least = std::max<size_t>(2, typed.size() / 3) + 1;
+  double least = std::max(2.0, static_cast<double>(typed.size()) / 4) + 0.5;
   for (const std::string& word : known) {
-    const bool is_abbreviation = typed.size() >= kShortestAbbreviation && word.starts_with(typed);
-    size_t distance = edit_distance(typed, word);
-    if (is_abbreviation || typed.starts_with(word)) distance = std::min<size_t>(distance, 2);
+    auto distance = static_cast<double>(edit_distance(typed, word));
+    if (abbreviates(typed, word) || typed.starts_with(word))
+      distance = std::min(distance, kAbbreviationDistance);
     if (distance < least) {
       least = distance;
       closest = word;

@@ -18,7 +18,7 @@ auto encode_all(Builder& builder, const std::vector<Item>& items, auto encode) {
   return builder.CreateVector(tables);
 }
 
-// The lists in braces fix the order of evaluation, so that every compiler writes the same bytes.
+// Parts in braces are evaluated in order, unlike arguments, so every compiler writes the same bytes.
 template <typename... Parts>
 auto create(auto make, Builder& builder, const std::tuple<Parts...>& parts) {
   return std::apply([&](auto... part) { return make(builder, part...); }, parts);

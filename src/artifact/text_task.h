@@ -1,5 +1,4 @@
-// The task description and the assets of a model that generates text, as export writes and the runtime reads
-// them.
+// The names that export and the runtime share for a model that generates text.
 #pragma once
 
 #include <string_view>

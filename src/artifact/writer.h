@@ -15,8 +15,6 @@ class ArtifactWriter {
  public:
   ArtifactWriter(const Path& path, Module module, Json task, Assets assets);
 
-  uint64_t file_size() const { return file_size_; }
-
   // The next bytes of the module's weights, in their order. A piece lies within one weight.
   void append(Bytes piece);
   void commit();

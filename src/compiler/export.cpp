@@ -28,8 +28,6 @@ Assets embed_text(const TextSettings& text, Json& task) {
     assets[text_task::kTokenizerAsset] = text.tokenizer->serialize();
     if (const auto eos = text.tokenizer->find(text.eos_token); eos && !text.eos_token.empty())
       stops.insert(*eos);
-  } else {
-    notice("{}, so the model takes and gives ids only. Add one with --tokenizer", text.no_tokenizer_reason);
   }
   if (text.tokenizer && !text.chat_template.empty()) {
     assets[text_task::kTemplateAsset] = text.chat_template;
@@ -77,11 +75,12 @@ void export_model(const Path& source, const Path& output, const ExportOptions& o
 
   Assets assets = embed_text(checkpoint.text, task);
   ArtifactWriter writer(output, draft.module, std::move(task), std::move(assets));
-  uint64_t weight_bytes = 0;
-  for (const Weight& weight : draft.module.weights) weight_bytes += weight.bytes();
-  Progress progress("Exporting " + model_name(source), weight_bytes);
-  write_weights(draft, writer, progress);
+  write_weights(draft, writer, "Exporting " + model_name(source));
   writer.commit();
+  if (!checkpoint.text.tokenizer) {
+    notice("{}, so the model takes and gives ids only. Add one with --tokenizer",
+           checkpoint.text.no_tokenizer_reason);
+  }
 }
 
 Path cached_export(const Path& source, const ExportOptions& options) {

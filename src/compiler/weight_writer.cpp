@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/parallel.h"
+#include "base/progress.h"
 
 namespace ingot {
 namespace {
@@ -44,7 +45,10 @@ void write_matrix(const TensorSource& source, const Packing& packing,
 
 }  // namespace
 
-void write_weights(const Draft& draft, ArtifactWriter& writer, Progress& progress) {
+void write_weights(const Draft& draft, ArtifactWriter& writer, std::string progress_label) {
+  uint64_t total = 0;
+  for (const Weight& weight : draft.module.weights) total += weight.bytes();
+  Progress progress(std::move(progress_label), total);
   const auto write = [&](Bytes piece) {
     writer.append(piece);
     progress.advance(piece.size());

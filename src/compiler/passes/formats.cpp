@@ -1,5 +1,6 @@
 #include <set>
 
+#include "base/notice.h"
 #include "compiler/passes/passes.h"
 #include "ir/ops/linear.h"
 #include "ir/rewrite.h"
@@ -33,14 +34,21 @@ Format format_for(Format stored, Format wanted, bool is_head) {
 void choose_formats(Draft& draft, std::optional<Format> format, Layout layout) {
   const std::set<int> heads = output_heads(draft.module);
   bool all_f32 = true;
+  std::vector<std::string> rounded;
   for (int index = 0; index < std::ssize(draft.sources); ++index) {
     Weight& weight = draft.module.weights[index];
     Source& source = draft.sources[index];
     if (!weight.packing) continue;
-    if (format)
-      source = converted(source, format_for(source->format(), *format, heads.contains(index)), weight.name);
+    const Format chosen =
+        format ? format_for(source->format(), *format, heads.contains(index)) : source->default_format();
+    if (!format && chosen != source->format()) rounded.push_back(weight.name);
+    source = converted(source, chosen, weight.name);
     weight.packing = source->packing(layout);
     all_f32 = all_f32 && source->format().encoding == Encoding::kF32;
+  }
+  if (!rounded.empty()) {
+    notice("Rounding to int8 what none of Ingot's formats can hold as it is: {}{}", rounded[0],
+           rounded.size() > 1 ? " and others" : "");
   }
   for (State& state : draft.module.states) state.encoding = all_f32 ? Encoding::kF32 : Encoding::kF16;
 }

@@ -50,6 +50,7 @@ class RearrangedTensor : public TensorSource {
       : TensorSource(joint_shape(parts)), parts_(std::move(parts)), order_(std::move(order)) {}
 
   Format format() const override { return parts_[0]->format(); }
+  Format default_format() const override { return parts_[0]->default_format(); }
   void read(int64_t row, PackedRow& into) const override {
     row = order_(row);
     auto part = parts_.begin();

@@ -24,6 +24,8 @@ class TensorSource {
 
   // The format in which read() gives rows.
   virtual Format format() const = 0;
+  // What to store it as unless told otherwise. It differs where the checkpoint's format is none of ours.
+  virtual Format default_format() const { return format(); }
   // `into` was made for packing(). May be called from several threads at once.
   virtual void read(int64_t row, PackedRow& into) const = 0;
   // Gives back the mapped pages that reading has touched.

@@ -1,0 +1,70 @@
+"""Fixtures for the tests that drive the `ingot` program.
+
+INGOT_BUILD names the build folder, and INGOT_TEST_DEVICES the devices (default: reference,cpu,vulkan).
+"""
+
+import shutil
+
+import pytest
+import torch
+import transformers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+
+import make_tiny
+
+pytest.register_assert_rewrite("program")
+
+from program import DEVICES, Ingot  # noqa: E402
+
+# The models are tiny, and threads would only wait for each other.
+torch.set_num_threads(1)
+
+TEMPLATE = (
+    "{{ bos_token }}{% for message in messages %}[{{ message.role }}] {{ message.content }}{{ eos_token }}"
+    "{% endfor %}{% if add_generation_prompt %}[assistant] {% endif %}"
+)
+
+
+@pytest.fixture
+def ingot(tmp_path):
+    return Ingot(tmp_path)
+
+
+@pytest.fixture(params=DEVICES)
+def device(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Gives the folder of one of make_tiny's checkpoints, which tests must leave as it is."""
+    root = tmp_path_factory.mktemp("tiny")
+
+    def folder(name):
+        if not (root / name).exists():
+            make_tiny.make(name, root / name)
+        return root / name
+
+    return folder
+
+
+@pytest.fixture
+def copy_of(tiny, tmp_path):
+    """Gives a copy of a tiny checkpoint, to change."""
+    return lambda name: shutil.copytree(tiny(name), tmp_path / name)
+
+
+@pytest.fixture
+def chat_model(copy_of):
+    """A tiny Llama whose template and tokenizer both add BOS, with more embeddings than tokens."""
+    folder = copy_of("llama31")
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    text = "[system] [user] [assistant] Why is the sky blue? Be brief.\nThe quick brown fox jumps: é日本😀"
+    tokenizer.train_from_iterator([text], trainers.BpeTrainer(special_tokens=["<pad>", "<s>", "</s>"]))
+    tokenizer.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 1)])
+    transformers.PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer, bos_token="<s>", eos_token="</s>", chat_template=TEMPLATE
+    ).save_pretrained(folder)
+    return folder

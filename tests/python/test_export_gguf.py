@@ -1,0 +1,145 @@
+"""GGUF files import without loss."""
+
+import json
+import os
+
+import pytest
+import torch
+import transformers
+from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+
+import gguf_writer
+import make_tiny
+
+IDS = list(range(3, 83))
+FORMATS = {
+    "F32": "f32",
+    "F16": "f16",
+    "BF16": "bf16",
+    "Q4_0": "int4/32",
+    "Q4_1": "int4/32+offset",
+    "Q8_0": "int8/32",
+}
+TEXT = "Why's the sky   blue?\n\nIn 12345 words, I'LL say: Việt 日本 😀"
+
+
+@pytest.fixture
+def gguf(tiny, tmp_path):
+    """Writes a tiny model as GGUF, and gives the file and the model with the file's weights."""
+
+    def write(family="llama32", kind_of=lambda name: "Q4_0", **metadata):
+        model = transformers.AutoModelForCausalLM.from_pretrained(tiny(family))
+        for parameter in model.parameters():
+            parameter.data = parameter.data.clone()
+        gguf_writer.write_model(tmp_path / "model.gguf", model, kind_of, **metadata)
+        return tmp_path / "model.gguf", model
+
+    return write
+
+
+def assert_lossless(ingot, path, model):
+    with torch.no_grad():
+        expected = model(torch.tensor([IDS])).logits[0]
+    widened = ingot.logits(ingot.export(path, "--quant", "f32"), IDS)
+    torch.testing.assert_close(widened, expected, atol=1e-4, rtol=0)
+    # In its own formats the file differs only by keeping keys and values in f16.
+    exported = ingot.export(path)
+    torch.testing.assert_close(ingot.logits(exported, IDS), expected, atol=0.02, rtol=0)
+    return {w["format"] for w in ingot.json("inspect", exported)["weights"] if w["layout"] != "dense"}
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("family", ["llama31", "qwen2", "qwen3"])
+def test_weights_keep_their_numbers_and_format(ingot, gguf, family, kind):
+    assert assert_lossless(ingot, *gguf(family, lambda name: kind)) == {FORMATS[kind]}
+
+
+def test_mixed_types(ingot, gguf):
+    path, model = gguf("llama32", lambda name: "Q8_0" if "attn_v" in name or "ffn_up" in name else "Q4_0")
+    assert assert_lossless(ingot, path, model) == {"int4/32", "int8/32"}
+
+
+def test_int4_leaves_a_four_bit_file_as_it_is(ingot, gguf):
+    path, _ = gguf()
+    assert ingot.export(path, "--quant", "int4").read_bytes() == ingot.export(path).read_bytes()
+
+
+def test_a_q6_k_head_is_read_exactly_and_kept_in_int8(ingot, tmp_path):
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**make_tiny.TEXT | {"hidden_size": 512}))
+    with torch.no_grad():
+        make_tiny.randomise(model, seed=1)
+        path = tmp_path / "model.gguf"
+        gguf_writer.write_model(path, model, lambda name: "Q6_K" if name == "output.weight" else "Q4_0")
+        expected = model(torch.tensor([IDS[:4]])).logits[0]
+    torch.testing.assert_close(
+        ingot.logits(ingot.export(path, "--quant", "f32"), IDS[:4]), expected, atol=1e-4, rtol=0
+    )
+    assert "int8" in ingot.call("export", path, "-o", tmp_path / "a.ingot").stderr
+    assert ingot.json("inspect", tmp_path / "a.ingot")["weights"][-1]["format"] == "int8/32"
+
+
+def tables(tokenizer):
+    model = json.loads(tokenizer.to_str())["model"]
+    tokens = sorted(model["vocab"], key=model["vocab"].get)
+    return {
+        "tokenizer.ggml.tokens": tokens,
+        "tokenizer.ggml.token_type": [3 if token in ("<s>", "</s>") else 1 for token in tokens],
+        "tokenizer.ggml.merges": [" ".join(pair) for pair in model["merges"]],
+        "tokenizer.ggml.scores": [-float(index) for index in range(len(tokens))],
+        "tokenizer.ggml.bos_token_id": 0,
+        "tokenizer.ggml.eos_token_id": 1,
+    }
+
+
+def test_a_byte_level_tokenizer_and_its_template(ingot, gguf):
+    rules = transformers.Qwen2Tokenizer().backend_tokenizer
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.normalizer, tokenizer.pre_tokenizer = rules.normalizer, rules.pre_tokenizer
+    tokenizer.train_from_iterator([TEXT], trainers.BpeTrainer(special_tokens=["<s>", "</s>"]))
+    template = "{{ bos_token }}{{ messages[0].content }}{{ eos_token }}"
+    names = {
+        "tokenizer.ggml.model": "gpt2",
+        "tokenizer.ggml.pre": "qwen2",
+        "tokenizer.chat_template": template,
+    }
+    path, _ = gguf("qwen2", **tables(tokenizer), **names)
+    assert ingot.json("tokenize", path, "--prompt", TEXT) == tokenizer.encode(TEXT).ids
+    report = ingot.json("run", path, "--prompt", TEXT, "-n", 1, "--device", "reference")
+    assert report["prompt_tokens"] == [0, *tokenizer.encode(TEXT).ids, 1]
+
+
+def test_a_sentencepiece_tokenizer(ingot, gguf):
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first")
+    tokenizer.train_from_iterator([TEXT], trainers.BpeTrainer(special_tokens=["<s>", "</s>"]))
+    path, _ = gguf(**tables(tokenizer), **{"tokenizer.ggml.model": "llama"})
+    report = ingot.json("run", path, "--raw", "--prompt", TEXT, "-n", 1, "--device", "reference")
+    assert report["prompt_tokens"] == [0, *tokenizer.encode(TEXT).ids]
+
+
+def test_an_unknown_tokenizer_is_not_guessed_at(ingot, gguf):
+    path, _ = gguf(**{"tokenizer.ggml.model": "gpt2", "tokenizer.ggml.pre": "novel"})
+    model = ingot.folder / "a.ingot"
+    assert "novel" in ingot.call("export", path, "-o", model).stderr
+    assert "has no tokenizer" in ingot.refusal("run", model, "--prompt", "Hi")
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ({"kind_of": lambda name: "Q4_K"}, "Q4_K"),
+        ({"general.architecture": "gemma3"}, "gemma3"),
+        ({"llama.expert_count": 8}, "llama.expert_count"),
+        ({"split.count": 2}, "split"),
+    ],
+)
+def test_what_is_unsupported_is_named(ingot, gguf, options, named):
+    assert named in ingot.refusal("export", gguf(**options)[0], "-o", ingot.folder / "a.ingot")
+
+
+@pytest.mark.parametrize("size", [10, 500, 20000])
+def test_a_truncated_file_is_refused(ingot, gguf, size):
+    path, _ = gguf()
+    os.truncate(path, size)
+    assert "is truncated" in ingot.refusal("export", path, "-o", ingot.folder / "a.ingot")
+    assert not (ingot.folder / "a.ingot").exists()
