@@ -40,7 +40,7 @@ std::optional<float> maximum(std::span<const float> logits) {
   return best;
 }
 
-// Visits, in order, the ids whose logit reaches `floor`, which `visit` may raise.
+// Visits, in order, the ids whose logit reaches `floor`, which `visit` may raise for later blocks.
 void for_each_from(std::span<const float> logits, const float& floor, const auto& visit) {
   for (size_t at = 0; at < logits.size(); at += kLanes) {
     if (at + kLanes <= logits.size()) {
@@ -49,9 +49,14 @@ void for_each_from(std::span<const float> logits, const float& floor, const auto
         reached += static_cast<int32_t>(logits[at + lane] >= floor);
       if (reached == 0) continue;
     }
+    // Gathered without a branch, which a flat distribution would make unpredictable.
+    std::array<int32_t, kLanes> ids;
+    size_t count = 0;
     for (size_t id = at; id < std::min(at + kLanes, logits.size()); ++id) {
-      if (logits[id] >= floor) visit(static_cast<int32_t>(id));
+      ids[count] = static_cast<int32_t>(id);
+      count += static_cast<size_t>(logits[id] >= floor);
     }
+    for (size_t i = 0; i < count; ++i) visit(ids[i]);
   }
 }
 
