@@ -139,6 +139,10 @@ void add_linear_cases(std::vector<Case>& cases) {
     add(cases, {"int4/32", rows, 2048, 256, kRmsGated});
     add(cases, {"int4/32", rows, 8192, 66, kResidual});
   }
+  // One row and many panels, of which the last is partial.
+  for (const char* format : {"f32", "f16", "bf16", "int4/64+offset", "int8/32", "int8/64+offset"}) {
+    add(cases, {format, 1, 172, 1038, kRmsGated});
+  }
   // An output head, and a speech encoder.
   add(cases, {"int4/32", 1, 64, 70001, kRms});
   add(cases, {"int8/32", 2, 256, 4100, kRms});

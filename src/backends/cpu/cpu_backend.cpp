@@ -80,21 +80,23 @@ class CpuBackend : public HostBackend {
   }
 
   double measure_bandwidth() override {
-    constexpr int64_t kPiece = 64 << 10;
-    constexpr int64_t kPieces = 8192;  // together larger than any cache
-    const auto memory = allocate_streamed(kPieces * kPiece);
+    // Counted in floats. Together larger than any cache, and odd so that the streams fall in different cache
+    // sets.
+    constexpr int64_t kPiece = 4096 + kMostLanes;
+    constexpr int64_t kPieces = 8191;
+    constexpr int64_t kBytes = kStreams * kPieces * kPiece * kElementBytes;
+    const auto memory = allocate_streamed(kBytes);
+    auto* data = reinterpret_cast<float*>(memory->data());
     // Pages that were never written would all be the same one.
-    workers_.pool.for_each(kPieces, kPieces, [&](int64_t piece, int /*thread*/) {
-      std::fill_n(memory->data() + piece * kPiece, kPiece, std::byte{1});
+    workers_.pool.for_each(kStreams * kPieces, kPieces, [&](int64_t piece, int /*thread*/) {
+      std::fill_n(data + piece * kPiece, kPiece, 1.0F);
     });
     const auto read = [&, stream = kernels().stream](int64_t first, int64_t last, int /*thread*/) {
-      stream(reinterpret_cast<const float*>(memory->data() + first * kPiece),
-             (last - first) * kPiece / kElementBytes);
+      stream(data + first * kPiece, (last - first) * kPiece, kPieces * kPiece);
     };
     double best = 0;
     for (int trial = 0; trial < 8; ++trial) {
-      best =
-          std::max(best, kPieces * kPiece / seconds_of([&] { workers_.pool.run(kPieces, kPieces, read); }));
+      best = std::max(best, kBytes / seconds_of([&] { workers_.pool.run(kPieces, kPieces, read); }));
     }
     return best;
   }

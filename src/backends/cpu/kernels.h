@@ -28,6 +28,10 @@ struct QuantizedBlock {
 // Rows that share one unpacking of integer weights.
 inline constexpr int kIntegerTileRows = 32;
 
+// A core fetches from memory faster along several streams as along one. So for a single row
+// the matrix is cut into this many runs of panels, and a stripe, one panel from each, is read in step.
+inline constexpr int kStreams = 4;
+
 // One `fused_linear`. Its rows are first staged as [tile][block][row in the tile], in QuantizedBlocks or as
 // floats, so that a product reads them in one stream.
 struct Product {
@@ -41,6 +45,8 @@ struct Product {
   int group_shift = 0;  // block b belongs to group b >> group_shift
   int zero_point = 0;
   int64_t outputs = 0;
+  int64_t panels = 0;
+  int64_t stripes = 0;  // stripe s has the panels s, s + stripes, ...
 
   const float* x = nullptr;
   int64_t rows = 0;
@@ -103,6 +109,7 @@ struct Kernels {
   void (*stage_row)(const Product& product, int64_t row, float* scratch);
   // `rows` starts a tile.
   void (*multiply)(const Product& product, Range rows, Range panels);
+  void (*multiply_stripes)(const Product& product, Range stripes);
 
   void (*remember)(const HeadCache& cache, int64_t position, const float* key, const float* value);
   void (*attend)(const HeadCache& cache, const QueryTile& tile);
@@ -117,8 +124,8 @@ struct Kernels {
                  int64_t size, float* to);
   // to += from * factor
   void (*add_scaled)(const float* from, int64_t size, float factor, float* to);
-  // Reads whole kilobytes as fast as it can.
-  float (*stream)(const float* from, int64_t size);
+  // Only reads: kStreams runs of `size` floats, which start `apart` floats from one another.
+  float (*stream)(const float* from, int64_t size, int64_t apart);
 };
 
 extern const Kernels kBaselineKernels;

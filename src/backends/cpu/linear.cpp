@@ -28,6 +28,8 @@ Product describe(const Step& step, const Kernels& kernels) {
           .group_shift = std::countr_zero(static_cast<unsigned>(format.group / kBlock)),
           .zero_point = format.is_integer() ? format.zero_point() : 0,
           .outputs = packing.rows,
+          .panels = ceil_div(packing.rows, kPanelRows),
+          .stripes = ceil_div(packing.rows, kPanelRows * kStreams),
           .x = floats(x),
           .rows = x.rows(),
           .width = x.width(),
@@ -48,7 +50,6 @@ class LinearTask {
       : kernels_(context.kernels),
         workers_(context.workers),
         product_(describe(context.step, kernels_)),
-        panels_(ceil_div(product_.outputs, kPanelRows)),
         band_rows_(
             round_up(ceil_div(product_.rows, ceil_div(product_.rows, kBandRows)), product_.tile_rows)) {
     const int64_t block_bytes = product_.scales != nullptr ? sizeof(QuantizedBlock) : kBlock * sizeof(float);
@@ -62,26 +63,32 @@ class LinearTask {
     workers_.pool.for_each(product_.rows, product_.tile_rows, [&](int64_t row, int thread) {
       kernels_.stage_row(product_, row, workers_.own[thread].as<float>());
     });
+    // Stripes are worth their coarser grain only if each thread gets a few.
+    if (product_.rows == 1 && product_.stripes >= 2 * workers_.pool.threads()) {
+      return workers_.pool.run(product_.stripes, product_.stripes,
+                               [&](int64_t first, int64_t last, int /*thread*/) {
+                                 kernels_.multiply_stripes(product_, {first, last});
+                               });
+    }
     const int64_t most =
-        product_.rows <= product_.tile_rows ? panels_ : kPanelBytesAtOnce / product_.panel_bytes;
-    workers_.pool.run(ceil_div(product_.rows, band_rows_) * panels_, most,
+        product_.rows <= product_.tile_rows ? product_.panels : kPanelBytesAtOnce / product_.panel_bytes;
+    workers_.pool.run(ceil_div(product_.rows, band_rows_) * product_.panels, most,
                       [&](int64_t first, int64_t last, int /*thread*/) { multiply(first, last); });
   }
 
  private:
   // Items count the panels of one band after another.
   void multiply(int64_t first, int64_t last) const {
-    for (int64_t band = first / panels_; band * panels_ < last; ++band) {
-      const int64_t start = band * panels_;
+    for (int64_t band = first / product_.panels; band * product_.panels < last; ++band) {
+      const int64_t start = band * product_.panels;
       kernels_.multiply(product_, {band * band_rows_, std::min((band + 1) * band_rows_, product_.rows)},
-                        {std::max<int64_t>(first - start, 0), std::min(last - start, panels_)});
+                        {std::max<int64_t>(first - start, 0), std::min(last - start, product_.panels)});
     }
   }
 
   const Kernels& kernels_;
   Workers& workers_;
   Product product_;
-  int64_t panels_;
   int64_t band_rows_;
 };
 

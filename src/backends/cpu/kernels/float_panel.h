@@ -25,6 +25,32 @@ HWY_INLINE Floats load_column(const std::byte* columns, int column, int part) {
   }
 }
 
+template <Encoding kEncoding>
+void float_stripe(const Product& product, const int64_t* panels, float* out, int64_t out_stride) {
+  constexpr int kColumnBytes = kPanelRows * (kEncoding == Encoding::kF32 ? 4 : 2);
+  const auto* x = reinterpret_cast<const float*>(product.staged);
+  Floats totals[kStreams * kPanelVectors];
+  INGOT_UNROLL
+  for (Floats& total : totals) total = splat(0);
+  for (int64_t pair = 0; pair < product.blocks * kBlock; pair += 2) {
+    INGOT_UNROLL
+    for (int index = 0; index < kStreams * kPanelVectors; ++index) {
+      const std::byte* packed =
+          product.codes + panels[index / kPanelVectors] * product.panel_bytes + pair * kColumnBytes;
+      INGOT_UNROLL
+      for (int column = 0; column < 2; ++column) {
+        totals[index] =
+            hn::MulAdd(splat(x[pair + column]), load_column<kEncoding>(packed, column, index % kPanelVectors),
+                       totals[index]);
+      }
+    }
+  }
+  INGOT_UNROLL
+  for (int index = 0; index < kStreams * kPanelVectors; ++index) {
+    store_floats(totals[index], out + index / kPanelVectors * out_stride + index % kPanelVectors * kLanes);
+  }
+}
+
 template <Encoding kEncoding, int kRows>
 HWY_NOINLINE void float_panel(const Product& product, int64_t panel, const std::byte* tile, int64_t /*rows*/,
                               float* out, int64_t out_stride) {

@@ -55,6 +55,22 @@ class IntegerPanel {
   // Their partial sums fill at most half the registers.
   static constexpr int kRowsAtOnce = HWY_MIN(4, kRegisters / 2 / kVectors);
 
+  // For a single row. The hardware follows these streams, and prefetching by hand only gets in its way.
+  static void stripe(const Product& product, const int64_t* panels, float* out, int64_t out_stride) {
+    Floats totals[kStreams * kPanelVectors];
+    for (Floats& total : totals) total = splat(0);
+    const auto* x = reinterpret_cast<const QuantizedBlock*>(product.staged);
+    for (int64_t index = 0; index < product.blocks; ++index) {
+      for (int stream = 0; stream < kStreams; ++stream) {
+        const Block block(product, panels[stream], index);
+        add_block<1>(
+            block, [&](int quad, int vector) { return block.digits(quad, vector); }, x + index,
+            totals + stream * kPanelVectors);
+      }
+    }
+    for (int stream = 0; stream < kStreams; ++stream) store_row(totals, stream, out, out_stride);
+  }
+
   // For up to kRowsAtOnce rows, which use each code once, as it is unpacked.
   template <int kRows>
   static void few_rows(const Product& product, int64_t panel, const std::byte* tile, int64_t /*rows*/,
@@ -65,6 +81,7 @@ class IntegerPanel {
     const auto* x = reinterpret_cast<const QuantizedBlock*>(tile);
     for (int64_t index = 0; index < product.blocks; ++index, x += kRows) {
       const Block block(product, panel, index);
+      block.prefetch(product, group_at(product, panel, index));
       add_block<kRows>(block, [&](int quad, int vector) { return block.digits(quad, vector); }, x, totals);
     }
     INGOT_UNROLL
@@ -79,6 +96,7 @@ class IntegerPanel {
     const auto* x = reinterpret_cast<const QuantizedBlock*>(tile);
     for (int64_t index = 0; index < product.blocks; ++index, x += rows) {
       const Block block(product, panel, index);
+      block.prefetch(product, group_at(product, panel, index));
       UnsignedBytes unpacked[kQuads * kVectors];
       INGOT_UNROLL
       for (int i = 0; i < kQuads * kVectors; ++i) unpacked[i] = block.digits(i / kVectors, i % kVectors);
@@ -95,20 +113,27 @@ class IntegerPanel {
   }
 
  private:
+  // Where a block's group lies in the planes of scales and offsets.
+  static HWY_INLINE int64_t group_at(const Product& product, int64_t panel, int64_t block) {
+    return (panel * product.groups + (block >> product.group_shift)) * kPanelRows * 2;
+  }
+
   // 32 columns of the panel.
   struct Block {
     HWY_INLINE Block(const Product& product, int64_t panel, int64_t index)
         : codes(product.codes + panel * product.panel_bytes + index * kBlockBytes) {
+      const int64_t at = group_at(product, panel, index);
+      INGOT_UNROLL
+      for (int part = 0; part < kPanelVectors; ++part) {
+        scales[part] = load_halves(product.scales + at + part * kLanes * 2);
+        offsets[part] = kOffsets ? load_halves(product.offsets + at + part * kLanes * 2) : splat(0);
+      }
+    }
+
+    HWY_INLINE void prefetch(const Product& product, int64_t group) const {
       prefetch_ahead<kBlockBytes>(codes);
-      const int64_t group_at = (panel * product.groups + (index >> product.group_shift)) * kPanelRows * 2;
-      const auto load_plane = [&](const std::byte* plane, Floats* to) {
-        __builtin_prefetch(plane + group_at + kPrefetchBytes / 4);
-        INGOT_UNROLL
-        for (int part = 0; part < kPanelVectors; ++part)
-          to[part] = load_halves(plane + group_at + part * kLanes * 2);
-      };
-      load_plane(product.scales, scales);
-      if constexpr (kOffsets) load_plane(product.offsets, offsets);
+      __builtin_prefetch(product.scales + group + kPrefetchBytes / 4);
+      if constexpr (kOffsets) __builtin_prefetch(product.offsets + group + kPrefetchBytes / 4);
     }
 
     // Vectors count [part of the panel][digit].

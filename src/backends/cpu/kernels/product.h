@@ -124,5 +124,38 @@ void multiply(const Product& product, Range rows, Range panels) {
   }
 }
 
+template <typename Dot>
+auto stripe_kernel(const Product& product) {
+  const bool offsets = product.offsets != nullptr;
+  switch (product.encoding) {
+    case Encoding::kInt4:
+      return offsets ? IntegerPanel<Dot, 4, true>::stripe : IntegerPanel<Dot, 4, false>::stripe;
+    case Encoding::kInt8:
+      return offsets ? IntegerPanel<Dot, 8, true>::stripe : IntegerPanel<Dot, 8, false>::stripe;
+    case Encoding::kF16: return float_stripe<Encoding::kF16>;
+    case Encoding::kBF16: return float_stripe<Encoding::kBF16>;
+    case Encoding::kF32: break;
+  }
+  return float_stripe<Encoding::kF32>;
+}
+
+template <typename Dot>
+void multiply_stripes(const Product& product, Range stripes) {
+  const auto kernel = stripe_kernel<Dot>(product);
+  alignas(kCacheLine) float totals[kStreams * kPanelRows];
+  for (int64_t stripe = stripes.first; stripe < stripes.last; ++stripe) {
+    // A stream that has run out repeats the last panel.
+    int64_t panels[kStreams];
+    for (int stream = 0; stream < kStreams; ++stream)
+      panels[stream] = smaller(stripe + stream * product.stripes, product.panels - 1);
+    kernel(product, panels, totals, kPanelRows);
+    for (int stream = 0; stream < kStreams && stripe + stream * product.stripes < product.panels; ++stream) {
+      const int64_t column = panels[stream] * kPanelRows;
+      finish_row(product, 0, column, smaller(kPanelRows, product.outputs - column),
+                 totals + stream * kPanelRows);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace ingot::cpu

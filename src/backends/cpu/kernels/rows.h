@@ -73,13 +73,13 @@ inline void add_scaled(const float* from, int64_t size, float factor, float* to)
   });
 }
 
-inline float stream(const float* from, int64_t size) {
-  constexpr int kStep = 256;
+inline float stream(const float* from, int64_t size, int64_t apart) {
   Floats seen = splat(0);
-  for (const float* end = from + size; from < end; from += kStep) {
-    prefetch_ahead<kStep * sizeof(float)>(reinterpret_cast<const std::byte*>(from));
+  for (const float* end = from + size; from < end; from += kMostLanes) {
     INGOT_UNROLL
-    for (int at = 0; at < kStep; at += kLanes) seen = hn::Or(seen, load_floats(from + at));
+    for (int at = 0; at < kStreams * kMostLanes; at += kLanes) {
+      seen = hn::Or(seen, load_floats(from + at / kMostLanes * apart + at % kMostLanes));
+    }
   }
   return hn::ReduceSum(kF32, seen);
 }

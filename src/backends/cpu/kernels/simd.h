@@ -34,7 +34,7 @@ constexpr int kPanelVectors = kPanelRows / kLanes;
 constexpr int kCacheLine = 64;
 constexpr float kInfinity = __builtin_inff();
 
-// Hardware prefetchers stop at the end of each 4 KiB page, so streams are fetched this far ahead by hand.
+// Kernels with much arithmetic between their loads fetch weights this far ahead.
 constexpr int kPrefetchBytes = 2048;
 
 HWY_INLINE int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }

@@ -14,6 +14,7 @@ consteval Kernels make_kernels(const char* variant, const char* title) {
           .float_tile_rows = kFloatTileRows,
           .stage_row = stage_row,
           .multiply = multiply<Dot>,
+          .multiply_stripes = multiply_stripes<Dot>,
           .remember = remember,
           .attend = attend,
           .normalize = normalize,
