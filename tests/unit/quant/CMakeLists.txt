@@ -1,0 +1,1 @@
+ingot_test(quant SOURCES quant_test.cpp USES quant)

@@ -1,0 +1,132 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "quant/quantize.h"
+
+namespace ingot {
+namespace {
+
+constexpr const char* kFormats[] = {"f32",     "f16",     "bf16",    "int4/32",        "int4/32+offset",
+                                    "int4/256", "int8/32", "int8/64", "int8/128+offset"};
+
+Format named(std::string_view name) { return Format::parse(name).value(); }
+
+std::vector<float> bell_curve(size_t count) {
+  std::mt19937 generator(1);
+  std::normal_distribution<float> distribution(0.002F, 0.02F);
+  std::vector<float> values(count);
+  for (float& value : values) value = distribution(generator);
+  return values;
+}
+
+std::vector<float> round_trip(const std::vector<float>& values, Format format) {
+  PackedRow row({format, Layout::kRows, 1, std::ssize(values)});
+  EXPECT_TRUE(encode_row(values, format, row));
+  std::vector<float> decoded(values.size());
+  decode_row(row, format, decoded);
+  return decoded;
+}
+
+// The textbook method: a grid that spans each group's extremes exactly.
+std::vector<float> plain_rounding(std::vector<float> values, Format format) {
+  const auto top = static_cast<float>((1 << format.bits()) - 1);
+  const auto zero = static_cast<float>(format.zero_point());
+  for (size_t first = 0; first < values.size(); first += format.group) {
+    const std::span group = std::span(values).subspan(first, format.group);
+    const auto [low, high] = std::ranges::minmax(group);
+    const float scale = format.offsets ? (high - low) / top : (-low > high ? low : high) / -zero;
+    const float offset = format.offsets ? low : -zero * scale;
+    for (float& value : group) value = std::clamp(std::round((value - offset) / scale), 0.0F, top) * scale + offset;
+  }
+  return values;
+}
+
+double squared_error(const std::vector<float>& a, const std::vector<float>& b) {
+  double sum = 0;
+  for (size_t i = 0; i < a.size(); ++i) sum += std::pow(a[i] - b[i], 2);
+  return sum;
+}
+
+TEST(Format, NamesRoundTrip) {
+  for (const char* name : kFormats) EXPECT_EQ(named(name).name(), name);
+  for (const char* name : {"", "int4", "int4/48", "f16/32", "int3/32"}) EXPECT_FALSE(Format::parse(name)) << name;
+}
+
+TEST(Packing, LayoutsConvertWithoutLoss) {
+  const std::vector<float> values = bell_curve(37 * 300);
+  for (const char* name : kFormats) {
+    const Packing rows{named(name), Layout::kRows, 37, 300}, panels{named(name), Layout::kPanels, 37, 300};
+    const std::vector<std::byte> original = encode_matrix(values, rows);
+    std::vector<std::byte> there(panels.bytes()), back(rows.bytes());
+    repack({rows, original.data()}, 0, panels, there.data());
+    EXPECT_TRUE(there == encode_matrix(values, panels)) << name;
+    repack({panels, there.data()}, 0, rows, back.data());
+    EXPECT_TRUE(back == original) << name;
+  }
+}
+
+TEST(Packing, RepacksSomeRows) {
+  const std::vector<float> values = bell_curve(40 * 64);
+  const Packing whole{named("int4/32"), Layout::kPanels, 40, 64}, part{named("int4/32"), Layout::kPanels, 19, 64};
+  std::vector<std::byte> found(part.bytes());
+  repack({whole, encode_matrix(values, whole).data()}, 5, part, found.data());
+  EXPECT_TRUE(found == encode_matrix(std::span(values).subspan(5 * 64), part));
+}
+
+TEST(Packing, PanelsInterleaveFourBytesOfSixteenRows) {
+  const Packing packing{named("int4/32"), Layout::kPanels, 32, 32};
+  std::vector<std::byte> data(packing.bytes());
+  // Row 18, byte 6: the second panel, its second line, the third row's unit, the third byte.
+  data[256 + 64 + 2 * 4 + 2] = std::byte{0xf9};
+  store(&data[packing.scales_at() + 18 * 2], to_f16(0.5F));
+  PackedRow row(packing);
+  get_row({packing, data.data()}, 18, row);
+  std::vector<float> found(32), expected(32, -4);
+  decode_row(row, packing.format, found);
+  expected[6] = 0.5F;
+  expected[22] = 3.5F;
+  EXPECT_EQ(found, expected);
+}
+
+TEST(Quantize, FloatsRoundToNearestEven) {
+  const std::vector<float> values = {1 + 0x1p-11F, 1 + 0x3p-11F, 1 + 0x3p-8F, 0x1p-24F};
+  EXPECT_EQ(round_trip(values, named("f32")), values);
+  EXPECT_EQ(round_trip(values, named("f16")), (std::vector{1.0F, 1 + 0x1p-9F, 1 + 0x3p-8F, 0x1p-24F}));
+  EXPECT_EQ(round_trip(values, named("bf16")), (std::vector{1.0F, 1.0F, 1 + 0x1p-6F, 0x1p-24F}));
+}
+
+TEST(Quantize, LosesLessThanPlainRounding) {
+  const std::vector<float> values = bell_curve(1 << 15);
+  for (const char* name : kFormats) {
+    const Format format = named(name);
+    if (!format.is_integer()) continue;
+    const double ratio = squared_error(round_trip(values, format), values) / squared_error(plain_rounding(values, format), values);
+    EXPECT_LT(ratio, format.bits() == 4 ? 0.93 : 1) << name;
+  }
+}
+
+TEST(Quantize, KeepsConstantRows) {
+  for (const char* name : kFormats) {
+    for (const float value : {0.0F, 0.25F, -3.0F}) {
+      const std::vector<float> values(256, value);
+      for (const float found : round_trip(values, named(name))) ASSERT_NEAR(found, value, std::abs(value) * 1e-3) << name;
+    }
+  }
+}
+
+TEST(Quantize, RejectsWhatTheFormatCannotHold) {
+  for (const char* name : kFormats) {
+    const Format format = named(name);
+    PackedRow row({format, Layout::kRows, 1, 2});
+    EXPECT_FALSE(encode_row(std::vector{1.0F, NAN}, format, row)) << name;
+    EXPECT_FALSE(encode_row(std::vector{-INFINITY, 1.0F}, format, row)) << name;
+    const bool wide = format.encoding == Encoding::kF32 || format.encoding == Encoding::kBF16;
+    EXPECT_EQ(encode_row(std::vector{1.0F, 1e5F}, format, row), wide) << name;
+  }
+}
+
+}  // namespace
+}  // namespace ingot
