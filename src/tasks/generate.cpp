@@ -57,8 +57,10 @@ class TokenSource {
 
   Token next() {
     if (queued_ == drawn_) queue_draw(std::span(&last_, 1));
-    if (backend_.is_asynchronous() && !host_sampler_ && queued_ < options_.max_new_tokens) queue_draw({});
     const Slot& slot = slots_[drawn_++ % slots_.size()];
+    // A step that gave a sample for each prompt token cannot feed the next one.
+    const bool stays_on_device = backend_.is_asynchronous() && !host_sampler_ && slot.samples.size() == 1;
+    if (stays_on_device && queued_ < options_.max_new_tokens) queue_draw({});
     backend_.wait(slot.ticket);
     last_ = host_sampler_
                 ? host_sampler_->sample(std::span(logits_).last(decoder_.vocabulary()).first(limit_))
