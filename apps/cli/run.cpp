@@ -41,6 +41,7 @@ std::vector<Token> text_prompt(const LanguageModel& model, const RunCommand& com
     notice("{} has no chat template, so it continues the prompt as plain text", model.name());
     return model.raw_prompt(text);
   }
+  if (text.empty()) refuse("the prompt is empty. Give the model something to answer");
   Json::Array messages;
   if (command.system) messages.emplace_back(Json::Object{{"role", "system"}, {"content", *command.system}});
   messages.emplace_back(Json::Object{{"role", "user"}, {"content", text}});

@@ -110,6 +110,10 @@ def test_a_prompt_from_a_file_or_a_pipe(ingot, chat_model, tmp_path):
     assert ingot.call("tokenize", chat_model, "--prompt-file", "-", input=text).stdout == f"{expected}\n"
 
 
+def test_an_empty_message_is_refused(ingot, chat_model):
+    assert "empty" in ingot.refusal("run", chat_model, "--prompt", "")
+
+
 def test_a_model_without_a_tokenizer_takes_ids_or_another_tokenizer(ingot, tiny, chat_model):
     model = ingot.folder / "bare.ingot"
     assert "ids only" in ingot.call("export", tiny("llama31"), "-o", model).stderr

@@ -161,6 +161,7 @@ def test_a_truncated_shard_is_refused_with_both_sizes(ingot, copy_of):
         ("model.safetensors.index.json", '{"weight_map": {"a": "/x.safetensors"}}', "outside its folder"),
         ("config.json", None, "No such file"),
         ("config.json", '{"model_type": ', "JSON"),
+        ("chat_template.jinja", "", "is empty"),
         ("tokenizer.json", LFS_POINTER, "git lfs pull"),
     ],
 )

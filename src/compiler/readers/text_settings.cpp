@@ -22,7 +22,11 @@ std::string default_template(const Config& config) {
 }
 
 std::string read_template(const Path& folder, const Config& tokenizer_config) {
-  if (const Path file = folder / "chat_template.jinja"; exists(file)) return read_text_file(file);
+  if (const Path file = folder / "chat_template.jinja"; exists(file)) {
+    std::string source = read_text_file(file);
+    if (source.empty()) refuse("{}: is empty. Download it again, or delete it", file.string());
+    return source;
+  }
   const std::string text = default_template(tokenizer_config);
   return text.empty() ? default_template(Config::read_optional(folder / "chat_template.json")) : text;
 }
