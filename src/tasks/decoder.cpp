@@ -64,7 +64,7 @@ void Decoder::truncate(Sequence& sequence, int64_t length) {
 void Decoder::step(std::span<const Feed> feeds, std::span<const Argument> more) {
   const std::vector<Tensor>& results = forward_.run(prepare_call(feeds, more));
   logits_ = results[0].region;
-  samples_ = results[1].region;
+  samples_ = results[1].region.part(0, results[1].elements() * kElementBytes);
   advance(feeds);
 }
 
@@ -108,8 +108,12 @@ const Call& Decoder::prepare_call(std::span<const Feed> feeds, std::span<const A
     for (const PageTable& each : feed.sequence->tables) entry.tables.push_back(&each);
   }
   call_.symbols = {std::ssize(positions_), std::ssize(output_rows_)};
-  call_.arguments = {tokens_.empty() ? samples_ : from_host(tokens_), from_host(positions_),
-                     from_host(output_rows_)};
+  call_.arguments = {from_host(tokens_), from_host(positions_), from_host(output_rows_)};
+  if (tokens_.empty()) {
+    const int64_t bytes = std::ssize(feeds) * kElementBytes;
+    INGOT_ASSERT(samples_.size == bytes || (feeds.size() == 1 && samples_.size > bytes));
+    call_.arguments[0] = samples_.part(samples_.size - bytes, bytes);
+  }
   call_.arguments.insert(call_.arguments.end(), more.begin(), more.end());
   call_.arguments.push_back(from_host(settings_));
   return call_;

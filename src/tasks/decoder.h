@@ -17,7 +17,8 @@ struct Sequence {
 struct Feed {
   Sequence* sequence = nullptr;
   // If empty, the token that the last step sampled for it, which then never leaves the device. That holds for
-  // all feeds of a step or for none, and they must be the last step's, in order.
+  // all feeds of a step or for none. They must be the last step's, in order; if several, with one output
+  // each.
   std::span<const Token> tokens;
   // One for each of the last rows that needs logits and a sample.
   std::span<const op::SampleSettings> outputs;

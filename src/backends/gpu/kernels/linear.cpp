@@ -52,7 +52,7 @@ bool try_matvec_dot(Planner& planner, const Operands& operands) {
   const Properties& device = planner.device();
   const Packing& packing = operands.part->packing;
   const int lanes = device.subgroup_size;
-  const int threads = planner.threads_up_to(tune("TUNE_MV_THREADS", 512));
+  const int threads = planner.threads_up_to(tune("TUNE_MV_THREADS", 1024));
   const int64_t teams = threads / lanes;
   const int64_t shared_bytes =
       operands.tokens * (packing.padded_columns() / kBlock * 40 + teams * 4) + teams * 4;
@@ -69,7 +69,7 @@ bool try_matvec_dot(Planner& planner, const Operands& operands) {
       lanes / operands.tokens);
   Launch launch = operands.launch("matvec_dot", threads, {operands.tokens, depth, team_outputs});
   const int64_t wanted = ceil_div(operands.outputs(), teams * team_outputs);
-  launch.groups[0] = tune("TUNE_MV_EVEN", 0) ? resident_groups(wanted, room) : std::min(wanted, room);
+  launch.groups[0] = std::min(wanted, room);
   planner.launch(launch);
   return true;
 }
@@ -134,6 +134,8 @@ void matmul_matrix(Planner& planner, const Operands& operands) {
       1, std::min(device.compute_units * tune("TUNE_MM_FILL", 2) / (groups_down * groups_across),
                   packing.columns / kShortestSplit));
 
+  const bool ragged = operands.tokens % tiling.tokens(size) != 0 ||
+                      packing.rows % tiling.features(size) != 0 || operands.y_width % 4 != 0;
   Operands product = operands;
   if (splits > 1) {
     product = {.part = operands.part,
@@ -146,7 +148,7 @@ void matmul_matrix(Planner& planner, const Operands& operands) {
   }
   Launch launch = product.launch(
       "matmul_matrix", tiling.teams_down * tiling.teams_across * device.subgroup_size,
-      {size, tiling.teams_across, tiling.down, tiling.across, tiling.slab, device.is_software()});
+      {size, tiling.teams_across, tiling.down, tiling.across, tiling.slab, device.is_software(), ragged});
   launch.groups = {groups_down, groups_across, splits};
   planner.launch(launch);
   if (splits > 1) {

@@ -13,6 +13,7 @@ layout(constant_id = 15) const uint DOWN = 4;          // a team's tiles along t
 layout(constant_id = 16) const uint ACROSS = 4;        // and along the features: even
 layout(constant_id = 17) const uint SLAB = 32;         // columns at a time; divides PADDED_COLUMNS
 layout(constant_id = 18) const bool LOCKSTEP = false;
+layout(constant_id = 19) const bool RAGGED = true;  // whether any tile hangs over an edge
 #include "matrix_units.glsl"
 
 INPUT(3, uvec4, halves);
@@ -125,27 +126,31 @@ Sums results(uint d, uint o) {
 }
 
 void store_results() {
+  const uint ROW_TILES = ACROSS / PAIRED;
   uint token = group_token() + team_token();
   uint column = (gl_WorkGroupID.y * GROUP_FEATURES + team_feature()) / PAIRED;
   uint corner = (gl_WorkGroupID.z * tokens + token) * y_width + first_output + column;
-  if (token + DOWN * SIZE <= tokens && column + ACROSS / PAIRED * SIZE <= outputs && y_width % 4 == 0) {
-    UNROLLED(d, DOWN) UNROLLED(o, ACROSS / PAIRED) {
+  UNROLLED(d, DOWN) UNROLLED(o, ROW_TILES) sums[d][o] = results(d, o);
+  if (!RAGGED || (token + DOWN * SIZE <= tokens && column + ROW_TILES * SIZE <= outputs && y_width % 4 == 0)) {
+    UNROLLED(d, DOWN) UNROLLED(o, ROW_TILES) {
       uint at = corner + (d * y_width + o) * SIZE;
       Sums addend = Sums(0.0);
       if (RESIDUAL) coopMatLoad(addend, residual, at, y_width, BY_ROW);
-      coopMatStore(results(d, o) + addend, y, at, y_width, BY_ROW);
+      coopMatStore(sums[d][o] + addend, y, at, y_width, BY_ROW);
     }
     return;
   }
-  // Tiles that may hang over an edge go through shared memory.
-  UNROLLED(d, DOWN) UNROLLED(o, ACROSS / PAIRED) {
-    if (token + d * SIZE >= tokens) continue;
+  // Tiles that may hang over an edge go through shared memory, one by one. `sums` must be indexed by unrolled
+  // loops alone, or it leaves the registers and the whole kernel runs eight times slower.
+  for (uint tile = 0; tile < DOWN * ROW_TILES && token + tile / ROW_TILES * SIZE < tokens; ++tile) {
     team_barrier();
-    coopMatStore(results(d, o), edge, team * SIZE * SIZE, SIZE, BY_ROW);
+    UNROLLED(d, DOWN) UNROLLED(o, ROW_TILES) {
+      if (tile == d * ROW_TILES + o) coopMatStore(sums[d][o], edge, team * SIZE * SIZE, SIZE, BY_ROW);
+    }
     team_barrier();
     UNROLLED(n, SIZE * SIZE / LANES) {
       uint i = n * LANES + lane;
-      uint row = d * SIZE + i / SIZE, across = o * SIZE + i % SIZE;
+      uint row = tile / ROW_TILES * SIZE + i / SIZE, across = tile % ROW_TILES * SIZE + i % SIZE;
       uint at = corner + row * y_width + across;
       if (token + row < tokens && column + across < outputs) {
         y[at] = edge[team * SIZE * SIZE + i] + (RESIDUAL ? residual[at] : 0.0);

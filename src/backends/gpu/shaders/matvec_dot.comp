@@ -88,7 +88,7 @@ void main() {
   uint column = (gl_WorkGroupID.x * TEAMS + team) * TEAM_OUTPUTS;
   uint stride = gl_NumWorkGroups.x * TEAMS * TEAM_OUTPUTS;
   load_ahead(column, 0);
-  UNROLLED(t, TOKENS) round_row(t);
+  for (uint t = 0; t < TOKENS; ++t) round_row(t);
   barrier();
 
   // Each of the first lanes finishes one result.

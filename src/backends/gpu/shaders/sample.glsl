@@ -38,7 +38,7 @@ float gumbel_noise(uint id) {
 }
 
 float score_of(float logit, uint id) {
-  return settings.temperature == 0.0 ? logit : logit / settings.temperature + gumbel_noise(id);
+  return logit / settings.temperature + gumbel_noise(id);
 }
 
 float mass_of(float logit, float largest) { return exp((logit - largest) / settings.temperature); }

@@ -15,15 +15,19 @@ void main() {
   bool broken = false;
   UNROLLED(i, LENGTH) {
     uint id = i * STRANDS + index;
-    if (id >= id_limit()) continue;
-    uint bits = floatBitsToUint(mine[i]);
+    float logit = id < id_limit() ? mine[i] : LOWEST;
+    uint bits = floatBitsToUint(logit);
     broken = broken || ((bits & 0x7f800000) == 0x7f800000 && bits != 0xff800000);
-    strand.largest = max(strand.largest, mine[i]);
-    float score = score_of(mine[i], id);
-    if (score > strand.score) strand = Strand(strand.largest, 0.0, score, int(id));
+    if (logit > strand.largest) strand = Strand(logit, 0.0, logit, int(id));
   }
-  if (settings.temperature != 0.0) UNROLLED(i, LENGTH) {
-    if (i * STRANDS + index < id_limit()) strand.mass += mass_of(mine[i], strand.largest);
+  if (settings.temperature != 0.0) {
+    strand.score = LOWEST;
+    // Code that runs once runs at the pace at which it is fetched, so this stays a loop.
+    [[dont_unroll]] for (uint id = index; id < id_limit(); id += STRANDS) {
+      float score = score_of(logit_of(id), id);
+      strand.mass += mass_of(logit_of(id), strand.largest);
+      if (score > strand.score) strand = Strand(strand.largest, strand.mass, score, int(id));
+    }
   }
   if (broken || id_limit() == 0) strand.id = BROKEN;
   strands[row * STRANDS + index] = strand;

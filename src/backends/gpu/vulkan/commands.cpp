@@ -30,6 +30,17 @@ VkDescriptorSet bind_buffers(const Context& context, VkDescriptorPool pool, cons
   return set;
 }
 
+// A software driver compiles unrolled kernels for half a minute, and gains little by it.
+std::vector<uint32_t> without_unrolling(std::span<const uint32_t> spirv) {
+  constexpr size_t kHeaderWords = 5;
+  constexpr uint32_t kOpLoopMerge = 246, kDontUnroll = 2;
+  std::vector<uint32_t> words(spirv.begin(), spirv.end());
+  for (size_t at = kHeaderWords; at < words.size(); at += words[at] >> 16) {
+    if ((words[at] & 0xffff) == kOpLoopMerge) words[at + 3] = kDontUnroll;
+  }
+  return words;
+}
+
 void make_layouts(const Context& context, size_t bindings, VulkanPipeline& pipeline) {
   const Api& api = *context.api;
   std::vector<VkDescriptorSetLayoutBinding> slots(bindings);
@@ -59,10 +70,13 @@ std::unique_ptr<VulkanPipeline> build_pipeline(const Context& context, const Sha
   const Api& api = *context.api;
   auto pipeline = std::make_unique<VulkanPipeline>();
   make_layouts(context, bindings, *pipeline);
+  const std::vector<uint32_t> code = context.adapter.properties.is_software()
+                                         ? without_unrolling(shader.spirv)
+                                         : std::vector(shader.spirv.begin(), shader.spirv.end());
   const auto module = context.make(api.vkCreateShaderModule, api.vkDestroyShaderModule,
                                    {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                     .codeSize = shader.spirv.size_bytes(),
-                                    .pCode = shader.spirv.data()},
+                                    .pCode = code.data()},
                                    "building a pipeline");
 
   std::vector<VkSpecializationMapEntry> entries(constants.size());

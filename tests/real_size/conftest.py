@@ -1,0 +1,15 @@
+"""Models at their published sizes, with seeded weights. These want a real GPU and are not part of `./dev test`."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "python"))
+
+from program import Ingot
+
+
+@pytest.fixture
+def ingot(tmp_path):
+    return Ingot(tmp_path)
