@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/file.h"
+
+namespace ingot::audio {
+
+inline constexpr int kSampleRate = 16000;
+
+// Sound as every speech model takes it: 16 kHz, mono, finite, nominally in [-1, 1].
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  // Blocks until there are some samples, and says how many it wrote. 0 is the end, then and ever after.
+  virtual size_t read(std::span<float> samples) = 0;
+  // The whole length, if it is known beforehand. A damaged file may end sooner.
+  virtual std::optional<double> seconds() const { return std::nullopt; }
+  // For messages.
+  virtual std::string name() const = 0;
+};
+
+struct OpenOptions {
+  // Whether standard input that starts with no known header is 16 kHz mono float32.
+  bool allow_raw = false;
+};
+
+// Judges the format by content, and decodes in constant memory. "-" is standard input.
+std::unique_ptr<Source> open_file(const Path& path, OpenOptions options = {});
+// The default input device, which records from the first read on and never ends.
+std::unique_ptr<Source> open_microphone();
+std::unique_ptr<Source> from_samples(std::vector<float> samples, std::string name);
+
+// Reads until `samples` is full or the source ends.
+size_t read_fully(Source& source, std::span<float> samples);
+// Reads until `samples` has `size` in all. False if the source ended first.
+bool fill_to(Source& source, std::vector<float>& samples, size_t size);
+std::vector<float> read_all(Source& source);
+
+}  // namespace ingot::audio
