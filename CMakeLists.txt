@@ -26,9 +26,9 @@ endif()
 
 # Lowest layer first: a component may link only those above it in this list.
 foreach(folder
-    src/base src/quant src/ir src/artifact src/text src/hub src/runtime
+    src/base src/quant src/ir src/artifact src/text src/audio src/hub src/runtime
     src/backends/reference src/backends/cpu src/backends/gpu src/backends src/conformance
-    src/tasks src/compiler apps/cli)
+    src/tasks src/tasks/speech src/compiler apps/cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

@@ -1,9 +1,6 @@
-ingot_component(compiler
-  SOURCES export.cpp weight_writer.cpp
-          models/architectures.cpp models/dense_decoder.cpp models/rope.cpp
-          nn/builder.cpp nn/layers.cpp
-          passes/dead_weights.cpp passes/formats.cpp passes/merge_linears.cpp
-          readers/checkpoint.cpp readers/config.cpp readers/gguf_file.cpp readers/gguf_model.cpp
-          readers/gguf_text.cpp readers/safetensors.cpp readers/stored_tensor.cpp readers/tensor_source.cpp
-          readers/text_settings.cpp
-  USES artifact text)
+# Globbed, so that a new model family is one file and a row in models/architectures.cpp.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+ingot_component(compiler SOURCES ${sources} USES artifact text)
+if(TARGET ingot_audio)
+  target_link_libraries(ingot_compiler PUBLIC ingot_audio)
+endif()

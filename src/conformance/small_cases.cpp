@@ -79,6 +79,13 @@ void slice(Builder& b, int64_t start, int64_t width) {
   call_with_rows(b, 301);
 }
 
+void unfold(Builder& b, op::Unfold options) {
+  const ValueId windows = b.add(options, {b.input({b.begin_function(), 43})});
+  const ValueId taps = b.add(op::Reshape{{options.size, 43}}, {windows});
+  b.output(b.add(op::Binary{Arithmetic::kMultiply}, {taps, b.gain(43)}));
+  for (const int64_t rows : {4, 67}) b.call(rows, {blob(b.uneven(rows, 43))});
+}
+
 void take_rows(Builder& b) {
   const Dim count = b.begin_function();
   const ValueId x = b.input({5, 173});
@@ -139,6 +146,9 @@ void add_small_cases(std::vector<Case>& cases) {
   cases.push_back({"rope/partial", [](Builder& b) { rope(b, 3, 80, 22); }});
   cases.push_back({"slice/start", [](Builder& b) { slice(b, 0, 128); }});
   cases.push_back({"slice/end", [](Builder& b) { slice(b, 258, 43); }});
+  cases.push_back(
+      {"unfold/padded", [](Builder& b) { unfold(b, {.size = 3, .stride = 2, .before = 2, .after = 1}); }});
+  cases.push_back({"unfold/stacked", [](Builder& b) { unfold(b, {.size = 4, .stride = 4}); }});
   cases.push_back({"take_rows/all_kinds", take_rows});
   for (const char* name :
        {"f32", "f16", "bf16", "int4/32", "int4/128+offset", "int8/32+offset", "int8/256"}) {

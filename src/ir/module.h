@@ -23,6 +23,8 @@ struct Weight {
 // Keys and values come in pages of this many positions: one tile of the attention kernels.
 inline constexpr int kPageTokens = 64;
 
+inline constexpr int kMostStateGroups = 8;
+
 // The paged keys and values of one attention layer. A back end orders the inside of a page as it likes.
 struct State {
   std::string name;

@@ -18,10 +18,10 @@ constexpr Definition define() {
 }
 
 constexpr Definition kOps[] = {
-    define<op::Attention>(), define<op::Binary>(), define<op::Embed>(),    define<op::Gated>(),
-    define<op::Linear>(),    define<op::Norm>(),   define<op::Rope>(),     define<op::Rotary>(),
-    define<op::Sample>(),    define<op::Slice>(),  define<op::TakeRows>(), define<op::Unary>(),
-    define<op::Remember>(),
+    define<op::Attention>(), define<op::Binary>(),  define<op::Embed>(),    define<op::Gated>(),
+    define<op::Linear>(),    define<op::Norm>(),    define<op::Rope>(),     define<op::Rotary>(),
+    define<op::Sample>(),    define<op::Slice>(),   define<op::TakeRows>(), define<op::Unary>(),
+    define<op::Remember>(),  define<op::Reshape>(), define<op::Unfold>(),
 };
 
 ValueId add_value(Function& function, Value value) {

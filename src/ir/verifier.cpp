@@ -11,7 +11,6 @@ namespace {
 // Far above any real model, and low enough that products of sizes cannot overflow.
 constexpr int64_t kLargestSize = INT32_MAX;
 constexpr double kMostElements = 1e12;
-constexpr int kMostStateGroups = 8;
 
 bool within(int64_t index, size_t count) { return index >= 0 && static_cast<size_t>(index) < count; }
 

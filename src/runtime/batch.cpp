@@ -7,15 +7,15 @@ namespace ingot {
 
 BatchShape shape_of(const Batch& batch) {
   BatchShape shape{.sequences = std::ssize(batch)};
-  int64_t keys = kPageTokens;
   for (const BatchEntry& entry : batch) {
     shape.rows += entry.rows;
     shape.longest_run = std::max(shape.longest_run, entry.rows);
-    for (const PageTable* table : entry.tables) {
-      keys = std::max(keys, table->length + entry.rows);
+    for (size_t group = 0; group < entry.tables.size(); ++group) {
+      const uint64_t keys = std::max<int64_t>(entry.tables[group]->length + entry.rows, kPageTokens);
+      shape.key_bounds.at(group) =
+          std::max(shape.key_bounds.at(group), static_cast<int64_t>(std::bit_ceil(keys)));
     }
   }
-  shape.key_bound = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(keys)));
   return shape;
 }
 

@@ -2,6 +2,7 @@
 // sequence's state lies. Prefill, decode and any mix of them are then one function.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -31,7 +32,8 @@ struct BatchShape {
   int64_t sequences = 0;
   int64_t rows = 0;
   int64_t longest_run = 0;  // the most rows of one sequence
-  int64_t key_bound = 0;    // a power of two that no sequence's length exceeds, this call's rows included
+  // For each group, a power of two that no sequence's length exceeds, this call's rows included.
+  std::array<int64_t, kMostStateGroups> key_bounds{};
 
   auto operator<=>(const BatchShape&) const = default;
 };

@@ -30,6 +30,7 @@ Shape evaluate(const Function& function, const Type& type, std::span<const int64
 
 // Whether the node's result is its first input, byte for byte.
 bool is_alias(const Node& node, const std::vector<Tensor>& tensors) {
+  if (node.op == op::Reshape::kName) return true;
   return node.op == op::TakeRows::kName && tensors[node.inputs[0]].shape == tensors[node.outputs[0]].shape;
 }
 
@@ -41,7 +42,7 @@ Executable::Executable(Instance& instance, Function function)
   if (backend.supports(op::FusedAttention::kName)) fuse_attention(instance.module(), function_);
   if (backend.supports(op::FusedLinear::kName)) fuse_linears(function_);
   for (const Node& node : function_.nodes) {
-    if (!backend.supports(node.op))
+    if (node.op != op::Reshape::kName && !backend.supports(node.op))
       refuse("{} cannot run '{}'. Use another --device", backend.description(), node.op);
   }
 }
@@ -139,9 +140,9 @@ Executable::Specialization Executable::specialize(const Call& call) {
   Plan& plan = made.plan;
   plan.batch_shape = shape_of(call.batch);
   // Room for the longest page tables that this shape of batch can have.
-  const int64_t tables =
-      plan.batch_shape.sequences * (call.batch.empty() ? 0 : std::ssize(call.batch[0].tables));
-  const int64_t words = std::ssize(batch_words_) + tables * plan.batch_shape.key_bound / kPageTokens;
+  int64_t words = std::ssize(batch_words_);
+  for (const int64_t keys : plan.batch_shape.key_bounds)
+    words += plan.batch_shape.sequences * keys / kPageTokens;
   plan.batch = claim(batch_, words * kElementBytes, made);
 
   const auto look_up = [&](const std::vector<ValueId>& ids) {

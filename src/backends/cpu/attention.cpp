@@ -74,10 +74,10 @@ class AttentionTask {
         size_(step.state->head_size),
         stride_(round_up(size_, kMostLanes)) {
     workers_.reserve_own(stride_ * kElementBytes);
-    if (q_.data != nullptr) plan_tiles(step.outputs[0], context.plan.batch_shape);
+    if (q_.data != nullptr) plan_tiles(step.outputs[0], context.plan.batch_shape, step.state->group);
   }
 
-  void plan_tiles(const Tensor& result, const BatchShape& shape) {
+  void plan_tiles(const Tensor& result, const BatchShape& shape, int group) {
     result_ = floats(result);
     ratio_ = result.width() / (kv_heads_ * size_);
     tile_rows_ = std::clamp<int64_t>(kTileQueries / ratio_, 1, shape.longest_run);
@@ -87,7 +87,8 @@ class AttentionTask {
     const int64_t threads = workers_.pool.threads();
     const int64_t units = std::max(shape.sequences, ceil_div(shape.rows, tile_rows_)) * kv_heads_;
     const int64_t window = options_.attention.window;
-    const int64_t keys = window > 0 ? std::min(window, shape.key_bound) : shape.key_bound;
+    const int64_t bound = shape.key_bounds[group];
+    const int64_t keys = window > 0 ? std::min(window, bound) : bound;
     if (threads > 1)
       splits_ = std::max<int64_t>(1, std::min(ceil_div(4 * threads, units), keys / kLeastKeysToSplit));
 

@@ -76,6 +76,25 @@ Task slice(const TaskContext& context) {
                   });
 }
 
+Task unfold(const TaskContext& context) {
+  const auto options = context.step.options<op::Unfold>();
+  const Tensor& x = context.step.inputs[0];
+  const Tensor& y = context.step.outputs[0];
+  return for_rows(context, y.rows(), y.width(),
+                  [options, from = floats(x), to = floats(y), times = x.rows(), width = x.width()](
+                      int64_t row, int /*thread*/) {
+                    for (int64_t tap = 0; tap < options.size; ++tap) {
+                      const int64_t time = row * options.stride - options.before + tap;
+                      float* out = to + (row * options.size + tap) * width;
+                      if (time >= 0 && time < times) {
+                        std::copy_n(from + time * width, width, out);
+                      } else {
+                        std::fill_n(out, width, 0.0F);
+                      }
+                    }
+                  });
+}
+
 Task binary(const TaskContext& context) {
   const Step& step = context.step;
   const op::Arithmetic arithmetic = step.options<op::Binary>().arithmetic;
@@ -168,10 +187,10 @@ Task sample(const TaskContext& context) {
 }
 
 constexpr std::pair<std::string_view, TaskMaker> kSmallOps[] = {
-    {op::Binary::kName, binary}, {op::Embed::kName, embed}, {op::Gated::kName, gated},
-    {op::Norm::kName, norm},     {op::Rope::kName, rope},   {op::Rotary::kName, rotary},
-    {op::Sample::kName, sample}, {op::Slice::kName, slice}, {op::TakeRows::kName, take_rows},
-    {op::Unary::kName, unary},
+    {op::Binary::kName, binary}, {op::Embed::kName, embed},   {op::Gated::kName, gated},
+    {op::Norm::kName, norm},     {op::Rope::kName, rope},     {op::Rotary::kName, rotary},
+    {op::Sample::kName, sample}, {op::Slice::kName, slice},   {op::TakeRows::kName, take_rows},
+    {op::Unary::kName, unary},   {op::Unfold::kName, unfold},
 };
 
 }  // namespace

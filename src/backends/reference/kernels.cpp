@@ -156,6 +156,15 @@ void slice(const Step& step, const Plan& /*plan*/) {
   fill(step, [&](int64_t row, int64_t column) { return at(step.inputs[0], row, start + column); });
 }
 
+void unfold(const Step& step, const Plan& /*plan*/) {
+  const auto options = step.options<op::Unfold>();
+  const Tensor& x = step.inputs[0];
+  fill(step, [&](int64_t row, int64_t column) {
+    const int64_t time = row * options.stride - options.before + column / x.width();
+    return time >= 0 && time < x.rows() ? at(x, time, column % x.width()) : 0;
+  });
+}
+
 void take_rows(const Step& step, const Plan& /*plan*/) {
   const Tensor& x = step.inputs[0];
   fill(step, [&](int64_t row, int64_t column) {
@@ -169,7 +178,7 @@ constexpr std::pair<std::string_view, Kernel> kKernels[] = {
     {op::Gated::kName, gated},         {op::Linear::kName, linear}, {op::Norm::kName, norm},
     {op::Remember::kName, remember},   {op::Rope::kName, rope},     {op::Rotary::kName, rotary},
     {op::Sample::kName, sample},       {op::Slice::kName, slice},   {op::TakeRows::kName, take_rows},
-    {op::Unary::kName, unary},
+    {op::Unary::kName, unary},         {op::Unfold::kName, unfold},
 };
 
 }  // namespace

@@ -22,6 +22,8 @@ constexpr Architecture kArchitectures[] = {
     {"mistral", "MistralForCausalLM", dense<DenseFamily{.windows = kEveryLayer}>},
     {"qwen2", "Qwen2ForCausalLM", dense<DenseFamily{.qkv_bias = true, .windows = kChosenLayers}>},
     {"qwen3", "Qwen3ForCausalLM", dense<DenseFamily{.head_norms = true, .windows = kChosenLayers}>},
+    {"whisper", "WhisperForConditionalGeneration", build_whisper},
+    {"parakeet_tdt", "ParakeetForTDT", build_parakeet},
 };
 
 }  // namespace

@@ -18,5 +18,7 @@ struct DenseFamily {
 };
 
 Json build_dense_decoder(nn::Builder& builder, const DenseFamily& family);
+Json build_parakeet(nn::Builder& builder);
+Json build_whisper(nn::Builder& builder);
 
 }  // namespace ingot

@@ -85,6 +85,7 @@ Array Scope::tensor(std::string_view child, const Shape& shape) const {
 Source Scope::require(std::string_view child, const Shape& shape) const {
   const Checkpoint& checkpoint = graph_->builder().checkpoint();
   Source source = find(child);
+  graph_->builder().ignore(name(child));
   if (source && source->shape() == shape) return source;
   refuse(
       "{}: expected the tensor {} of shape {}, found {}. Check that the weights are complete and belong to "

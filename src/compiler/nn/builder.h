@@ -60,7 +60,9 @@ class Graph {
     return {this, add_input(function_, std::move(name), std::move(type))};
   }
   void output(std::string name, Array result);
-  // A weight that is computed, not read.
+  // A weight from any source. Those of one name are one weight, and only matrices are quantized.
+  Array weight(const std::string& name, Source source, bool is_matrix);
+  // A vector that is computed, not read.
   Array constant(const std::string& name, std::vector<float> values);
 
   template <typename Op>
@@ -69,10 +71,7 @@ class Graph {
   }
 
  private:
-  friend class Scope;
-
   Array apply(Node node, std::initializer_list<Array> inputs);
-  Array weight(const std::string& name, Source source, bool is_matrix);
 
   Builder& builder_;
   Function function_;
@@ -95,10 +94,10 @@ class Scope {
   // Both refuse a tensor that is missing or of another shape. Only matrices are quantized.
   Array matrix(std::string_view child, int64_t rows, int64_t columns) const;
   Array tensor(std::string_view child, const Shape& shape) const;
-
- private:
+  // The same check, for a tensor that goes into a computed weight.
   Source require(std::string_view child, const Shape& shape) const;
 
+ private:
   Graph* graph_;
   std::string path_;
 };

@@ -8,7 +8,15 @@ namespace ingot::nn {
 
 Array operator+(Array a, Array b) { return a.graph->apply(op::Binary{op::Arithmetic::kAdd}, {a, b}); }
 Array operator*(Array a, Array b) { return a.graph->apply(op::Binary{op::Arithmetic::kMultiply}, {a, b}); }
-Array silu(Array x) { return x.graph->apply(op::Unary{op::Activation::kSilu}, {x}); }
+Array scale(Array x, float factor, float shift) {
+  return x.graph->apply(op::Unary{.scale = factor, .shift = shift}, {x});
+}
+Array activate(Array x, op::Activation activation) { return x.graph->apply(op::Unary{activation}, {x}); }
+Array silu(Array x) { return activate(x, op::Activation::kSilu); }
+Array gelu(Array x) { return activate(x, op::Activation::kGelu); }
+Array slice(Array x, int64_t start, int64_t width) { return x.graph->apply(op::Slice{start, width}, {x}); }
+Array reshape(Array x, Shape inner) { return x.graph->apply(op::Reshape{std::move(inner)}, {x}); }
+Array unfold(Array x, op::Unfold windows) { return x.graph->apply(windows, {x}); }
 Array take_rows(Array x, Array rows) { return x.graph->apply(op::TakeRows{}, {x, rows}); }
 
 Array embedding(const Scope& scope, Array ids, int64_t vocabulary, int64_t width) {
@@ -18,6 +26,27 @@ Array embedding(const Scope& scope, Array ids, int64_t vocabulary, int64_t width
 Array linear(const Scope& scope, Array x, int64_t features, bool bias) {
   return scope.graph().apply(op::Linear{}, {x, scope.matrix("weight", features, x.width()),
                                             bias ? scope.tensor("bias", {features}) : Array{}});
+}
+
+Array conv1d(const Scope& scope, Array x, int64_t channels, op::Unfold windows) {
+  // PyTorch keeps a channel's taps together, and a window keeps a tap's channels together.
+  const int64_t inputs = x.width(), taps = windows.size;
+  const Source stored = scope.require("weight", {channels, inputs, taps});
+  const std::vector<float> values = stored->all_floats();
+  std::vector<float> by_tap(values.size());
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
+    by_tap[(i / (inputs * taps) * taps + i % taps) * inputs + i / taps % inputs] = values[i];
+  }
+  const std::string name = scope.name("weight");
+  const Source matrix =
+      converted(from_floats({channels, taps * inputs}, std::move(by_tap)), stored->default_format(), name);
+  return scope.graph().apply(op::Linear{}, {unfold(x, windows), scope.graph().weight(name, matrix, true),
+                                            scope.tensor("bias", {channels})});
+}
+
+Array layer_norm(const Scope& scope, Array x, float epsilon) {
+  return scope.graph().apply(op::Norm{.epsilon = epsilon, .centred = true},
+                             {x, scope.tensor("weight", {x.width()}), scope.tensor("bias", {x.width()})});
 }
 
 Array rms_norm(const Scope& scope, Array x, float epsilon, int64_t size) {
@@ -41,6 +70,14 @@ Array attention(const Scope& scope, Array q, Array k, Array v, int64_t head_size
   const op::Attention options{.scale = 1 / std::sqrt(static_cast<float>(head_size)),
                               .window = static_cast<int>(window)};
   return scope.graph().apply(options, {q, k, v}, state);
+}
+
+Array attend(const State& state, op::Attention options, Array q, Array k, Array v) {
+  return q.graph->apply(options, {q, k, v}, q.graph->builder().state(state));
+}
+
+void remember(const State& state, Array k, Array v) {
+  k.graph->apply(op::Remember{}, {k, v}, k.graph->builder().state(state));
 }
 
 Array output_head(const Scope& head, const Scope& embedding, Array x, int64_t vocabulary, bool tied) {

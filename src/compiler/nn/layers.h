@@ -8,11 +8,20 @@ namespace ingot::nn {
 
 Array operator+(Array a, Array b);
 Array operator*(Array a, Array b);
+Array scale(Array x, float factor, float shift = 0);
+Array activate(Array x, op::Activation activation);
 Array silu(Array x);
+Array gelu(Array x);
+Array slice(Array x, int64_t start, int64_t width);
+Array reshape(Array x, Shape inner);
+Array unfold(Array x, op::Unfold windows);
 Array take_rows(Array x, Array rows);
 
 Array embedding(const Scope& scope, Array ids, int64_t vocabulary, int64_t width);
 Array linear(const Scope& scope, Array x, int64_t features, bool bias = false);
+// Over [time, channels], with a bias.
+Array conv1d(const Scope& scope, Array x, int64_t channels, op::Unfold windows);
+Array layer_norm(const Scope& scope, Array x, float epsilon = 1e-5F);
 // Normalises each run of `size` features; with 0, whole rows.
 Array rms_norm(const Scope& scope, Array x, float epsilon, int64_t size = 0);
 
@@ -22,6 +31,10 @@ Array rope(Array x, Array rotary, int64_t head_size);
 
 // Causal attention that keeps its keys and values in a state named after `scope`. A window of 0 is no limit.
 Array attention(const Scope& scope, Array q, Array k, Array v, int64_t head_size, int64_t window = 0);
+
+// Attention in general. Without k and v it reads what remember() has stored in the state of that name.
+Array attend(const State& state, op::Attention options, Array q, Array k = {}, Array v = {});
+void remember(const State& state, Array k, Array v);
 
 // Logits from `head`, or from the embedding's matrix if the configuration ties the two.
 Array output_head(const Scope& head, const Scope& embedding, Array x, int64_t vocabulary, bool tied);

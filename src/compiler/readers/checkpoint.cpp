@@ -3,6 +3,7 @@
 #include "artifact/file_kind.h"
 #include "base/notice.h"
 #include "compiler/readers/gguf.h"
+#include "compiler/readers/mistral.h"
 #include "compiler/readers/safetensors.h"
 
 namespace ingot {
@@ -12,12 +13,16 @@ using std::filesystem::exists;
 using std::filesystem::is_directory;
 
 bool is_index(const Path& file) { return file.string().ends_with(".index.json"); }
+bool is_native(const Path& file) { return file.filename() == "consolidated.safetensors"; }
+Path config_beside(const Path& weights) {
+  return weights.parent_path() / (is_native(weights) ? "params.json" : "config.json");
+}
 bool is_gguf(const Path& file) { return kind_of(MappedFile(file).bytes()) == FileKind::kGguf; }
 Path tokenizer_file(const Path& path) { return is_directory(path) ? path / "tokenizer.json" : path; }
 
 // Never by wildcard, since some folders hold the same weights twice.
 Path weights_in(const Path& folder) {
-  for (const char* name : {"model.safetensors", "model.safetensors.index.json"}) {
+  for (const char* name : {"model.safetensors", "model.safetensors.index.json", "consolidated.safetensors"}) {
     if (exists(folder / name)) return folder / name;
   }
   std::vector<Path> ggufs;
@@ -26,8 +31,7 @@ Path weights_in(const Path& folder) {
   }
   if (ggufs.size() == 1) return ggufs[0];
   if (!ggufs.empty()) refuse("{}: holds {} GGUF files. Name one of them", folder.string(), ggufs.size());
-  for (const char* name : {"consolidated.safetensors", "consolidated.00.pth", "pytorch_model.bin",
-                           "pytorch_model.bin.index.json"}) {
+  for (const char* name : {"consolidated.00.pth", "pytorch_model.bin", "pytorch_model.bin.index.json"}) {
     if (!exists(folder / name)) continue;
     refuse(
         "{}: holds only {}, a layout that Ingot does not read. Get the model's config.json and "
@@ -61,8 +65,10 @@ std::vector<Path> weight_files(const Path& weights) {
 
 Checkpoint open_safetensors(const Path& weights, bool with_tokenizer) {
   const Path folder = weights.parent_path();
-  Checkpoint checkpoint{weights, Config::read(folder / "config.json"),
+  const auto read_config = is_native(weights) ? read_mistral_config : Config::read;
+  Checkpoint checkpoint{weights, read_config(config_beside(weights)),
                         read_safetensors(weight_files(weights))};
+  if (is_native(weights)) checkpoint.tensors = from_mistral_layout(checkpoint.tensors, checkpoint.config);
   checkpoint.text = read_text_settings(folder, checkpoint.config);
   if (with_tokenizer && exists(folder / "tokenizer.json"))
     use_tokenizer(folder / "tokenizer.json", checkpoint.text);
@@ -90,7 +96,7 @@ std::vector<Path> checkpoint_files(const Path& path, const Path& tokenizer) {
     for (const std::string_view name : kTextFiles) files.push_back(file.parent_path() / name);
   };
   if (is_index(weights)) files.push_back(weights);
-  if (!is_gguf(weights)) add_with_neighbours(weights.parent_path() / "config.json");
+  if (!is_gguf(weights)) add_with_neighbours(config_beside(weights));
   if (!tokenizer.empty()) add_with_neighbours(tokenizer_file(tokenizer));
   std::erase_if(files, [](const Path& file) { return !exists(file); });
   return files;

@@ -1,6 +1,8 @@
 // Ops that move numbers without changing them.
 #pragma once
 
+#include <numeric>
+
 #include "ir/op.h"
 
 namespace ingot::op {
@@ -21,6 +23,75 @@ struct Slice {
       refuse("{} features from {} do not lie within {}", width, start, in.width(0));
     }
     return {with_width(in.tensor(0), width)};
+  }
+};
+
+// reshape(x) keeps the first dimension and regroups the others. The runtime does it by renaming memory, so it
+// has no kernel.
+struct Reshape {
+  static constexpr const char* kName = "reshape";
+  Shape inner;
+
+  void fields(auto&& field) { field("inner", inner); }
+  Types infer(const Operands& in) const {
+    in.expect_at_most(1);
+    const std::vector<Dim>& from = in.tensor(0).shape;
+    std::vector<Dim> to = {from[0]};
+    to.insert(to.end(), inner.begin(), inner.end());
+    const auto inner_count = [](const std::vector<Dim>& shape) {
+      double count = 1;
+      for (const Dim& dim : std::span(shape).subspan(1)) {
+        if (!dim.is_constant() || dim.offset < 1) refuse("only fixed, positive dimensions can be regrouped");
+        count *= static_cast<double>(dim.offset);
+      }
+      return count;
+    };
+    if (inner_count(from) != inner_count(to)) refuse("the numbers of elements differ");
+    return {{DType::kF32, to}};
+  }
+};
+
+// How many windows of `size`, `stride` apart, fit into a length and its padding.
+inline Dim window_count(Dim length, int64_t size, int64_t stride, int64_t padding) {
+  constexpr int64_t kLargest = 1 << 16;
+  if (size < 1 || stride < 1 || padding < 0 || std::max({size, stride, padding}) > kLargest ||
+      length.divisor > kLargest) {
+    refuse("windows of {} with stride {} and padding {} are impossible", size, stride, padding);
+  }
+  const int64_t extra = padding - size + stride;
+  if (length.is_constant()) return std::max<int64_t>(length.offset + extra, 0) / stride;
+  length.offset += extra * length.divisor;
+  length.divisor *= stride;
+  // In lowest terms, so that equal lengths compare equal.
+  const int64_t common = std::gcd(length.factor, length.divisor);
+  length.offset = (length.offset - (length.offset < 0 ? common - 1 : 0)) / common;
+  length.factor /= common;
+  length.divisor /= common;
+  return length;
+}
+
+// unfold(x [time, channels]) = [windows, size * channels]: each row is `size` consecutive rows of x, which
+// has rows of zeros added before and after. A 1-D convolution is this and a `linear`, and so gets the tuned
+// kernels.
+struct Unfold {
+  static constexpr const char* kName = "unfold";
+  int size = 1;
+  int stride = 1;
+  int before = 0;
+  int after = 0;
+
+  void fields(auto&& field) {
+    field("size", size);
+    field("stride", stride);
+    field("before", before);
+    field("after", after);
+  }
+  Types infer(const Operands& in) const {
+    in.expect_at_most(1);
+    const Dim time = in.tensor(0).shape[0];
+    in.expect(0, {time, in.width(0)});
+    if (before < 0 || after < 0) refuse("padding cannot be negative");
+    return {{DType::kF32, {window_count(time, size, stride, int64_t{before} + after), size * in.width(0)}}};
   }
 };
 

@@ -111,7 +111,8 @@ class AttentionStep {
   void attend_by_rows() {
     const int lanes = device_.subgroup_size;
     const int window = options_.attention.window;
-    const int64_t keys = window > 0 ? std::min<int64_t>(window, batch_.key_bound) : batch_.key_bound;
+    const int64_t bound = batch_.key_bounds[step_.state->group];
+    const int64_t keys = window > 0 ? std::min<int64_t>(window, bound) : bound;
     // A short context is a matter of latency: the more work groups the better, and no second dispatch.
     const bool is_short =
         keys * head_size_ <= tune("TUNE_AD_SHORT", 512) * 64 && batch_.rows * heads_ <= device_.compute_units;

@@ -47,6 +47,15 @@ void slice(Planner& planner, const Step& step, const Plan& /*plan*/) {
 
 void take_rows(Planner& planner, const Step& step, const Plan& /*plan*/) { gather(planner, step, true, 0); }
 
+void unfold(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  const auto options = step.options<op::Unfold>();
+  const Tensor& x = step.inputs[0];
+  const Tensor& y = step.outputs[0];
+  elementwise(
+      planner, step, "unfold", 1, {},
+      {y.elements(), y.width(), options.stride * x.width(), options.before * x.width(), x.elements()});
+}
+
 void rotary(Planner& planner, const Step& step, const Plan& /*plan*/) {
   elementwise(planner, step, "rotary", 2, {},
               {step.outputs[0].elements() / 2, step.inputs[1].width(), step.options<op::Rotary>().amplitude});
@@ -114,6 +123,7 @@ constexpr std::pair<std::string_view, Kernel> kKernels[] = {
     {op::Slice::kName, slice},
     {op::TakeRows::kName, take_rows},
     {op::Unary::kName, unary},
+    {op::Unfold::kName, unfold},
 };
 
 }  // namespace

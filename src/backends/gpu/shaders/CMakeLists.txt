@@ -22,7 +22,7 @@ function(shader name)
   set(compiled ${compiled} ${name}.inc PARENT_SCOPE)
 endfunction()
 
-foreach(name add_splits attention attention_merge binary embed gather matmul read_all rope rotary sample_scan unary)
+foreach(name add_splits attention attention_merge binary embed gather matmul read_all rope rotary sample_scan unary unfold)
   shader(${name})
 endforeach()
 # These reduce through shared memory, or as NAME_subgroups through subgroup operations.
