@@ -62,6 +62,25 @@ struct RunCommand {
   bool json = false;
 };
 
+struct TranscribeCommand {
+  ModelFlags model;
+  DeviceFlags device;
+  std::vector<std::string> audio;
+  std::optional<std::string> format;
+  std::string language;
+  bool translate = false;
+  bool word_timestamps = false;
+  bool no_timestamps = false;
+  bool no_fallback = false;
+  std::string prompt;
+  std::optional<int64_t> max_new_tokens;
+  bool stream = false;
+  bool mic = false;
+  std::optional<int> delay;
+  std::string dump;
+  bool json = false;
+};
+
 struct TokenizeCommand {
   std::string model;
   TextFlags text;
@@ -89,6 +108,7 @@ struct BenchCommand {
 
 void execute(const ExportCommand& command);
 void execute(const RunCommand& command);
+void execute(const TranscribeCommand& command);
 void execute(const TokenizeCommand& command);
 void execute(const InspectCommand& command);
 void execute(const BenchCommand& command);

@@ -40,7 +40,7 @@ void add_export_flags(CLI::App& app, ModelFlags& flags) {
                "Weights that share a scale in int8 and int4 (default: 32)")
       ->check(CLI::IsMember({32, 64, 128, 256}))
       ->group(group);
-  app.add_option("--tokenizer", flags.tokenizer, "A tokenizer.json to use in place of the checkpoint's")
+  app.add_option("--tokenizer", flags.tokenizer, "A tokenizer.json or tekken.json to use instead")
       ->type_name("FILE")
       ->group(group);
   app.add_option("--target", flags.target, "The device that loads it fastest; it runs on all (default: cpu)")
@@ -109,8 +109,33 @@ void define(CLI::App& app, RunCommand& command) {
   add_export_flags(app, command.model);
 }
 
+void define(CLI::App& app, TranscribeCommand& command) {
+  app.add_option("MODEL", command.model.model, kModelHelp)->required();
+  app.add_option("AUDIO", command.audio, "Audio files; - is standard input");
+  add_optional(app, "--format", command.format, "What to print (default: text)")
+      ->check(CLI::IsMember({"text", "json", "srt", "vtt"}));
+  app.add_flag("--json", command.json, "The same as --format json");
+  app.add_option("--language", command.language, "The language spoken, such as de (default: detected)");
+  app.add_flag("--translate", command.translate, "Write English, whatever is spoken");
+  app.add_flag("--word-timestamps", command.word_timestamps, "Give the times of each word");
+  app.add_flag("--no-timestamps", command.no_timestamps, "Let Whisper write text without times");
+  app.add_flag("--no-fallback", command.no_fallback, "Never decode a window again at a higher temperature");
+  app.add_option("-p,--prompt", command.prompt, "Text taken to precede the audio, for names and style");
+  add_optional(app, "-n,--max-new-tokens", command.max_new_tokens, "The most tokens for each window")
+      ->check(at_least(1));
+  app.add_flag("--stream", command.stream, "Print words as they come; - may be raw 16 kHz mono float32");
+  app.add_flag("--mic", command.mic, "Stream from the microphone until Ctrl-C");
+  add_optional(app, "--delay", command.delay, "How long a streaming model listens before it writes a word")
+      ->type_name("MS")
+      ->check(at_least(1));
+  app.add_option("--dump", command.dump, "Write features, encoder output and logits as safetensors")
+      ->type_name("FILE");
+  add_device_flags(app, command.device);
+  add_export_flags(app, command.model);
+}
+
 void define(CLI::App& app, TokenizeCommand& command) {
-  app.add_option("MODEL", command.model, "A model, as for `ingot run`, or a tokenizer.json")->required();
+  app.add_option("MODEL", command.model, "A model, as for `ingot run`, or a tokenizer file")->required();
   add_text_flags(app, command.text);
   app.add_flag("--json", "Changes nothing: the ids are always a JSON list");
 }
@@ -183,6 +208,8 @@ int parse_and_execute(int argc, char** argv) {
   Action chosen;
   add_command<RunCommand>(app, chosen, "run", "Answer a prompt",
                           "HuggingFaceTB/SmolLM2-135M-Instruct --prompt \"Why is the sky blue?\"");
+  add_command<TranscribeCommand>(app, chosen, "transcribe", "Turn speech into text",
+                                 "openai/whisper-small talk.mp3 --format srt");
   add_command<ExportCommand>(app, chosen, "export", "Cast a checkpoint into an .ingot file",
                              "HuggingFaceTB/SmolLM2-135M-Instruct --quant int4 -o smol.ingot");
   add_command<TokenizeCommand>(app, chosen, "tokenize", "Print the ids of a text, without BOS or template",

@@ -5,6 +5,7 @@
 #include "cli/logits_file.h"
 #include "cli/model_argument.h"
 #include "cli/output.h"
+#include "tasks/speech/transcriber_table.h"
 #include "text/text_stream.h"
 
 namespace ingot::cli {
@@ -111,7 +112,10 @@ void execute(const RunCommand& command) {
   std::vector<Token> prompt = command.tokens ? parse_ids(*command.tokens) : std::vector<Token>();
   const std::string text = command.tokens ? "" : read_text(command.text);
 
-  const LanguageModel model(artifact_path(command.model));
+  const Path path = artifact_path(command.model);
+  if (const Artifact artifact(path); is_speech_model(artifact))
+    refuse("{} is a speech model. Use `ingot transcribe` with an audio file", command.model.model);
+  const LanguageModel model(path);
   if (command.audio) refuse("{} takes only text. Drop --audio", model.name());
   if (!command.tokens) prompt = text_prompt(model, command, text);
   model.check_ids(prompt);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -28,12 +29,14 @@ class Source {
 struct OpenOptions {
   // Whether standard input that starts with no known header is 16 kHz mono float32.
   bool allow_raw = false;
+  // Asked at each read, and several times a second while waiting. True ends the source.
+  std::function<bool()> should_stop;
 };
 
 // Judges the format by content, and decodes in constant memory. "-" is standard input.
-std::unique_ptr<Source> open_file(const Path& path, OpenOptions options = {});
-// The default input device, which records from the first read on and never ends.
-std::unique_ptr<Source> open_microphone();
+std::unique_ptr<Source> open_file(const Path& path, const OpenOptions& options = {});
+// The default input device, which records from the first read on until it is told to stop.
+std::unique_ptr<Source> open_microphone(const OpenOptions& options = {});
 std::unique_ptr<Source> from_samples(std::vector<float> samples, std::string name);
 
 // Reads until `samples` is full or the source ends.

@@ -22,14 +22,15 @@ size_t terminal_columns() {
 
 }  // namespace
 
-Progress::Progress(std::string label, uint64_t total_bytes)
+Progress::Progress(std::string label, uint64_t total, Unit unit)
     : label_(std::move(label)),
-      total_(total_bytes),
+      total_(total),
+      unit_(unit),
       on_terminal_(::isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb") {
   if (on_terminal_) {
     draw(started_);
   } else {
-    notice("{} ({})", label_, human_bytes(total_));
+    notice("{} ({})", label_, unit_(total_));
   }
 }
 
@@ -37,13 +38,20 @@ Progress::~Progress() {
   if (on_terminal_) std::fputc('\n', stderr);
 }
 
-void Progress::advance(uint64_t bytes) {
+void Progress::advance(uint64_t amount) {
   if (!on_terminal_) return;
   const std::scoped_lock lock(mutex_);
   const bool was_finished = done_ == total_;
-  done_ += std::min(bytes, total_ - done_);
+  done_ += std::min(amount, total_ - done_);
   const auto now = Clock::now();
   if (!was_finished && (done_ == total_ || now - drawn_ >= kRedrawInterval)) draw(now);
+}
+
+void Progress::interject(const std::function<void()>& write) {
+  const std::scoped_lock lock(mutex_);
+  if (on_terminal_) std::fputs("\r\x1b[K", stderr);
+  write();
+  if (on_terminal_) draw(Clock::now());
 }
 
 void Progress::draw(Clock::time_point now) {
@@ -52,7 +60,7 @@ void Progress::draw(Clock::time_point now) {
   const double seconds = std::chrono::duration<double>(now - started_).count();
   const auto rate = static_cast<uint64_t>(seconds > 0 ? static_cast<double>(done_) / seconds : 0);
   const std::string figures = str(" [{:<{}}] {:>8} of {}, {:>8}/s", std::string(filled, '='), kBarCells,
-                                  human_bytes(done_), human_bytes(total_), human_bytes(rate));
+                                  unit_(done_), unit_(total_), unit_(rate));
   // A line that wraps cannot be drawn over, so the label gives way first.
   const size_t width = terminal_columns() - 1;
   const std::string line = label_.substr(0, width - std::min(width, figures.size())) + figures;

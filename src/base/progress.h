@@ -2,8 +2,11 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <string>
+
+#include "base/strings.h"
 
 namespace ingot {
 
@@ -11,13 +14,18 @@ namespace ingot {
 // one notice at the start, so that logs stay readable.
 class Progress {
  public:
-  Progress(std::string label, uint64_t total_bytes);
+  // Spells an amount of work.
+  using Unit = std::string (*)(uint64_t);
+
+  Progress(std::string label, uint64_t total, Unit unit = human_bytes);
   ~Progress();
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
 
   // May be called from several threads at once.
-  void advance(uint64_t bytes);
+  void advance(uint64_t amount);
+  // Takes the bar off the terminal while `write` puts whole lines there.
+  void interject(const std::function<void()>& write);
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -26,6 +34,7 @@ class Progress {
 
   std::string label_;
   uint64_t total_;
+  Unit unit_;
   bool on_terminal_;
   Clock::time_point started_ = Clock::now();
 

@@ -9,6 +9,6 @@ ingot_component(text
           jinja/sequence_filters.cpp jinja/tests.cpp jinja/value.cpp
           tokenizer/added_tokens.cpp tokenizer/bpe.cpp tokenizer/byte_level.cpp tokenizer/decoder.cpp
           tokenizer/json_reader.cpp tokenizer/normalizer.cpp tokenizer/pre_tokenizer.cpp tokenizer/regex.cpp
-          tokenizer/storage.cpp tokenizer/tables.cpp
+          tokenizer/storage.cpp tokenizer/tables.cpp tokenizer/tekken_reader.cpp
   USES base
   PRIVATE PkgConfig::PCRE2 PkgConfig::UTF8PROC)

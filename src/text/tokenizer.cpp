@@ -40,7 +40,7 @@ TokenizerTables make_tables(const TokenizerSpec& spec) {
     // Where a file gives one spelling two ids, the tokenizers library takes the vocabulary's.
     if (const Token id = tables.vocabulary.find(token.content); id >= 0) token.id = id;
     if (token.id >= std::ssize(spellings)) spellings.resize(token.id + 1);
-    spellings[token.id] = token.content;
+    if (!token.content.empty()) spellings[token.id] = token.content;
   }
   for (const std::string_view spelling : spellings) {
     tables.token_bytes.add(spelling.empty() ? "" : decode_spelling(spec.rules.decoder, spelling, false));
@@ -87,7 +87,7 @@ struct Tokenizer::Impl {
   // Empty for an unused id.
   std::string_view spelling(Token token) const {
     const auto added = std::ranges::find(tables.rules.added_tokens, token, &AddedToken::id);
-    if (added != tables.rules.added_tokens.end()) return added->content;
+    if (added != tables.rules.added_tokens.end() && !added->content.empty()) return added->content;
     return token < tables.vocabulary.spellings.size() ? tables.vocabulary.spellings[token] : "";
   }
 
@@ -167,7 +167,7 @@ int32_t Tokenizer::size() const { return impl_->tables.token_bytes.size(); }
 std::optional<Token> Tokenizer::find(std::string_view spelling) const {
   if (const Token id = impl_->tables.vocabulary.find(spelling); id >= 0) return id;
   for (const AddedToken& token : impl_->tables.rules.added_tokens) {
-    if (token.content == spelling) return token.id;
+    if (token.content == spelling && !spelling.empty()) return token.id;
   }
   return std::nullopt;
 }

@@ -27,6 +27,7 @@ class Tokenizer {
  public:
   // `origin` names the source in error messages.
   static Tokenizer build(const TokenizerSpec& spec, std::string_view origin);
+  // Takes a tokenizer.json or a tekken.json.
   static Tokenizer from_json(const Json& tokenizer_json, std::string_view origin);
 
   // The form stored in an .ingot file. deserialize() copies what it needs, so `bytes` may go afterwards.

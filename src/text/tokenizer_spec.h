@@ -72,7 +72,8 @@ struct DecoderStep {
   std::string content;
 };
 
-// A token that is found in the text before the rest is split.
+// A token that is found in the text before the rest is split. One without `content` is never found: it only
+// marks a token of the vocabulary as special.
 struct AddedToken {
   Token id = 0;
   std::string content;

@@ -14,3 +14,10 @@ dependencies:
   - clang-22=22.1  # the headers that clang-tidy needs for intrinsics
   - ruff=0.16
   - mypy=1.20
+  - librosa
+  - pysoundfile=0.13
+  - sentencepiece=0.2
+  - pyyaml=6
+  - pip:
+      - mistral-common>=1.9,<2
+      - espeakng-loader==0.2.4  # speech for the tests to transcribe

@@ -1,11 +1,14 @@
 #include "compiler/readers/text_settings.h"
 
 #include "base/error.h"
+#include "text/tokenizer/tekken_reader.h"
 
 namespace ingot {
 namespace {
 
 using std::filesystem::exists;
+
+constexpr const char* kTekkenFile = "tekken.json";
 
 // A special token is its spelling, or an object that holds it.
 std::string special_token(const Config& config, std::string_view key) {
@@ -64,12 +67,25 @@ TextSettings read_text_settings(const Path& folder, const Config& config) {
   add_stop_tokens(generation, "eos_token_id", settings);
   fill_from_folder(folder, settings);
   settings.no_tokenizer_reason = "The checkpoint has no tokenizer.json";
+  if (const Path file = tokenizer_in(folder); file.filename() == kTekkenFile) use_tokenizer(file, settings);
   return settings;
 }
 
+Path tokenizer_in(const Path& folder) {
+  const Path usual = folder / "tokenizer.json";
+  return !exists(usual) && exists(folder / kTekkenFile) ? folder / kTekkenFile : usual;
+}
+
 void use_tokenizer(const Path& file, TextSettings& settings) {
-  settings.tokenizer = Tokenizer::from_json(Json::read(file), file.string());
+  const Json contents = Json::read(file);
+  settings.tokenizer = Tokenizer::from_json(contents, file.string());
   fill_from_folder(file.parent_path(), settings);
+  // A template spells out its special tokens, which Tekken would take for text.
+  if (is_tekken(contents)) {
+    settings.chat_template.clear();
+    settings.bos_token = "<s>";
+    settings.eos_token = "</s>";
+  }
 }
 
 void add_stop_tokens(const Config& config, std::string_view key, TextSettings& settings) {

@@ -20,14 +20,18 @@ struct TextSettings {
 };
 
 // The names of the files that read_text_settings() looks for.
-inline constexpr std::string_view kTextFiles[] = {"tokenizer.json",          "tokenizer_config.json",
-                                                  "special_tokens_map.json", "chat_template.jinja",
-                                                  "chat_template.json",      "generation_config.json"};
+inline constexpr std::string_view kTextFiles[] = {
+    "tokenizer.json",      "tokenizer_config.json", "special_tokens_map.json",
+    "chat_template.jinja", "chat_template.json",    "generation_config.json",
+    "tekken.json"};
 
 // `config` is the model's config.json.
 TextSettings read_text_settings(const Path& folder, const Config& config);
 
-// Replaces the tokenizer by the one in a tokenizer.json. The files beside that one fill in what is missing.
+// The folder's tokenizer.json or, if it has only that, its tekken.json.
+Path tokenizer_in(const Path& folder);
+
+// Replaces the tokenizer by the one in `file`. The files beside that one fill in what is missing.
 void use_tokenizer(const Path& file, TextSettings& settings);
 
 // Adds the ids that `config` gives under `key`, as one number or a list.

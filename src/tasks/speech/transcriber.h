@@ -10,7 +10,8 @@
 
 namespace ingot {
 
-// Times are in seconds from the start of the source. Text keeps its leading space, so that pieces concatenate.
+// Times are in seconds from the start of the source. Text keeps its leading space, so that pieces
+// concatenate.
 struct Word {
   double start = 0;
   double end = 0;

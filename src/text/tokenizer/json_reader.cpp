@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "text/tokenizer.h"
+#include "text/tokenizer/tekken_reader.h"
 #include "text/tokenizer_spec.h"
 #include "text/unicode.h"
 
@@ -264,9 +265,10 @@ TokenizerSpec read_spec(const Json& root) {
 Tokenizer Tokenizer::from_json(const Json& tokenizer_json, std::string_view origin) {
   TokenizerSpec spec;
   try {
-    spec = read_spec(tokenizer_json);
+    spec = is_tekken(tokenizer_json) ? read_tekken(tokenizer_json) : read_spec(tokenizer_json);
   } catch (const InputError& error) {
-    refuse("{}: {}. Use a BPE tokenizer.json as docs/text.md describes", origin, error.what());
+    refuse("{}: {}. Use a BPE tokenizer.json or a tekken.json, as docs/text.md describes", origin,
+           error.what());
   }
   return build(spec, origin);
 }

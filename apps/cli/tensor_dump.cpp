@@ -1,0 +1,43 @@
+#include "cli/tensor_dump.h"
+
+#include "base/error.h"
+#include "base/json.h"
+#include "base/numeric.h"
+
+namespace ingot::cli {
+
+void TensorDump::append(std::string_view name, const Shape& shape, std::span<const float> values) {
+  INGOT_ASSERT(!shape.empty());
+  const auto [position, is_new] = tensors_.try_emplace(std::string(name), Entry{shape});
+  Entry& entry = position->second;
+  if (!is_new) entry.shape[0] += shape[0];
+  entry.values.insert(entry.values.end(), values.begin(), values.end());
+  INGOT_ASSERT(element_count(entry.shape) == std::ssize(entry.values));
+}
+
+void TensorDump::commit() {
+  Json index = Json::Object{};
+  size_t size = 0;
+  for (const auto& [name, entry] : tensors_) {
+    const size_t end = size + (entry.values.size() * sizeof(float));
+    index.set(name, Json::Object{{"dtype", "F32"},
+                                 {"shape", Json::list(entry.shape)},
+                                 {"data_offsets", Json::Array{size, end}}});
+    size = end;
+  }
+  std::string header = index.dump();
+  const uint64_t length = round_up(std::ssize(header), sizeof(length));
+  header.resize(length, ' ');
+
+  uint64_t offset = 0;
+  const auto write = [&](Bytes bytes) {
+    file_.write_at(offset, bytes);
+    offset += bytes.size();
+  };
+  write(std::as_bytes(std::span(&length, 1)));
+  write(as_bytes(header));
+  for (const auto& [name, entry] : tensors_) write(std::as_bytes(std::span(entry.values)));
+  file_.commit();
+}
+
+}  // namespace ingot::cli

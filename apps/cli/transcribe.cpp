@@ -1,0 +1,206 @@
+#include <unistd.h>
+
+#include <chrono>
+#include <csignal>
+
+#include "artifact/text_task.h"
+#include "audio/mel.h"
+#include "base/notice.h"
+#include "base/progress.h"
+#include "cli/model_argument.h"
+#include "cli/output.h"
+#include "cli/tensor_dump.h"
+#include "cli/transcript_printer.h"
+#include "tasks/speech/transcriber_table.h"
+
+namespace ingot::cli {
+namespace {
+
+constexpr double kLongAudioSeconds = 60;
+
+volatile std::sig_atomic_t interrupted = 0;
+
+// The first Ctrl-C ends the audio, so that the last words still come out. A second one ends the program.
+void catch_interrupt() {
+  std::signal(SIGINT, [](int) {
+    interrupted = 1;
+    std::signal(SIGINT, SIG_DFL);
+  });
+}
+
+void check_flags(const TranscribeCommand& command) {
+  if (command.mic == !command.audio.empty()) refuse("give either audio files (- is standard input) or --mic");
+  if (std::ranges::count(command.audio, "-") > 1) refuse("standard input can be read only once. Give one -");
+  if (command.json && command.format.value_or("json") != "json")
+    refuse("--json contradicts --format {}. Drop one of them", *command.format);
+  if (command.no_timestamps && (command.format == "srt" || command.format == "vtt"))
+    refuse("subtitles need times. Drop --no-timestamps");
+  if (command.dump.empty()) return;
+  if (command.audio.size() != 1) refuse("--dump takes the tensors of one file. Give exactly one");
+  for (const std::string& input : {command.model.model, command.audio[0]}) {
+    if (std::error_code absent; std::filesystem::equivalent(command.dump, input, absent))
+      refuse("{}: is an input, and would be overwritten. Give --dump another file", command.dump);
+  }
+}
+
+TranscribeOptions options_of(const TranscribeCommand& command) {
+  return {.language = command.language == "auto" ? "" : command.language,
+          .translate = command.translate,
+          .timestamps = !command.no_timestamps,
+          .word_timestamps = command.word_timestamps,
+          .prompt = command.prompt,
+          .delay_ms = command.delay,
+          .live = command.stream || command.mic,
+          .max_new_tokens = command.max_new_tokens,
+          .fallback = !command.no_fallback};
+}
+
+// Notes whether there was anything to hear.
+class Monitor : public audio::Source {
+ public:
+  explicit Monitor(audio::Source& source) : source_(source) {}
+
+  size_t read(std::span<float> samples) override {
+    const size_t count = source_.read(samples);
+    was_audible_ = was_audible_ || audio::is_audible(samples.first(count));
+    return count;
+  }
+  std::optional<double> seconds() const override { return source_.seconds(); }
+  std::string name() const override { return source_.name(); }
+
+  bool was_audible() const { return was_audible_; }
+
+ private:
+  audio::Source& source_;
+  bool was_audible_ = false;
+};
+
+std::string clock_time(uint64_t seconds) {
+  return str("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+}
+
+// What stands for the text of a model that has no tokenizer.
+Segment spelt_as_ids(Segment segment) {
+  for (const Token token : segment.tokens) segment.text += str(" {}", token);
+  segment.words.clear();
+  return segment;
+}
+
+// A speech model on its device, and what the command wants of it.
+class Job {
+ public:
+  explicit Job(const TranscribeCommand& command)
+      : command_(command),
+        format_(command.format.value_or(command.json ? "json" : "text")),
+        artifact_(artifact_path(command.model)),
+        has_tokenizer_(artifact_.asset(text_task::kTokenizerAsset).has_value()),
+        transcriber_(make_transcriber(artifact_, [this](int64_t bytes_needed) {
+          std::unique_ptr<Backend> backend = open_device(command_.device, bytes_needed);
+          device_ = backend->description();
+          return backend;
+        })) {
+    if (command.stream || command.mic) catch_interrupt();
+    if (command.mic) notice("Listening. Press Ctrl-C to stop");
+  }
+
+  void transcribe(audio::Source& source) {
+    TranscribeOptions options = options_of(command_);
+    std::optional<TensorDump> dump;
+    if (!command_.dump.empty())
+      options.on_tensor = std::bind_front(&TensorDump::append, &dump.emplace(command_.dump));
+    if (command_.audio.size() > 1 && format_ != "json") print_line("==> {} <==", source.name());
+
+    const auto started = std::chrono::steady_clock::now();
+    Monitor monitor(source);
+    const auto [audio_seconds, has_text] = print_transcript(monitor, std::move(options));
+    const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
+    if (dump) dump->commit();
+
+    if (!has_text && has_tokenizer_ && monitor.was_audible())
+      notice("{}: has sound, but gave no text. If it is speech, check its language, or try another model",
+             source.name());
+    notice("{}: {:.1f} s of audio in {:.3f} s, {:.1f} times real time", source.name(), audio_seconds, seconds,
+           per_second(audio_seconds, seconds));
+  }
+
+ private:
+  struct Outcome {
+    double audio_seconds;
+    bool has_text;
+  };
+
+  Outcome print_transcript(audio::Source& source, TranscribeOptions options) {
+    std::optional<Progress> progress;
+    if (const double length = source.seconds().value_or(0); length > kLongAudioSeconds && !options.live) {
+      progress.emplace("Transcribing " + source.name(), static_cast<uint64_t>(length), clock_time);
+      options.on_progress = [&progress, shown = uint64_t{0}](double seconds) mutable {
+        const uint64_t done = std::max(static_cast<uint64_t>(seconds), shown);
+        progress->advance(done - std::exchange(shown, done));
+      };
+    }
+    // The bar takes the terminal's last line, so text must not leave that open.
+    TranscriptPrinter printer({.format = format_,
+                               .words = options.word_timestamps,
+                               .live = options.live,
+                               .whole_lines = progress && ::isatty(STDOUT_FILENO) != 0});
+    bool has_segments = false;
+    const SegmentHandler on_segment = [&](const Segment& segment) {
+      has_segments = true;
+      const std::string text =
+          printer.push(has_tokenizer_ || format_ == "json" ? segment : spelt_as_ids(segment));
+      if (progress) {
+        progress->interject([&] { print(text); });
+      } else {
+        print(text);
+      }
+    };
+    TranscriptSummary summary;
+    try {
+      summary = transcriber_->transcribe(source, options, on_segment);
+    } catch (const InputError&) {
+      // Part of a transcript is of use, but as JSON it would pass for the whole.
+      if (has_segments && format_ != "json") print(printer.finish({}));
+      throw;
+    }
+    progress.reset();
+    print(printer.finish({{"file", source.name()},
+                          {"language", summary.language.empty() ? Json() : Json(summary.language)},
+                          {"duration", summary.audio_seconds},
+                          {"device", device_}}));
+    return {summary.audio_seconds, printer.has_text()};
+  }
+
+  const TranscribeCommand& command_;
+  std::string format_;
+  Artifact artifact_;
+  bool has_tokenizer_;
+  std::string device_;
+  std::unique_ptr<Transcriber> transcriber_;
+};
+
+}  // namespace
+
+void execute(const TranscribeCommand& command) {
+  check_flags(command);
+  const audio::OpenOptions open{.allow_raw = command.stream, .should_stop = [] { return interrupted != 0; }};
+  if (command.audio.size() <= 1) {
+    // The audio comes first, since getting the model may take minutes.
+    const auto source = command.mic ? audio::open_microphone(open) : audio::open_file(command.audio[0], open);
+    Job(command).transcribe(*source);
+    return;
+  }
+  Job job(command);
+  size_t failures = 0;
+  for (const std::string& path : command.audio) {
+    if (interrupted != 0) break;
+    try {
+      job.transcribe(*audio::open_file(path, open));
+    } catch (const InputError& error) {
+      notice("ingot: {}", error.what());
+      ++failures;
+    }
+  }
+  if (failures > 0) refuse("{} of {} files could not be transcribed", failures, command.audio.size());
+}
+
+}  // namespace ingot::cli

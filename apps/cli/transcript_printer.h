@@ -1,0 +1,35 @@
+#pragma once
+
+#include "tasks/speech/subtitles.h"
+
+namespace ingot::cli {
+
+// Turns the segments of one source into the text of the chosen format, as they come.
+class TranscriptPrinter {
+ public:
+  struct Style {
+    std::string format;        // text, json, srt or vtt
+    bool words = false;        // each word with its own times
+    bool live = false;         // segments are single words
+    bool whole_lines = false;  // end the line after each segment
+  };
+
+  explicit TranscriptPrinter(Style style);
+
+  // Each returns what to print next. `details` are further members for JSON.
+  std::string push(const Segment& segment);
+  std::string finish(const Json::Object& details);
+
+  bool has_text() const { return has_text_; }
+
+ private:
+  std::string push_piece(const Word& piece);
+
+  Style style_;
+  std::optional<SubtitleWriter> subtitles_;
+  std::vector<Segment> segments_;  // for JSON only
+  bool has_text_ = false;
+  bool line_is_open_ = false;
+};
+
+}  // namespace ingot::cli

@@ -1,0 +1,49 @@
+#include <algorithm>
+
+#include "audio/mel.h"
+#include "audio/source.h"
+
+namespace ingot::audio {
+namespace {
+
+constexpr size_t kStep = kSampleRate / 50;
+constexpr size_t kPause = kSampleRate / 5;
+constexpr double kAudiblePower = 1e-6;
+
+// The variance, since a constant offset makes no sound.
+double power_of(std::span<const float> samples) {
+  double sum = 0;
+  double squares = 0;
+  for (const double sample : samples) {
+    sum += sample;
+    squares += sample * sample;
+  }
+  const auto count = static_cast<double>(samples.size());
+  return (squares - (sum * sum / count)) / count;
+}
+
+}  // namespace
+
+size_t quietest_cut(std::span<const float> samples, size_t earliest, size_t latest, size_t multiple) {
+  latest = std::min(latest, samples.size());
+  size_t cut = latest;
+  std::optional<double> least;
+  for (size_t start = earliest; start + kPause <= latest; start += kStep) {
+    // Of equals the last wins, which makes the fewest pieces.
+    if (const double power = power_of(samples.subspan(start, kPause)); power <= least.value_or(power)) {
+      least = power;
+      cut = start + (kPause / 2);
+    }
+  }
+  return cut < multiple ? cut : cut - (cut % multiple);
+}
+
+bool is_audible(std::span<const float> samples) {
+  for (size_t start = 0; start < samples.size(); start += kStep) {
+    if (power_of(samples.subspan(start, std::min(kStep, samples.size() - start))) > kAudiblePower)
+      return true;
+  }
+  return false;
+}
+
+}  // namespace ingot::audio
