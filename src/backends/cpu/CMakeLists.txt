@@ -14,11 +14,10 @@ endif()
 target_include_directories(ingot_cpu_kernels PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(ingot_cpu_kernels SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
 # Optimized in every build type, so that nothing is left out of line for the linker to share: see kernels.h.
-# GCC would regroup chains of integer sums into trees that do not fit the registers.
-target_compile_options(ingot_cpu_kernels PRIVATE -O2 $<$<CXX_COMPILER_ID:GNU>:-fno-tree-reassoc -fno-tree-ter>)
+target_compile_options(ingot_cpu_kernels PRIVATE -O2)
 ingot_warnings(ingot_cpu_kernels)
 
 ingot_component(cpu
-  SOURCES attention.cpp cpu_backend.cpp linear.cpp machine.cpp small_ops.cpp thread_pool.cpp
+  SOURCES attention.cpp conformer.cpp cpu_backend.cpp linear.cpp machine.cpp small_ops.cpp thread_pool.cpp
   USES base quant ir runtime
   PRIVATE ingot_cpu_kernels Threads::Threads)

@@ -1,6 +1,12 @@
 // Highway, for the one target that this unit's flags select.
 #pragma once
 
+// GCC would regroup and delay the additions of a register tile, until its products no longer fit the
+// registers.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC optimize("no-tree-reassoc", "no-tree-ter")
+#endif
+
 #define HWY_COMPILE_ONLY_STATIC
 #define HWY_DISABLE_PCLMUL_AES
 #define HWY_IS_DEBUG_BUILD 0  // its assertions would need its library
