@@ -192,6 +192,7 @@ const std::vector<Case>& all_cases() {
     add_small_cases(cases);
     add_linear_cases(cases);
     add_attention_cases(cases);
+    add_conformer_cases(cases);
     add_sample_cases(cases);
     add_decoder_cases(cases);
     return cases;

@@ -1,6 +1,7 @@
 #include "ir/op.h"
 
 #include "ir/ops.h"
+#include "ir/ops/conformer.h"
 #include "ir/printer.h"
 
 namespace ingot {
@@ -18,10 +19,23 @@ constexpr Definition define() {
 }
 
 constexpr Definition kOps[] = {
-    define<op::Attention>(), define<op::Binary>(),  define<op::Embed>(),    define<op::Gated>(),
-    define<op::Linear>(),    define<op::Norm>(),    define<op::Rope>(),     define<op::Rotary>(),
-    define<op::Sample>(),    define<op::Slice>(),   define<op::TakeRows>(), define<op::Unary>(),
-    define<op::Remember>(),  define<op::Reshape>(), define<op::Unfold>(),
+    define<op::Attention>(),
+    define<op::Binary>(),
+    define<op::Embed>(),
+    define<op::Gated>(),
+    define<op::Linear>(),
+    define<op::Norm>(),
+    define<op::Rope>(),
+    define<op::Rotary>(),
+    define<op::Sample>(),
+    define<op::Slice>(),
+    define<op::TakeRows>(),
+    define<op::Unary>(),
+    define<op::Remember>(),
+    define<op::Reshape>(),
+    define<op::Unfold>(),
+    define<op::Depthwise>(),
+    define<op::RelativeAttention>(),
 };
 
 ValueId add_value(Function& function, Value value) {

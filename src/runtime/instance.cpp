@@ -76,6 +76,13 @@ bool Instance::guards_intact() {
   return std::ranges::all_of(found, [](std::byte value) { return value == kPoison; });
 }
 
+std::vector<float> read_floats(Backend& backend, const Tensor& tensor) {
+  std::vector<float> values(tensor.elements());
+  backend.read(tensor.region, std::as_writable_bytes(std::span(values)));
+  backend.finish();
+  return values;
+}
+
 void finish_quietly(Backend& backend) noexcept {
   try {
     backend.finish();

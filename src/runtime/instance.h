@@ -55,4 +55,19 @@ class Instance {
 // Waits for the back end before memory that it may be using is freed. A lost device has nothing to wait for.
 void finish_quietly(Backend& backend) noexcept;
 
+// Does so on leaving a scope, for queued reads that point into it.
+class Finisher {
+ public:
+  explicit Finisher(Backend& backend) : backend_(backend) {}
+  ~Finisher() { finish_quietly(backend_); }
+  Finisher(const Finisher&) = delete;
+  Finisher& operator=(const Finisher&) = delete;
+
+ private:
+  Backend& backend_;
+};
+
+// Waits for the tensor, and returns its values.
+std::vector<float> read_floats(Backend& backend, const Tensor& tensor);
+
 }  // namespace ingot

@@ -28,17 +28,6 @@ int64_t vocabulary_of(const Function& forward) {
   return forward.values[forward.outputs[0]].type.shape[1].offset;
 }
 
-int64_t widest_window(const Module& module) {
-  int widest = 0;
-  for (const Node& node : forward_of(module).nodes) {
-    const auto attention = match<op::Attention>(&node);
-    if (!attention || module.states[node.state].group != 0) continue;
-    if (attention->window == 0) return 0;
-    widest = std::max(widest, attention->window);
-  }
-  return widest;
-}
-
 int64_t rows_of(const Feed& feed) { return std::max<int64_t>(std::ssize(feed.tokens), 1); }
 
 template <typename T>
@@ -48,11 +37,29 @@ Argument from_host(const std::vector<T>& values) {
 
 }  // namespace
 
+int64_t widest_window(const Module& module, int group) {
+  int widest = 0;
+  for (const Function& function : module.functions) {
+    for (const Node& node : function.nodes) {
+      const auto attention = match<op::Attention>(&node);
+      if (!attention || module.states[node.state].group != group) continue;
+      if (attention->window == 0) return 0;
+      widest = std::max(widest, attention->window);
+    }
+  }
+  return widest;
+}
+
+void fail_on_broken_logits(const Backend& backend) {
+  fail("the model gave NaN or infinite logits on {}. Try --device cpu, or export it with --quant f32",
+       backend.description());
+}
+
 Decoder::Decoder(Instance& instance)
     : instance_(instance),
       forward_(instance, with_sampling(instance.module())),
       vocabulary_(vocabulary_of(forward_of(instance.module()))),
-      window_(widest_window(instance.module())) {}
+      window_(widest_window(instance.module(), 0)) {}
 
 Sequence Decoder::new_sequence() const { return {std::vector<PageTable>(instance_.groups())}; }
 

@@ -24,6 +24,12 @@ struct Feed {
   std::span<const op::SampleSettings> outputs;
 };
 
+// How far back any attention looks in a state group, or 0 for no limit.
+int64_t widest_window(const Module& module, int group);
+
+// For a sample that is op::kBrokenLogits.
+[[noreturn]] void fail_on_broken_logits(const Backend& backend);
+
 // Steps sequences through a module's function
 //
 //   forward(tokens: i32[tokens], positions: i32[tokens], output_rows: i32[outputs], ...)

@@ -29,6 +29,7 @@ class TokenSource {
         options_(options),
         limit_(options.token_limit > 0 ? std::min(options.token_limit, decoder.vocabulary())
                                        : decoder.vocabulary()) {
+    no_embedding_.resize(embeddings_.size() / prompt.size());
     if (options.sampling.changes_logits()) host_sampler_.emplace(options.sampling, prompt);
   }
   // Queued reads point into this object.
@@ -65,10 +66,7 @@ class TokenSource {
     last_ = host_sampler_
                 ? host_sampler_->sample(std::span(logits_).last(decoder_.vocabulary()).first(limit_))
                 : slot.samples.back();
-    if (last_ == op::kBrokenLogits) {
-      fail("the model gave NaN or infinite logits on {}. Try --device cpu, or export it with --quant f32",
-           backend_.description());
-    }
+    if (last_ == op::kBrokenLogits) fail_on_broken_logits(backend_);
     return last_;
   }
 
@@ -92,7 +90,7 @@ class TokenSource {
                                .key = sampling_key(sampling.seed, queued_),
                                .limit = static_cast<int32_t>(limit_)});
     const Feed feed{&sequence_, tokens, settings_};
-    decoder_.step({&feed, 1});
+    decoder_.step({&feed, 1}, next_embeddings(tokens.size()));
     Slot& slot = slots_[queued_ % slots_.size()];
     if (outputs > 0) {
       slot.samples.resize(outputs);
@@ -105,11 +103,22 @@ class TokenSource {
     slot.ticket = backend_.submit();
   }
 
+  // The prompt's next rows, and zeros after its end. No argument for a model that takes no embeddings.
+  std::vector<Argument> next_embeddings(size_t rows) {
+    if (no_embedding_.empty()) return {};
+    if (embeddings_.empty()) return {std::as_bytes(std::span(no_embedding_))};
+    const std::span<const float> taken = embeddings_.first(rows * no_embedding_.size());
+    embeddings_ = embeddings_.subspan(taken.size());
+    return {std::as_bytes(taken)};
+  }
+
   Decoder& decoder_;
   Backend& backend_;
   Sequence& sequence_;
   const GenerateOptions& options_;
   int64_t limit_;
+  std::span<const float> embeddings_ = options_.prompt_embeddings;
+  std::vector<float> no_embedding_;
   std::optional<Sampler> host_sampler_;
   std::vector<op::SampleSettings> settings_;
   std::vector<float> logits_;

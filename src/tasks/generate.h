@@ -13,6 +13,8 @@ struct GenerateOptions {
   std::vector<Token> stop_tokens;
   int64_t token_limit = 0;  // ids from here on have no text and are never drawn; 0 for the whole vocabulary
   int64_t prefill_chunk = 512;
+  // For a model that adds embeddings to its tokens' own: a row for each token of the prompt.
+  std::span<const float> prompt_embeddings;
   // If set, it receives the logits of every prompt token, some rows at a time.
   std::function<void(std::span<const float>)> on_prompt_logits;
 };

@@ -4,6 +4,7 @@
 #include "backends/cpu/task.h"
 #include "base/sampling.h"
 #include "ir/ops.h"
+#include "ir/ops/conformer.h"
 #include "quant/packing.h"
 
 namespace ingot::cpu {
@@ -187,10 +188,19 @@ Task sample(const TaskContext& context) {
 }
 
 constexpr std::pair<std::string_view, TaskMaker> kSmallOps[] = {
-    {op::Binary::kName, binary}, {op::Embed::kName, embed},   {op::Gated::kName, gated},
-    {op::Norm::kName, norm},     {op::Rope::kName, rope},     {op::Rotary::kName, rotary},
-    {op::Sample::kName, sample}, {op::Slice::kName, slice},   {op::TakeRows::kName, take_rows},
-    {op::Unary::kName, unary},   {op::Unfold::kName, unfold},
+    {op::Binary::kName, binary},
+    {op::Embed::kName, embed},
+    {op::Gated::kName, gated},
+    {op::Norm::kName, norm},
+    {op::Rope::kName, rope},
+    {op::Rotary::kName, rotary},
+    {op::Sample::kName, sample},
+    {op::Slice::kName, slice},
+    {op::TakeRows::kName, take_rows},
+    {op::Unary::kName, unary},
+    {op::Unfold::kName, unfold},
+    {op::Depthwise::kName, make_depthwise},
+    {op::RelativeAttention::kName, make_relative_attention},
 };
 
 }  // namespace

@@ -61,6 +61,8 @@ using TaskMaker = Task (*)(const TaskContext&);
 
 Task make_linear(const TaskContext& context);
 Task make_attention(const TaskContext& context);
+Task make_depthwise(const TaskContext& context);
+Task make_relative_attention(const TaskContext& context);
 // Null if the op is none of those in small_ops.cpp.
 TaskMaker find_small_op(std::string_view op);
 

@@ -88,9 +88,4 @@ class Planner {
   int64_t scratch_used_ = 0;
 };
 
-inline int64_t tune(const char* name, int64_t fallback) {
-  const char* value = getenv(name);
-  return value ? atoi(value) : fallback;
-}
-
 }  // namespace ingot::gpu

@@ -1,1 +1,1 @@
-ingot_component(reference SOURCES attention.cpp kernels.cpp reference_backend.cpp sample.cpp USES runtime)
+ingot_component(reference SOURCES attention.cpp conformer.cpp kernels.cpp reference_backend.cpp sample.cpp USES runtime)

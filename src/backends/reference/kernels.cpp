@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "ir/ops.h"
+#include "ir/ops/conformer.h"
 #include "quant/packing.h"
 
 namespace ingot::reference {
@@ -174,11 +175,14 @@ void take_rows(const Step& step, const Plan& /*plan*/) {
 }
 
 constexpr std::pair<std::string_view, Kernel> kKernels[] = {
-    {op::Attention::kName, attention}, {op::Binary::kName, binary}, {op::Embed::kName, embed},
-    {op::Gated::kName, gated},         {op::Linear::kName, linear}, {op::Norm::kName, norm},
-    {op::Remember::kName, remember},   {op::Rope::kName, rope},     {op::Rotary::kName, rotary},
-    {op::Sample::kName, sample},       {op::Slice::kName, slice},   {op::TakeRows::kName, take_rows},
+    {op::Attention::kName, attention}, {op::Binary::kName, binary},
+    {op::Embed::kName, embed},         {op::Gated::kName, gated},
+    {op::Linear::kName, linear},       {op::Norm::kName, norm},
+    {op::Remember::kName, remember},   {op::Rope::kName, rope},
+    {op::Rotary::kName, rotary},       {op::Sample::kName, sample},
+    {op::Slice::kName, slice},         {op::TakeRows::kName, take_rows},
     {op::Unary::kName, unary},         {op::Unfold::kName, unfold},
+    {op::Depthwise::kName, depthwise}, {op::RelativeAttention::kName, relative_attention},
 };
 
 }  // namespace

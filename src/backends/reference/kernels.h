@@ -15,7 +15,9 @@ using Kernel = void (*)(const Step&, const Plan&);
 // Null if there is none.
 Kernel find_kernel(std::string_view op);
 
-// From attention.cpp and sample.cpp.
+// Those with files of their own.
+void depthwise(const Step& step, const Plan& plan);
+void relative_attention(const Step& step, const Plan& plan);
 void attention(const Step& step, const Plan& plan);
 void remember(const Step& step, const Plan& plan);
 void sample(const Step& step, const Plan& plan);

@@ -1,4 +1,5 @@
 #include "base/strings.h"
+#include "compiler/models/dense_decoder.h"
 #include "compiler/models/models.h"
 
 namespace ingot {
@@ -10,19 +11,22 @@ struct Architecture {
   Json (*build)(nn::Builder&);
 };
 
-template <DenseFamily kFamily>
-Json dense(nn::Builder& builder) {
-  return build_dense_decoder(builder, kFamily);
+Json dense(nn::Builder& builder, const DenseFamily& family) {
+  return build_dense_decoder(builder, builder.checkpoint().config, family);
 }
 
 using enum DenseFamily::Windows;
 
 constexpr Architecture kArchitectures[] = {
-    {"llama", "LlamaForCausalLM", dense<DenseFamily{}>},
-    {"mistral", "MistralForCausalLM", dense<DenseFamily{.windows = kEveryLayer}>},
-    {"qwen2", "Qwen2ForCausalLM", dense<DenseFamily{.qkv_bias = true, .windows = kChosenLayers}>},
-    {"qwen3", "Qwen3ForCausalLM", dense<DenseFamily{.head_norms = true, .windows = kChosenLayers}>},
+    {"llama", "LlamaForCausalLM", [](nn::Builder& b) { return dense(b, {}); }},
+    {"mistral", "MistralForCausalLM", [](nn::Builder& b) { return dense(b, {.windows = kEveryLayer}); }},
+    {"qwen2", "Qwen2ForCausalLM",
+     [](nn::Builder& b) { return dense(b, {.qkv_bias = true, .windows = kChosenLayers}); }},
+    {"qwen3", "Qwen3ForCausalLM",
+     [](nn::Builder& b) { return dense(b, {.head_norms = true, .windows = kChosenLayers}); }},
     {"whisper", "WhisperForConditionalGeneration", build_whisper},
+    {"voxtral", "VoxtralForConditionalGeneration", build_voxtral},
+    {"voxtral_realtime", "VoxtralRealtimeForConditionalGeneration", build_voxtral_realtime},
     {"parakeet_tdt", "ParakeetForTDT", build_parakeet},
 };
 
@@ -33,8 +37,7 @@ Json build_model(nn::Builder& builder) {
   if (config.has("quantization_config")) {
     refuse(
         "{} is set, and Ingot cannot read weights that were quantized that way. Export the original "
-        "checkpoint "
-        "with --quant",
+        "checkpoint with --quant",
         config.name("quantization_config"));
   }
   const std::string type = config.text("model_type");

@@ -1,6 +1,7 @@
 // Llama and its relatives: pre-norm blocks of grouped-query attention and SwiGLU.
+#include "compiler/models/dense_decoder.h"
+
 #include "artifact/text_task.h"
-#include "compiler/models/models.h"
 #include "compiler/models/rope.h"
 #include "compiler/nn/layers.h"
 
@@ -28,9 +29,11 @@ class DenseDecoder {
     const Array positions = graph.input("positions", {DType::kI32, {tokens}});
     const Array output_rows = graph.input("output_rows", {DType::kI32, {outputs}});
 
-    const Scope model(graph, "model");
+    const Scope root(graph, family_.scope);
+    const Scope model = root["model"];
     const Array angles = rotary(positions, rope.frequencies, rope.amplitude);
     Array x = embedding(model["embed_tokens"], ids, vocabulary_, width_);
+    if (family_.adds_embeddings) x = x + graph.input("embeddings", {DType::kF32, {tokens, width_}});
     for (int64_t index = 0; index < layers_; ++index) {
       const Scope layer = model["layers"][index];
       Array mixed =
@@ -41,11 +44,13 @@ class DenseDecoder {
         mixed = take_rows(mixed, output_rows);
       }
       x = x + linear(layer["self_attn"]["o_proj"], mixed, width_, attention_bias_);
-      x = x + feed_forward(layer["mlp"], rms_norm(layer["post_attention_layernorm"], x, epsilon_));
+      const Array gain = family_.takes_gains ? graph.input(str("gain_{}", index), {DType::kF32, {width_}})
+                                             : layer["post_attention_layernorm"].tensor("weight", {width_});
+      x = x + swiglu(layer["mlp"], graph.apply(op::Norm{epsilon_}, {x, gain}), hidden_, mlp_bias_, mlp_bias_);
     }
     x = rms_norm(model["norm"], x, epsilon_);
-    const bool tied = config_.flag("tie_word_embeddings");
-    graph.output("logits", output_head(Scope(graph, "lm_head"), model["embed_tokens"], x, vocabulary_, tied));
+    const bool tied = family_.always_tied || config_.flag("tie_word_embeddings");
+    graph.output("logits", output_head(root["lm_head"], model["embed_tokens"], x, vocabulary_, tied));
     return Json::Object{{"kind", text_task::kKind}, {"context_limit", rope.context_limit}};
   }
 
@@ -63,12 +68,6 @@ class DenseDecoder {
     k = rope(k, angles, head_size_);
     scope.graph().builder().ignore(scope.name("rotary_emb.inv_freq"));
     return attention(scope, q, k, v, head_size_, window);
-  }
-
-  Array feed_forward(const Scope& scope, Array x) const {
-    const Array gate = linear(scope["gate_proj"], x, hidden_, mlp_bias_);
-    const Array up = linear(scope["up_proj"], x, hidden_, mlp_bias_);
-    return linear(scope["down_proj"], silu(gate) * up, width_, mlp_bias_);
   }
 
   // How far back a layer looks, or 0 for no limit.
@@ -106,8 +105,14 @@ class DenseDecoder {
 
 }  // namespace
 
-Json build_dense_decoder(nn::Builder& builder, const DenseFamily& family) {
-  return DenseDecoder(builder.checkpoint().config, family).build(builder);
+Json build_dense_decoder(nn::Builder& builder, const Config& config, const DenseFamily& family) {
+  return DenseDecoder(config, family).build(builder);
+}
+
+Array swiglu(const Scope& scope, Array x, int64_t hidden, bool inner_bias, bool outer_bias) {
+  const Array gate = linear(scope["gate_proj"], x, hidden, inner_bias);
+  const Array up = linear(scope["up_proj"], x, hidden, inner_bias);
+  return linear(scope["down_proj"], silu(gate) * up, x.width(), outer_bias);
 }
 
 }  // namespace ingot

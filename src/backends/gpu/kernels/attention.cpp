@@ -70,7 +70,11 @@ class AttentionStep {
     planner_.launch_over(batch_.rows * row_heads * planner_.lanes(shader), launch);
   }
 
-  int matrix_teams() const { return tune("TUNE_FA_TEAMS", 4); }
+  // More rows share each slab of keys, as long as there are work groups enough to fill the device.
+  int matrix_teams() const {
+    const int64_t groups = heads_ * batch_.rows / (int64_t{8} * device_.matrix_size);
+    return groups >= device_.compute_units && 8 * device_.subgroup_size <= device_.largest_group ? 8 : 4;
+  }
 
   // The keys that attention_matrix can take at a time, or 0 if it cannot run.
   int matrix_slab() const {
@@ -78,7 +82,7 @@ class AttentionStep {
     if (!narrow_ || !planner_.can_use("attention_matrix") || head_size_ % size != 0 ||
         device_.subgroup_size < size)
       return 0;
-    for (int slab = device_.is_software() ? size : tune("TUNE_FA_SLAB", head_size_ <= 64 ? 64 : 32);
+    for (int slab = device_.is_software() ? size : 32;
          slab >= size && slab * size >= 8 * device_.subgroup_size; slab /= 2) {
       const int64_t shared_bytes =
           2 * slab * (2 * head_size_ + 16) + int64_t{matrix_teams()} * size * (6 * slab + 36) + 64;
@@ -103,7 +107,7 @@ class AttentionStep {
   // hold this many.
   int64_t most_group_heads() const {
     const int64_t sharing = heads_ / step_.state->kv_heads;
-    int64_t count = std::min<int64_t>(sharing, sharing % 4 == 0 ? tune("TUNE_AD_HEADS", 4) : 7);
+    int64_t count = std::min<int64_t>(sharing, sharing % 4 == 0 ? 4 : 7);
     while (sharing % count != 0) --count;
     return count;
   }
@@ -113,20 +117,17 @@ class AttentionStep {
     const int window = options_.attention.window;
     const int64_t bound = batch_.key_bounds[step_.state->group];
     const int64_t keys = window > 0 ? std::min<int64_t>(window, bound) : bound;
-    // A short context is a matter of latency: the more work groups the better, and no second dispatch.
-    const bool is_short =
-        keys * head_size_ <= tune("TUNE_AD_SHORT", 512) * 64 && batch_.rows * heads_ <= device_.compute_units;
-    const int64_t group_heads = is_short ? 1 : most_group_heads();
-    const int64_t groups = batch_.rows * heads_ / group_heads;
-    constexpr int64_t kMostSplits = 32;
+    // Few rows are a matter of latency, so each head gets work groups of its own, and the keys that they
+    // share come from the cache. A short context also does without splits, and so without a second dispatch.
+    constexpr int64_t kShortFeatures = 32768, kMostSplits = 32, kGroupsPerUnit = 4;
+    const bool few_rows = batch_.rows * heads_ <= device_.compute_units;
+    const bool is_short = few_rows && keys * head_size_ <= kShortFeatures;
+    const int64_t group_heads = few_rows ? 1 : most_group_heads();
+    const int64_t wanted = device_.compute_units * kGroupsPerUnit / (batch_.rows * heads_);
     const int64_t splits =
-        is_short ? 1
-                 : std::clamp<int64_t>(
-                       std::min(device_.compute_units * tune("TUNE_AD_FILL", 2) / groups, keys / kPageTokens),
-                       1, kMostSplits);
+        is_short ? 1 : std::clamp<int64_t>(std::min(wanted, keys / kPageTokens), 1, kMostSplits);
 
-    int threads =
-        planner_.threads_up_to(is_short ? tune("TUNE_AD_SHORT_THREADS", 512) : tune("TUNE_AD_THREADS", 256));
+    int threads = planner_.threads_up_to(is_short ? 512 : few_rows ? 256 : 128);
     const auto shared_bytes = [&] {
       return (threads / lanes + 3) * group_heads * (head_size_ + 3) * kElementBytes;
     };
@@ -139,8 +140,7 @@ class AttentionStep {
     const Region parts =
         splits == 1 ? y.region
                     : planner_.scratch(batch_.rows * heads_ * splits * (head_size_ + 2) * kElementBytes);
-    Launch launch =
-        common("attention_decode", threads, {group_heads, cluster, tune("TUNE_AD_DEPTH", 2), stores}, splits);
+    Launch launch = common("attention_decode", threads, {group_heads, cluster, stores}, splits);
     launch.writes = {step_.pages, parts};
     launch.groups = {heads_ / group_heads, splits, batch_.rows};
     planner_.launch(launch);

@@ -8,6 +8,9 @@ using op::FusedLinear;
 // Up to here a product is bound by reading the weights, and a matrix-vector kernel does that best.
 constexpr int64_t kMostVectorTokens = 8;
 
+// What a compute unit can be counted on to hold at once.
+constexpr int kResidentThreads = 1024;
+
 // The bindings, constants and parameters of linear.glsl.
 struct Operands {
   FusedLinear options;
@@ -52,7 +55,8 @@ bool try_matvec_dot(Planner& planner, const Operands& operands) {
   const Properties& device = planner.device();
   const Packing& packing = operands.part->packing;
   const int lanes = device.subgroup_size;
-  const int threads = planner.threads_up_to(tune("TUNE_MV_THREADS", 1024));
+  // One large work group on each compute unit rounds the input the fewest times.
+  const int threads = planner.threads_up_to(kResidentThreads);
   const int64_t teams = threads / lanes;
   const int64_t shared_bytes =
       operands.tokens * (packing.padded_columns() / kBlock * 40 + teams * 4) + teams * 4;
@@ -60,12 +64,12 @@ bool try_matvec_dot(Planner& planner, const Operands& operands) {
       shared_bytes > device.shared_memory) {
     return false;
   }
-  const int64_t in_flight = tune("TUNE_MV_FLIGHT", 4);
-  const int64_t room = device.compute_units * tune("TUNE_MV_RESIDENT", 1024) / threads;
-  const int64_t depth = load_depth(packing, lanes, std::max<int64_t>(1, in_flight / operands.paired()));
+  constexpr int64_t kLoadsInFlight = 2;  // by each lane; 4 was 3% slower on an H100
+  const int64_t room = device.compute_units * kResidentThreads / threads;
+  const int64_t depth = load_depth(packing, lanes, std::max<int64_t>(1, kLoadsInFlight / operands.paired()));
   // Short rows leave loads to spare for more outputs, as long as every compute unit still gets work.
   const int64_t team_outputs = std::clamp<int64_t>(
-      std::min(in_flight / (depth * operands.paired()), ceil_div(operands.outputs(), room * teams)), 1,
+      std::min(kLoadsInFlight / (depth * operands.paired()), ceil_div(operands.outputs(), room * teams)), 1,
       lanes / operands.tokens);
   Launch launch = operands.launch("matvec_dot", threads, {operands.tokens, depth, team_outputs});
   const int64_t wanted = ceil_div(operands.outputs(), teams * team_outputs);
@@ -83,7 +87,7 @@ void matvec(Planner& planner, const Operands& operands) {
   const int64_t depth = load_depth(packing, lanes, packing.format.is_integer() ? 1 : 8 / operands.paired());
   Launch launch = operands.launch(shader, threads, {operands.tokens, depth});
   launch.groups[0] = resident_groups(ceil_div(operands.outputs(), threads / lanes),
-                                     planner.device().compute_units * 1024 / threads);
+                                     planner.device().compute_units * kResidentThreads / threads);
   planner.launch(launch);
 }
 
@@ -109,9 +113,8 @@ Tiling choose_tiling(const Properties& device, const Operands& operands) {
   const int size = device.matrix_size;
   const Packing& packing = operands.part->packing;
   if (device.is_software()) return {2, 2, 1, 2, 32};  // large tiles take it half a minute to compile
+  // The fastest of nine shapes on an H200: a team's 4 x 4 tiles need the fewest reads of shared memory.
   Tiling tiling{2, 2, 4, 4, 64};
-  if (const int t = tune("TUNE_MM", 0))
-    tiling = {t / 100000, t / 10000 % 10, t / 1000 % 10, t / 100 % 10, t % 100};
   if (operands.tokens <= 4 * size) {
     tiling = {1, 4, static_cast<int>(std::bit_ceil<unsigned>(ceil_div(operands.tokens, size))), 2, 64};
   }
@@ -131,8 +134,8 @@ void matmul_matrix(Planner& planner, const Operands& operands) {
   // Too few tiles leave compute units idle; splitting the columns makes more, at the cost of a second pass.
   constexpr int64_t kShortestSplit = 512;
   const int64_t splits = std::max<int64_t>(
-      1, std::min(device.compute_units * tune("TUNE_MM_FILL", 2) / (groups_down * groups_across),
-                  packing.columns / kShortestSplit));
+      1,
+      std::min(device.compute_units * 2 / (groups_down * groups_across), packing.columns / kShortestSplit));
 
   const bool ragged = operands.tokens % tiling.tokens(size) != 0 ||
                       packing.rows % tiling.features(size) != 0 || operands.y_width % 4 != 0;

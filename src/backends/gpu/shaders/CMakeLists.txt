@@ -22,11 +22,12 @@ function(shader name)
   set(compiled ${compiled} ${name}.inc PARENT_SCOPE)
 endfunction()
 
-foreach(name add_splits attention attention_merge binary embed gather matmul read_all rope rotary sample_scan unary unfold)
+foreach(name add_splits attention attention_merge binary depthwise embed gather matmul read_all rope rotary
+             sample_scan unary unfold)
   shader(${name})
 endforeach()
 # These reduce through shared memory, or as NAME_subgroups through subgroup operations.
-foreach(name attention_append matvec norm sample_pick)
+foreach(name attention_append matvec norm relative_attention sample_pick)
   shader(${name})
   shader(${name}_subgroups SOURCE ${name} NEEDS kSubgroups)
 endforeach()

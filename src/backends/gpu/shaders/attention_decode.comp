@@ -8,9 +8,9 @@
 
 layout(constant_id = 10) const uint GROUP_HEADS = 1;
 layout(constant_id = 11) const uint CLUSTER = 8;  // a power of two, at most LANES
-layout(constant_id = 12) const uint DEPTH = 2;    // keys that a cluster asks for at once
 // Whether this kernel stores the row's own key and value, which saves a dispatch. No other row may need them.
-layout(constant_id = 13) const bool STORES = false;
+layout(constant_id = 12) const bool STORES = false;
+const uint DEPTH = 2;  // keys that a cluster asks for at once
 
 layout(binding = 7) restrict buffer pages_block { uvec4 pages[]; };
 // The result, or with several splits their parts: [rows, heads, splits, HEAD_SIZE + 2].

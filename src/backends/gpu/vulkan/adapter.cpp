@@ -145,8 +145,7 @@ std::vector<Adapter> find_adapters(const Api& api) {
     auto family = std::ranges::find_if(families, [&](const auto& each) {
       return computes(each) && (each.queueFlags & VK_QUEUE_GRAPHICS_BIT) == 0;
     });
-    if (family == families.end() || getenv("TUNE_GRAPHICS_QUEUE"))
-      family = std::ranges::find_if(families, computes);
+    if (family == families.end()) family = std::ranges::find_if(families, computes);
 
     Adapter adapter{.handle = handle, .queue_family = static_cast<uint32_t>(family - families.begin())};
     const uint32_t version = read_limits(api, extensions, adapter);

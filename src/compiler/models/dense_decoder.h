@@ -1,0 +1,28 @@
+#pragma once
+
+#include "compiler/nn/builder.h"
+
+namespace ingot {
+
+// How the relatives of Llama differ from it.
+struct DenseFamily {
+  enum class Windows : uint8_t { kNone, kEveryLayer, kChosenLayers };
+
+  bool qkv_bias = false;
+  bool head_norms = false;
+  Windows windows = Windows::kNone;
+
+  // For a decoder within a larger model.
+  const char* scope = "";
+  bool always_tied = false;
+  bool adds_embeddings = false;  // `forward` also takes [tokens, width], to add to the tokens' own
+  bool takes_gains = false;      // and then the gain of each layer's second norm
+};
+
+// Records the function `forward`, and returns the description of a task that generates text.
+Json build_dense_decoder(nn::Builder& builder, const Config& config, const DenseFamily& family);
+
+// The feed-forward part of a block, which other models borrow.
+nn::Array swiglu(const nn::Scope& scope, nn::Array x, int64_t hidden, bool inner_bias, bool outer_bias);
+
+}  // namespace ingot

@@ -1,0 +1,158 @@
+// Transcribes with a model that writes one token for each slice of audio, a fixed delay behind it.
+#include "base/notice.h"
+#include "base/strings.h"
+#include "tasks/speech/streaming/segmenter.h"
+#include "tasks/speech/streaming/stream_model.h"
+
+namespace ingot {
+namespace {
+
+int64_t small_number(const Json& task, std::string_view key) {
+  const int64_t value = task[key].as_int(key);
+  if (value < 0 || value > 100000) refuse("the task's {} is impossible. Export the model again", key);
+  return value;
+}
+
+// One pass over one source.
+class Stream {
+ public:
+  Stream(StreamModel& model, const Json& task, int64_t delay, const TranscribeOptions& options,
+         const SegmentHandler& on_segment)
+      : model_(model),
+        options_(options),
+        mel_(model.mel()),
+        segmenter_(model.session().tokenizer(), on_segment),
+        position_samples_(model.frames_per_position() * model.mel().hop),
+        end_token_(small_number(task, "end_token")),
+        lag_(small_number(task, "silence_before") + delay),
+        silence_after_(small_number(task, "silence_after") + delay) {
+    std::vector<Token> prompt(1 + lag_, static_cast<Token>(small_number(task, "pad_token")));
+    prompt[0] = static_cast<Token>(small_number(task, "first_token"));
+    model.begin(std::move(prompt), static_cast<int32_t>(delay), options);
+    add(mel_.push(std::vector<float>((lag_ - delay) * position_samples_)));
+  }
+
+  // Returns the length of the audio.
+  double run(audio::Source& source) {
+    std::vector<float> block(StreamModel::kMostPositions * position_samples_);
+    // A live source gives what it has, so the steps grow by themselves when the device falls behind.
+    while (const size_t count = options_.live ? source.read(block) : audio::read_fully(source, block)) {
+      const auto samples = std::span(block).first(count);
+      listen_for_sound(samples);
+      samples_ += std::ssize(samples);
+      add(mel_.push(samples));
+      advance(0);
+      if (options_.live) segmenter_.flush();
+      if (options_.on_progress) options_.on_progress(seconds(samples_));
+      if (ended_) {
+        notice("The model ended the transcript at about {:.0f} s, and the rest was not read.",
+               seconds(samples_));
+        break;
+      }
+    }
+    // The last words come out only while the delay passes in silence. Nothing follows the last position.
+    listen_for_sound({});
+    add(mel_.push(std::vector<float>(round_up(samples_, position_samples_) - samples_ +
+                                     silence_after_ * position_samples_)));
+    add(mel_.finish());
+    advance(1);
+    segmenter_.flush();
+    return seconds(samples_);
+  }
+
+ private:
+  static double seconds(int64_t samples) { return static_cast<double>(samples) / audio::kSampleRate; }
+
+  void add(const std::vector<float>& frames) { frames_.insert(frames_.end(), frames.begin(), frames.end()); }
+
+  // Notes where sound begins, in fixed slices so that it does not depend on how the source was cut. Tokens
+  // before that are invented. An empty span ends the source.
+  void listen_for_sound(std::span<const float> samples) {
+    if (first_sound_) return;
+    unheard_.insert(unheard_.end(), samples.begin(), samples.end());
+    while (!first_sound_ && std::ssize(unheard_) >= (samples.empty() ? 1 : position_samples_)) {
+      const int64_t count = std::min(position_samples_, std::ssize(unheard_));
+      if (audio::is_audible(std::span(unheard_).first(count))) first_sound_ = silent_slices_;
+      unheard_.erase(unheard_.begin(), unheard_.begin() + count);
+      ++silent_slices_;
+    }
+  }
+
+  // Runs all the whole positions but the last `spare`.
+  void advance(int64_t spare) {
+    const int64_t size = model_.frames_per_position() * model_.mel().bins;
+    while (!ended_ && std::ssize(frames_) / size > spare) {
+      const int64_t count = std::min(std::ssize(frames_) / size - spare, StreamModel::kMostPositions);
+      for (const Token token : model_.advance(std::span(frames_).first(count * size))) take(token);
+      frames_.erase(frames_.begin(), frames_.begin() + count * size);
+    }
+  }
+
+  void take(Token token) {
+    const int64_t slice = position_++ - lag_;  // the one that the token is about
+    ended_ = ended_ || token == end_token_;
+    if (ended_ || token < 0 || !first_sound_ || slice < *first_sound_) return;
+    const auto time = [&](int64_t index) { return seconds(std::min(index * position_samples_, samples_)); };
+    segmenter_.push(token, time(slice), time(slice + 1));
+  }
+
+  StreamModel& model_;
+  const TranscribeOptions& options_;
+  audio::MelStream mel_;
+  Segmenter segmenter_;
+  int64_t position_samples_;
+  int64_t end_token_;
+  int64_t lag_;  // in positions, as is the next
+  int64_t silence_after_;
+
+  std::vector<float> frames_;
+  int64_t samples_ = 0;
+  int64_t position_ = 0;
+  bool ended_ = false;
+  std::vector<float> unheard_;
+  int64_t silent_slices_ = 0;
+  std::optional<int64_t> first_sound_;
+};
+
+class StreamingTranscriber : public Transcriber {
+ public:
+  StreamingTranscriber(const Artifact& artifact, const BackendOpener& open)
+      : task_(artifact.task()), model_(artifact, open) {}
+
+  TranscriptSummary transcribe(audio::Source& source, const TranscribeOptions& options,
+                               const SegmentHandler& on_segment) override {
+    if (!options.language.empty() || options.translate || options.word_timestamps ||
+        !options.prompt.empty() || options.max_new_tokens) {
+      refuse(
+          "this model takes none of --language, --translate, --word-timestamps, --prompt and "
+          "--max-new-tokens. Leave them out");
+    }
+    return {.audio_seconds =
+                Stream(model_, task_, delay_for(options.delay_ms), options, on_segment).run(source)};
+  }
+
+ private:
+  int64_t delay_for(std::optional<int> milliseconds) const {
+    if (!milliseconds) return small_number(task_, "default_delay");
+    const int64_t step = model_.frames_per_position() * model_.mel().hop * 1000 / audio::kSampleRate;
+    std::vector<std::string> choices;
+    for (const Json& choice : task_["delays"].as_array("delays")) {
+      const int64_t delay = std::clamp<int64_t>(choice.as_int("delays"), 0, 1000);
+      if (delay * step == *milliseconds) return delay;
+      choices.push_back(std::to_string(delay * step));
+    }
+    refuse("the model was not trained for a delay of {} ms. Choose from {}", *milliseconds,
+           join(choices, ", "));
+  }
+
+  const Json& task_;
+  StreamModel model_;
+};
+
+}  // namespace
+
+std::unique_ptr<Transcriber> make_streaming_transcriber(const Artifact& artifact, const BackendOpener& open) {
+  return std::make_unique<StreamingTranscriber>(artifact, open);
+}
+
+}  // namespace ingot

@@ -1,0 +1,138 @@
+// Greedy decoding of a token-and-duration transducer. Long audio goes in pieces, cut where it is quiet.
+#include <numeric>
+
+#include "audio/pieces.h"
+#include "base/sampling.h"
+#include "tasks/decoder.h"
+#include "tasks/speech/streaming/segmenter.h"
+
+namespace ingot {
+namespace {
+
+// The encoder attends to a whole piece, so its time grows with the square of this.
+constexpr size_t kPieceSamples = size_t{45} * audio::kSampleRate;
+constexpr size_t kCutSearchSamples = size_t{10} * audio::kSampleRate;
+constexpr int64_t kFewestMelFrames = 2;  // for a deviation
+
+double seconds(int64_t samples) { return static_cast<double>(samples) / audio::kSampleRate; }
+
+class TransducerTranscriber : public Transcriber {
+ public:
+  TransducerTranscriber(const Artifact& artifact, const BackendOpener& open)
+      : task_(artifact.task()),
+        session_(artifact, open, {}),
+        encoder_(session_.instance(), session_.function("encode")),
+        predictor_(session_.instance(), session_.function("predict")),
+        joint_(session_.instance(), session_.function("joint")) {
+    for (const Json& duration : task_["durations"].as_array("durations")) {
+      durations_.push_back(std::clamp<int64_t>(duration.as_int("durations"), 0, INT32_MAX));
+    }
+    const size_t states = session_.function("predict").inputs.size();
+    if (durations_.empty() || subsampling_ < 1 || subsampling_ > 1024 || states == 0 ||
+        session_.function("predict").outputs.size() != states ||
+        session_.function("encode").outputs.size() != 2 || session_.function("joint").outputs.size() != 1) {
+      refuse("it is not the transducer that its task describes. Export it again");
+    }
+  }
+
+  TranscriptSummary transcribe(audio::Source& source, const TranscribeOptions& options,
+                               const SegmentHandler& on_segment) override {
+    if (!options.language.empty() || options.translate || !options.prompt.empty() || options.delay_ms ||
+        options.max_new_tokens) {
+      refuse(
+          "this model takes none of --language, --translate, --prompt, --delay and --max-new-tokens. Leave "
+          "them out");
+    }
+    Segmenter segmenter(session_.tokenizer(), on_segment, options.word_timestamps);
+    const int64_t samples = audio::for_each_piece(
+        source, kPieceSamples, kCutSearchSamples, [&](std::span<const float> piece, int64_t start) {
+          if (mel_.frames(std::ssize(piece)) >= kFewestMelFrames && audio::is_audible(piece)) {
+            decode(encode(piece, options), start, start + std::ssize(piece), options, segmenter);
+          }
+          if (options.live) segmenter.flush();
+          if (options.on_progress) options.on_progress(seconds(start + std::ssize(piece)));
+        });
+    segmenter.flush();
+    return {.audio_seconds = seconds(samples)};
+  }
+
+ private:
+  Tensor encode(std::span<const float> piece, const TranscribeOptions& options) {
+    const std::vector<float> features = audio::log_mel(mel_, piece);
+    const int64_t frames = mel_.frames(std::ssize(piece)), reach = ceil_div(frames, subsampling_) - 1;
+    std::vector<int32_t> offsets(2 * reach + 1);
+    std::iota(offsets.begin(), offsets.end(), -reach);
+    const std::vector<Tensor>& results =
+        encoder_.run({.symbols = {frames, reach},
+                      .arguments = {std::as_bytes(std::span(features)), std::as_bytes(std::span(offsets))}});
+    if (options.on_tensor) {
+      options.on_tensor("features", {frames, mel_.bins}, features);
+      options.on_tensor("encoder", results[1].shape, read_floats(session_.backend(), results[1]));
+    }
+    return results[0];
+  }
+
+  // Steps the predictor. Its prediction and state stay on the device, as the next arguments.
+  Region predict(Token token, Call& call) {
+    call.arguments[0] = std::as_bytes(std::span(&token, 1));
+    const std::vector<Tensor>& results = predictor_.run(call);
+    for (size_t i = 1; i < results.size(); ++i) call.arguments[i] = results[i].region;
+    return results[0].region;
+  }
+
+  int64_t likeliest(std::span<const float> logits) const {
+    const std::optional<int32_t> best = likeliest_id(logits);
+    if (!best) fail_on_broken_logits(session_.backend());
+    return *best;
+  }
+
+  void decode(const Tensor& frames, int64_t start, int64_t end, const TranscribeOptions& options,
+              Segmenter& segmenter) {
+    const std::vector<std::byte> zeros(frames.width() * kElementBytes);
+    Call state{.arguments = std::vector<Argument>(session_.function("predict").inputs.size(), Bytes(zeros))};
+    Region prediction = predict(blank_, state);
+    const auto time = [&](int64_t frame) {
+      return seconds(std::min(start + frame * subsampling_ * mel_.hop, end));
+    };
+
+    for (int64_t frame = 0, stuck = 0; frame < frames.rows();) {
+      const Region row = frames.region.part(frame * std::ssize(zeros), std::ssize(zeros));
+      const std::vector<float> logits =
+          read_floats(session_.backend(), joint_.run({.arguments = {row, prediction}})[0]);
+      if (logits.size() <= durations_.size())
+        refuse("the joint network gives no tokens. Export the model again");
+      if (options.on_tensor) options.on_tensor("logits", {1, std::ssize(logits)}, logits);
+      const auto token =
+          static_cast<Token>(likeliest(std::span(logits).first(logits.size() - durations_.size())));
+      int64_t skip = durations_[likeliest(std::span(logits).last(durations_.size()))];
+      if (token != blank_) {
+        segmenter.push(token, time(frame), time(frame + std::max<int64_t>(skip, 1)));
+        prediction = predict(token, state);
+      }
+      if (skip == 0 && (token == blank_ || ++stuck >= most_tokens_a_frame_)) skip = 1;
+      if (skip > 0) stuck = 0;
+      frame += skip;
+    }
+  }
+
+  const Json& task_;
+  audio::MelSettings mel_ = audio::MelSettings::from_json(task_["mel"]);
+  int64_t subsampling_ = task_["subsampling"].as_int("subsampling");
+  Token blank_ = static_cast<Token>(task_["blank"].as_int("blank"));
+  int64_t most_tokens_a_frame_ =
+      std::min<int64_t>(task_["most_tokens_a_frame"].as_int("most_tokens_a_frame"), 1000);
+  std::vector<int64_t> durations_;
+  SpeechSession session_;
+  Executable encoder_;
+  Executable predictor_;
+  Executable joint_;
+};
+
+}  // namespace
+
+std::unique_ptr<Transcriber> make_transducer_transcriber(const Artifact& artifact,
+                                                         const BackendOpener& open) {
+  return std::make_unique<TransducerTranscriber>(artifact, open);
+}
+
+}  // namespace ingot

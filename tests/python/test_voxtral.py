@@ -1,0 +1,117 @@
+"""Tiny seeded checkpoints of both Voxtrals, from the waveform on, against transformers."""
+
+import json
+import subprocess
+import time
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file
+
+import mistral_layout
+from make_tiny import golden_realtime, speechlike
+from program import PROGRAM, tolerance
+from stages import distance, transcribe, write_clip
+
+
+def before_end(tokens):
+    return tokens[: tokens.index(2)] if 2 in tokens else tokens
+
+
+def test_voxtral_matches_transformers(ingot, tiny, device):
+    golden = load_file(tiny("voxtral") / "golden.safetensors")
+    report, stages = transcribe(ingot, tiny("voxtral"), golden["waveform"], "--max-new-tokens", 12, device=device)
+    assert distance(stages["features"], golden["features"][0].T) < 1e-4
+    assert distance(stages["encoder"], golden["audio_embeds"]) < tolerance(device)
+    assert distance(stages["logits"], golden["logits"][0]) < tolerance(device)
+    assert report["tokens"] == before_end(golden["greedy"][0, golden["input_ids"].shape[1] :].tolist())
+
+
+def test_voxtral_covers_long_audio_and_says_when_it_cuts_text(ingot, tiny, tmp_path):
+    clip = write_clip(tmp_path / "long.wav", np.tile(speechlike(10), 13))
+    result = ingot.call("transcribe", tiny("voxtral"), clip, "--format", "json", "--max-new-tokens", 2, "--device", "cpu")
+    first, last = json.loads(result.stdout)["segments"]
+    assert (first["start"], first["end"], last["end"]) == (0, last["start"], 130)
+    assert "was cut at 2 tokens" in result.stderr
+
+
+def check_realtime(report, stages, golden, device):
+    prompt = golden["input_ids"].shape[1]
+    expected = golden["greedy"][0, prompt:].tolist()
+    # Nothing follows the last position, so it is not computed.
+    assert distance(stages["features"], torch.as_tensor(golden["features"])[0].T[:-8]) < 1e-4
+    assert distance(stages["encoder"], golden["audio_embeds"][0, :-1]) < tolerance(device)
+    assert distance(stages["logits"], golden["logits"][0, prompt - 1 : -1]) < tolerance(device)
+    assert len(report["tokens"]) > 10 and report["tokens"] == before_end(expected)
+
+
+def test_realtime_matches_transformers(ingot, tiny, device):
+    golden = load_file(tiny("voxtral_realtime") / "golden.safetensors")
+    check_realtime(*transcribe(ingot, tiny("voxtral_realtime"), golden["waveform"], device=device), golden, device)
+
+
+def test_realtime_takes_another_delay(ingot, tiny):
+    folder = tiny("voxtral_realtime")
+    model = transformers.VoxtralRealtimeForConditionalGeneration.from_pretrained(folder, attn_implementation="eager")
+    with torch.no_grad():
+        golden = golden_realtime(model, delay=2)
+    check_realtime(*transcribe(ingot, folder, golden["waveform"], "--delay", 160), golden, "cpu")
+    refusal = ingot.call("transcribe", folder, ingot.folder / "clip.wav", "--delay", 100, status=2).stderr
+    assert "100 ms" in refusal and "80, 160" in refusal
+
+
+@pytest.mark.parametrize("chunk", [333, 1280, 20000])
+def test_streaming_equals_one_pass(ingot, tiny, chunk):
+    """Over several of both windows, so that pages are reused."""
+    samples = speechlike(25.03)
+    model = ingot.export(tiny("voxtral_realtime"))
+    offline = transcribe(ingot, model, samples)[1]["logits"]
+    dump = ingot.folder / "live.safetensors"
+    command = [PROGRAM, "transcribe", model, "-", "--stream", "--dump", dump, "--device", "cpu"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, bufsize=0) as live:
+        try:
+            for start in range(0, len(samples), chunk):
+                live.stdin.write(samples[start : start + chunk].tobytes())
+                time.sleep(0.001)
+        except BrokenPipeError:
+            pass  # the model wrote its end token
+    assert live.returncode == 0
+    ended = (offline.argmax(1) == 2).nonzero()
+    rows = int(ended[0]) if len(ended) else len(offline)
+    assert rows > 150
+    assert distance(load_file(dump)["logits"][:rows], offline[:rows]) < 1e-3
+
+
+@pytest.mark.parametrize("name", ["voxtral", "voxtral_realtime"])
+def test_mistrals_layout_gives_the_same_logits(ingot, tiny, tmp_path, name):
+    native = mistral_layout.convert(tiny(name), tmp_path / "native")
+    flags = ["--max-new-tokens", 1] if name == "voxtral" else []
+    ours, theirs = (transcribe(ingot, folder, speechlike(2), *flags)[1] for folder in (native, tiny(name)))
+    assert distance(ours["logits"], theirs["logits"]) < 1e-3
+
+
+def test_mistrals_layout_of_a_text_model(ingot, tiny, tmp_path):
+    golden = load_file(tiny("mistral") / "golden.safetensors")
+    native = mistral_layout.convert(tiny("mistral"), tmp_path / "native")
+    assert distance(ingot.logits(native, golden["input_ids"][0]), golden["logits"][0]) < tolerance("reference")
+
+
+@pytest.mark.parametrize("name", ["voxtral", "voxtral_realtime", "parakeet_tdt"])
+@pytest.mark.parametrize("seconds", [0, 1.2])
+def test_silence_gives_no_tokens(ingot, tiny, tmp_path, name, seconds):
+    clip = write_clip(tmp_path / "silence.wav", np.zeros(int(16000 * seconds)))
+    report = json.loads(ingot.call("transcribe", tiny(name), clip, "--format", "json", "--device", "cpu").stdout)
+    assert (report["text"], report["tokens"], report["segments"]) == ("", [], [])
+
+
+@pytest.mark.parametrize("name", ["voxtral", "voxtral_realtime", "parakeet_tdt"])
+@pytest.mark.parametrize("quant", ["int8", "int4"])
+def test_quantized_encoders_agree_with_the_reference(ingot, tiny, name, quant):
+    """Activations rounded to 8 bits cost about 1% in each of some twenty products."""
+    model = ingot.export(tiny(name), "--quant", quant)
+    flags = ["--max-new-tokens", 1] if name == "voxtral" else []
+    expected = transcribe(ingot, model, speechlike(2), *flags, device="reference")[1]["encoder"]
+    ours = transcribe(ingot, model, speechlike(2), *flags)[1]["encoder"]
+    assert (ours - expected).norm() / expected.norm() < 0.05
