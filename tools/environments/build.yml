@@ -22,4 +22,5 @@ dependencies:
   - xxhash=0.8.3
   - libsndfile=1.2.2
   - soxr=0.1.3
+  - zlib=1.3
   - gtest=1.18.0

@@ -1,0 +1,183 @@
+#include "compiler/models/whisper_task.h"
+
+#include "audio/mel.h"
+#include "audio/source.h"
+#include "base/notice.h"
+#include "base/strings.h"
+
+namespace ingot {
+namespace {
+
+// The published vocabularies: English alone, 99 languages, and from large-v3 on Cantonese too.
+constexpr int64_t kEnglishVocabulary = 51864;
+constexpr int64_t kV3Vocabulary = 51866;
+constexpr int64_t kTimestamps = 1501;
+constexpr int64_t kSpace = 220;
+
+// In the order of their ids, which follow the start token's.
+constexpr std::string_view kLanguages =
+    "en zh de es ru ko fr ja pt tr pl ca nl ar sv it id hi fi vi he uk el ms cs ro da hu ta no th ur hr bg "
+    "lt la mi ml cy sk te fa lv bn sr az sl kn et mk br eu is hy ne mn bs kk sq sw gl mr pa si km sn yo so "
+    "af oc ka be tg sd gu am yi lo uz fo ht ps tk nn mt sa lb my bo tl mg as tt haw ln ha ba jw su yue";
+
+// Brackets, notes and other marks that are not speech. Only the single characters have one id in every
+// vocabulary.
+constexpr std::array kMarkCharacters = {1,  2,  7,  8,  9,  10, 14, 25, 26, 27, 28, 29,
+                                        31, 58, 59, 60, 61, 62, 63, 90, 91, 92, 93};
+constexpr std::array kMultilingualMarks = {
+    359,   503,   522,   542,   873,   893,   902,   918,   922,   931,   1350,  1853,  1982,  2460,  2627,
+    3246,  3253,  3268,  3536,  3846,  3961,  4183,  4667,  6585,  6647,  7273,  9061,  9383,  10428, 10929,
+    11938, 12033, 12331, 12562, 13793, 14157, 14635, 15265, 15618, 16553, 16604, 18362, 18956, 20075, 21675,
+    22520, 26130, 26161, 26435, 28279, 29464, 31650, 32302, 32470, 36865, 42863, 47425, 49870, 50254};
+
+Config read_beside(const Checkpoint& checkpoint, const char* name) {
+  return Config::read_optional(checkpoint.path.parent_path() / name);
+}
+
+bool is_turbo(const Config& config) {
+  return config.size("vocab_size") == kV3Vocabulary && config.size("decoder_layers") == 4 &&
+         config.size("decoder_attention_heads") == 20;
+}
+
+Json mel_settings(const Checkpoint& checkpoint) {
+  const auto mel =
+      audio::MelSettings::relative_floor(static_cast<int>(checkpoint.config.size("num_mel_bins")));
+  const Config front = read_beside(checkpoint, "preprocessor_config.json");
+  front.require("feature_size", mel.bins);
+  front.require("hop_length", mel.hop);
+  front.require("n_fft", mel.dft_size);
+  front.require("sampling_rate", audio::kSampleRate);
+  return mel.to_json();
+}
+
+// Reads ids from generation_config.json, and takes the published ones for those that it lacks.
+class Vocabulary {
+ public:
+  explicit Vocabulary(const Checkpoint& checkpoint)
+      : config_(checkpoint.config), generation_(read_beside(checkpoint, "generation_config.json")) {
+    const bool is_published = size_ >= kEnglishVocabulary && size_ <= kV3Vocabulary;
+    if (!is_published && !generation_.has("no_timestamps_token_id")) {
+      config_.reject("vocab_size", "51864 to 51866, unless generation_config.json gives the special ids");
+    }
+  }
+
+  Json special_tokens() const {
+    return Json::Object{
+        {"start", start_},
+        {"end", end_},
+        {"translate", id(generation_.section("task_to_id"), "translate", no_timestamps_ - 5)},
+        {"transcribe", id(generation_.section("task_to_id"), "transcribe", no_timestamps_ - 4)},
+        {"previous", id(generation_, "prev_sot_token_id", no_timestamps_ - 2)},
+        {"no_speech", no_timestamps_ - 1},
+        {"no_timestamps", no_timestamps_},
+        {"first_timestamp", no_timestamps_ + 1}};
+  }
+
+  // Empty for a model that knows only English, and takes no language token.
+  Json languages() const {
+    Json::Object ids;
+    if (!generation_.flag("is_multilingual", size_ != kEnglishVocabulary)) return ids;
+    const Config listed = generation_.section("lang_to_id");
+    for (const auto& [spelling, value] : listed.members()) {
+      std::string code = spelling;
+      std::erase_if(code, [](char letter) { return letter == '<' || letter == '|' || letter == '>'; });
+      ids.emplace_back(code, id(listed, spelling));
+    }
+    if (!ids.empty()) return ids;
+    for (const std::string_view code : split(kLanguages, ' ')) {
+      if (const int64_t next = start_ + 1 + std::ssize(ids); next < no_timestamps_ - 5)
+        ids.emplace_back(code, next);
+    }
+    return ids;
+  }
+
+  Json suppressed() const {
+    std::set<int64_t> ids = listed_ids("suppress_tokens");
+    if (!generation_.has("suppress_tokens")) {
+      ids.insert(kMarkCharacters.begin(), kMarkCharacters.end());
+      if (size_ != kEnglishVocabulary) ids.insert(kMultilingualMarks.begin(), kMultilingualMarks.end());
+    }
+    // The tokens that steer the model are never text.
+    for (int64_t control = start_; control <= no_timestamps_; ++control) {
+      if (control == start_ || control >= no_timestamps_ - 5) ids.insert(control);
+    }
+    return Json::list(ids);
+  }
+
+  Json suppressed_first() const {
+    const char* key = "begin_suppress_tokens";
+    return Json::list(generation_.has(key) ? listed_ids(key) : std::set{kSpace, end_});
+  }
+
+  int64_t latest_first_timestamp() const { return generation_.integer("max_initial_timestamp_index", 50); }
+
+ private:
+  int64_t id(const Config& from, std::string_view key, std::optional<int64_t> fallback = {}) const {
+    const int64_t value = from.integer(key, fallback);
+    if (value < 0 || value >= size_) from.reject(key, "an id within the vocabulary");
+    return value;
+  }
+
+  std::set<int64_t> listed_ids(std::string_view key) const {
+    std::set<int64_t> ids;
+    for (const Json& each : generation_.list(key)) {
+      const int64_t value = each.as_int(generation_.name(key));
+      if (value < 0 || value >= size_) generation_.reject(key, "ids within the vocabulary");
+      ids.insert(value);
+    }
+    return ids;
+  }
+
+  const Config& config_;
+  Config generation_;
+  int64_t size_ = config_.size("vocab_size");
+  int64_t end_ = id(config_, "eos_token_id", size_ == kEnglishVocabulary ? 50256 : 50257);
+  int64_t start_ = id(config_, "decoder_start_token_id", end_ + 1);
+  int64_t no_timestamps_ = id(generation_, "no_timestamps_token_id", size_ - kTimestamps - 1);
+};
+
+}  // namespace
+
+std::vector<AlignmentHead> whisper_alignment_heads(const Checkpoint& checkpoint) {
+  const Config generation = read_beside(checkpoint, "generation_config.json");
+  const std::string what = generation.name("alignment_heads");
+  const int64_t layers = checkpoint.config.size("decoder_layers");
+  const int64_t heads = checkpoint.config.size("decoder_attention_heads");
+  std::set<AlignmentHead> chosen;
+  for (const Json& entry : generation.list("alignment_heads")) {
+    const Json::Array& pair = entry.as_array(what);
+    if (pair.size() != 2) generation.reject("alignment_heads", "pairs of a layer and a head");
+    const AlignmentHead head{pair[0].as_int(what), pair[1].as_int(what)};
+    if (head.layer < 0 || head.layer >= layers || head.head < 0 || head.head >= heads) {
+      // Distilled models often keep their teacher's list.
+      notice("{} names heads that this model lacks, so word times will come from the usual ones", what);
+      chosen.clear();
+      break;
+    }
+    chosen.insert(head);
+  }
+  if (chosen.empty() && is_turbo(checkpoint.config))
+    chosen = {{2, 4}, {2, 11}, {3, 3}, {3, 6}, {3, 11}, {3, 14}};
+  if (chosen.empty()) {
+    for (int64_t index = layers / 2 * heads; index < layers * heads; ++index)
+      chosen.insert({index / heads, index % heads});
+  }
+  return {chosen.begin(), chosen.end()};
+}
+
+Json whisper_task(const Checkpoint& checkpoint) {
+  const Vocabulary vocabulary(checkpoint);
+  return Json::Object{{"kind", "transcribe_windows"},
+                      {"mel", mel_settings(checkpoint)},
+                      {"audio_positions", checkpoint.config.size("max_source_positions", 1500)},
+                      {"context_limit", checkpoint.config.size("max_target_positions", 448)},
+                      {"vocabulary", checkpoint.config.size("vocab_size")},
+                      {"tokens", vocabulary.special_tokens()},
+                      {"languages", vocabulary.languages()},
+                      {"translates", !is_turbo(checkpoint.config)},
+                      {"suppressed", vocabulary.suppressed()},
+                      {"suppressed_first", vocabulary.suppressed_first()},
+                      {"latest_first_timestamp", vocabulary.latest_first_timestamp()}};
+}
+
+}  // namespace ingot

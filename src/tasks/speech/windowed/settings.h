@@ -1,0 +1,49 @@
+// The description of a task that transcribes fixed windows of sound, with times written as tokens.
+#pragma once
+
+#include <map>
+
+#include "artifact/artifact.h"
+#include "audio/mel.h"
+#include "text/token.h"
+
+namespace ingot::windowed {
+
+// Ids below `end` are text, and those from `first_timestamp` on are times, an audio position apart.
+struct SpecialTokens {
+  Token end = 0;
+  Token start = 0;
+  Token translate = 0;
+  Token transcribe = 0;
+  Token previous = 0;  // introduces the text before the window
+  Token no_speech = 0;
+  Token no_timestamps = 0;
+  Token first_timestamp = 0;
+
+  bool is_text(Token token) const { return token < end; }
+  bool is_timestamp(Token token) const { return token >= first_timestamp; }
+};
+
+struct Settings {
+  static constexpr int64_t kFramesPerPosition = 2;
+
+  // Refuses a description that contradicts itself.
+  static Settings read(const Artifact& artifact);
+
+  int64_t position_samples() const { return kFramesPerPosition * mel.hop; }
+  int64_t window_samples() const { return audio_positions * position_samples(); }
+
+  std::string name;
+  audio::MelSettings mel;
+  int64_t audio_positions = 0;
+  int64_t context_limit = 0;
+  int64_t vocabulary = 0;
+  SpecialTokens tokens;
+  std::map<std::string, Token> languages;  // empty if the model knows only English
+  bool translates = false;
+  std::vector<Token> suppressed;
+  std::vector<Token> suppressed_first;
+  int64_t latest_first_timestamp = 0;  // in audio positions
+};
+
+}  // namespace ingot::windowed

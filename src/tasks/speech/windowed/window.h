@@ -1,0 +1,34 @@
+// The tokens of the one window that the network has encoded.
+#pragma once
+
+#include "tasks/speech/windowed/network.h"
+
+namespace ingot::windowed {
+
+struct WindowPrompt {
+  std::span<const Token> earlier;  // the text before the window, of which the end is used
+  std::span<const Token> task;     // the start token, and those that follow it
+};
+
+struct WindowText {
+  std::vector<Token> tokens;  // without the end token
+  bool is_complete = false;   // false if the limit on tokens came first
+  float temperature = 0;
+  double mean_log_probability = 0;
+  bool is_repetitive = false;
+  float no_speech_probability = 0;
+  bool is_silence = false;  // no speech is likely, and the text is not
+};
+
+// The code of the likeliest of the model's languages, of which it must have some.
+std::string detect_language(Network& network, const Settings& settings);
+
+// Decodes greedily, and then at rising temperatures for as long as the text looks wrong.
+WindowText decode_window(Network& network, const Settings& settings, const WindowPrompt& prompt,
+                         const TranscribeOptions& options);
+
+// The text tokens alone, and what they spell. Without a tokenizer they spell nothing.
+std::vector<Token> text_tokens(std::span<const Token> tokens, const SpecialTokens& ids);
+std::string spell(std::span<const Token> tokens, const SpecialTokens& ids, const Tokenizer* tokenizer);
+
+}  // namespace ingot::windowed
