@@ -5,6 +5,7 @@
 #include "cli/logits_file.h"
 #include "cli/model_argument.h"
 #include "cli/output.h"
+#include "tasks/speech/prompted/ask.h"
 #include "tasks/speech/transcriber_table.h"
 #include "text/text_stream.h"
 
@@ -18,6 +19,8 @@ void check_flags(const RunCommand& command) {
   if (command.system && (command.raw || command.tokens)) {
     refuse("--system needs the chat template, which --raw and --tokens leave out. Drop one of them");
   }
+  if (command.audio == "-" && command.text.prompt_file == "-")
+    refuse("standard input can be read only once. Give the question with --prompt");
   if (std::ranges::find(command.stops, "") != command.stops.end())
     refuse("--stop is empty. Give it some text");
 }
@@ -103,6 +106,47 @@ double report_phase(std::string_view phase, int64_t tokens, double seconds) {
   return rate;
 }
 
+void report(const RunCommand& command, const std::vector<Token>& prompt, const Generation& generation,
+            const std::string& text, const std::string& device) {
+  const double prefill_rate = report_phase("Prefill", std::ssize(prompt), generation.prefill_seconds);
+  const double decode_rate = report_phase("Decode", generation.decode_steps, generation.decode_seconds);
+  if (!command.json) return;
+  const Json result =
+      Json::Object{{"text", text},
+                   {"prompt_tokens", Json::list(prompt)},
+                   {"tokens", Json::list(generation.tokens)},
+                   {"finish_reason", generation.finish == Finish::kLength ? "length" : "stop"},
+                   {"device", device},
+                   {"prefill_tokens_per_second", prefill_rate},
+                   {"decode_tokens_per_second", decode_rate}};
+  print_line("{}", result.dump());
+}
+
+void answer_about_audio(const Artifact& artifact, const RunCommand& command, const std::string& question) {
+  if (artifact.task()["kind"] != Json("transcribe_prompted"))
+    refuse("{} only turns speech into text. Use `ingot transcribe` with an audio file", command.model.model);
+  if (!command.audio)
+    refuse("{} answers questions about audio. Add --audio, or use `ingot transcribe`", command.model.model);
+  if (command.tokens || command.raw || command.system || command.context || !command.logits.empty())
+    refuse(
+        "--audio goes with only text as the prompt. Drop --tokens, --raw, --system, --context and --logits");
+  const std::unique_ptr<audio::Source> source = audio::open_file(*command.audio);
+  GenerateOptions options;
+  options.sampling = with_flags({.temperature = 0}, command.sampling);
+  options.max_new_tokens = command.max_new_tokens.value_or(LanguageModel::kDefaultAnswerTokens);
+  std::string text;
+  const AudioAnswer answer =
+      ask_about_audio(artifact, std::bind_front(open_device, command.device), *source, question, options,
+                      command.ignore_eos, command.stops, [&](const std::string& piece) {
+                        text += piece;
+                        if (!command.json) print(piece);
+                      });
+  if (!command.json && !text.ends_with('\n')) print("\n");
+  if (answer.generation.finish == Finish::kLength && !command.max_new_tokens)
+    notice("The answer was cut after {} tokens", answer.generation.tokens.size());
+  report(command, answer.prompt, answer.generation, text, answer.device);
+}
+
 }  // namespace
 
 void execute(const RunCommand& command) {
@@ -113,8 +157,10 @@ void execute(const RunCommand& command) {
   const std::string text = command.tokens ? "" : read_text(command.text);
 
   const Path path = artifact_path(command.model);
-  if (const Artifact artifact(path); is_speech_model(artifact))
-    refuse("{} is a speech model. Use `ingot transcribe` with an audio file", command.model.model);
+  if (const Artifact artifact(path); is_speech_model(artifact)) {
+    answer_about_audio(artifact, command, text);
+    return;
+  }
   const LanguageModel model(path);
   if (command.audio) refuse("{} takes only text. Drop --audio", model.name());
   if (!command.tokens) prompt = text_prompt(model, command, text);
@@ -148,22 +194,11 @@ void execute(const RunCommand& command) {
   answer.finish();
   if (logits) logits->commit();
 
-  const bool hit_limit = generation.finish == Finish::kLength;
-  if (hit_limit && options.max_new_tokens != command.max_new_tokens) {
+  if (generation.finish == Finish::kLength && options.max_new_tokens != command.max_new_tokens) {
     notice("The answer was cut after {} tokens, when the context of {} was full{}", generation.tokens.size(),
            context, context < model.context_limit() ? ". Raise --context for more" : "");
   }
-  const double prefill_rate = report_phase("Prefill", length, generation.prefill_seconds);
-  const double decode_rate = report_phase("Decode", generation.decode_steps, generation.decode_seconds);
-  if (!command.json) return;
-  const Json report = Json::Object{{"text", answer.text()},
-                                   {"prompt_tokens", Json::list(prompt)},
-                                   {"tokens", Json::list(generation.tokens)},
-                                   {"finish_reason", hit_limit ? "length" : "stop"},
-                                   {"device", session.backend().description()},
-                                   {"prefill_tokens_per_second", prefill_rate},
-                                   {"decode_tokens_per_second", decode_rate}};
-  print_line("{}", report.dump());
+  report(command, prompt, generation, answer.text(), session.backend().description());
 }
 
 }  // namespace ingot::cli

@@ -28,7 +28,6 @@ class Descriptor {
   Descriptor from_start() const;
 
   int number() const { return number_; }
-  int release() { return std::exchange(number_, -1); }
 
  private:
   int number_;

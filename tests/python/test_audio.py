@@ -123,6 +123,15 @@ def test_an_mp3_without_a_length_header_is_read_to_its_end(decode):
     assert len(samples) / 16000 == pytest.approx(10, abs=0.1)
 
 
+def test_an_mp3_that_is_cut_or_joined_to_another_gives_a_notice(decode):
+    data = encoded(
+        sound(4, 44100), 44100, "MP3", "MPEG_LAYER_III", bitrate_mode="CONSTANT", compression_level=0
+    )
+    samples, messages = decode(data[: len(data) // 2])
+    assert len(samples) / 16000 == pytest.approx(2, abs=0.1) and "sooner" in messages
+    assert "give each alone" in decode(data + data)[1]
+
+
 @pytest.mark.parametrize(
     ("data", "message"),
     [
@@ -185,6 +194,13 @@ def features(scaling, bins, samples):
     return probe(scaling, bins, "-", stdin=encoded(samples, subtype="FLOAT"))[0].reshape(-1, bins)
 
 
+def per_bin_in_float64(samples, filters):
+    emphasized = np.pad(samples - 0.97 * np.pad(samples[:-1].astype(float), (1, 0)), 256)
+    frames = np.lib.stride_tricks.sliding_window_view(emphasized, 512)[::160][: len(samples) // 160]
+    mel = np.log(abs(np.fft.rfft(frames * np.pad(np.hanning(400), 56))) ** 2 @ filters.T + 2**-24)
+    return (mel - mel.mean(axis=0)) / (mel.std(axis=0, ddof=1) + 1e-5)
+
+
 @pytest.mark.parametrize("seconds", [0.05, 1.003, 11])
 @pytest.mark.parametrize(
     ("extractor", "scaling", "bins"),
@@ -201,7 +217,13 @@ def test_features_equal_transformers(extractor, scaling, bins, seconds):
     reference = getattr(transformers, extractor)(feature_size=bins)
     wanted = reference(samples, sampling_rate=16000, padding="longest", return_tensors="pt").input_features[0]
     wanted = wanted[: len(samples) // 160] if scaling == "per_bin" else wanted.T
-    np.testing.assert_allclose(features(scaling, bins, samples), wanted, atol=1e-3)
+    found = features(scaling, bins, samples)
+    if scaling == "per_bin":
+        # Pre-emphasis leaves so little in the lowest bins that float32 is this far from exact, on both sides.
+        exact = per_bin_in_float64(samples, reference.mel_filters.numpy())
+        np.testing.assert_allclose(wanted, exact, atol=1e-3)
+        wanted = exact
+    np.testing.assert_allclose(found, wanted, atol=1e-3)
 
 
 @pytest.mark.parametrize("size", [0, 159, 160, 320])

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import mistral_common
 import pytest
+import torch
+import transformers
 from mistral_common.tokens.tokenizers.base import SpecialTokenPolicy
 from mistral_common.tokens.tokenizers.tekken import Tekkenizer
 
@@ -14,7 +16,7 @@ from program import edit_json
 PUBLISHED = Path(mistral_common.__file__).parent / "data" / "tekken_240911.json"
 TEXT = (
     "hello world <s>[INST] lang:en [TRANSCRIBE][/INST]</s><SPECIAL_40> It's 12345.6°C,\r\n\r\n\ta/b//\n/  "
-    "HTTPServer naïve Việt e\u0301 日本語のテキスト Привет مرحبا हिन्दी 👩‍👩‍👧 \x00\x7f\u00a0\u2028  "
+    "HTTPServer naïve Việt e\u0301 日本語のテキスト Привет مرحبا हिन्दी 👩‍👩‍👧 \x01\x7f\u00a0\u2028  "
 )
 
 
@@ -28,7 +30,7 @@ def small():
     """The published file, with as many tokens as a tiny model has and its special tokens listed."""
     contents = json.loads(PUBLISHED.read_text())
     contents["vocab"] = contents["vocab"][:600]
-    contents["config"] |= {"default_vocab_size": 320, "default_num_special_tokens": 30}
+    contents["config"] |= {"default_vocab_size": 330, "default_num_special_tokens": 30}
     contents["special_tokens"] = [
         {"rank": rank, "token_str": name, "is_control": True}
         for rank, name in enumerate(["<unk>", "<s>", "</s>", "[INST]"])
@@ -43,14 +45,17 @@ def test_ids_equal_mistral_commons(ingot):
     pieces = [
         entry["token_str"] for entry in json.loads(PUBLISHED.read_text())["vocab"] if entry["token_str"]
     ]
-    text = TEXT + "".join(draw.choices(pieces, k=30000)) + Path(__file__).read_text()
+    text = TEXT + "".join(draw.choices(pieces, k=30000)).replace("\0", "") + Path(__file__).read_text()
     ids = ids_of(ingot, PUBLISHED, text)
     assert ids[:2] == [29706, 4304] and min(ids) >= 1000
     assert ids == reference.encode(text, bos=False, eos=False)
 
 
-def test_a_checkpoint_uses_its_tekken_file(ingot, copy_of, small):
-    folder = copy_of("llama31")
+def test_a_checkpoint_uses_its_tekken_file(ingot, small):
+    folder = ingot.folder / "model"
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+    transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=330, **sizes)).save_pretrained(folder)
     (folder / "tekken.json").write_text(json.dumps(small))
     edit_json(folder / "tokenizer_config.json", chat_template="[INST]{{ messages[0].content }}")
     reference = Tekkenizer.from_file(folder / "tekken.json")

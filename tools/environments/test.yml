@@ -14,7 +14,8 @@ dependencies:
   - clang-22=22.1  # the headers that clang-tidy needs for intrinsics
   - ruff=0.16
   - mypy=1.20
-  - librosa
+  - numpy=2.3  # the newest that mistral-common accepts
+  - librosa=1.0
   - pysoundfile=0.13
   - sentencepiece=0.2
   - pyyaml=6

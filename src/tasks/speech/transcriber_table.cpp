@@ -1,5 +1,7 @@
 #include "tasks/speech/transcriber_table.h"
 
+#include <array>
+
 #include "artifact/text_task.h"
 #include "base/error.h"
 
@@ -11,20 +13,12 @@ struct Loop {
   decltype(&make_transcriber) make;
 };
 
-const std::initializer_list<Loop> kLoops = {
-#ifdef INGOT_HAS_windowed
+constexpr auto kLoops = std::to_array<Loop>({
     {"transcribe_windows", make_windowed_transcriber},
-#endif
-#ifdef INGOT_HAS_transducer
     {"transcribe_transducer", make_transducer_transcriber},
-#endif
-#ifdef INGOT_HAS_prompted
     {"transcribe_prompted", make_prompted_transcriber},
-#endif
-#if defined(INGOT_HAS_streaming) || defined(INGOT_HAS_stream)
     {"transcribe_stream", make_streaming_transcriber},
-#endif
-};
+});
 
 }  // namespace
 
