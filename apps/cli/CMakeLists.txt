@@ -10,12 +10,6 @@ ingot_warnings(ingot)
 # Parsing arguments takes no time, and CLI11 compiles three times as fast unoptimized.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-# The program should run on a machine with an older C++ library, given the other libraries in lib/ beside it.
-include(CheckLinkerFlag)
-check_linker_flag(CXX "-static-libstdc++;-static-libgcc" INGOT_HAS_STATIC_RUNTIME)
-if(INGOT_HAS_STATIC_RUNTIME)
-  target_link_options(ingot PRIVATE -static-libstdc++ -static-libgcc)
-endif()
 # One search path serves both trees. CMake pads two with empty entries, which stand for the working directory.
 set_target_properties(ingot PROPERTIES
   INSTALL_RPATH "$ORIGIN/lib;$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)

@@ -48,7 +48,7 @@ Assets embed_text(const TextSettings& text, Json& task) {
 // "SmolLM2-135M" for a folder or file of that name, and for its snapshot in the hub's cache.
 std::string model_name(const Path& source) {
   Path path = fs::absolute(source).lexically_normal();
-  if (path.extension() == ".gguf") return path.stem().string();
+  if (path.extension() == ".gguf" || path.extension() == ".nemo") return path.stem().string();
   if (!fs::is_directory(path) || !path.has_filename()) path = path.parent_path();
   if (path.parent_path().filename() != "snapshots") return path.filename().string();
   const std::string repository = path.parent_path().parent_path().filename().string();

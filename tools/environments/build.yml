@@ -23,4 +23,5 @@ dependencies:
   - libsndfile=1.2.2
   - soxr=0.1.3
   - zlib=1.3
+  - yaml-cpp=0.8
   - gtest=1.18.0

@@ -4,6 +4,7 @@
 #include "base/notice.h"
 #include "compiler/readers/gguf.h"
 #include "compiler/readers/mistral.h"
+#include "compiler/readers/nemo.h"
 #include "compiler/readers/safetensors.h"
 
 namespace ingot {
@@ -17,6 +18,7 @@ bool is_native(const Path& file) { return file.filename() == "consolidated.safet
 Path config_beside(const Path& weights) {
   return weights.parent_path() / (is_native(weights) ? "params.json" : "config.json");
 }
+bool is_nemo(const Path& file) { return file.extension() == ".nemo"; }
 bool is_gguf(const Path& file) { return kind_of(MappedFile(file).bytes()) == FileKind::kGguf; }
 Path tokenizer_file(const Path& path) { return is_directory(path) ? path / "tokenizer.json" : path; }
 
@@ -25,12 +27,15 @@ Path weights_in(const Path& folder) {
   for (const char* name : {"model.safetensors", "model.safetensors.index.json", "consolidated.safetensors"}) {
     if (exists(folder / name)) return folder / name;
   }
-  std::vector<Path> ggufs;
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    if (entry.path().extension() == ".gguf") ggufs.push_back(entry.path());
+  for (const auto& [extension, kind] : {std::pair(".gguf", "GGUF"), std::pair(".nemo", "NeMo")}) {
+    std::vector<Path> found;
+    for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+      if (entry.path().extension() == extension) found.push_back(entry.path());
+    }
+    if (found.size() == 1) return found[0];
+    if (!found.empty())
+      refuse("{}: holds {} {} files. Name one of them", folder.string(), found.size(), kind);
   }
-  if (ggufs.size() == 1) return ggufs[0];
-  if (!ggufs.empty()) refuse("{}: holds {} GGUF files. Name one of them", folder.string(), ggufs.size());
   for (const char* name : {"consolidated.00.pth", "pytorch_model.bin", "pytorch_model.bin.index.json"}) {
     if (!exists(folder / name)) continue;
     refuse(
@@ -50,7 +55,7 @@ Path weights_in(const Path& folder) {
 Path find_weights(const Path& path) {
   if (is_directory(path)) return weights_in(path);
   if (path.filename() == "config.json") return weights_in(std::filesystem::absolute(path).parent_path());
-  if (is_index(path)) return path;
+  if (is_index(path) || is_nemo(path)) return path;
   const FileKind kind = kind_of(MappedFile(path).bytes());
   if (kind == FileKind::kGguf || kind == FileKind::kSafetensors) return path;
   refuse(
@@ -82,8 +87,9 @@ Checkpoint open_safetensors(const Path& weights, bool with_tokenizer) {
 
 Checkpoint open_checkpoint(const Path& path, const Path& tokenizer) {
   const Path weights = find_weights(path);
-  Checkpoint checkpoint =
-      is_gguf(weights) ? open_gguf(weights) : open_safetensors(weights, tokenizer.empty());
+  Checkpoint checkpoint = is_nemo(weights)   ? open_nemo(weights)
+                          : is_gguf(weights) ? open_gguf(weights)
+                                             : open_safetensors(weights, tokenizer.empty());
   if (!tokenizer.empty()) use_tokenizer(tokenizer_file(tokenizer), checkpoint.text);
   return checkpoint;
 }
@@ -96,7 +102,7 @@ std::vector<Path> checkpoint_files(const Path& path, const Path& tokenizer) {
     for (const std::string_view name : kTextFiles) files.push_back(file.parent_path() / name);
   };
   if (is_index(weights)) files.push_back(weights);
-  if (!is_gguf(weights)) add_with_neighbours(config_beside(weights));
+  if (!is_nemo(weights) && !is_gguf(weights)) add_with_neighbours(config_beside(weights));
   if (!tokenizer.empty()) add_with_neighbours(tokenizer_file(tokenizer));
   std::erase_if(files, [](const Path& file) { return !exists(file); });
   return files;
@@ -105,6 +111,7 @@ std::vector<Path> checkpoint_files(const Path& path, const Path& tokenizer) {
 Tokenizer open_tokenizer(const Path& path) {
   Path file = tokenizer_file(path);
   if (!exists(file)) file = find_weights(path);
+  if (is_nemo(file)) return open_nemo(file).text.tokenizer.value();
   const FileKind kind = kind_of(MappedFile(file).bytes());
   if (kind == FileKind::kSafetensors || is_index(file)) file.replace_filename("tokenizer.json");
   if (kind != FileKind::kGguf) return Tokenizer::from_json(Json::read(file), file.string());

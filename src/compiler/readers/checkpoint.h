@@ -13,8 +13,8 @@ struct Checkpoint {
   TextSettings text;
 };
 
-// `path` is a folder, a safetensors file or index beside its config.json, or a GGUF file. `tokenizer`, unless
-// it is empty, is a tokenizer.json that replaces the checkpoint's own.
+// `path` is a folder, a safetensors file or index beside its config.json, or a GGUF or NeMo file.
+// `tokenizer`, unless it is empty, is a tokenizer.json that replaces the checkpoint's own.
 Checkpoint open_checkpoint(const Path& path, const Path& tokenizer = {});
 
 // The files that open_checkpoint() would read, found without reading them.

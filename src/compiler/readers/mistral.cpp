@@ -1,19 +1,9 @@
 #include "compiler/readers/mistral.h"
 
-#include "base/error.h"
+#include "compiler/readers/renamed.h"
 
 namespace ingot {
 namespace {
-
-using Renames = std::initializer_list<std::pair<std::string_view, std::string_view>>;
-
-// Each pair replaces the first occurrence, in turn.
-std::string renamed(std::string name, Renames renames) {
-  for (const auto& [from, to] : renames) {
-    if (const size_t at = name.find(from); at != std::string::npos) name.replace(at, from.size(), to);
-  }
-  return name;
-}
 
 std::string decoder_name(const std::string& name) {
   if (name == "output.weight") return "lm_head.weight";

@@ -123,9 +123,10 @@ class AttentionStep {
     const bool few_rows = batch_.rows * heads_ <= device_.compute_units;
     const bool is_short = few_rows && keys * head_size_ <= kShortFeatures;
     const int64_t group_heads = few_rows ? 1 : most_group_heads();
-    const int64_t wanted = device_.compute_units * kGroupsPerUnit / (batch_.rows * heads_);
+    const int64_t wanted = device_.compute_units * kGroupsPerUnit / (batch_.rows * heads_ / group_heads);
     const int64_t splits =
-        is_short ? 1 : std::clamp<int64_t>(std::min(wanted, keys / kPageTokens), 1, kMostSplits);
+        is_short ? 1
+                 : std::clamp<int64_t>(std::min(wanted, keys / (kPageTokens * group_heads)), 1, kMostSplits);
 
     int threads = planner_.threads_up_to(is_short ? 512 : few_rows ? 256 : 128);
     const auto shared_bytes = [&] {
