@@ -13,7 +13,7 @@ namespace ingot::windowed {
 namespace {
 
 // OpenAI's schedule and thresholds.
-constexpr std::array kHigherTemperatures = {0.2F, 0.4F, 0.6F, 0.8F, 1.0F};
+constexpr std::array kTemperatures = {0.0F, 0.2F, 0.4F, 0.6F, 0.8F, 1.0F};
 constexpr double kMostCompression = 2.4;
 constexpr double kLeastLogProbability = -1;
 constexpr double kLikelySilence = 0.6;
@@ -99,13 +99,14 @@ WindowText decode_window(Network& network, const Settings& settings, const Windo
                          const TranscribeOptions& options) {
   WindowText best = attempt(network, settings, prompt, options, 0);
   if (!options.fallback || is_acceptable(best)) return best;
-  for (const float temperature : kHigherTemperatures) {
-    WindowText text = attempt(network, settings, prompt, options, temperature);
+  // The earlier text is the commonest cause of a loop, so the other attempts go without it.
+  for (const float temperature : std::span(kTemperatures).subspan(prompt.earlier.empty() ? 1 : 0)) {
+    WindowText text = attempt(network, settings, {.task = prompt.task}, options, temperature);
     if (is_acceptable(text)) return text;
     if (is_better(text, best)) best = std::move(text);
   }
   // Whichever attempt is kept, the window needed every temperature.
-  best.temperature = kHigherTemperatures.back();
+  best.temperature = kTemperatures.back();
   return best;
 }
 

@@ -23,7 +23,7 @@ struct WindowText {
 // The code of the likeliest of the model's languages, of which it must have some.
 std::string detect_language(Network& network, const Settings& settings);
 
-// Decodes greedily, and then at rising temperatures for as long as the text looks wrong.
+// Decodes greedily, and then without the earlier text at rising temperatures for as long as it looks wrong.
 WindowText decode_window(Network& network, const Settings& settings, const WindowPrompt& prompt,
                          const TranscribeOptions& options);
 

@@ -128,7 +128,9 @@ class Transcription {
   std::vector<Segment> segments_of(const Division& division) const {
     std::vector<Segment> segments;
     for (const Stretch& stretch : division.stretches) {
-      if (text_tokens(stretch.tokens, settings_.tokens).empty()) continue;
+      // What starts after the sound has ended was heard in the padding.
+      if (stretch.start >= division.covered || text_tokens(stretch.tokens, settings_.tokens).empty())
+        continue;
       segments.push_back({.start = time_of(stretch.start),
                           .end = time_of(stretch.end),
                           .text = spell(stretch.tokens, settings_.tokens, network_.tokenizer()),
@@ -213,6 +215,7 @@ class WindowedTranscriber : public Transcriber {
       }
     } else if (!options.language.empty() && !settings_.languages.contains(options.language)) {
       std::vector<std::string> codes;
+      codes.reserve(settings_.languages.size());
       for (const auto& [code, token] : settings_.languages) codes.push_back(code);
       refuse("{} has no language '{}'. Choose one of {}", name, options.language, join(codes, " "));
     }
