@@ -12,6 +12,7 @@
 #include "cli/tensor_dump.h"
 #include "cli/transcript_printer.h"
 #include "tasks/speech/transcriber_table.h"
+#include "text/unicode.h"
 
 namespace ingot::cli {
 namespace {
@@ -78,6 +79,9 @@ class Monitor : public audio::Source {
 std::string clock_time(uint64_t seconds) {
   return str("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
 }
+
+// A file's name may be any bytes, and JSON may not.
+std::string valid_utf8(std::string name) { return unicode::take_text(name, true); }
 
 // What stands for the text of a model that has no tokenizer.
 Segment spelt_as_ids(Segment segment) {
@@ -163,7 +167,7 @@ class Job {
       throw;
     }
     progress.reset();
-    print(printer.finish({{"file", source.name()},
+    print(printer.finish({{"file", valid_utf8(source.name())},
                           {"language", summary.language.empty() ? Json() : Json(summary.language)},
                           {"duration", summary.audio_seconds},
                           {"device", device_}}));

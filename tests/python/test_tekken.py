@@ -6,11 +6,13 @@ from pathlib import Path
 
 import mistral_common
 import pytest
+import soundfile
 import torch
 import transformers
 from mistral_common.tokens.tokenizers.base import SpecialTokenPolicy
 from mistral_common.tokens.tokenizers.tekken import Tekkenizer
 
+from make_tiny import speechlike
 from program import edit_json
 
 PUBLISHED = Path(mistral_common.__file__).parent / "data" / "tekken_240911.json"
@@ -81,3 +83,21 @@ def test_a_damaged_file_is_refused(ingot, small, change, message):
     change(contents)
     (ingot.folder / "tekken.json").write_text(json.dumps(contents))
     assert message in ingot.refusal("tokenize", ingot.folder / "tekken.json", "--prompt", "a")
+
+
+def test_a_question_about_audio_is_answered_in_tekkens_text(ingot, copy_of, small):
+    folder = copy_of("voxtral")
+    contents = small | {
+        "config": small["config"] | {"default_vocab_size": 256 + 40, "default_num_special_tokens": 40}
+    }
+    (folder / "tekken.json").write_text(json.dumps(contents))
+    reference = Tekkenizer.from_file(folder / "tekken.json")
+    soundfile.write(ingot.folder / "clip.wav", speechlike(1), 16000)
+    command = ["run", folder, "--prompt", "Who speaks?", "-n", 8, "--ignore-eos", "--device", "cpu"]
+    assert "Add --audio" in ingot.refusal(*command)
+    command += ["--audio", ingot.folder / "clip.wav"]
+    report = ingot.json(*command)
+    question = reference.encode("Who speaks?", bos=False, eos=False)
+    assert report["prompt_tokens"][-len(question) - 1 :] == [*question, 4] and len(report["tokens"]) == 8
+    assert report["text"] == reference.decode(report["tokens"], SpecialTokenPolicy.IGNORE)
+    assert ingot.call(*command).stdout.strip() == report["text"].strip()
