@@ -29,9 +29,7 @@ foreach(folder
     src/base src/quant src/ir src/artifact src/text src/audio src/hub src/runtime
     src/backends/reference src/backends/cpu src/backends/gpu src/backends src/conformance
     src/tasks src/tasks/speech src/compiler apps/cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 if(INGOT_TESTS)
   file(GLOB suites CONFIGURE_DEPENDS tests/unit/*/CMakeLists.txt)

@@ -1,7 +1,6 @@
 #include "ir/op.h"
 
 #include "ir/ops.h"
-#include "ir/ops/conformer.h"
 #include "ir/printer.h"
 
 namespace ingot {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/ops/attention.h"
+#include "ir/ops/conformer.h"
 #include "ir/ops/elementwise.h"
 #include "ir/ops/linear.h"
 #include "ir/ops/norm.h"

@@ -69,7 +69,9 @@ def convert(source, target):
         for pattern, replacement in DECODER + ENCODER + BLOCKS:
             name = re.sub(pattern, replacement, name)
         if encoder and name.startswith(("whisper", "audio", "tok_")):
-            name = ("mm_streams_embeddings.embedding_module." if realtime else "mm_whisper_embeddings.") + name
+            name = (
+                "mm_streams_embeddings.embedding_module." if realtime else "mm_whisper_embeddings."
+            ) + name
         tensors[name] = weight.contiguous()
     target.mkdir()
     save_file(tensors, target / "consolidated.safetensors")

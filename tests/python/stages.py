@@ -18,7 +18,9 @@ def write_clip(path, samples):
 def transcribe(ingot, model, samples, *flags, device="cpu"):
     """The report, and the stages."""
     clip, dump = write_clip(ingot.folder / "clip.wav", samples), ingot.folder / "stages.safetensors"
-    result = ingot.call("transcribe", model, clip, "--format", "json", "--dump", dump, "--device", device, *flags)
+    result = ingot.call(
+        "transcribe", model, clip, "--format", "json", "--dump", dump, "--device", device, *flags
+    )
     return json.loads(result.stdout), {name: stage.clone() for name, stage in load_file(dump).items()}
 
 

@@ -64,7 +64,11 @@ def nemo(tiny, tmp_path, pieces):
             for pattern, replacement in NEMO_NAMES:
                 name = re.sub(pattern, replacement, name)
             # cuDNN leaves an LSTM's weights as views into one storage.
-            state[name] = torch.cat([torch.ones(3), weight.flatten()])[3:].view_as(weight) if "lstm" in name else weight.clone()
+            state[name] = (
+                torch.cat([torch.ones(3), weight.flatten()])[3:].view_as(weight)
+                if "lstm" in name
+                else weight.clone()
+            )
         state["preprocessor.featurizer.fb"] = torch.ones(257, 128).T[None]
         state.update(extra or {})
         weights = io.BytesIO()
@@ -109,7 +113,9 @@ def test_a_pickle_runs_nothing(ingot, nemo, tmp_path):
 
 
 def test_a_setting_that_would_change_the_result_is_refused(ingot, nemo, tmp_path):
-    message = ingot.refusal("export", nemo(encoder={"att_context_size": [70, 13]}), "-o", tmp_path / "out.ingot")
+    message = ingot.refusal(
+        "export", nemo(encoder={"att_context_size": [70, 13]}), "-o", tmp_path / "out.ingot"
+    )
     assert "encoder.att_context_size" in message
 
 

@@ -22,7 +22,9 @@ def before_end(tokens):
 
 def test_voxtral_matches_transformers(ingot, tiny, device):
     golden = load_file(tiny("voxtral") / "golden.safetensors")
-    report, stages = transcribe(ingot, tiny("voxtral"), golden["waveform"], "--max-new-tokens", 12, device=device)
+    report, stages = transcribe(
+        ingot, tiny("voxtral"), golden["waveform"], "--max-new-tokens", 12, device=device
+    )
     assert distance(stages["features"], golden["features"][0].T) < 1e-4
     assert distance(stages["encoder"], golden["audio_embeds"]) < tolerance(device)
     assert distance(stages["logits"], golden["logits"][0]) < tolerance(device)
@@ -31,7 +33,9 @@ def test_voxtral_matches_transformers(ingot, tiny, device):
 
 def test_voxtral_covers_long_audio_and_says_when_it_cuts_text(ingot, tiny, tmp_path):
     clip = write_clip(tmp_path / "long.wav", np.tile(speechlike(10), 13))
-    result = ingot.call("transcribe", tiny("voxtral"), clip, "--format", "json", "--max-new-tokens", 2, "--device", "cpu")
+    result = ingot.call(
+        "transcribe", tiny("voxtral"), clip, "--format", "json", "--max-new-tokens", 2, "--device", "cpu"
+    )
     first, last = json.loads(result.stdout)["segments"]
     assert (first["start"], first["end"], last["end"]) == (0, last["start"], 130)
     assert "was cut at 2 tokens" in result.stderr
@@ -49,12 +53,16 @@ def check_realtime(report, stages, golden, device):
 
 def test_realtime_matches_transformers(ingot, tiny, device):
     golden = load_file(tiny("voxtral_realtime") / "golden.safetensors")
-    check_realtime(*transcribe(ingot, tiny("voxtral_realtime"), golden["waveform"], device=device), golden, device)
+    check_realtime(
+        *transcribe(ingot, tiny("voxtral_realtime"), golden["waveform"], device=device), golden, device
+    )
 
 
 def test_realtime_takes_another_delay(ingot, tiny):
     folder = tiny("voxtral_realtime")
-    model = transformers.VoxtralRealtimeForConditionalGeneration.from_pretrained(folder, attn_implementation="eager")
+    model = transformers.VoxtralRealtimeForConditionalGeneration.from_pretrained(
+        folder, attn_implementation="eager"
+    )
     with torch.no_grad():
         golden = golden_realtime(model, delay=2)
     check_realtime(*transcribe(ingot, folder, golden["waveform"], "--delay", 160), golden, "cpu")
@@ -95,14 +103,18 @@ def test_mistrals_layout_gives_the_same_logits(ingot, tiny, tmp_path, name):
 def test_mistrals_layout_of_a_text_model(ingot, tiny, tmp_path):
     golden = load_file(tiny("mistral") / "golden.safetensors")
     native = mistral_layout.convert(tiny("mistral"), tmp_path / "native")
-    assert distance(ingot.logits(native, golden["input_ids"][0]), golden["logits"][0]) < tolerance("reference")
+    assert distance(ingot.logits(native, golden["input_ids"][0]), golden["logits"][0]) < tolerance(
+        "reference"
+    )
 
 
 @pytest.mark.parametrize("name", ["voxtral", "voxtral_realtime", "parakeet_tdt"])
 @pytest.mark.parametrize("seconds", [0, 1.2])
 def test_silence_gives_no_tokens(ingot, tiny, tmp_path, name, seconds):
     clip = write_clip(tmp_path / "silence.wav", np.zeros(int(16000 * seconds)))
-    report = json.loads(ingot.call("transcribe", tiny(name), clip, "--format", "json", "--device", "cpu").stdout)
+    report = json.loads(
+        ingot.call("transcribe", tiny(name), clip, "--format", "json", "--device", "cpu").stdout
+    )
     assert (report["text"], report["tokens"], report["segments"]) == ("", [], [])
 
 

@@ -1,6 +1,7 @@
 import pytest
 import torch
 import transformers
+
 from program import DEVICES
 
 PROMPT_TOKENS = 150

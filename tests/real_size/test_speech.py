@@ -6,6 +6,7 @@ import re
 import pytest
 import torch
 import transformers
+
 from make_tiny import rope, speechlike, write
 from program import DEVICES
 from stages import transcribe
@@ -29,22 +30,41 @@ def seeded(model_class, config, folder, dtype):
 
 
 def check(name, ingot, exported, flags, **pairs):
-    errors = {stage: ((ours - theirs.cpu()).norm() / theirs.norm().cpu()).item() for stage, (ours, theirs) in pairs.items()}
+    errors = {
+        stage: ((ours - theirs.cpu()).norm() / theirs.norm().cpu()).item()
+        for stage, (ours, theirs) in pairs.items()
+    }
     clip = ingot.folder / "clip.wav"
     report = ingot.call("transcribe", exported, clip, clip, *flags, "--device", GPU_OR_CPU).stderr
-    print(name, {stage: f"{error:.1e}" for stage, error in errors.items()}, re.findall(r".*of audio in.*", report)[-1])
+    print(
+        name,
+        {stage: f"{error:.1e}" for stage, error in errors.items()},
+        re.findall(r".*of audio in.*", report)[-1],
+    )
     assert max(errors.values()) < ALLOWED
 
 
 def text_config(**changes):
-    return {"vocab_size": 131072, "hidden_size": 3072, "num_attention_heads": 32, "num_key_value_heads": 8,
-            "head_dim": 128, "rms_norm_eps": 1e-5, "max_position_embeddings": 131072} | changes
+    return {
+        "vocab_size": 131072,
+        "hidden_size": 3072,
+        "num_attention_heads": 32,
+        "num_key_value_heads": 8,
+        "head_dim": 128,
+        "rms_norm_eps": 1e-5,
+        "max_position_embeddings": 131072,
+    } | changes
 
 
 @torch.no_grad()
 def test_voxtral(ingot, tmp_path):
     config = transformers.VoxtralConfig(
-        audio_config={"hidden_size": 1280, "intermediate_size": 5120, "num_hidden_layers": 32, "num_attention_heads": 20},
+        audio_config={
+            "hidden_size": 1280,
+            "intermediate_size": 5120,
+            "num_hidden_layers": 32,
+            "num_attention_heads": 20,
+        },
         text_config=text_config(num_hidden_layers=30, intermediate_size=8192, **rope(1e8)),
         audio_token_id=24,
     )
@@ -53,34 +73,53 @@ def test_voxtral(ingot, tmp_path):
     _, stages = transcribe(ingot, exported, speechlike(30), *flags, device=GPU_OR_CPU)
     features = stages["features"].T[None].to(WHERE)
     ids = torch.tensor([[1, 3, 25] + [24] * 375 + [4, 34]], device=WHERE)
-    check("Voxtral", ingot, exported, flags,
-          encoder=(stages["encoder"], model.model.get_audio_features(features).pooler_output),
-          logits=(stages["logits"], model(input_ids=ids, input_features=features).logits[0]))
+    check(
+        "Voxtral",
+        ingot,
+        exported,
+        flags,
+        encoder=(stages["encoder"], model.model.get_audio_features(features).pooler_output),
+        logits=(stages["logits"], model(input_ids=ids, input_features=features).logits[0]),
+    )
 
 
 @torch.no_grad()
 def test_voxtral_realtime(ingot, tmp_path):
     config = transformers.VoxtralRealtimeConfig(
         audio_config=rope(1e6),
-        text_config=text_config(num_hidden_layers=26, intermediate_size=9216, sliding_window=8192, **rope(1e6)),
+        text_config=text_config(
+            num_hidden_layers=26, intermediate_size=9216, sliding_window=8192, **rope(1e6)
+        ),
     )
-    model = seeded(transformers.VoxtralRealtimeForConditionalGeneration, config, tmp_path / "model", torch.bfloat16)
+    model = seeded(
+        transformers.VoxtralRealtimeForConditionalGeneration, config, tmp_path / "model", torch.bfloat16
+    )
     exported = ingot.export(tmp_path / "model")
     _, stages = transcribe(ingot, exported, speechlike(20), device=GPU_OR_CPU)
     features = stages["features"].T[None].to(WHERE)
     prompt = [1] + [32] * 38
     ids = torch.tensor([prompt + stages["logits"].argmax(1).tolist()[:-1]], device=WHERE)
     logits = model(input_ids=ids, input_features=features, num_delay_tokens=6).logits[0, len(prompt) - 1 :]
-    check("Voxtral Realtime", ingot, exported, [],
-          encoder=(stages["encoder"], model.get_audio_features(input_features=features).pooler_output[0]),
-          logits=(stages["logits"], logits))
+    check(
+        "Voxtral Realtime",
+        ingot,
+        exported,
+        [],
+        encoder=(stages["encoder"], model.get_audio_features(input_features=features).pooler_output[0]),
+        logits=(stages["logits"], logits),
+    )
 
 
 @torch.no_grad()
 @pytest.mark.parametrize(("name", "pieces"), [("v2", 1024), ("v3", 8192)])
 def test_parakeet(ingot, tmp_path, name, pieces):
     config = transformers.ParakeetTDTConfig(
-        encoder_config={"num_mel_bins": 128, "attention_bias": False, "convolution_bias": False, "scale_input": False},
+        encoder_config={
+            "num_mel_bins": 128,
+            "attention_bias": False,
+            "convolution_bias": False,
+            "scale_input": False,
+        },
         vocab_size=pieces + 1,
         blank_token_id=pieces,
     )
@@ -89,6 +128,14 @@ def test_parakeet(ingot, tmp_path, name, pieces):
     _, stages = transcribe(ingot, exported, speechlike(30), device=GPU_OR_CPU)
     encoded = model.get_audio_features(input_features=stages["features"][None].to(WHERE))
     predicted, _ = model.decoder.lstm(model.decoder.embedding(torch.tensor([[pieces]], device=WHERE)))
-    first = model.joint.head(torch.relu(encoded.pooler_output[0, 0] + model.decoder.decoder_projector(predicted)[0, 0]))
-    check(f"Parakeet {name}, {len(stages['logits'])} steps", ingot, exported, [],
-          encoder=(stages["encoder"], encoded.last_hidden_state[0]), logits=(stages["logits"][0], first))
+    first = model.joint.head(
+        torch.relu(encoded.pooler_output[0, 0] + model.decoder.decoder_projector(predicted)[0, 0])
+    )
+    check(
+        f"Parakeet {name}, {len(stages['logits'])} steps",
+        ingot,
+        exported,
+        [],
+        encoder=(stages["encoder"], encoded.last_hidden_state[0]),
+        logits=(stages["logits"][0], first),
+    )

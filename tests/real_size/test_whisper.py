@@ -82,7 +82,8 @@ def test_stages_and_tokens_match_transformers(ingot, tmp_path, name):
     no_timestamps = vocabulary - 1502
     prompt = [END + 1, END + 2, no_timestamps - 4, no_timestamps]
 
-    seconds_in_transformers(model, features.half(), prompt, 2)
+    # PyTorch plans attention anew for each length of the cache, so the warm-up must reach them all.
+    seconds_in_transformers(model, features.half(), prompt, NEW_TOKENS)
     theirs = seconds_in_transformers(model, features.half(), prompt, NEW_TOKENS)
     model.float()
     flags = ["--language", "en", "--no-timestamps", "--no-fallback", "--max-new-tokens", NEW_TOKENS]

@@ -4,7 +4,6 @@
 #include "backends/cpu/task.h"
 #include "base/sampling.h"
 #include "ir/ops.h"
-#include "ir/ops/conformer.h"
 #include "quant/packing.h"
 
 namespace ingot::cpu {

@@ -4,7 +4,6 @@
 #include <numbers>
 
 #include "ir/ops.h"
-#include "ir/ops/conformer.h"
 #include "quant/packing.h"
 
 namespace ingot::reference {

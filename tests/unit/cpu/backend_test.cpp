@@ -34,7 +34,9 @@ class Watched : public HostBackend {
 
   std::string description() const override { return inner_->description(); }
   bool supports(std::string_view op) const override { return inner_->supports(op); }
-  std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& matrix) override { return inner_->load_matrix(matrix); }
+  std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& matrix) override {
+    return inner_->load_matrix(matrix);
+  }
   std::vector<KernelTime> profile(Program& program) override { return inner_->profile(program); }
 
   std::unique_ptr<Program> prepare(const Plan& plan) override {
@@ -59,7 +61,8 @@ class Watched : public HostBackend {
 
 std::vector<Result> check(Backend& backend, std::string_view name) {
   const auto& cases = conformance::all_cases();
-  return conformance::check(backend, cases.at(std::ranges::find(cases, name, &conformance::Case::name) - cases.begin()));
+  return conformance::check(
+      backend, cases.at(std::ranges::find(cases, name, &conformance::Case::name) - cases.begin()));
 }
 
 TEST(Conformance, RunsEveryVariantAndThenTheBaseline) {
@@ -67,7 +70,8 @@ TEST(Conformance, RunsEveryVariantAndThenTheBaseline) {
   const std::vector<Result> results = check(*backend, "norm/rms");
   const std::vector<const cpu::Kernels*> usable = cpu::usable_kernels();
   ASSERT_EQ(results.size(), usable.size());
-  for (size_t i = 0; i + 1 < results.size(); ++i) EXPECT_EQ(results[i].variants, std::set<std::string>{usable[i]->variant});
+  for (size_t i = 0; i + 1 < results.size(); ++i)
+    EXPECT_EQ(results[i].variants, std::set<std::string>{usable[i]->variant});
   EXPECT_TRUE(results.back().variants.empty());
   EXPECT_TRUE(backend->rejected_variants.empty());
 }
@@ -79,15 +83,20 @@ TEST(Conformance, CatchesFaults) {
     return check(backend, name).front().failure;
   };
   EXPECT_EQ(failure("norm/rms", [](std::span<float> /*result*/) {}), "");
-  EXPECT_NE(failure("norm/rms", [](std::span<float> result) { result.back() += 1e-3F; }).find("column 575"), std::string::npos);
-  EXPECT_NE(failure("norm/rms", [](std::span<float> result) { result[3] = NAN; }).find("nan"), std::string::npos);
-  EXPECT_NE(failure("norm/rms", [](std::span<float> result) { result.data()[result.size()] = 0; }).find("outside"), std::string::npos);
+  EXPECT_NE(failure("norm/rms", [](std::span<float> result) { result.back() += 1e-3F; }).find("column 575"),
+            std::string::npos);
+  EXPECT_NE(failure("norm/rms", [](std::span<float> result) { result[3] = NAN; }).find("nan"),
+            std::string::npos);
+  EXPECT_NE(
+      failure("norm/rms", [](std::span<float> result) { result.data()[result.size()] = 0; }).find("outside"),
+      std::string::npos);
   EXPECT_NE(failure("sample/greedy/256", [](std::span<float> result) { result[0] = 1; }), "");
 }
 
 TEST(CpuBackend, RunsWithoutAllocating) {
   Watched backend;
-  for (const char* name : {"decoder/batched_equals_alone/int4_32", "sample/varied/50000", "binary/subtract_rank4"}) {
+  for (const char* name :
+       {"decoder/batched_equals_alone/int4_32", "sample/varied/50000", "binary/subtract_rank4"}) {
     for (const Result& result : check(backend, name)) EXPECT_EQ(result.failure, "") << name;
   }
   EXPECT_EQ(backend.allocations_in_runs, 0);
@@ -98,8 +107,10 @@ TEST(CpuBackend, AgreesWithTheReferenceOnOneThreadAndOnMany) {
   for (const int threads : {1, 13}) {
     const auto backend = make_cpu_backend(threads);
     for (const conformance::Case& test : conformance::all_cases()) {
-      if (test.name.find("int4_32") == std::string::npos && test.name.find("decode_") == std::string::npos) continue;
-      for (const Result& result : conformance::check(*backend, test)) EXPECT_EQ(result.failure, "") << test.name;
+      if (test.name.find("int4_32") == std::string::npos && test.name.find("decode_") == std::string::npos)
+        continue;
+      for (const Result& result : conformance::check(*backend, test))
+        EXPECT_EQ(result.failure, "") << test.name;
     }
   }
 }

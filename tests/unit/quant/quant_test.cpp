@@ -9,7 +9,7 @@
 namespace ingot {
 namespace {
 
-constexpr const char* kFormats[] = {"f32",     "f16",     "bf16",    "int4/32",        "int4/32+offset",
+constexpr const char* kFormats[] = {"f32",      "f16",     "bf16",    "int4/32",        "int4/32+offset",
                                     "int4/256", "int8/32", "int8/64", "int8/128+offset"};
 
 Format named(std::string_view name) { return Format::parse(name).value(); }
@@ -39,7 +39,8 @@ std::vector<float> plain_rounding(std::vector<float> values, Format format) {
     const auto [low, high] = std::ranges::minmax(group);
     const float scale = format.offsets ? (high - low) / top : (-low > high ? low : high) / -zero;
     const float offset = format.offsets ? low : -zero * scale;
-    for (float& value : group) value = std::clamp(std::round((value - offset) / scale), 0.0F, top) * scale + offset;
+    for (float& value : group)
+      value = std::clamp(std::round((value - offset) / scale), 0.0F, top) * scale + offset;
   }
   return values;
 }
@@ -52,7 +53,8 @@ double squared_error(const std::vector<float>& a, const std::vector<float>& b) {
 
 TEST(Format, NamesRoundTrip) {
   for (const char* name : kFormats) EXPECT_EQ(named(name).name(), name);
-  for (const char* name : {"", "int4", "int4/48", "f16/32", "int3/32"}) EXPECT_FALSE(Format::parse(name)) << name;
+  for (const char* name : {"", "int4", "int4/48", "f16/32", "int3/32"})
+    EXPECT_FALSE(Format::parse(name)) << name;
 }
 
 TEST(Packing, LayoutsConvertWithoutLoss) {
@@ -70,7 +72,8 @@ TEST(Packing, LayoutsConvertWithoutLoss) {
 
 TEST(Packing, RepacksSomeRows) {
   const std::vector<float> values = bell_curve(40 * 64);
-  const Packing whole{named("int4/32"), Layout::kPanels, 40, 64}, part{named("int4/32"), Layout::kPanels, 19, 64};
+  const Packing whole{named("int4/32"), Layout::kPanels, 40, 64},
+      part{named("int4/32"), Layout::kPanels, 19, 64};
   std::vector<std::byte> found(part.bytes());
   repack({whole, encode_matrix(values, whole).data()}, 5, part, found.data());
   EXPECT_TRUE(found == encode_matrix(std::span(values).subspan(5 * 64), part));
@@ -103,7 +106,8 @@ TEST(Quantize, LosesLessThanPlainRounding) {
   for (const char* name : kFormats) {
     const Format format = named(name);
     if (!format.is_integer()) continue;
-    const double ratio = squared_error(round_trip(values, format), values) / squared_error(plain_rounding(values, format), values);
+    const double ratio = squared_error(round_trip(values, format), values) /
+                         squared_error(plain_rounding(values, format), values);
     EXPECT_LT(ratio, format.bits() == 4 ? 0.93 : 1) << name;
   }
 }
@@ -112,7 +116,8 @@ TEST(Quantize, KeepsConstantRows) {
   for (const char* name : kFormats) {
     for (const float value : {0.0F, 0.25F, -3.0F}) {
       const std::vector<float> values(256, value);
-      for (const float found : round_trip(values, named(name))) ASSERT_NEAR(found, value, std::abs(value) * 1e-3) << name;
+      for (const float found : round_trip(values, named(name)))
+        ASSERT_NEAR(found, value, std::abs(value) * 1e-3) << name;
     }
   }
 }

@@ -18,8 +18,11 @@ class DecoderLayer : public testing::Test {
     ValueId x = add_input(function, "x", {DType::kF32, {tokens, 64}});
     const ValueId rotary = add_input(function, "rotary", {DType::kF32, {tokens, 16}});
     const ValueId qkv = linear(norm(x, 64), 96, 64);
-    const auto turn = [&](op::Slice slice) { return add(op::Rope{16}, {norm(add(slice, {qkv}), 16), rotary}); };
-    const ValueId mixed = add(op::Attention{}, {turn({0, 64}), turn({64, 16}), add(op::Slice{80, 16}, {qkv})}, 0);
+    const auto turn = [&](op::Slice slice) {
+      return add(op::Rope{16}, {norm(add(slice, {qkv}), 16), rotary});
+    };
+    const ValueId mixed =
+        add(op::Attention{}, {turn({0, 64}), turn({64, 16}), add(op::Slice{80, 16}, {qkv})}, 0);
     x = add(op::Binary{}, {x, linear(mixed, 64, 64)});
     gate_and_up = linear(norm(x, 64), 256, 64);
     function.outputs = {add(op::Binary{}, {x, linear(add(op::Gated{}, {gate_and_up}), 64, 128)})};
@@ -35,7 +38,8 @@ class DecoderLayer : public testing::Test {
   }
   ValueId norm(ValueId x, int64_t size) { return add(op::Norm{}, {x, weight({"gain", {size}})}); }
   ValueId linear(ValueId x, int64_t rows, int64_t columns) {
-    return add(op::Linear{}, {x, weight({"matrix", {rows, columns}, Packing{.rows = rows, .columns = columns}})});
+    return add(op::Linear{},
+               {x, weight({"matrix", {rows, columns}, Packing{.rows = rows, .columns = columns}})});
   }
 
   Names fuse() {
@@ -64,7 +68,8 @@ class DecoderLayer : public testing::Test {
 };
 
 TEST_F(DecoderLayer, FusesToFiveSteps) {
-  ASSERT_EQ(fuse(), (Names{"fused_linear", "fused_attention", "fused_linear", "fused_linear", "fused_linear"}));
+  ASSERT_EQ(fuse(),
+            (Names{"fused_linear", "fused_attention", "fused_linear", "fused_linear", "fused_linear"}));
   const auto attention = from_attributes<op::FusedAttention>(function.nodes[1].attributes);
   EXPECT_EQ(attention.k_start, 64);
   EXPECT_EQ(attention.v_start, 80);
@@ -73,7 +78,8 @@ TEST_F(DecoderLayer, FusesToFiveSteps) {
 
 TEST_F(DecoderLayer, KeepsAValueThatIsReadElsewhere) {
   function.outputs.push_back(gate_and_up);
-  EXPECT_EQ(fuse(), (Names{"fused_linear", "fused_attention", "fused_linear", "fused_linear", "gated", "fused_linear"}));
+  EXPECT_EQ(fuse(), (Names{"fused_linear", "fused_attention", "fused_linear", "fused_linear", "gated",
+                           "fused_linear"}));
 }
 
 TEST_F(DecoderLayer, PassesTheVerifier) {

@@ -13,13 +13,16 @@ TEST(MemoryPlan, BlocksThatAreNeededAtOnceNeverOverlap) {
   std::mt19937 random(1);
   std::vector<Lifetime> blocks;
   blocks.reserve(600);
-  for (size_t i = 0; i < 600; ++i) blocks.push_back({static_cast<int64_t>(1 + random() % 5000), i / 2, i / 2 + random() % 12});
+  for (size_t i = 0; i < 600; ++i)
+    blocks.push_back({static_cast<int64_t>(1 + random() % 5000), i / 2, i / 2 + random() % 12});
   const MemoryPlan plan = plan_memory(blocks);
   for (size_t a = 0; a < blocks.size(); ++a) {
     ASSERT_EQ(plan.offsets[a] % kTensorAlignment, 0);
     ASSERT_LE(plan.offsets[a] + blocks[a].bytes, plan.bytes);
     for (size_t b = a + 1; b < blocks.size() && blocks[b].first_step <= blocks[a].last_step; ++b) {
-      ASSERT_TRUE(plan.offsets[a] + blocks[a].bytes <= plan.offsets[b] || plan.offsets[b] + blocks[b].bytes <= plan.offsets[a]) << a << " and " << b;
+      ASSERT_TRUE(plan.offsets[a] + blocks[a].bytes <= plan.offsets[b] ||
+                  plan.offsets[b] + blocks[b].bytes <= plan.offsets[a])
+          << a << " and " << b;
     }
   }
 }
@@ -62,7 +65,8 @@ TEST(Batch, RowsFindTheirSequencesAndPages) {
   const PageTable slid{.length = 2 * kPageTokens, .first_page = 1, .pages = {7, 3}};
   const PageTable fresh{.pages = {5}};
   const Batch batch = {{1, {&slid}}, {4, {&fresh}}};
-  EXPECT_EQ(shape_of(batch), (BatchShape{.sequences = 2, .rows = 5, .longest_run = 4, .key_bounds = {4 * kPageTokens}}));
+  EXPECT_EQ(shape_of(batch),
+            (BatchShape{.sequences = 2, .rows = 5, .longest_run = 4, .key_bounds = {4 * kPageTokens}}));
   std::vector<int32_t> words;
   encode(batch, words);
   const BatchView view(words.data(), shape_of(batch), 0);

@@ -1,5 +1,4 @@
 #include "backends/gpu/kernels/kernels.h"
-#include "ir/ops/conformer.h"
 
 namespace ingot::gpu {
 namespace {

@@ -95,6 +95,7 @@ Generation Listener::answer(std::vector<float> samples, std::span<const Token> a
   if (session_.tokenizer() != nullptr) options.token_limit = session_.tokenizer()->size();
   Generation generation = generate(decoder_, sequence_, prompt_, options, on_token);
   if (on_tensor) {
+    on_tensor("prompt", {std::ssize(prompt_)}, std::vector<float>(prompt_.begin(), prompt_.end()));
     on_tensor("features", {windows * window_.frames, mel_.bins}, features);
     on_tensor("encoder", {count, window_.width}, heard);
     on_tensor("logits", {std::ssize(prompt_), decoder_.vocabulary()}, logits);

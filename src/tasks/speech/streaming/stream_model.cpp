@@ -56,6 +56,8 @@ void StreamModel::begin(std::vector<Token> prompt, int32_t delay, const Transcri
   decoder_.truncate(sequence_, 0);
   options_ = &options;
   prompt_ = std::move(prompt);
+  if (options.on_tensor)
+    options.on_tensor("prompt", {std::ssize(prompt_)}, std::vector<float>(prompt_.begin(), prompt_.end()));
   features_.assign(frames_.offset * mel_.bins, 0);
   arguments_.assign(1, Region{});
   for (const Tensor& gain : condition_.run({.arguments = {std::as_bytes(std::span(&delay, 1))}})) {

@@ -1,7 +1,7 @@
 // Transcribes with a model that writes one token for each slice of audio, a fixed delay behind it.
 #include "base/notice.h"
 #include "base/strings.h"
-#include "tasks/speech/streaming/segmenter.h"
+#include "tasks/speech/segmenter.h"
 #include "tasks/speech/streaming/stream_model.h"
 
 namespace ingot {

@@ -4,7 +4,7 @@
 #include "audio/pieces.h"
 #include "base/sampling.h"
 #include "tasks/decoder.h"
-#include "tasks/speech/streaming/segmenter.h"
+#include "tasks/speech/segmenter.h"
 
 namespace ingot {
 namespace {

@@ -1,4 +1,4 @@
-#include "tasks/speech/streaming/segmenter.h"
+#include "tasks/speech/segmenter.h"
 
 #include <utility>
 
