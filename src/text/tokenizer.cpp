@@ -61,6 +61,10 @@ TokenizerTables checked(TokenizerTables tables) {
 // The added tokens that are sought after `normalizer` has run, or before any has if it is null.
 std::vector<AddedToken> sought_tokens(const TokenizerRules& rules, const Normalizer* normalizer) {
   std::vector<AddedToken> sought;
+  const auto is_unsupported = [](const NormalizerStep& step) {
+    return step.kind == NormalizerStep::Kind::kUnsupported;
+  };
+  if (normalizer != nullptr && std::ranges::any_of(rules.normalizer, is_unsupported)) return sought;
   for (const AddedToken& token : rules.added_tokens) {
     if (token.normalized != (normalizer != nullptr)) continue;
     sought.push_back(token);

@@ -22,8 +22,9 @@ struct NormalizerStep {
     kLowercase,
     kStripLeft,
     kStripRight,
-    kPrepend,  // `content`
-    kReplace,  // `pattern` by `content`
+    kPrepend,      // `content`
+    kReplace,      // `pattern` by `content`
+    kUnsupported,  // `content` names it. Encoding is refused, but a speech model only decodes
     kCount
   };
   Kind kind{};

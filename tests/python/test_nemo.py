@@ -10,7 +10,9 @@ import sentencepiece
 import torch
 import yaml
 from safetensors.torch import load_file
+from transformers.convert_slow_tokenizer import ParakeetConverter
 
+from make_tiny import speechlike
 from stages import distance, transcribe
 
 NEMO_NAMES = [
@@ -100,6 +102,19 @@ def test_it_matches_transformers_and_sentencepiece(ingot, tiny, nemo, pieces):
     assert report["text"].split() == expected.split()
     words = [word for segment in report["segments"] for word in segment["words"]]
     assert words and all(0 <= word["start"] < word["end"] <= 4 for word in words)
+
+
+def test_the_tokenizer_that_transformers_converts_gives_the_same_text(ingot, copy_of, pieces):
+    """It has a precompiled normalizer, which decoding does not need."""
+    folder = copy_of("parakeet_tdt")
+    (ingot.folder / "pieces.model").write_bytes(pieces)
+    converted = ParakeetConverter(str(ingot.folder / "pieces.model")).converted()
+    converted.add_tokens(["<blank>"])
+    converted.save(str(folder / "tokenizer.json"))
+    report = transcribe(ingot, folder, speechlike(4))[0]
+    assert len(report["text"]) > 10
+    assert report["text"].split() == converted.decode(report["tokens"]).split()
+    assert "Precompiled" in ingot.refusal("tokenize", folder, "--prompt", "the rain")
 
 
 def test_a_pickle_runs_nothing(ingot, nemo, tmp_path):

@@ -301,7 +301,7 @@ def test_post_processor(probe, processor):
         ("model", {"merges": ["a b c"]}, "two tokens"),
         ("model", {"vocab": {"a": 2**40}}, "token id"),
         ("model", {"vocab": {"a": 0, "b": 0}}, "share the id"),
-        ("normalizer", {"type": "Precompiled"}, "Precompiled"),
+        ("normalizer", {"type": "BertNormalizer"}, "BertNormalizer"),
         ("pre_tokenizer", {"type": "UnicodeScripts"}, "UnicodeScripts"),
         ("pre_tokenizer", {"type": "Split", "pattern": {"Regex": "(a"}}, "does not compile"),
         ("pre_tokenizer", {"type": "Split", "pattern": {"Regex": "[a-z&&[^b]]"}}, "&&"),

@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 
 import mistral_layout
 from make_tiny import golden_realtime, speechlike
-from program import PROGRAM, tolerance
+from program import DEVICES, PROGRAM, tolerance
 from stages import distance, transcribe, write_clip
 
 
@@ -120,10 +120,11 @@ def test_silence_gives_no_tokens(ingot, tiny, tmp_path, name, seconds):
 
 @pytest.mark.parametrize("name", ["voxtral", "voxtral_realtime", "parakeet_tdt"])
 @pytest.mark.parametrize("quant", ["int8", "int4"])
-def test_quantized_encoders_agree_with_the_reference(ingot, tiny, name, quant):
+@pytest.mark.parametrize("device", sorted(set(DEVICES) - {"reference"}))
+def test_quantized_encoders_agree_with_the_reference(ingot, tiny, name, quant, device):
     """Activations rounded to 8 bits cost about 1% in each of some twenty products."""
     model = ingot.export(tiny(name), "--quant", quant)
     flags = ["--max-new-tokens", 1] if name == "voxtral" else []
     expected = transcribe(ingot, model, speechlike(2), *flags, device="reference")[1]["encoder"]
-    ours = transcribe(ingot, model, speechlike(2), *flags)[1]["encoder"]
+    ours = transcribe(ingot, model, speechlike(2), *flags, device=device)[1]["encoder"]
     assert (ours - expected).norm() / expected.norm() < 0.05

@@ -22,3 +22,4 @@ dependencies:
   - pip:
       - mistral-common>=1.9,<2
       - espeakng-loader==0.2.4  # speech for the tests to transcribe
+      - protobuf>=6,<7  # for transformers to convert a SentencePiece model

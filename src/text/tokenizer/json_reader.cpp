@@ -69,6 +69,8 @@ void read_normalizer(std::string_view type, const Json& step, std::vector<Normal
     steps.push_back({.kind = kPrepend, .content = text(step, "prepend")});
   } else if (type == "Replace") {
     steps.push_back({kReplace, pattern_of(step), text(step, "content")});
+  } else if (type == "Precompiled") {
+    steps.push_back({.kind = kUnsupported, .content = "Precompiled"});
   } else {
     unsupported("normalizer", type);
   }

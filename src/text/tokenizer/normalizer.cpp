@@ -46,6 +46,11 @@ Normalizer::Result Normalizer::apply(std::string_view text) const {
       case kStripRight: normal.resize(unicode::strip_right(normal, unicode::is_space).size()); break;
       case kPrepend: normal.insert(0, step.content); break;
       case kReplace: normal = replace_matches(normal, step.regex.value(), step.content, text.size()); break;
+      case kUnsupported:
+        refuse(
+            "this tokenizer's normalizer ({:.40}) is not supported, so it can only decode. Give ids with "
+            "--tokens",
+            step.content);
       case kCount: INGOT_ASSERT(false);
     }
   }
