@@ -94,8 +94,7 @@ std::unique_ptr<httplib::ClientImpl> make_client(const Url& url, const std::opti
     case httplib::Error::SSLServerHostnameVerification:
       fail(
           "the certificate of {} is not trusted ({}). If your network inspects HTTPS, set SSL_CERT_FILE to "
-          "its "
-          "CA certificate",
+          "its CA certificate",
           peer, httplib::to_string(error));
     case httplib::Error::ProxyConnection:
       throw TransientError(str("cannot reach {}: the proxy is down or denies access", peer));

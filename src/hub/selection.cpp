@@ -47,8 +47,7 @@ std::string select_weights(const Name& name, const Listing& listing) {
   }
   refuse(
       "{} has no weights at its top level: expected model.safetensors or its index, "
-      "consolidated.safetensors, "
-      "pytorch_model.bin, a .nemo or a .gguf. Name a file, as in hf://{}/FILE",
+      "consolidated.safetensors, pytorch_model.bin, a .nemo or a .gguf. Name a file, as in hf://{}/FILE",
       name.repository, name.repository);
 }
 

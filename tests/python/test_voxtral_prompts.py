@@ -33,7 +33,7 @@ STREAMING = {
 
 
 def with_tekken(folder, audio):
-    """Gives the checkpoint a byte vocabulary with Voxtral's control tokens, and returns the reference for it."""
+    """Gives the checkpoint a byte vocabulary with Voxtral's control tokens, and returns its reference."""
     contents = json.loads((Path(mistral_common.__file__).parent / "data" / "tekken_240911.json").read_text())
     names = {
         token["rank"]: token["token_str"] for token in Tekkenizer.DEPRECATED_SPECIAL_TOKENS

@@ -1,4 +1,4 @@
-"""Models at their published sizes, with seeded weights. These want a real GPU and are not part of `./dev test`."""
+"""Models at their published sizes, with seeded weights. They want a GPU, so `./dev test` leaves them out."""
 
 import sys
 from pathlib import Path

@@ -86,8 +86,7 @@ Array output_head(const Scope& head, const Scope& embedding, Array x, int64_t vo
   if (!tied && !own) {
     refuse(
         "{}: has no {}, and {} does not set tie_word_embeddings. Get the complete checkpoint, or set that "
-        "key if "
-        "the model is tied",
+        "key if the model is tied",
         builder.checkpoint().path.string(), head.name("weight"), builder.checkpoint().config.origin());
   }
   if (tied && own && !have_equal_values(*own, *embedding.find("weight"))) {

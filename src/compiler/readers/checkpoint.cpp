@@ -40,14 +40,12 @@ Path weights_in(const Path& folder) {
     if (!exists(folder / name)) continue;
     refuse(
         "{}: holds only {}, a layout that Ingot does not read. Get the model's config.json and "
-        "model.safetensors "
-        "(or its shards), as transformers saves them",
+        "model.safetensors (or its shards), as transformers saves them",
         folder.string(), name);
   }
   refuse(
       "{}: holds no model.safetensors, model.safetensors.index.json or GGUF file. Name the folder that has "
-      "the "
-      "weights",
+      "the weights",
       folder.string());
 }
 

@@ -120,8 +120,7 @@ class UnreadableTensor : public TensorSource {
   [[noreturn]] void report() const {
     refuse(
         "{}: {} is stored as {}, and Ingot reads F32, F16, BF16, Q4_0, Q4_1, Q6_K and Q8_0. Export the "
-        "original "
-        "checkpoint with --quant instead",
+        "original checkpoint with --quant instead",
         path_.string(), record_.name, record_.type);
   }
 

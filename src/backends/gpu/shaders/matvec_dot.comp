@@ -112,7 +112,8 @@ void main() {
       Unit units[DEPTH][TEAM_ROWS];
       UNROLLED(d, DEPTH) UNROLLED(r, TEAM_ROWS) units[d][r] = ahead[d][r];
       bool row_ends = start + SPAN >= ROW_UNITS;
-      if (!row_ends || column + stride < outputs) load_ahead(row_ends ? column + stride : column, row_ends ? 0 : start + SPAN);
+      uint next_column = row_ends ? column + stride : column;
+      if (next_column < outputs) load_ahead(next_column, row_ends ? 0 : start + SPAN);
       UNROLLED(d, DEPTH) {
         uint unit = start + d * LANES + lane;
         if (ROW_UNITS % SPAN != 0 && unit >= ROW_UNITS) continue;
