@@ -7,6 +7,7 @@ import pytest
 import torch
 import transformers
 
+import nemo_layout
 from make_tiny import rope, speechlike, write
 from program import DEVICES
 from stages import transcribe
@@ -124,7 +125,10 @@ def test_parakeet(ingot, tmp_path, name, pieces):
         blank_token_id=pieces,
     )
     model = seeded(transformers.ParakeetForTDT, config, tmp_path / "model", torch.float32)
-    exported = ingot.export(tmp_path / "model", "--quant", "f16")
+    source = tmp_path / "model"
+    if name == "v2":  # which is published only as a NeMo archive
+        source = nemo_layout.convert(source, tmp_path / "v2.nemo", nemo_layout.train_pieces())
+    exported = ingot.export(source, "--quant", "f16")
     _, stages = transcribe(ingot, exported, speechlike(30), device=GPU_OR_CPU)
     encoded = model.get_audio_features(input_features=stages["features"][None].to(WHERE))
     predicted, _ = model.decoder.lstm(model.decoder.embedding(torch.tensor([[pieces]], device=WHERE)))
