@@ -32,10 +32,6 @@ class TokenSource {
     no_embedding_.resize(embeddings_.size() / prompt.size());
     if (options.sampling.changes_logits()) host_sampler_.emplace(options.sampling, prompt);
   }
-  // Queued reads point into this object.
-  ~TokenSource() { finish_quietly(backend_); }
-  TokenSource(const TokenSource&) = delete;
-  TokenSource& operator=(const TokenSource&) = delete;
 
   // Queues the prompt, and with it the first draw.
   void prefill(std::span<const Token> prompt) {
@@ -59,8 +55,7 @@ class TokenSource {
   Token next() {
     if (queued_ == drawn_) queue_draw(std::span(&last_, 1));
     const Slot& slot = slots_[drawn_++ % slots_.size()];
-    // A step that gave a sample for each prompt token cannot feed the next one.
-    const bool stays_on_device = backend_.is_asynchronous() && !host_sampler_ && slot.samples.size() == 1;
+    const bool stays_on_device = backend_.is_asynchronous() && !host_sampler_;
     if (stays_on_device && queued_ < options_.max_new_tokens) queue_draw({});
     backend_.wait(slot.ticket);
     last_ = host_sampler_
@@ -126,6 +121,7 @@ class TokenSource {
   int64_t queued_ = 0;
   int64_t drawn_ = 0;
   Token last_ = 0;
+  Finisher finisher_{backend_};  // last, since queued reads point into the members above
 };
 
 }  // namespace
