@@ -13,7 +13,14 @@ struct ModelFlags {
   std::string model;
   std::string quant;
   std::optional<int> group_size;
+  bool offsets = false;
+  bool uniform = false;
+  std::string embedding_quant;
+  std::optional<int> embedding_group_size;
+  std::string encoder_quant;
+  std::optional<int> encoder_group_size;
   std::string tokenizer;
+  std::string params;
   std::string target;
 };
 
@@ -30,6 +37,8 @@ struct TextFlags {
 struct ExportCommand {
   ModelFlags source;
   std::string output;
+  bool check = false;
+  std::string check_text;
   bool json = false;
 };
 

@@ -33,12 +33,25 @@ CLI::Validator at_least(int64_t least) {
 
 void add_export_flags(CLI::App& app, ModelFlags& flags) {
   const std::string group = "Exporting";
-  app.add_option("--quant", flags.quant, "The format of the weights (default: the checkpoint's own)")
-      ->check(CLI::IsMember({"f32", "f16", "bf16", "int8", "int4"}))
-      ->group(group);
-  add_optional(app, "--group-size", flags.group_size,
-               "Weights that share a scale in int8 and int4 (default: 32)")
-      ->check(CLI::IsMember({32, 64, 128, 256}))
+  const auto add_format = [&](const std::string& prefix, std::string& quant, std::optional<int>& group_size,
+                              const std::string& help) {
+    app.add_option(prefix + "quant", quant, help)
+        ->check(CLI::IsMember({"f32", "f16", "bf16", "int8", "int4"}))
+        ->group(group);
+    add_optional(app, prefix + "group-size", group_size, "Weights that share a scale there (default: 32)")
+        ->check(CLI::IsMember({32, 64, 128, 256}))
+        ->group(group);
+  };
+  add_format("--", flags.quant, flags.group_size,
+             "The format of the weights (default: the checkpoint's own)");
+  app.add_flag("--offsets", flags.offsets, "Give each int4 group an offset beside its scale")->group(group);
+  app.add_flag("--uniform", flags.uniform, "Give sensitive layers no more bits than the rest")->group(group);
+  add_format("--embedding-", flags.embedding_quant, flags.embedding_group_size,
+             "Another format for the embeddings");
+  add_format("--encoder-", flags.encoder_quant, flags.encoder_group_size,
+             "Another format for a speech model's encoder");
+  app.add_option("--params", flags.params, "The params.json of a checkpoint in Meta's layout")
+      ->type_name("FILE")
       ->group(group);
   app.add_option("--tokenizer", flags.tokenizer, "A tokenizer.json or tekken.json to use instead")
       ->type_name("FILE")
@@ -83,6 +96,8 @@ void define(CLI::App& app, ExportCommand& command) {
       ->required();
   app.add_option("-o,--output", command.output, "The file to write")->type_name("FILE")->required();
   app.add_flag("--json", command.json, "Print the file's size and memory needs as JSON");
+  app.add_flag("--check", command.check, "Measure how far the file's predictions are from the checkpoint's");
+  app.add_option("--check-text", command.check_text, "The same, on this text")->type_name("FILE");
   add_export_flags(app, command.source);
 }
 

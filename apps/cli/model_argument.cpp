@@ -18,6 +18,15 @@ bool is_meant_as_path(const std::string& model) {
   return names_a_file && model.find("://") == std::string::npos;
 }
 
+std::optional<Format> named_format(std::string_view prefix, const std::string& quant,
+                                   std::optional<int> group_size, bool offsets) {
+  if (quant.starts_with("int"))
+    return Format::parse(
+        str("{}/{}{}", quant, group_size.value_or(kBlock), offsets && quant == "int4" ? "+offset" : ""));
+  if (group_size) refuse("{0}group-size applies to integer formats. Add {0}quant int8 or int4", prefix);
+  return Format::parse(quant);
+}
+
 }  // namespace
 
 Path locate(const std::string& model) {
@@ -35,20 +44,26 @@ bool is_artifact(const Path& path) {
 }
 
 ExportOptions export_options(const ModelFlags& flags) {
-  const bool is_integer = flags.quant.starts_with("int");
-  if (flags.group_size && !is_integer)
-    refuse("--group-size applies to integer formats. Add --quant int8 or int4");
-  return {.format = Format::parse(is_integer ? str("{}/{}", flags.quant, flags.group_size.value_or(kBlock))
-                                             : flags.quant),
+  if (flags.offsets && flags.quant != "int4" && flags.embedding_quant != "int4" &&
+      flags.encoder_quant != "int4")
+    refuse("--offsets applies to int4. Add --quant int4");
+  return {.format = named_format("--", flags.quant, flags.group_size, flags.offsets),
+          .uniform = flags.uniform,
+          .embedding_format =
+              named_format("--embedding-", flags.embedding_quant, flags.embedding_group_size, flags.offsets),
+          .encoder_format =
+              named_format("--encoder-", flags.encoder_quant, flags.encoder_group_size, flags.offsets),
           .layout = flags.target.empty() || flags.target == "cpu" ? Layout::kPanels : Layout::kRows,
-          .tokenizer = flags.tokenizer};
+          .tokenizer = flags.tokenizer,
+          .params = flags.params};
 }
 
 Path artifact_path(const ModelFlags& flags) {
   const ExportOptions options = export_options(flags);
   Path path = locate(flags.model);
   if (!is_artifact(path)) return cached_export(path, options);
-  if (options.format || !flags.tokenizer.empty() || !flags.target.empty()) {
+  if (options.format || options.embedding_format || options.encoder_format || !flags.params.empty() ||
+      !flags.tokenizer.empty() || !flags.target.empty()) {
     refuse(
         "{}: is already exported, so --quant, --tokenizer and --target cannot apply. Name its checkpoint "
         "instead",

@@ -68,7 +68,7 @@ void export_model(const Path& source, const Path& output, const ExportOptions& o
   task.set("name", model_name(source));
   Draft draft = builder.finish();
 
-  choose_formats(draft, options.format, options.layout);
+  choose_formats(draft, options);
   merge_gated_linears(draft);
   merge_sibling_linears(draft);
   remove_dead_weights(draft);
@@ -84,10 +84,11 @@ void export_model(const Path& source, const Path& output, const ExportOptions& o
 }
 
 Path cached_export(const Path& source, const ExportOptions& options) {
-  const std::string request =
-      str("{} {} {} {}", fs::weakly_canonical(source).string(), options.format ? options.format->name() : "",
-          name_of(options.layout),
-          options.tokenizer.empty() ? "" : fs::weakly_canonical(options.tokenizer).string());
+  std::string request = str("{} {}", name_of(options.layout), options.uniform);
+  for (const auto& format : {options.format, options.embedding_format, options.encoder_format})
+    request += " " + (format ? format->name() : "");
+  for (const Path& path : {source, options.tokenizer, options.params})
+    request += " " + (path.empty() ? "" : fs::weakly_canonical(path).string());
   std::string contents = str("{} {}", INGOT_VERSION, kFormatVersion);
   for (const Path& file : checkpoint_files(source, options.tokenizer)) {
     contents += str("\n{} {} {}", file.filename().string(), fs::file_size(file),

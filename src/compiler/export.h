@@ -9,8 +9,12 @@ namespace ingot {
 
 struct ExportOptions {
   std::optional<Format> format;  // of the matrices; without one, each keeps the checkpoint's
+  bool uniform = false;          // every linear layer gets exactly `format`, and none gets more bits
+  std::optional<Format> embedding_format;  // of embeddings, and of a head that is tied to one
+  std::optional<Format> encoder_format;    // in place of `format`, for a speech model's encoder
   Layout layout = Layout::kPanels;
   Path tokenizer;  // a tokenizer.json to use in place of the checkpoint's
+  Path params;     // a params.json to use in place of the one beside the weights
 };
 
 // Casts a checkpoint (see open_checkpoint) into an .ingot file.

@@ -4,7 +4,7 @@
 
 namespace ingot {
 namespace {
-constexpr std::array kNames = {"f32", "f16", "bf16", "int4", "int8"};
+constexpr std::array kNames = {"f32", "f16", "bf16", "int4", "int8", "int6"};
 }  // namespace
 
 std::string Format::name() const {

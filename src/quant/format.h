@@ -16,7 +16,7 @@ inline constexpr int kBlock = 32;
 // 16 rows of 4 bytes fill a cache line, an AVX-512 register and a row of an AMX tile.
 inline constexpr int kPanelRows = 16;
 
-enum class Encoding : uint8_t { kF32, kF16, kBF16, kInt4, kInt8 };
+enum class Encoding : uint8_t { kF32, kF16, kBF16, kInt4, kInt8, kInt6 };
 
 // Integer codes are unsigned. A group of columns shares one f16 scale and, optionally, one f16 offset:
 //   weight = (code - zero_point) * scale    without offsets
@@ -28,7 +28,7 @@ struct Format {
 
   bool is_integer() const { return encoding >= Encoding::kInt4; }
   int bits() const {
-    constexpr int kBits[] = {32, 16, 16, 4, 8};
+    constexpr int kBits[] = {32, 16, 16, 4, 8, 6};
     return kBits[static_cast<int>(encoding)];
   }
   int zero_point() const { return offsets ? 0 : 1 << (bits() - 1); }
@@ -46,7 +46,9 @@ enum class Layout : uint8_t {
 };
 
 // Where the numbers of a [rows, columns] matrix lie: a plane of codes, then scales, then offsets.
-// In a 4-bit block, byte j holds column j in its low half and column j + 16 in its high half.
+// In a 4-bit block, byte j holds column j in its low half and column j + 16 in its high half. A 6-bit block
+// starts the same, with the low four bits; then byte j holds the top two of columns j, j + 8, j + 16 and j
+// + 24.
 struct Packing {
   Format format;
   Layout layout = Layout::kRows;

@@ -50,8 +50,10 @@ void copy(const void* source, Strand from, void* target, Strand to) {
 
 int code_at(const PackedRow& row, Format format, size_t column) {
   if (format.encoding == Encoding::kInt8) return static_cast<int>(row.codes[column]);
-  const auto pair = static_cast<int>(row.codes[column / kBlock * 16 + column % 16]);
-  return column % kBlock < 16 ? pair & 15 : pair >> 4;
+  const std::byte* block = &row.codes[column / kBlock * kBlock * format.bits() / 8];
+  const int low = static_cast<int>(block[column % 16] >> (column % kBlock / 16 * 4)) & 15;
+  if (format.encoding == Encoding::kInt4) return low;
+  return low | (static_cast<int>(block[16 + column % 8] >> (column % kBlock / 8 * 2)) & 3) << 4;
 }
 
 }  // namespace

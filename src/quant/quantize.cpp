@@ -63,7 +63,12 @@ class GroupFitter {
       return;
     }
     for (int block = 0; block < format_.group; block += kBlock) {
-      for (int i = block; i < block + 16; ++i) *out++ = static_cast<std::byte>(codes[i] | codes[i + 16] << 4);
+      for (int i = block; i < block + 16; ++i)
+        *out++ = static_cast<std::byte>((codes[i] & 15) | codes[i + 16] << 4);
+      for (int i = block; format_.encoding == Encoding::kInt6 && i < block + 8; ++i) {
+        *out++ = static_cast<std::byte>(codes[i] >> 4 | codes[i + 8] >> 4 << 2 | codes[i + 16] >> 4 << 4 |
+                                        codes[i + 24] >> 4 << 6);
+      }
     }
   }
 

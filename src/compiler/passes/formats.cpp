@@ -31,19 +31,32 @@ Format format_for(Format stored, Format wanted, bool is_head) {
 
 }  // namespace
 
-void choose_formats(Draft& draft, std::optional<Format> format, Layout layout) {
+void choose_formats(Draft& draft, const ExportOptions& options) {
   const std::set<int> heads = output_heads(draft.module);
+  std::set<int> embeddings, encoder;
+  for (const Function& function : draft.module.functions) {
+    for (const Node& node : function.nodes) {
+      if (match<op::Embed>(&node)) embeddings.insert(function.values[node.inputs[1]].weight);
+      if (match<op::Linear>(&node) && function.name.starts_with("encode"))
+        encoder.insert(function.values[node.inputs[1]].weight);
+    }
+  }
   bool all_f32 = true;
   std::vector<std::string> rounded;
   for (int index = 0; index < std::ssize(draft.sources); ++index) {
     Weight& weight = draft.module.weights[index];
     Source& source = draft.sources[index];
     if (!weight.packing) continue;
+    std::optional<Format> format = options.format;
+    if (options.encoder_format && encoder.contains(index)) format = options.encoder_format;
+    const bool is_named = options.embedding_format && embeddings.contains(index);
+    if (is_named) format = options.embedding_format;
     const Format chosen =
-        format ? format_for(source->format(), *format, heads.contains(index)) : source->default_format();
+        format ? format_for(source->format(), *format, heads.contains(index) && !options.uniform && !is_named)
+               : source->default_format();
     if (!format && chosen != source->format()) rounded.push_back(weight.name);
     source = converted(source, chosen, weight.name);
-    weight.packing = source->packing(layout);
+    weight.packing = source->packing(options.layout);
     all_f32 = all_f32 && source->format().encoding == Encoding::kF32;
   }
   if (!rounded.empty()) {

@@ -45,6 +45,17 @@ inline void quantize_block(const float* from, float sum_factor, QuantizedBlock& 
   to.sum = static_cast<float>(hn::ReduceSum(kI32, sums)) * to.scale * sum_factor;
 }
 
+HWY_INLINE UnsignedBytes nibbles(UnsignedBytes bytes, bool high) {
+  return high ? hn::ShiftRight<4>(bytes) : hn::And(bytes, hn::Set(kU8, 15));
+}
+
+// Shifts bit `from` of each byte to bit `to`. What comes in from a byte's neighbour is the caller's to mask.
+HWY_INLINE UnsignedBytes moved(UnsignedBytes bytes, int from, int to) {
+  const auto words = hn::BitCast(kI16, bytes);
+  return hn::BitCast(kU8,
+                     from > to ? hn::ShiftRightSame(words, from - to) : hn::ShiftLeftSame(words, to - from));
+}
+
 template <typename Dot, int kBits, bool kOffsets>
 class IntegerPanel {
   static constexpr int kDigits = kBits > Dot::kDigitBits ? 2 : 1;
@@ -138,12 +149,22 @@ class IntegerPanel {
 
     // Vectors count [part of the panel][digit].
     HWY_INLINE UnsignedBytes digits(int quad, int vector) const {
-      const int line = kBits == 4 ? quad % 4 : quad;
-      const UnsignedBytes bytes = hn::LoadU(
-          kU8, reinterpret_cast<const uint8_t*>(codes) + (line * kPanelRows + vector / kDigits * kLanes) * 4);
-      if (kBits == 8 && kDigits == 1) return bytes;
-      const bool high = kBits == 4 ? quad >= 4 : vector % kDigits == 1;
-      return high ? hn::ShiftRight<4>(bytes) : hn::And(bytes, hn::Set(kU8, 15));
+      const int part = vector / kDigits;
+      const bool second_digit = vector % kDigits == 1;
+      if constexpr (kBits == 8) {
+        return kDigits == 1 ? line(quad, part) : nibbles(line(quad, part), second_digit);
+      } else {
+        const UnsignedBytes low = nibbles(line(quad % 4, part), quad >= 4);
+        if constexpr (kBits == 4) return low;
+        const UnsignedBytes pairs = line(4 + quad % 2, part);
+        if constexpr (kDigits == 1) return hn::OrAnd(low, moved(pairs, quad / 2 * 2, 4), hn::Set(kU8, 0x30));
+        return second_digit ? hn::And(moved(pairs, quad / 2 * 2, 0), hn::Set(kU8, 3)) : low;
+      }
+    }
+
+    HWY_INLINE UnsignedBytes line(int index, int part) const {
+      return hn::LoadU(kU8,
+                       reinterpret_cast<const uint8_t*>(codes) + (index * kPanelRows + part * kLanes) * 4);
     }
 
     const std::byte* codes;

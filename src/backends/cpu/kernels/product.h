@@ -91,6 +91,7 @@ template <typename Dot>
 PanelKernel panel_kernel(const Product& product, int64_t rows) {
   switch (product.encoding) {
     case Encoding::kInt4: return integer_kernel<Dot, 4>(product.offsets != nullptr, rows);
+    case Encoding::kInt6: return integer_kernel<Dot, 6>(product.offsets != nullptr, rows);
     case Encoding::kInt8: return integer_kernel<Dot, 8>(product.offsets != nullptr, rows);
     case Encoding::kF16: return float_kernel<Encoding::kF16>(rows);
     case Encoding::kBF16: return float_kernel<Encoding::kBF16>(rows);
@@ -130,6 +131,8 @@ auto stripe_kernel(const Product& product) {
   switch (product.encoding) {
     case Encoding::kInt4:
       return offsets ? IntegerPanel<Dot, 4, true>::stripe : IntegerPanel<Dot, 4, false>::stripe;
+    case Encoding::kInt6:
+      return offsets ? IntegerPanel<Dot, 6, true>::stripe : IntegerPanel<Dot, 6, false>::stripe;
     case Encoding::kInt8:
       return offsets ? IntegerPanel<Dot, 8, true>::stripe : IntegerPanel<Dot, 8, false>::stripe;
     case Encoding::kF16: return float_stripe<Encoding::kF16>;
