@@ -6,6 +6,7 @@
 #include "cli/profile_table.h"
 #include "ir/ops/attention.h"
 #include "ir/ops/linear.h"
+#include "ir/ops/mixture.h"
 
 namespace ingot::cli {
 namespace {
@@ -57,7 +58,7 @@ class Bench {
 
   // Leaves exactly `depth` tokens in the sequence.
   void rewind(Sequence& sequence) {
-    const bool has_forgotten = sequence.tables[0].first_page > 0;
+    const bool has_forgotten = sequence.tables[0].first_page > 0 || !sequence.can_rewind();
     if (!has_forgotten && sequence.length() >= command_.depth) {
       decoder_.truncate(sequence, command_.depth);
       return;
@@ -120,7 +121,16 @@ int64_t decode_bytes_per_token(const Module& module, const BenchCommand& command
   int64_t matrices = 0;
   int64_t state = 0;
   for (const Node& node : forward.nodes) {
-    if (match<op::Linear>(&node)) matrices += module.weights[forward.values[node.inputs[1]].weight].bytes();
+    const auto weight = [&](size_t input) {
+      return module.weights[forward.values[node.inputs[input]].weight];
+    };
+    if (match<op::Linear>(&node)) matrices += weight(1).bytes();
+    if (const auto mixture = match<op::Mixture>(&node)) {
+      const int64_t experts = forward.values[node.inputs[op::Mixture::kLogits]].type.shape[1].offset;
+      const int64_t all = weight(op::Mixture::kUp).bytes() + weight(op::Mixture::kDown).bytes();
+      matrices += all / experts * mixture->most_used(command.batch, experts);
+    }
+    if (node.state >= 0) state += 2 * module.states[node.state].slot_bytes();  // read, and written back
     if (const auto attention = match<op::Attention>(&node)) {
       const int64_t seen =
           attention->window > 0 ? std::min<int64_t>(attention->window, mean_length) : mean_length;

@@ -131,7 +131,7 @@ std::string encode_header(const Header& header) {
   const auto states = encode_all(builder, header.module.states, [&](const State& state) {
     return create(schema::CreateState, builder,
                   std::tuple{text(state.name), state.group, state.kv_heads, state.head_size,
-                             text(Format{state.encoding}.name())});
+                             text(Format{state.encoding}.name()), state.slot_floats});
   });
   const auto functions = encode_all(builder, header.module.functions, [&](const Function& function) {
     return encode_function(builder, function);
@@ -160,7 +160,8 @@ Header decode_header(Bytes bytes) {
   }
   for (const auto* state : *stored.states()) {
     header.module.states.push_back({state->name()->str(), state->group(), state->kv_heads(),
-                                    state->head_size(), decode_format(*state->format()).encoding});
+                                    state->head_size(), decode_format(*state->format()).encoding,
+                                    state->slot_floats()});
   }
   for (const auto* function : *stored.functions())
     header.module.functions.push_back(decode_function(*function));

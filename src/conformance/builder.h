@@ -64,6 +64,7 @@ void add_small_cases(std::vector<Case>& cases);
 void add_linear_cases(std::vector<Case>& cases);
 void add_attention_cases(std::vector<Case>& cases);
 void add_conformer_cases(std::vector<Case>& cases);
+void add_hybrid_cases(std::vector<Case>& cases);
 void add_sample_cases(std::vector<Case>& cases);
 void add_decoder_cases(std::vector<Case>& cases);
 

@@ -12,6 +12,8 @@
 namespace ingot::conformance {
 namespace {
 
+constexpr int64_t kSlots = 4;  // more than any case with slot state has sequences
+
 // One row of one result.
 struct Row {
   std::string origin;
@@ -51,7 +53,9 @@ class Player {
         group_(scenario.module.states.empty() ? 0 : scenario.module.states[0].group),
         instance_(backend, scenario.module,
                   std::vector<Bytes>(scenario.weights.begin(), scenario.weights.end()),
-                  {.pages = std::vector(group_ + 1, pages_for(calls)), .guarded = scenario.guarded}) {
+                  {.pages = std::vector(group_ + 1, pages_for(calls)),
+                   .slots = kSlots,
+                   .guarded = scenario.guarded}) {
     shuffle(instance_.pool(group_));
     for (const Function& function : scenario.module.functions) executables_.emplace_back(instance_, function);
   }
@@ -193,6 +197,7 @@ const std::vector<Case>& all_cases() {
     add_linear_cases(cases);
     add_attention_cases(cases);
     add_conformer_cases(cases);
+    add_hybrid_cases(cases);
     add_sample_cases(cases);
     add_decoder_cases(cases);
     return cases;

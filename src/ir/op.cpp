@@ -35,6 +35,9 @@ constexpr Definition kOps[] = {
     define<op::Unfold>(),
     define<op::Depthwise>(),
     define<op::RelativeAttention>(),
+    define<op::CausalConv>(),
+    define<op::GatedDelta>(),
+    define<op::Mixture>(),
 };
 
 ValueId add_value(Function& function, Value value) {
@@ -83,8 +86,14 @@ const Packing& Operands::matrix(size_t index) const {
 }
 
 const State& Operands::state() const {
-  if (node_.state < 0) refuse("expected a state, found none");
+  if (node_.state < 0 || !module_.states[node_.state].is_paged()) refuse("expected a paged state");
   return module_.states[node_.state];
+}
+
+void Operands::expect_slot(int64_t floats) const {
+  if (node_.state < 0 || module_.states[node_.state].slot_floats != floats) {
+    refuse("expected a state with slots of {} numbers", floats);
+  }
 }
 
 Types infer_types(const Module& module, const Function& function, const Node& node) {

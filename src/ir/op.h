@@ -23,7 +23,9 @@ class Operands {
   // The last dimension of a float tensor, which must be a positive constant.
   int64_t width(size_t index) const;
   const Packing& matrix(size_t index) const;
+  // The node's state, which must be paged.
   const State& state() const;
+  void expect_slot(int64_t floats) const;
 
  private:
   const Value& value(size_t index) const;

@@ -5,6 +5,8 @@
 #include "ir/ops/conformer.h"
 #include "ir/ops/elementwise.h"
 #include "ir/ops/linear.h"
+#include "ir/ops/mixture.h"
 #include "ir/ops/norm.h"
+#include "ir/ops/recurrent.h"
 #include "ir/ops/sample.h"
 #include "ir/ops/shape.h"

@@ -28,6 +28,12 @@ void verify_weight(const Weight& weight) {
 }
 
 void verify_state(const State& state) {
+  if (!state.is_paged()) {
+    if (within(state.group, kMostStateGroups) && within(state.slot_floats, kLargestSize) &&
+        state.kv_heads == 0)
+      return;
+    refuse("the state {} is malformed", state.name);
+  }
   if (state.head_size < 2 || state.head_size > 256 || state.head_size % 2 != 0) {
     refuse("expected an even attention head size of at most 256, found {}", state.head_size);
   }

@@ -32,7 +32,8 @@ void encode(const Batch& batch, std::vector<int32_t>& words) {
       const SequenceRecord record{.first_row = static_cast<int32_t>(first_row),
                                   .rows = static_cast<int32_t>(entry.rows),
                                   .position = static_cast<int32_t>(table.length),
-                                  .table = static_cast<int32_t>(std::ssize(words) - table.first_page)};
+                                  .table = static_cast<int32_t>(std::ssize(words) - table.first_page),
+                                  .slot = table.slot};
       std::memcpy(&words[records_at(shape, group) + sequence * kRecordWords], &record, sizeof(record));
       const int64_t in_reach = ceil_div(table.length + entry.rows, kPageTokens) - table.first_page;
       words.insert(words.end(), table.pages.begin(),

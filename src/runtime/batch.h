@@ -11,11 +11,12 @@
 
 namespace ingot {
 
-// The pages that one sequence holds in one state group.
+// The pages and the slot that one sequence holds in one state group.
 struct PageTable {
   int64_t length = 0;          // positions stored so far
   int64_t first_page = 0;      // earlier pages have slid out of every window
   std::vector<int32_t> pages;  // places in the pool, from first_page on
+  int32_t slot = -1;           // none unless the group has slot state
 };
 
 struct BatchEntry {
@@ -45,12 +46,13 @@ struct SequenceRecord {
   int32_t rows;
   int32_t position;  // of the first row; also the number of positions stored before this call
   int32_t table;     // position p lies in the page words[table + p / kPageTokens]
+  int32_t slot;      // at position 0 it may hold anything, and counts as zeros
 };
 inline constexpr int64_t kRecordWords = sizeof(SequenceRecord) / sizeof(int32_t);
 
 // The word at which a group's records start.
 inline int64_t records_at(const BatchShape& shape, int group) {
-  return round_up(shape.rows, kRecordWords) + group * shape.sequences * kRecordWords;
+  return shape.rows + group * shape.sequences * kRecordWords;
 }
 
 BatchShape shape_of(const Batch& batch);

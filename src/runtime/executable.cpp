@@ -28,10 +28,16 @@ Shape evaluate(const Function& function, const Type& type, std::span<const int64
   return shape;
 }
 
-// Whether the node's result is its first input, byte for byte.
-bool is_alias(const Node& node, const std::vector<Tensor>& tensors) {
-  if (node.op == op::Reshape::kName) return true;
-  return node.op == op::TakeRows::kName && tensors[node.inputs[0]].shape == tensors[node.outputs[0]].shape;
+// The byte of its first input at which the node's result already lies, if it does.
+std::optional<int64_t> alias_offset(const Node& node, const std::vector<Tensor>& tensors) {
+  if (node.op == op::Reshape::kName) return 0;
+  if (node.op == op::TakeRows::kName && tensors[node.inputs[0]].shape == tensors[node.outputs[0]].shape)
+    return 0;
+  const auto slice = match<op::Slice>(&node);
+  if (slice && tensors[node.inputs[0]].rows() == 1 && slice->start * kElementBytes % kTensorAlignment == 0) {
+    return slice->start * kElementBytes;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -127,9 +133,11 @@ Executable::Specialization Executable::specialize(const Call& call) {
   std::vector<const Node*> nodes;
   std::vector<ValueId> homes(tensors.size());
   std::iota(homes.begin(), homes.end(), 0);
+  std::vector<int64_t> offsets(tensors.size());
   for (const Node& node : function_.nodes) {
-    if (is_alias(node, tensors)) {
+    if (const auto offset = alias_offset(node, tensors)) {
       homes[node.outputs[0]] = homes[node.inputs[0]];
+      offsets[node.outputs[0]] = offsets[node.inputs[0]] + *offset;
     } else if (node.outputs.empty() || tensors[node.outputs[0]].elements() > 0) {
       nodes.push_back(&node);
     }
@@ -137,6 +145,11 @@ Executable::Specialization Executable::specialize(const Call& call) {
 
   Specialization made;
   place(nodes, homes, tensors, made);
+  for (size_t id = 0; id < tensors.size(); ++id) {
+    Tensor& tensor = tensors[id];
+    if (tensor.elements() == tensors[homes[id]].elements()) continue;
+    tensor.region = tensor.region.part(offsets[id], tensor.elements() * kElementBytes);
+  }
   Plan& plan = made.plan;
   plan.batch_shape = shape_of(call.batch);
   // Room for the longest page tables that this shape of batch can have.

@@ -22,9 +22,14 @@ Node fuse_around(const Function& function, const Uses& uses, const Node& linear,
   std::vector<ValueId> inputs = linear.inputs;
   inputs.resize(FusedLinear::kInputs, kAbsent);
 
-  const Node* before = uses.private_producer(linear.inputs[0]);
+  // Each of a few products works a norm out for itself sooner than it would wait for it.
+  const Node* before = uses.producer(linear.inputs[0]);
+  const bool feeds_only_products =
+      std::ranges::all_of(uses.readers(linear.inputs[0]),
+                          [](const Node* reader) { return match<op::Linear>(reader).has_value(); });
   if (const auto norm = match<op::Norm>(before);
-      norm && type(before->inputs[1]).shape.back() == type(before->inputs[0]).shape.back()) {
+      norm && feeds_only_products &&
+      type(before->inputs[1]).shape.back() == type(before->inputs[0]).shape.back()) {
     fused.norm = *norm;
     inputs[FusedLinear::kX] = before->inputs[0];
     inputs[FusedLinear::kGain] = before->inputs[1];

@@ -12,12 +12,17 @@ Instance::Instance(Backend& backend, const Module& module, std::span<const Bytes
                    const InstanceOptions& options)
     : backend_(backend), module_(module), guarded_(options.guarded) {
   try {
-    for (const int64_t pages : options.pages) pools_.emplace_back(pages);
+    for (int group = 0; group < std::ssize(options.pages); ++group) {
+      const bool has_slots = std::ranges::any_of(
+          module.states, [&](const State& state) { return state.group == group && !state.is_paged(); });
+      pools_.emplace_back(options.pages[group], has_slots ? options.slots : 0);
+    }
     for (const State& state : module.states) {
       if (state.group >= std::ssize(pools_))
         refuse("the state {} belongs to no group of this task", state.name);
-      pages_.push_back(
-          allocate(pools_[state.group].capacity() * state.page_bytes(), buffers_.emplace_back()));
+      const int64_t bytes =
+          options.pages[state.group] * state.page_bytes() + options.slots * state.slot_bytes();
+      pages_.push_back(allocate(bytes, buffers_.emplace_back()));
     }
     load_weights(weights, options);
     backend.finish();

@@ -9,6 +9,7 @@ namespace ingot {
 
 struct InstanceOptions {
   std::vector<int64_t> pages;  // for each state group
+  int64_t slots = 1;           // for each group that has slot state
   // For checking kernels: every tensor lies alone between guard bytes, and all memory starts as NaN.
   bool guarded = false;
   // Told of each weight once it has been loaded, so that pages which were only copied can be dropped.

@@ -2,19 +2,27 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "base/error.h"
 
 namespace ingot {
 
 // The lowest pages go out first and return to the top, so that memory beyond those in use stays untouched.
-PagePool::PagePool(int64_t pages) : capacity_(pages), free_(pages) {
+PagePool::PagePool(int64_t pages, int64_t slots)
+    : capacity_(pages), has_slots_(slots > 0), free_(pages), free_slots_(slots) {
+  std::iota(free_slots_.rbegin(), free_slots_.rend(), 0);
   std::iota(free_.rbegin(), free_.rend(), 0);
 }
 
 bool PagePool::reserve(PageTable& table, int64_t rows) {
   int64_t missing = ceil_div(table.length + rows, kPageTokens) - table.first_page - std::ssize(table.pages);
-  if (missing > free_pages()) return false;
+  const bool needs_slot = has_slots_ && table.slot < 0;
+  if (missing > free_pages() || (needs_slot && free_slots_.empty())) return false;
+  if (needs_slot) {
+    table.slot = free_slots_.back();
+    free_slots_.pop_back();
+  }
   for (; missing > 0; --missing) {
     table.pages.push_back(free_.back());
     free_.pop_back();
@@ -25,6 +33,8 @@ bool PagePool::reserve(PageTable& table, int64_t rows) {
 void PagePool::truncate(PageTable& table, int64_t length) {
   if (length == 0) table.first_page = 0;
   INGOT_ASSERT(length <= table.length && length >= table.first_page * kPageTokens);
+  if (length == 0 && table.slot >= 0) free_slots_.push_back(std::exchange(table.slot, -1));
+  INGOT_ASSERT(table.slot < 0 || length == table.length);
   table.length = length;
   while (table.first_page + std::ssize(table.pages) > ceil_div(length, kPageTokens)) {
     free_.push_back(table.pages.back());

@@ -4,24 +4,29 @@
 
 namespace ingot {
 
-// Hands out the pages of one state group. It knows only their numbers; the memory is the instance's.
+// Hands out the pages and slots of one state group. It knows only their numbers; the memory is the
+// instance's.
 class PagePool {
  public:
-  explicit PagePool(int64_t pages);
+  explicit PagePool(int64_t pages, int64_t slots = 0);
 
   int64_t capacity() const { return capacity_; }
   int64_t free_pages() const { return std::ssize(free_); }
 
-  // Gives the table room for `rows` more positions. Returns false, and changes nothing, if pages run out.
+  // Gives the table room for `rows` more positions, and a slot if the group has slots. Returns false, and
+  // changes nothing, if either runs out.
   [[nodiscard]] bool reserve(PageTable& table, int64_t rows);
-  // Shortens the table to `length` positions, and takes back the pages beyond them.
+  // Shortens the table to `length` positions, and takes back the pages beyond them. A table with a slot
+  // can only be emptied.
   void truncate(PageTable& table, int64_t length);
   // Takes back the pages that lie wholly before `position`.
   void forget_before(PageTable& table, int64_t position);
 
  private:
   int64_t capacity_;
+  bool has_slots_;
   std::vector<int32_t> free_;
+  std::vector<int32_t> free_slots_;
 };
 
 }  // namespace ingot

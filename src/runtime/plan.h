@@ -56,7 +56,7 @@ struct Step {
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
   const State* state = nullptr;
-  Region pages;  // the state's pool; memory that was never written may hold anything, NaN included
+  Region pages;  // or slots; memory that was never written may hold anything, NaN included
 
   template <typename Op>
   Op options() const {

@@ -1,6 +1,6 @@
 #include "runtime/step_cost.h"
 
-#include "ir/ops/linear.h"
+#include "ir/ops.h"
 
 namespace ingot {
 
@@ -11,12 +11,19 @@ StepCost cost_of(const Step& step, const Batch& batch) {
   for (const Tensor& input : step.inputs) {
     if (input.matrix == nullptr) {
       if (input) bytes += input.elements() * kElementBytes;
+    } else if (const auto mixture = match<op::Mixture>(step.node)) {
+      const int64_t experts = step.inputs[op::Mixture::kLogits].width(), tokens = step.outputs[0].rows();
+      bytes += input.matrix->packing().bytes() / experts * mixture->most_used(tokens, experts);
+      const int64_t expert_weights = input.elements() / experts;
+      operations += 2.0 * static_cast<double>(tokens * mixture->active() * expert_weights);
     } else if (step.node->op != op::Embed::kName) {
       bytes += input.matrix->packing().bytes();
       operations += 2.0 * static_cast<double>(step.outputs[0].rows()) * static_cast<double>(input.elements());
     }
   }
-  if (step.state != nullptr && !step.outputs.empty()) {
+  if (step.state != nullptr && !step.state->is_paged()) {
+    bytes += 2 * std::ssize(batch) * step.state->slot_bytes();
+  } else if (step.state != nullptr && !step.outputs.empty()) {
     const bool causal = step.node->attributes["causal"] == Json(true);
     for (const BatchEntry& entry : batch) {
       const int64_t keys = entry.tables[step.state->group]->length + (step.input(1) ? entry.rows : 0);

@@ -11,6 +11,8 @@ struct Sequence {
   std::vector<PageTable> tables;
 
   int64_t length() const { return tables[0].length; }
+  // Whether it can be cut back to any length, and not only emptied.
+  bool can_rewind() const { return tables[0].slot < 0; }
 };
 
 // What one sequence brings to a step.

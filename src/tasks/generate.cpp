@@ -155,7 +155,7 @@ Generation generate(Decoder& decoder, Sequence& sequence, std::span<const Token>
     ++generation.decode_steps;
   }
   generation.decode_seconds = seconds_since(start);
-  decoder.truncate(sequence, prompt_end + generation.decode_steps);
+  if (sequence.can_rewind()) decoder.truncate(sequence, prompt_end + generation.decode_steps);
   return generation;
 }
 

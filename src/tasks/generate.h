@@ -30,8 +30,9 @@ struct Generation {
 };
 
 // Appends a prompt that is not empty to `sequence`, and continues it until a stop token, the limit, or
-// `on_token` returns false. The sequence then holds every token but the last one drawn. The caller has
-// checked that the ids lie in the vocabulary and that everything fits the context.
+// `on_token` returns false. The sequence then holds every token but the last one drawn, and one that cannot
+// rewind may hold that too. The caller has checked that the ids lie in the vocabulary and that everything
+// fits the context.
 Generation generate(Decoder& decoder, Sequence& sequence, std::span<const Token> prompt,
                     const GenerateOptions& options, const std::function<bool(Token)>& on_token = {});
 

@@ -52,7 +52,7 @@ SamplingOptions read_sampling(const Json& stored) {
 }
 
 InstanceOptions instance_options(const Artifact& artifact, const Backend& backend, Capacity capacity) {
-  InstanceOptions options{.pages = {pages_for(capacity)}};
+  InstanceOptions options{.pages = {pages_for(capacity)}, .slots = capacity.sequences};
   // A device of its own has copied the weights. The processor computes on the mapped pages.
   if (backend.is_asynchronous())
     options.after_loading = [&](Bytes weight) { artifact.file().release(weight); };
@@ -151,7 +151,9 @@ MemoryEstimate LanguageModel::estimate_memory(Capacity capacity) const {
   const Module& module = artifact_.module();
   MemoryEstimate estimate;
   for (const Weight& weight : module.weights) estimate.weights += weight.bytes();
-  for (const State& state : module.states) estimate.state += state.page_bytes() * pages_for(capacity);
+  for (const State& state : module.states) {
+    estimate.state += state.page_bytes() * pages_for(capacity) + state.slot_bytes() * capacity.sequences;
+  }
   const int64_t rows = std::max(std::min(capacity.context, kGpuPrefillChunk), capacity.sequences);
   // Doubled for the residual stream and for the kernels' own copies of their inputs.
   estimate.working = 2 * widest_node(*module.find(Decoder::kFunction), std::array{rows, capacity.sequences});

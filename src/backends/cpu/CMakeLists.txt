@@ -18,6 +18,7 @@ target_compile_options(ingot_cpu_kernels PRIVATE -O2)
 ingot_warnings(ingot_cpu_kernels)
 
 ingot_component(cpu
-  SOURCES attention.cpp conformer.cpp cpu_backend.cpp linear.cpp machine.cpp small_ops.cpp thread_pool.cpp
+  SOURCES attention.cpp conformer.cpp cpu_backend.cpp linear.cpp machine.cpp mixture.cpp recurrent.cpp
+          small_ops.cpp thread_pool.cpp
   USES base quant ir runtime
   PRIVATE ingot_cpu_kernels Threads::Threads)

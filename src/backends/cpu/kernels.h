@@ -100,6 +100,26 @@ struct QueryTile {
   SoftmaxState* states = nullptr;
 };
 
+inline constexpr int kDeltaChunk = 4;
+
+// A few consecutive tokens of one head of `gated_delta`. Its state lies in strips of kMostLanes columns.
+struct DeltaChunk {
+  int64_t key_size = 0;
+  int64_t value_size = 0;
+  int64_t count = 0;
+  const float* queries[kDeltaChunk] = {};
+  const float* keys[kDeltaChunk] = {};
+  const float* values[kDeltaChunk] = {};
+  float* results[kDeltaChunk] = {};
+
+  float strength[kDeltaChunk] = {};
+  float kept[kDeltaChunk] = {};     // what is left at this token of the state before the chunk
+  float lasting[kDeltaChunk] = {};  // what is left at the chunk's end of this token's write
+  // [t][s]: token t's key or query times an earlier key, times what is left at t of that key's write.
+  float key_overlap[kDeltaChunk][kDeltaChunk] = {};
+  float query_overlap[kDeltaChunk][kDeltaChunk] = {};
+};
+
 struct Kernels {
   const char* variant;  // empty for the baseline
   const char* title;
@@ -113,6 +133,7 @@ struct Kernels {
 
   void (*remember)(const HeadCache& cache, int64_t position, const float* key, const float* value);
   void (*attend)(const HeadCache& cache, const QueryTile& tile);
+  void (*delta)(const DeltaChunk& chunk, float* state);
 
   // `to` may be `from`.
   void (*normalize)(const float* from, int64_t size, const Normalization& norm, float* to);
@@ -124,6 +145,9 @@ struct Kernels {
                  int64_t size, float* to);
   // to += from * factor
   void (*add_scaled)(const float* from, int64_t size, float factor, float* to);
+  // to += a * b
+  void (*add_product)(const float* a, const float* b, int64_t size, float* to);
+  float (*dot)(const float* a, const float* b, int64_t size);
   // Only reads: kStreams runs of `size` floats, which start `apart` floats from one another.
   float (*stream)(const float* from, int64_t size, int64_t apart);
 };

@@ -16,32 +16,18 @@ constexpr int64_t kBandRows = 192;
 
 Product describe(const Step& step, const Kernels& kernels) {
   const auto options = step.options<FusedLinear>();
-  const auto& [packing, data] = static_cast<const Matrix*>(step.inputs[FusedLinear::kMatrix].matrix)->packed;
-  const Format format = packing.format;
-  const Tensor& x = step.inputs[FusedLinear::kX];
-  return {.encoding = format.encoding,
-          .codes = data,
-          .scales = format.is_integer() ? data + packing.scales_at() : nullptr,
-          .offsets = format.offsets ? data + packing.offsets_at() : nullptr,
-          .panel_bytes = packing.row_bytes() * kPanelRows,
-          .groups = packing.groups(),
-          .group_shift = std::countr_zero(static_cast<unsigned>(format.group / kBlock)),
-          .zero_point = format.is_integer() ? format.zero_point() : 0,
-          .outputs = packing.rows,
-          .panels = ceil_div(packing.rows, kPanelRows),
-          .stripes = ceil_div(packing.rows, kPanelRows * kStreams),
-          .x = floats(x),
-          .rows = x.rows(),
-          .width = x.width(),
-          .blocks = ceil_div(x.width(), kBlock),
-          .tile_rows = format.is_integer() ? kIntegerTileRows : kernels.float_tile_rows,
-          .norm = {floats(step.inputs[FusedLinear::kGain]), floats(step.inputs[FusedLinear::kShift]),
-                   options.norm.epsilon, options.norm.centred},
-          .bias = floats(step.inputs[FusedLinear::kBias]),
-          .activation = options.activation,
-          .gated = options.gated,
-          .residual = floats(step.inputs[FusedLinear::kResidual]),
-          .result = floats(step.outputs[0])};
+  const Tensor& matrix = step.inputs[FusedLinear::kMatrix];
+  Product product = product_of(matrix, 0, matrix.rows(), kernels);
+  product.x = floats(step.inputs[FusedLinear::kX]);
+  product.rows = step.inputs[FusedLinear::kX].rows();
+  product.norm = {floats(step.inputs[FusedLinear::kGain]), floats(step.inputs[FusedLinear::kShift]),
+                  options.norm.epsilon, options.norm.centred};
+  product.bias = floats(step.inputs[FusedLinear::kBias]);
+  product.activation = options.activation;
+  product.gated = options.gated;
+  product.residual = floats(step.inputs[FusedLinear::kResidual]);
+  product.result = floats(step.outputs[0]);
+  return product;
 }
 
 class LinearTask {
@@ -100,6 +86,26 @@ Matrix::Matrix(const PackedMatrix& source) : LoadedMatrix(source.packing), packe
   repacked = allocate_streamed(packed.packing.bytes());
   repack(source, 0, packed.packing, repacked->data());
   packed.data = repacked->data();
+}
+
+Product product_of(const Tensor& matrix, int64_t first_row, int64_t rows, const Kernels& kernels) {
+  const auto& [packing, data] = static_cast<const Matrix*>(matrix.matrix)->packed;
+  const Format format = packing.format;
+  const int64_t skipped_scales = first_row * plane_row_bytes(packing, Plane::kScales);
+  return {.encoding = format.encoding,
+          .codes = data + first_row * packing.row_bytes(),
+          .scales = format.is_integer() ? data + packing.scales_at() + skipped_scales : nullptr,
+          .offsets = format.offsets ? data + packing.offsets_at() + skipped_scales : nullptr,
+          .panel_bytes = packing.row_bytes() * kPanelRows,
+          .groups = packing.groups(),
+          .group_shift = std::countr_zero(static_cast<unsigned>(format.group / kBlock)),
+          .zero_point = format.is_integer() ? format.zero_point() : 0,
+          .outputs = rows,
+          .panels = ceil_div(rows, kPanelRows),
+          .stripes = ceil_div(rows, kPanelRows * kStreams),
+          .width = packing.columns,
+          .blocks = ceil_div(packing.columns, kBlock),
+          .tile_rows = format.is_integer() ? kIntegerTileRows : kernels.float_tile_rows};
 }
 
 Task make_linear(const TaskContext& context) { return LinearTask(context); }

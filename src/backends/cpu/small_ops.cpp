@@ -200,6 +200,9 @@ constexpr std::pair<std::string_view, TaskMaker> kSmallOps[] = {
     {op::Unfold::kName, unfold},
     {op::Depthwise::kName, make_depthwise},
     {op::RelativeAttention::kName, make_relative_attention},
+    {op::CausalConv::kName, make_causal_conv},
+    {op::GatedDelta::kName, make_gated_delta},
+    {op::Mixture::kName, make_mixture},
 };
 
 }  // namespace

@@ -59,10 +59,16 @@ struct TaskContext {
 using Task = std::function<void()>;
 using TaskMaker = Task (*)(const TaskContext&);
 
+// A product with some whole panels of a matrix. Its input, epilogue and result are left to fill in.
+Product product_of(const Tensor& matrix, int64_t first_row, int64_t rows, const Kernels& kernels);
+
 Task make_linear(const TaskContext& context);
 Task make_attention(const TaskContext& context);
 Task make_depthwise(const TaskContext& context);
 Task make_relative_attention(const TaskContext& context);
+Task make_causal_conv(const TaskContext& context);
+Task make_gated_delta(const TaskContext& context);
+Task make_mixture(const TaskContext& context);
 // Null if the op is none of those in small_ops.cpp.
 TaskMaker find_small_op(std::string_view op);
 

@@ -2,7 +2,8 @@ find_package(VulkanHeaders REQUIRED)
 
 add_subdirectory(shaders)
 ingot_component(gpu
-  SOURCES gpu_backend.cpp planner.cpp kernels/attention.cpp kernels/linear.cpp kernels/small_ops.cpp
+  SOURCES gpu_backend.cpp planner.cpp kernels/attention.cpp kernels/linear.cpp kernels/mixture.cpp
+          kernels/recurrent.cpp kernels/small_ops.cpp
   USES runtime
   PRIVATE ingot_shaders)
 ingot_component(vulkan

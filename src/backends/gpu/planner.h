@@ -73,6 +73,8 @@ class Planner {
   void begin_step(size_t index);
   // Memory that lasts until the step ends.
   Region scratch(int64_t bytes);
+  // Ends the life of the step's scratch memory so far.
+  void reuse_scratch() { scratch_used_ = 0; }
   void launch(const Launch& launch);
   // For a shader whose FOR_EACH covers `count` items.
   void launch_over(int64_t count, Launch launch);

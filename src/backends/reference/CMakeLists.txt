@@ -1,1 +1,3 @@
-ingot_component(reference SOURCES attention.cpp conformer.cpp kernels.cpp reference_backend.cpp sample.cpp USES runtime)
+ingot_component(reference
+  SOURCES attention.cpp conformer.cpp kernels.cpp mixture.cpp recurrent.cpp reference_backend.cpp sample.cpp
+  USES runtime)

@@ -9,21 +9,6 @@
 namespace ingot::reference {
 namespace {
 
-double activate(op::Activation activation, double x) {
-  using enum op::Activation;
-  switch (activation) {
-    case kNone: return x;
-    case kSilu: return x / (1 + std::exp(-x));
-    case kGelu: return x / 2 * (1 + std::erf(x / std::numbers::sqrt2));
-    case kGeluTanh:
-      return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
-    case kRelu: return std::max(x, 0.0);
-    case kSigmoid: return 1 / (1 + std::exp(-x));
-    case kTanh: return std::tanh(x);
-  }
-  return x;
-}
-
 float combine(op::Arithmetic arithmetic, float a, float b) {
   using enum op::Arithmetic;
   switch (arithmetic) {
@@ -47,13 +32,6 @@ void fill(const Step& step, auto element) {
 
 double at(const Tensor& tensor, int64_t row, int64_t column) {
   return floats(tensor)[row * tensor.width() + column];
-}
-
-void read_row(const Tensor& matrix, int64_t row, std::span<float> values) {
-  const PackedMatrix& packed = static_cast<const Matrix*>(matrix.matrix)->packed;
-  PackedRow codes(packed.packing);
-  get_row(packed, row, codes);
-  decode_row(codes, packed.packing.format, values);
 }
 
 void unary(const Step& step, const Plan& /*plan*/) {
@@ -174,17 +152,50 @@ void take_rows(const Step& step, const Plan& /*plan*/) {
 }
 
 constexpr std::pair<std::string_view, Kernel> kKernels[] = {
-    {op::Attention::kName, attention}, {op::Binary::kName, binary},
-    {op::Embed::kName, embed},         {op::Gated::kName, gated},
-    {op::Linear::kName, linear},       {op::Norm::kName, norm},
-    {op::Remember::kName, remember},   {op::Rope::kName, rope},
-    {op::Rotary::kName, rotary},       {op::Sample::kName, sample},
-    {op::Slice::kName, slice},         {op::TakeRows::kName, take_rows},
-    {op::Unary::kName, unary},         {op::Unfold::kName, unfold},
-    {op::Depthwise::kName, depthwise}, {op::RelativeAttention::kName, relative_attention},
+    {op::Attention::kName, attention},
+    {op::Binary::kName, binary},
+    {op::Embed::kName, embed},
+    {op::Gated::kName, gated},
+    {op::Linear::kName, linear},
+    {op::Norm::kName, norm},
+    {op::Remember::kName, remember},
+    {op::Rope::kName, rope},
+    {op::Rotary::kName, rotary},
+    {op::Sample::kName, sample},
+    {op::Slice::kName, slice},
+    {op::TakeRows::kName, take_rows},
+    {op::Unary::kName, unary},
+    {op::Unfold::kName, unfold},
+    {op::Depthwise::kName, depthwise},
+    {op::RelativeAttention::kName, relative_attention},
+    {op::CausalConv::kName, causal_conv},
+    {op::GatedDelta::kName, gated_delta},
+    {op::Mixture::kName, mixture},
 };
 
 }  // namespace
+
+double activate(op::Activation activation, double x) {
+  using enum op::Activation;
+  switch (activation) {
+    case kNone: return x;
+    case kSilu: return x / (1 + std::exp(-x));
+    case kGelu: return x / 2 * (1 + std::erf(x / std::numbers::sqrt2));
+    case kGeluTanh:
+      return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+    case kRelu: return std::max(x, 0.0);
+    case kSigmoid: return 1 / (1 + std::exp(-x));
+    case kTanh: return std::tanh(x);
+  }
+  return x;
+}
+
+void read_row(const Tensor& matrix, int64_t row, std::span<float> values) {
+  const PackedMatrix& packed = static_cast<const Matrix*>(matrix.matrix)->packed;
+  PackedRow codes(packed.packing);
+  get_row(packed, row, codes);
+  decode_row(codes, packed.packing.format, values);
+}
 
 Kernel find_kernel(std::string_view op) {
   for (const auto& [name, kernel] : kKernels) {

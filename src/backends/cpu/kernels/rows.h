@@ -73,6 +73,20 @@ inline void add_scaled(const float* from, int64_t size, float factor, float* to)
   });
 }
 
+inline void add_product(const float* a, const float* b, int64_t size, float* to) {
+  for_vectors(size, [=](int64_t at, auto vector) {
+    vector.store(hn::MulAdd(vector.load(a + at), vector.load(b + at), vector.load(to + at)), to + at);
+  });
+}
+
+inline float dot(const float* a, const float* b, int64_t size) {
+  Floats sums = splat(0);
+  for_vectors(size, [&](int64_t at, auto vector) {
+    sums = hn::MulAdd(vector.load(a + at), vector.load(b + at), sums);
+  });
+  return hn::ReduceSum(kF32, sums);
+}
+
 inline float stream(const float* from, int64_t size, int64_t apart) {
   Floats seen = splat(0);
   for (const float* end = from + size; from < end; from += kMostLanes) {

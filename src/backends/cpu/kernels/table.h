@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/attention.h"
+#include "backends/cpu/kernels/delta.h"
 #include "backends/cpu/kernels/product.h"
 
 namespace ingot::cpu {
@@ -17,12 +18,15 @@ consteval Kernels make_kernels(const char* variant, const char* title) {
           .multiply_stripes = multiply_stripes<Dot>,
           .remember = remember,
           .attend = attend,
+          .delta = delta,
           .normalize = normalize,
           .rotate = rotate,
           .unary = unary,
           .gated = gated,
           .binary = binary,
           .add_scaled = add_scaled,
+          .add_product = add_product,
+          .dot = dot,
           .stream = stream};
 }
 

@@ -38,6 +38,9 @@ Kernel find_kernel(std::string_view op);
 
 void fused_attention(Planner& planner, const Step& step, const Plan& plan);
 void fused_linear(Planner& planner, const Step& step, const Plan& plan);
+void causal_conv(Planner& planner, const Step& step, const Plan& plan);
+void gated_delta(Planner& planner, const Step& step, const Plan& plan);
+void mixture(Planner& planner, const Step& step, const Plan& plan);
 void launch_norm(Planner& planner, const op::Norm& norm, const Tensor& x, const Tensor& gain,
                  const Tensor& shift, Region result);
 

@@ -1,46 +1,15 @@
-#include "backends/gpu/kernels/kernels.h"
+#include "backends/gpu/kernels/linear.h"
 
 namespace ingot::gpu {
 namespace {
 
 using op::FusedLinear;
 
-// Up to here a product is bound by reading the weights, and a matrix-vector kernel does that best.
-constexpr int64_t kMostVectorTokens = 8;
-
 // What a compute unit can be counted on to hold at once.
 constexpr int kResidentThreads = 1024;
 
-// The bindings, constants and parameters of linear.glsl.
-struct Operands {
-  FusedLinear options;
-  const Matrix::Part* part = nullptr;
-  int64_t tokens = 0;
-  int64_t first_output = 0;
-  int64_t y_width = 0;
-  int64_t splits = 1;
-  Region x, row_factors, bias, residual, gain, shift, y;
-
-  int64_t paired() const { return options.gated ? 2 : 1; }
-  int64_t outputs() const { return part->packing.rows / paired(); }
-
-  Launch launch(std::string_view shader, int threads, std::initializer_list<Word> more_constants = {}) const {
-    const Packing& packing = part->packing;
-    const auto given = [](const Region& region) { return region.buffer != nullptr; };
-    std::vector<Word> constants = weight_constants(packing);
-    constants.insert(constants.end(), {given(gain), given(gain) && options.norm.centred, given(shift),
-                                       given(bias), options.activation, options.gated, given(residual)});
-    constants.insert(constants.end(), more_constants);
-    return {.shader = shader,
-            .label = str("{}x{} {}", packing.rows, packing.columns, packing.format.name()),
-            .threads = threads,
-            .constants = constants,
-            .parameters = {tokens, outputs(), first_output, y_width, options.norm.epsilon, splits},
-            .reads = {part->codes(), part->scales(), part->offsets(), x, row_factors, bias, residual, gain,
-                      shift},
-            .writes = {y}};
-  }
-};
+// The tile of the baseline `matmul`.
+constexpr int64_t kMatmulTokens = 32, kMatmulFeatures = 64;
 
 // The units of a row that a lane should ask for at once: up to `most`, in turns of equal length.
 int64_t load_depth(const Packing& packing, int lanes, int64_t most) {
@@ -48,52 +17,59 @@ int64_t load_depth(const Packing& packing, int lanes, int64_t most) {
   return ceil_div(lane_units, ceil_div(lane_units, most));
 }
 
+// The work groups of one pass that the device holds at once.
+int64_t room_for_groups(const Properties& device, const Product& product, int threads) {
+  return std::max<int64_t>(device.compute_units * kResidentThreads / threads / product.vector_passes(), 1);
+}
+
 // As many work groups as the device holds at once, or fewer if that lets each take the same number of turns.
 int64_t resident_groups(int64_t wanted, int64_t room) { return ceil_div(wanted, ceil_div(wanted, room)); }
 
-bool try_matvec_dot(Planner& planner, const Operands& operands) {
+bool try_matvec_dot(Planner& planner, const Product& product) {
   const Properties& device = planner.device();
-  const Packing& packing = operands.part->packing;
+  const Packing& packing = product.part->packing;
   const int lanes = device.subgroup_size;
   // One large work group on each compute unit rounds the input the fewest times.
-  const int threads = planner.threads_up_to(kResidentThreads);
+  // Experts need more and smaller ones, to share the device evenly.
+  const int threads = planner.threads_up_to(product.is_routed() ? 256 : kResidentThreads);
+  const int64_t tokens = product.vector_tokens();
   const int64_t teams = threads / lanes;
-  const int64_t shared_bytes =
-      operands.tokens * (packing.padded_columns() / kBlock * 40 + teams * 4) + teams * 4;
+  const int64_t shared_bytes = tokens * (packing.padded_columns() / kBlock * 40 + teams * 4) + teams * 4;
   if (!packing.format.is_integer() || !planner.can_use("matvec_dot") || lanes < 8 ||
       shared_bytes > device.shared_memory) {
     return false;
   }
   constexpr int64_t kLoadsInFlight = 2;  // by each lane; 4 was 3% slower on an H100
-  const int64_t room = device.compute_units * kResidentThreads / threads;
-  const int64_t depth = load_depth(packing, lanes, std::max<int64_t>(1, kLoadsInFlight / operands.paired()));
+  const int64_t room = room_for_groups(device, product, threads);
+  const int64_t depth = load_depth(packing, lanes, std::max<int64_t>(1, kLoadsInFlight / product.paired()));
   // Short rows leave loads to spare for more outputs, as long as every compute unit still gets work.
   const int64_t team_outputs = std::clamp<int64_t>(
-      std::min(kLoadsInFlight / (depth * operands.paired()), ceil_div(operands.outputs(), room * teams)), 1,
-      lanes / operands.tokens);
-  Launch launch = operands.launch("matvec_dot", threads, {operands.tokens, depth, team_outputs});
-  const int64_t wanted = ceil_div(operands.outputs(), teams * team_outputs);
-  launch.groups[0] = std::min(wanted, room);
+      std::min(kLoadsInFlight / (depth * product.paired()), ceil_div(product.outputs(), room * teams)), 1,
+      lanes / tokens);
+  Launch launch = product.launch("matvec_dot", threads, {tokens, depth, team_outputs});
+  const int64_t wanted = ceil_div(product.outputs(), teams * team_outputs);
+  launch.groups = {std::min(wanted, room), product.vector_passes(), 1};
   planner.launch(launch);
   return true;
 }
 
-void matvec(Planner& planner, const Operands& operands) {
+void matvec(Planner& planner, const Product& product) {
   const std::string_view shader =
-      operands.tokens <= planner.device().subgroup_size ? planner.with_subgroups("matvec") : "matvec";
+      product.vector_tokens() <= planner.device().subgroup_size ? planner.with_subgroups("matvec") : "matvec";
   const int lanes = planner.lanes(shader);
-  const Packing& packing = operands.part->packing;
+  const Packing& packing = product.part->packing;
   const int threads = shader == "matvec" ? kBaselineThreads : planner.threads_up_to(256);
-  const int64_t depth = load_depth(packing, lanes, packing.format.is_integer() ? 1 : 8 / operands.paired());
-  Launch launch = operands.launch(shader, threads, {operands.tokens, depth});
-  launch.groups[0] = resident_groups(ceil_div(operands.outputs(), threads / lanes),
-                                     planner.device().compute_units * kResidentThreads / threads);
+  const int64_t depth = load_depth(packing, lanes, packing.format.is_integer() ? 1 : 8 / product.paired());
+  Launch launch = product.launch(shader, threads, {product.vector_tokens(), depth});
+  launch.groups[0] = resident_groups(ceil_div(product.outputs(), threads / lanes),
+                                     room_for_groups(planner.device(), product, threads));
+  launch.groups[1] = product.vector_passes();
   planner.launch(launch);
 }
 
-void matmul(Planner& planner, const Operands& operands) {
-  Launch launch = operands.launch("matmul", kBaselineThreads);
-  launch.groups = {ceil_div(operands.part->packing.rows, 64), ceil_div(operands.tokens, 32), 1};
+void matmul(Planner& planner, const Product& product) {
+  Launch launch = product.launch("matmul", kBaselineThreads);
+  launch.groups = {ceil_div(product.features(), kMatmulFeatures), ceil_div(product.tokens, kMatmulTokens), 1};
   planner.launch(launch);
 }
 
@@ -109,14 +85,13 @@ struct Tiling {
   }
 };
 
-Tiling choose_tiling(const Properties& device, const Operands& operands) {
+Tiling choose_tiling(const Properties& device, const Packing& packing, int64_t tokens) {
   const int size = device.matrix_size;
-  const Packing& packing = operands.part->packing;
   if (device.is_software()) return {2, 2, 1, 2, 32};  // large tiles take it half a minute to compile
   // The fastest of nine shapes on an H200: a team's 4 x 4 tiles need the fewest reads of shared memory.
   Tiling tiling{2, 2, 4, 4, 64};
-  if (operands.tokens <= 4 * size) {
-    tiling = {1, 4, static_cast<int>(std::bit_ceil<unsigned>(ceil_div(operands.tokens, size))), 2, 64};
+  if (tokens <= 4 * size) {
+    tiling = {1, 4, static_cast<int>(std::bit_ceil<unsigned>(ceil_div(tokens, size))), 2, 64};
   }
   if (packing.padded_columns() % tiling.slab != 0 || tiling.shared_bytes(size) > device.shared_memory)
     tiling.slab = 32;
@@ -124,102 +99,142 @@ Tiling choose_tiling(const Properties& device, const Operands& operands) {
   return tiling;
 }
 
-void matmul_matrix(Planner& planner, const Operands& operands) {
+void matmul_matrix(Planner& planner, const Product& product) {
   const Properties& device = planner.device();
-  const Packing& packing = operands.part->packing;
+  const Packing& packing = product.part->packing;
   const int size = device.matrix_size;
-  const Tiling tiling = choose_tiling(device, operands);
-  const int64_t groups_down = ceil_div(operands.tokens, tiling.tokens(size));
-  const int64_t groups_across = ceil_div(packing.rows, tiling.features(size));
+  const Tiling tiling =
+      choose_tiling(device, packing, product.is_routed() ? product.routing.tile_rows : product.tokens);
+  const int64_t groups_down = ceil_div(product.tokens, tiling.tokens(size));
+  const int64_t groups_across = ceil_div(product.features(), tiling.features(size));
   // Too few tiles leave compute units idle; splitting the columns makes more, at the cost of a second pass.
   constexpr int64_t kShortestSplit = 512;
-  const int64_t splits = std::max<int64_t>(
-      1,
-      std::min(device.compute_units * 2 / (groups_down * groups_across), packing.columns / kShortestSplit));
+  const int64_t splits =
+      product.is_routed()
+          ? 1
+          : std::max<int64_t>(1, std::min(device.compute_units * 2 / (groups_down * groups_across),
+                                          packing.columns / kShortestSplit));
 
-  const bool ragged = operands.tokens % tiling.tokens(size) != 0 ||
-                      packing.rows % tiling.features(size) != 0 || operands.y_width % 4 != 0;
-  Operands product = operands;
+  const bool ragged = product.tokens % tiling.tokens(size) != 0 ||
+                      packing.rows % tiling.features(size) != 0 ||
+                      product.features() % tiling.features(size) != 0 || product.y_width % 4 != 0;
+  Product partial = product;
   if (splits > 1) {
-    product = {.part = operands.part,
-               .tokens = operands.tokens,
+    partial = {.part = product.part,
+               .tokens = product.tokens,
                .y_width = packing.rows,
                .splits = splits,
-               .x = operands.x,
-               .row_factors = operands.row_factors,
-               .y = planner.scratch(splits * operands.tokens * packing.rows * kElementBytes)};
+               .x = product.x,
+               .row_factors = product.row_factors,
+               .y = planner.scratch(splits * product.tokens * packing.rows * kElementBytes)};
   }
-  Launch launch = product.launch(
+  Launch launch = partial.launch(
       "matmul_matrix", tiling.teams_down * tiling.teams_across * device.subgroup_size,
       {size, tiling.teams_across, tiling.down, tiling.across, tiling.slab, device.is_software(), ragged});
   launch.groups = {groups_down, groups_across, splits};
   planner.launch(launch);
   if (splits > 1) {
-    Operands sum = operands;
-    sum.x = product.y;
+    Product sum = product;
+    sum.x = partial.y;
     sum.splits = splits;
-    planner.launch_over(operands.tokens * operands.outputs(), sum.launch("add_splits", kBaselineThreads));
+    planner.launch_over(product.tokens * product.outputs(), sum.launch("add_splits", kBaselineThreads));
   }
 }
 
 // Replaces the input and its norm with their f16 form.
-void convert_to_half(Planner& planner, Operands& operands) {
-  const int64_t columns = operands.part->packing.padded_columns();
-  Operands input{.options = {.norm = operands.options.norm},
-                 .part = operands.part,
-                 .tokens = operands.tokens,
-                 .x = operands.x,
-                 .gain = operands.gain,
-                 .shift = operands.shift};
-  operands.x = planner.scratch(operands.tokens * columns * 2);
-  operands.row_factors = input.y = planner.scratch(operands.tokens * kElementBytes);
-  operands.gain = operands.shift = {};
+void convert_to_half(Planner& planner, Product& product) {
+  const int64_t columns = product.part->packing.padded_columns();
+  const int64_t rows = product.routing.source_rows > 0 ? product.routing.source_rows : product.tokens;
+  Product input{.options = {.norm = product.options.norm},
+                .part = product.part,
+                .tokens = rows,
+                .x = product.x,
+                .gain = product.gain,
+                .shift = product.shift};
+  product.x = planner.scratch(rows * columns * 2);
+  product.row_factors = input.y = planner.scratch(rows * kElementBytes);
+  product.gain = product.shift = {};
   Launch launch = input.launch("to_half", planner.threads_up_to(columns > 4096 ? 512 : 256));
   launch.label = std::to_string(columns);
-  launch.writes.push_back(operands.x);
-  launch.groups[0] = std::min(operands.tokens, kMostGroups);
+  launch.writes.push_back(product.x);
+  launch.groups[0] = std::min(rows, kMostGroups);
   planner.launch(launch);
+}
+
+// Whoever keeps weights in f32 wants f32 arithmetic, which matrix units do not have.
+bool suits_matrix_units(const Planner& planner, const Matrix& matrix) {
+  return matrix.packing().format.encoding != Encoding::kF32 && planner.can_use("matmul_matrix") &&
+         planner.can_use("to_half");
 }
 
 }  // namespace
 
-void fused_linear(Planner& planner, const Step& step, const Plan& /*plan*/) {
-  const Tensor& x = step.inputs[FusedLinear::kX];
-  const Matrix& matrix = matrix_of(step.inputs[FusedLinear::kMatrix]);
-  Operands operands{.options = step.options<FusedLinear>(),
-                    .part = matrix.parts.data(),
-                    .tokens = x.rows(),
-                    .y_width = step.outputs[0].width(),
-                    .x = x.region,
-                    .bias = step.inputs[FusedLinear::kBias].region,
-                    .residual = step.inputs[FusedLinear::kResidual].region,
-                    .gain = step.inputs[FusedLinear::kGain].region,
-                    .shift = step.inputs[FusedLinear::kShift].region,
-                    .y = step.outputs[0].region};
+Launch Product::launch(std::string_view shader, int threads,
+                       std::initializer_list<Word> more_constants) const {
+  const Packing& packing = part->packing;
+  const auto given = [](const Region& region) { return region.buffer != nullptr; };
+  std::vector<Word> constants = weight_constants(packing);
+  constants.insert(constants.end(), {given(gain), given(gain) && options.norm.centred, given(shift),
+                                     given(bias), options.activation, options.gated, given(residual),
+                                     routing.expert_rows, routing.source_rows > 0});
+  constants.insert(constants.end(), more_constants);
+  return {.shader = shader,
+          .label = str("{}{}x{} {}", is_routed() ? "experts " : "", features(), packing.columns,
+                       packing.format.name()),
+          .threads = threads,
+          .constants = constants,
+          .parameters = {tokens, first_row, packing.rows, y_width, options.norm.epsilon, splits,
+                         routing.tiles, routing.tile_rows},
+          .reads = {part->codes(), part->scales(), part->offsets(), x, row_factors, bias, residual, gain,
+                    shift, routing.table},
+          .writes = {y}};
+}
 
-  // Whoever keeps weights in f32 wants f32 arithmetic, which matrix units do not have.
-  const bool few = operands.tokens <= kMostVectorTokens;
-  const bool on_matrix_units = !few && matrix.packing().format.encoding != Encoding::kF32 &&
-                               planner.can_use("matmul_matrix") && planner.can_use("to_half");
+int64_t expert_tile_rows(const Planner& planner, const Matrix& matrix, int64_t rows) {
+  if (!suits_matrix_units(planner, matrix)) return kMatmulTokens;
+  // Experts get very unequal shares, so the largest tile pays only where nearly all fill several.
+  const int size = planner.device().matrix_size;
+  const int64_t wanted = rows >= 16 * size ? rows : std::min<int64_t>(rows, 4 * size);
+  return choose_tiling(planner.device(), matrix.packing(), wanted).tokens(size);
+}
+
+void multiply(Planner& planner, const Matrix& matrix, Product product) {
+  const bool few = product.is_routed() ? product.routing.tile_rows == 1 : product.tokens <= kMostVectorTokens;
+  const bool on_matrix_units = !few && suits_matrix_units(planner, matrix);
+  product.part = matrix.parts.data();
   if (on_matrix_units) {
-    convert_to_half(planner, operands);
-  } else if (!few && operands.gain.buffer != nullptr) {
-    operands.x = planner.scratch(x.elements() * kElementBytes);
-    operands.gain = operands.shift = {};
-    launch_norm(planner, operands.options.norm, x, step.inputs[FusedLinear::kGain],
-                step.inputs[FusedLinear::kShift], operands.x);
+    convert_to_half(planner, product);
+  } else if (!few && product.gain.buffer != nullptr) {
+    const Shape row{matrix.packing().columns};
+    const Tensor x{{product.tokens, row[0]}, product.x};
+    product.x = planner.scratch(x.elements() * kElementBytes);
+    launch_norm(planner, product.options.norm, x, {row, product.gain}, {row, product.shift}, product.x);
+    product.gain = product.shift = {};
   }
   for (const Matrix::Part& part : matrix.parts) {
-    operands.part = &part;
-    operands.first_output = part.first_row / operands.paired();
+    product.part = &part;
+    product.first_row = part.first_row;
     if (on_matrix_units) {
-      matmul_matrix(planner, operands);
+      matmul_matrix(planner, product);
     } else if (!few) {
-      matmul(planner, operands);
-    } else if (!try_matvec_dot(planner, operands)) {
-      matvec(planner, operands);
+      matmul(planner, product);
+    } else if (!try_matvec_dot(planner, product)) {
+      matvec(planner, product);
     }
   }
+}
+
+void fused_linear(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  multiply(planner, matrix_of(step.inputs[FusedLinear::kMatrix]),
+           {.options = step.options<FusedLinear>(),
+            .tokens = step.inputs[FusedLinear::kX].rows(),
+            .y_width = step.outputs[0].width(),
+            .x = step.inputs[FusedLinear::kX].region,
+            .bias = step.inputs[FusedLinear::kBias].region,
+            .residual = step.inputs[FusedLinear::kResidual].region,
+            .gain = step.inputs[FusedLinear::kGain].region,
+            .shift = step.inputs[FusedLinear::kShift].region,
+            .y = step.outputs[0].region});
 }
 
 }  // namespace ingot::gpu

@@ -148,6 +148,9 @@ constexpr std::pair<std::string_view, Kernel> kKernels[] = {
     {op::Unfold::kName, unfold},
     {op::Depthwise::kName, depthwise},
     {op::RelativeAttention::kName, relative_attention},
+    {op::CausalConv::kName, causal_conv},
+    {op::GatedDelta::kName, gated_delta},
+    {op::Mixture::kName, mixture},
 };
 
 }  // namespace

@@ -26,15 +26,7 @@ INPUT(3, float, q_gain);
 INPUT(4, float, k_gain);
 INPUT(5, float, rotary);
 INPUT(6, uint, batch);
-
-struct Sequence {
-  uint first_row, rows, position, table;
-};
-
-Sequence load_sequence(uint index) {
-  uint at = records_at + 4 * index;
-  return Sequence(batch[at], batch[at + 1], batch[at + 2], batch[at + 3]);
-}
+#include "batch.glsl"
 
 uint position_of(Sequence sequence, uint row) { return sequence.position + row - sequence.first_row; }
 

@@ -10,19 +10,40 @@ layout(constant_id = 9) const bool BIASED = false;
 layout(constant_id = 10) const uint ACTIVATION = 0;
 layout(constant_id = 11) const bool GATED = false;
 layout(constant_id = 12) const bool RESIDUAL = false;
+layout(constant_id = 13) const uint EXPERT_ROWS = 0;  // if positive, the product is routed
+layout(constant_id = 14) const bool GATHERS = false;
 const uint PAIRED = GATED ? 2 : 1;
 
 layout(push_constant) uniform Parameters {
   uint tokens;
-  uint outputs;       // of this part of the matrix
-  uint first_output;  // where they start in the result
+  uint part_start, part_rows;  // of the matrix
   uint y_width;
   float epsilon;
   uint splits;
+  uint tiles, tile_rows;
 };
 INPUT(5, float, bias);
 INPUT(6, float, residual);
-OUTPUT(9, float, y);
+INPUT(9, uint, routing);  // the expert of each tile of rows, then the source of each row
+OUTPUT(10, float, y);
+
+// What this part of the matrix gives, and where that starts in the result.
+uint outputs = part_rows / PAIRED;
+uint first_output = part_start / PAIRED;
+
+// Narrows the matrix to the expert that has this token. False if none of that expert lies in this part.
+bool choose_expert(uint token) {
+  if (EXPERT_ROWS == 0) return true;
+  uint start = routing[token / tile_rows] * EXPERT_ROWS;
+  uint first = max(start, part_start), end = min(start + EXPERT_ROWS, part_start + part_rows);
+  row_zero = first - part_start;
+  first_output = (first - start) / PAIRED;
+  outputs = (end - first) / PAIRED;
+  return first < end;
+}
+
+// The row of the input that a token reads.
+uint source_of(uint token) { return GATHERS ? routing[tiles + token] : token; }
 
 struct Addends {
   vec2 bias;

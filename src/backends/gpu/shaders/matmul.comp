@@ -19,6 +19,7 @@ uint my_token(uint t) { return thread / 16 * 4 + t; }
 void main() {
   uint first_feature = gl_WorkGroupID.x * TILE_FEATURES;
   uint first_token = gl_WorkGroupID.y * TILE_TOKENS;
+  if (!choose_expert(first_token)) return;
   const uint BLOCK_UNITS = 32 / UNIT_COLUMNS;
   vec4 sums[4] = vec4[](vec4(0.0), vec4(0.0), vec4(0.0), vec4(0.0));
 
@@ -26,7 +27,7 @@ void main() {
     barrier();
     for (uint i = thread; i < TILE_TOKENS * BLOCK_QUADS; i += THREADS) {
       uint row = i / BLOCK_QUADS, quad = i % BLOCK_QUADS;
-      inputs[row * STRIDE + quad] = load_x(min(first_token + row, tokens - 1), block * BLOCK_QUADS + quad);
+      inputs[row * STRIDE + quad] = load_x(source_of(min(first_token + row, tokens - 1)), block * BLOCK_QUADS + quad);
     }
     for (uint i = thread; i < TILE_FEATURES * BLOCK_UNITS; i += THREADS) {
       uint row = i / BLOCK_UNITS, index = i % BLOCK_UNITS;

@@ -7,13 +7,13 @@
 #include "prelude.glsl"
 #include "linear.glsl"
 
-layout(constant_id = 13) const uint SIZE = 16;
-layout(constant_id = 14) const uint TEAMS_ACROSS = 2;  // along the features; the rest go along the tokens
-layout(constant_id = 15) const uint DOWN = 4;          // a team's tiles along the tokens
-layout(constant_id = 16) const uint ACROSS = 4;        // and along the features: even
-layout(constant_id = 17) const uint SLAB = 32;         // columns at a time; divides PADDED_COLUMNS
-layout(constant_id = 18) const bool LOCKSTEP = false;
-layout(constant_id = 19) const bool RAGGED = true;  // whether any tile hangs over an edge
+layout(constant_id = 15) const uint SIZE = 16;
+layout(constant_id = 16) const uint TEAMS_ACROSS = 2;  // along the features; the rest go along the tokens
+layout(constant_id = 17) const uint DOWN = 4;          // a team's tiles along the tokens
+layout(constant_id = 18) const uint ACROSS = 4;        // and along the features: even
+layout(constant_id = 19) const uint SLAB = 32;         // columns at a time; divides PADDED_COLUMNS
+layout(constant_id = 20) const bool LOCKSTEP = false;
+layout(constant_id = 21) const bool RAGGED = true;  // whether any tile hangs over an edge
 #include "matrix_units.glsl"
 
 INPUT(3, uvec4, halves);
@@ -32,6 +32,7 @@ shared float factors[GROUP_TOKENS];
 shared float biases[GROUP_FEATURES];
 shared float edge[TEAMS * SIZE * SIZE];
 
+uint sources[INPUT_LOADS];
 uvec4 inputs_ahead[INPUT_LOADS];
 Unit weights_ahead[WEIGHT_LOADS];
 Sums sums[DOWN][ACROSS];
@@ -50,8 +51,8 @@ uint feature_at(uint row) {
 void load_ahead(uint slab) {
   UNROLLED(n, INPUT_LOADS) {
     uint i = n * THREADS + thread;
-    uint token = min(group_token() + i / SLAB_WORDS, tokens - 1);
-    inputs_ahead[n] = halves[token * (PADDED_COLUMNS / 8) + slab * SLAB_WORDS + i % SLAB_WORDS];
+    uint source = GATHERS ? sources[n] : min(group_token() + i / SLAB_WORDS, tokens - 1);
+    inputs_ahead[n] = halves[source * (PADDED_COLUMNS / 8) + slab * SLAB_WORDS + i % SLAB_WORDS];
   }
   UNROLLED(n, WEIGHT_LOADS) {
     uint i = n * THREADS + thread;
@@ -160,12 +161,16 @@ void store_results() {
 }
 
 void main() {
+  if (!choose_expert(group_token())) return;
+  UNROLLED(n, INPUT_LOADS) sources[n] = source_of(group_token() + (n * THREADS + thread) / SLAB_WORDS % GROUP_TOKENS);
   // The columns may be split along the grid's third axis, to fill the device; add_splits then sums the parts.
   const uint SLABS = PADDED_COLUMNS / SLAB;
   uint slab = gl_WorkGroupID.z * SLABS / splits;
   uint end = (gl_WorkGroupID.z + 1) * SLABS / splits;
   load_ahead(slab);
-  for (uint i = thread; i < GROUP_TOKENS; i += THREADS) factors[i] = row_factors[min(group_token() + i, tokens - 1)];
+  for (uint i = thread; i < GROUP_TOKENS; i += THREADS) {
+    factors[i] = row_factors[source_of(min(group_token() + i, tokens - 1))];
+  }
   for (uint i = thread; BIASED && i < GROUP_FEATURES; i += THREADS) biases[i] = bias[first_output * PAIRED + feature_at(i)];
   UNROLLED(d, DOWN) UNROLLED(a, ACROSS) sums[d][a] = Sums(0.0);
 

@@ -5,8 +5,8 @@
 #include "linear.glsl"
 #include "linear_input.glsl"
 
-layout(constant_id = 13) const uint TOKENS = 1;  // at most LANES
-layout(constant_id = 14) const uint DEPTH = 1;   // units that a lane asks for at once
+layout(constant_id = 15) const uint TOKENS = 1;  // at most LANES
+layout(constant_id = 16) const uint DEPTH = 1;   // units that a lane asks for at once
 
 Unit units[DEPTH][PAIRED];
 
@@ -17,17 +17,20 @@ void load_units(uint column, uint start) {
 }
 
 void main() {
+  uint first_token = EXPERT_ROWS > 0 ? gl_WorkGroupID.y : 0;
+  if (!choose_expert(first_token)) return;
+  uint source = source_of(first_token);
   uint first = gl_WorkGroupID.x * TEAMS;
   uint stride = gl_NumWorkGroups.x * TEAMS;
   load_units(first + team, 0);  // on their way while the norm is measured
   vec2 measures[TOKENS];
-  UNROLLED(t, TOKENS) measures[t] = measure_row(t);
+  UNROLLED(t, TOKENS) measures[t] = measure_row(source + t);
 
   for (; first < outputs; first += stride) {
     uint column = first + team;
     bool stores = column < outputs && lane < TOKENS;
     Addends addends;
-    if (stores) addends = load_addends(lane, column);
+    if (stores) addends = load_addends(first_token + lane, column);
     vec2 sums[TOKENS];
     UNROLLED(t, TOKENS) sums[t] = vec2(0.0);
 
@@ -36,7 +39,7 @@ void main() {
         uint unit = start + d * LANES + lane;
         if (ROW_UNITS % (DEPTH * LANES) != 0 && unit >= ROW_UNITS) continue;
         UNROLLED(quad, UNIT_QUADS) UNROLLED(t, TOKENS) {
-          vec4 inputs = load_normed(t, unit * UNIT_QUADS + quad, measures[t]);
+          vec4 inputs = load_normed(source + t, unit * UNIT_QUADS + quad, measures[t]);
           UNROLLED(p, PAIRED) sums[t][p] += dot(inputs, decode_quad(units[d][p], quad));
         }
       }
@@ -52,6 +55,6 @@ void main() {
       float total = team_sum(sums[t][p]);
       if (lane == t) mine[p] = total;
     }
-    if (stores) store_output(lane, column, mine, addends);
+    if (stores) store_output(first_token + lane, column, mine, addends);
   }
 }

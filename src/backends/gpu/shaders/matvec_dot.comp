@@ -10,9 +10,9 @@
 #include "linear.glsl"
 #include "linear_input.glsl"
 
-layout(constant_id = 13) const uint TOKENS = 1;
-layout(constant_id = 14) const uint DEPTH = 1;         // units of one row that a lane asks for at once
-layout(constant_id = 15) const uint TEAM_OUTPUTS = 1;  // times TOKENS, at most LANES
+layout(constant_id = 15) const uint TOKENS = 1;
+layout(constant_id = 16) const uint DEPTH = 1;         // units of one row that a lane asks for at once
+layout(constant_id = 17) const uint TEAM_OUTPUTS = 1;  // times TOKENS, at most LANES
 const uint TEAM_ROWS = TEAM_OUTPUTS * PAIRED;
 const uint BLOCKS = PADDED_COLUMNS / 32;
 const uint SPAN = DEPTH * LANES;
@@ -21,6 +21,8 @@ const uint SPAN = DEPTH * LANES;
 shared ivec4 rounded[TOKENS * 2 * BLOCKS];
 shared vec2 block_grids[TOKENS * BLOCKS];  // the step of a block, and the sum of its values
 shared float team_squares[TOKENS * TEAMS];
+
+#define first_token (EXPERT_ROWS > 0 ? gl_WorkGroupID.y : 0)
 
 Unit ahead[DEPTH][TEAM_ROWS];
 
@@ -36,13 +38,14 @@ void load_ahead(uint column, uint start) {
 const bool NORM_AT_END = NORMED && !CENTRED && !SHIFTED;
 
 void round_row(uint token) {
-  vec2 measures = NORM_AT_END ? vec2(0.0, 1.0) : measure_row(token);
+  uint source = source_of(first_token + token);
+  vec2 measures = NORM_AT_END ? vec2(0.0, 1.0) : measure_row(source);
   vec4 quads[THREAD_QUADS];
   float square = 0.0;
   UNROLLED(turn, THREAD_QUADS) quads[turn] = vec4(0.0);
   FOR_EACH_QUAD(quad) {
-    quads[turn] = load_normed(token, quad, measures);
-    if (NORM_AT_END) square += dot(load_x(token, quad), load_x(token, quad));
+    quads[turn] = load_normed(source, quad, measures);
+    if (NORM_AT_END) square += dot(load_x(source, quad), load_x(source, quad));
   }
   // Eight lanes hold a block.
   UNROLLED(turn, THREAD_QUADS) {
@@ -85,6 +88,7 @@ float product(Unit unit, uint index, uint token) {
 }
 
 void main() {
+  if (!choose_expert(first_token)) return;
   uint column = (gl_WorkGroupID.x * TEAMS + team) * TEAM_OUTPUTS;
   uint stride = gl_NumWorkGroups.x * TEAMS * TEAM_OUTPUTS;
   load_ahead(column, 0);
@@ -104,7 +108,7 @@ void main() {
     uint my_column = column + lane % TEAM_OUTPUTS;
     bool stores = lane < TOKENS * TEAM_OUTPUTS && my_column < outputs;
     Addends addends;
-    if (stores) addends = load_addends(my_token, my_column);
+    if (stores) addends = load_addends(first_token + my_token, my_column);
     float sums[TOKENS][TEAM_ROWS];
     UNROLLED(t, TOKENS) UNROLLED(r, TEAM_ROWS) sums[t][r] = 0.0;
 
@@ -126,6 +130,6 @@ void main() {
       float total = subgroupAdd(sums[t][r]);
       if (lane == t * TEAM_OUTPUTS + r / PAIRED) mine[r % PAIRED] = total;
     }
-    if (stores) store_output(my_token, my_column, mine * factor, addends);
+    if (stores) store_output(first_token + my_token, my_column, mine * factor, addends);
   }
 }

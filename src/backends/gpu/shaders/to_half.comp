@@ -6,7 +6,7 @@
 #include "linear.glsl"
 #include "linear_input.glsl"
 
-OUTPUT(10, uvec2, halves);
+OUTPUT(11, uvec2, halves);
 
 void main() {
   for (uint token = gl_WorkGroupID.x; token < tokens; token += gl_NumWorkGroups.x) {

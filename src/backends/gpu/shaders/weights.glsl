@@ -25,8 +25,10 @@ struct Unit {
   uint which;
 };
 
+uint row_zero = 0;  // where rows are counted from
+
 Unit load_unit(uint row, uint unit) {
-  uint index = row * ROW_UNITS + unit;
+  uint index = (row_zero + row) * ROW_UNITS + unit;
   uint group = index / (GROUP / UNIT_COLUMNS);
   return Unit(codes[index], INTEGER ? scales[group / 2] : 0, OFFSETS ? offsets[group / 2] : 0, group % 2);
 }

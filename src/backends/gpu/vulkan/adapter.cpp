@@ -82,7 +82,8 @@ void read_features(const Api& api, const Extensions& extensions, Adapter& adapte
     properties.largest_group = static_cast<int>(std::min<int64_t>(properties.largest_group, most));
   }
   if (has.v13.shaderIntegerDotProduct) properties.features |= kIntegerDot;
-  if (has.matrices.cooperativeMatrix && has.v12.shaderFloat16 && has.v12.vulkanMemoryModel) {
+  if (has.matrices.cooperativeMatrix && has.v12.shaderFloat16 && has.v12.vulkanMemoryModel &&
+      has.v12.vulkanMemoryModelDeviceScope) {
     properties.matrix_size = matrix_size(api, adapter.handle);
     if (properties.matrix_size > 0) properties.features |= kMatrixUnits;
   }
@@ -165,6 +166,7 @@ VkDevice create_device(const Api& api, const Adapter& adapter) {
   wanted.v13.subgroupSizeControl = wanted.v13.computeFullSubgroups = wanted.v13.maintenance4 = VK_TRUE;
   wanted.v13.shaderIntegerDotProduct = (features & kIntegerDot) != 0;
   wanted.matrices.cooperativeMatrix = wanted.v12.shaderFloat16 = wanted.v12.vulkanMemoryModel = matrices;
+  wanted.v12.vulkanMemoryModelDeviceScope = matrices;  // which is then the scope of a plain atomicAdd
 
   std::vector<const char*> extensions;
   if (matrices) extensions.push_back(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME);

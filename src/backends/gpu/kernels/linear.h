@@ -1,0 +1,49 @@
+// Products with a weight matrix, for `fused_linear` and for the experts of `mixture`.
+#pragma once
+
+#include "backends/gpu/kernels/kernels.h"
+
+namespace ingot::gpu {
+
+// Up to here a product is bound by reading the weights, and a matrix-vector kernel does that best.
+inline constexpr int64_t kMostVectorTokens = 8;
+
+// Sends each tile of a product's rows to one expert's share of the matrix.
+struct Routing {
+  Region table;  // the expert of each tile, then the source of each row
+  int64_t tiles = 0;
+  int64_t tile_rows = 1;    // one, or what expert_tile_rows() asks for
+  int64_t expert_rows = 0;  // of the matrix; zero if the product is not routed
+  int64_t source_rows = 0;  // if positive, the input has this many rows, and each row reads its source
+};
+
+// The bindings, constants and parameters of linear.glsl.
+struct Product {
+  op::FusedLinear options;
+  const Matrix::Part* part = nullptr;
+  int64_t tokens = 0;
+  int64_t first_row = 0;  // of the matrix, for the result's first column
+  int64_t y_width = 0;
+  int64_t splits = 1;
+  Region x, row_factors, bias, residual, gain, shift, y;
+  Routing routing;
+
+  bool is_routed() const { return routing.expert_rows > 0; }
+  // A matrix-vector kernel takes all tokens together, or if they are routed each on its own.
+  int64_t vector_tokens() const { return is_routed() ? 1 : tokens; }
+  int64_t vector_passes() const { return tokens / vector_tokens(); }
+  int64_t paired() const { return options.gated ? 2 : 1; }
+  // The rows of the matrix that one token meets in this part, and the results that they give.
+  int64_t features() const { return is_routed() ? routing.expert_rows : part->packing.rows; }
+  int64_t outputs() const { return features() / paired(); }
+
+  Launch launch(std::string_view shader, int threads, std::initializer_list<Word> more_constants = {}) const;
+};
+
+// Picks the kernels and launches them for each part of the matrix.
+void multiply(Planner& planner, const Matrix& matrix, Product product);
+
+// The tile that suits experts with about this many rows each: a power of two.
+int64_t expert_tile_rows(const Planner& planner, const Matrix& matrix, int64_t rows);
+
+}  // namespace ingot::gpu

@@ -1,0 +1,58 @@
+#version 450
+// A work group picks one token's experts. Each expert counts those that beat it, which needs no rounds.
+// `routing` is also what linear.glsl reads when each route is a tile of its own.
+#include "prelude.glsl"
+#include "activation.glsl"
+
+layout(constant_id = 2) const uint ROUTED = 8;
+layout(constant_id = 3) const uint CHOSEN = 2;
+layout(constant_id = 4) const uint SHARED = 0;
+const uint ACTIVE = CHOSEN + SHARED, QUADS = (ROUTED + 3) / 4;
+
+INPUT(0, float, logits);
+OUTPUT(1, uint, routing);  // the expert of each route, then the token of each
+OUTPUT(2, float, weights);
+
+shared uvec4 keys[QUADS];
+shared uint experts[CHOSEN];
+shared float best[CHOSEN];
+
+// Integers in the order of the floats. NaN has its place too, so every rank is taken exactly once.
+uint key_of(float logit) {
+  uint bits = floatBitsToUint(logit);
+  return bits >> 31 == 1 ? ~bits : bits | 0x80000000u;
+}
+
+void main() {
+  uint token = gl_WorkGroupID.x, start = token * (ROUTED + SHARED);
+  for (uint quad = thread; quad < QUADS; quad += THREADS) {
+    uvec4 four = uvec4(0);
+    UNROLLED(j, 4) if (4 * quad + j < ROUTED) four[j] = key_of(logits[start + 4 * quad + j]);
+    keys[quad] = four;
+  }
+  barrier();
+  for (uint expert = thread; expert < ROUTED; expert += THREADS) {
+    float logit = logits[start + expert];
+    uint key = key_of(logit), rank = 0;
+    UNROLLED(quad, QUADS) UNROLLED(j, 4) {
+      uint other = keys[quad][j];
+      rank += uint(4 * quad + j < expert ? other >= key : other > key);
+    }
+    if (rank >= CHOSEN) continue;
+    experts[rank] = expert;
+    best[rank] = logit;
+  }
+  barrier();
+  if (thread >= ACTIVE) return;
+  uint route = token * ACTIVE + thread;
+  routing[gl_NumWorkGroups.x * ACTIVE + route] = token;
+  if (thread < CHOSEN) {
+    float total = 0.0;
+    UNROLLED(i, CHOSEN) total += exp(best[i] - best[0]);
+    routing[route] = experts[thread];
+    weights[route] = exp(best[thread] - best[0]) / total;
+  } else {
+    routing[route] = ROUTED + thread - CHOSEN;
+    weights[route] = sigmoid(logits[start + ROUTED + thread - CHOSEN]);
+  }
+}

@@ -1,0 +1,47 @@
+#include "backends/reference/kernels.h"
+#include "runtime/routing.h"
+
+namespace ingot::reference {
+namespace {
+
+// One expert's rows of the matrix, times x.
+std::vector<double> multiply(const Tensor& matrix, int64_t rows, int expert, const std::vector<double>& x) {
+  std::vector<float> weights(x.size());
+  std::vector<double> sums(rows);
+  for (int64_t row = 0; row < rows; ++row) {
+    read_row(matrix, expert * rows + row, weights);
+    for (size_t i = 0; i < x.size(); ++i) sums[row] += x[i] * weights[i];
+  }
+  return sums;
+}
+
+}  // namespace
+
+void mixture(const Step& step, const Plan& /*plan*/) {
+  using enum op::Mixture::Input;
+  const auto options = step.options<op::Mixture>();
+  const int64_t width = step.inputs[kX].width(), hidden = step.inputs[kDown].width();
+  const auto row_of = [](const Tensor& tensor, int64_t row) {
+    return std::span(floats(tensor) + row * tensor.width(), tensor.width());
+  };
+  std::vector<Route> routes(options.active());
+  for (int64_t token = 0; token < step.inputs[kX].rows(); ++token) {
+    route(options, row_of(step.inputs[kLogits], token), routes);
+    const std::span x = row_of(step.inputs[kX], token);
+    std::vector<double> y(width);
+    if (step.input(kResidual)) std::ranges::copy(row_of(step.inputs[kResidual], token), y.begin());
+    for (const auto& [expert, weight] : routes) {
+      const std::vector<double> pairs = multiply(step.inputs[kUp], 2 * hidden, expert, {x.begin(), x.end()});
+      std::vector<double> gated(hidden);
+      for (int64_t i = 0; i < hidden; ++i) {
+        gated[i] = activate(options.activation, pairs[2 * i]) * pairs[2 * i + 1];
+      }
+      const std::vector<double> answer = multiply(step.inputs[kDown], width, expert, gated);
+      for (int64_t i = 0; i < width; ++i) y[i] += weight * answer[i];
+    }
+    std::ranges::transform(y, row_of(step.outputs[0], token).begin(),
+                           [](double value) { return static_cast<float>(value); });
+  }
+}
+
+}  // namespace ingot::reference

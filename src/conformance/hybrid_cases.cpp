@@ -1,0 +1,119 @@
+// The ops of hybrid models: scans with slot state, and experts.
+#include "conformance/builder.h"
+
+namespace ingot::conformance {
+namespace {
+
+using Schedule = std::vector<std::vector<Run>>;
+
+// Calls the latest function, whose inputs have these widths, in mixed batches; and again on the same rows,
+// one whole sequence at a time.
+void scan_calls(Builder& b, const std::vector<int64_t>& widths) {
+  const Schedule mixed = {
+      {{0, 1}}, {{0, 2}, {1, 37}}, {{2, 5}, {0, 1}, {1, 1}}, {{1, 1}, {2, 1}, {0, 1}}, {{0, 19}}};
+  std::vector<Invocation>& whole = b.scenario.regrouped_calls;
+  for (int sequence = 0; sequence < 3; ++sequence) {
+    whole.push_back(
+        {.symbols = {0}, .arguments = std::vector<Blob>(widths.size()), .batch = {{sequence, 0}}});
+  }
+  for (const std::vector<Run>& batch : mixed) {
+    std::vector<Blob> arguments(widths.size());
+    for (const auto& [sequence, rows] : batch) {
+      for (size_t i = 0; i < widths.size(); ++i) {
+        const Blob values = blob(b.uneven(rows, widths[i]));
+        for (Blob* to : {&arguments[i], &whole[sequence].arguments[i]}) {
+          to->insert(to->end(), values.begin(), values.end());
+        }
+      }
+      whole[sequence].symbols[0] = whole[sequence].batch[0].rows += rows;
+    }
+    b.call(total_rows(batch), std::move(arguments));
+    b.scenario.calls.back().batch = batch;
+  }
+}
+
+void causal_conv(Builder& b, op::CausalConv conv, int64_t channels) {
+  b.scenario.module.states.push_back({.name = "history", .slot_floats = conv.slot_floats(channels)});
+  const ValueId x = b.input({b.begin_function(), channels});
+  b.output(b.add(conv, {x, b.bias(conv.size * channels)}, 0));
+  scan_calls(b, {channels});
+}
+
+void gated_delta(Builder& b, op::GatedDelta delta, float fastest_rate) {
+  b.scenario.module.states.push_back({.name = "matrices", .group = 1, .slot_floats = delta.slot_floats()});
+  const Dim rows = b.begin_function();
+  const std::vector<int64_t> widths = {delta.qkv_width(), delta.value_width(), int64_t{2} * delta.heads};
+  b.output(
+      b.add(delta,
+            {b.input({rows, widths[0]}), b.input({rows, widths[1]}), b.input({rows, widths[2]}),
+             b.dense(b.uniform(delta.heads, 0, fastest_rate)), b.bias(delta.heads), b.gain(delta.value_size)},
+            0));
+  scan_calls(b, widths);
+}
+
+struct MixtureSpec {
+  std::string_view format;
+  op::Mixture options{.chosen = 2, .shared = 1};
+  int64_t experts = 9;
+  int64_t width = 128;
+  int64_t hidden = 64;
+  Layout layout = Layout::kPanels;
+  bool residual = true;
+  bool ties = false;
+  std::vector<int64_t> tokens = {1, 3, 41};
+};
+
+void mixture(Builder& b, const MixtureSpec& spec) {
+  const Format format = format_named(spec.format);
+  // Two products in a row, of which the first is multiplied by itself.
+  b.scenario.tolerance = 2 * tolerance_for(format.encoding);
+  const Dim rows = b.begin_function();
+  const ValueId x = b.input({rows, spec.width});
+  b.output(b.add(spec.options, {x, b.input({rows, spec.experts}),
+                                b.matrix({format, spec.layout, spec.experts * 2 * spec.hidden, spec.width}),
+                                b.matrix({format, spec.layout, spec.experts * spec.width, spec.hidden}),
+                                spec.residual ? b.input({rows, spec.width}) : kAbsent}));
+  for (const int64_t tokens : spec.tokens) {
+    std::vector<float> logits = b.uniform(tokens * spec.experts, -2, 2);
+    for (float& logit : logits) logit = spec.ties ? static_cast<float>(logit > 1.5F) : logit;
+    std::vector<Blob> arguments = {blob(b.uneven(tokens, spec.width)), blob(logits)};
+    if (spec.residual) arguments.push_back(blob(b.uneven(tokens, spec.width, 0.1F)));
+    b.call(tokens, std::move(arguments));
+  }
+}
+
+}  // namespace
+
+void add_hybrid_cases(std::vector<Case>& cases) {
+  cases.push_back({"causal_conv/4", [](Builder& b) { causal_conv(b, {4, op::Activation::kSilu}, 1100); }});
+  cases.push_back({"causal_conv/2", [](Builder& b) { causal_conv(b, {2}, 37); }});
+  cases.push_back({"causal_conv/16", [](Builder& b) { causal_conv(b, {16}, 64); }});
+  cases.push_back({"gated_delta/128", [](Builder& b) { gated_delta(b, {2, 4, 128, 128}, 0.1F); }});
+  cases.push_back({"gated_delta/odd", [](Builder& b) { gated_delta(b, {1, 3, 22, 41}, 1); }});
+  cases.push_back({"gated_delta/forgetful", [](Builder& b) { gated_delta(b, {4, 4, 64, 32}, 60); }});
+  cases.push_back({"gated_delta/256", [](Builder& b) { gated_delta(b, {1, 2, 256, 256}, 0.5F); }});
+
+  const auto add = [&](std::string_view kind, const MixtureSpec& spec) {
+    cases.push_back({str("mixture/{}/{}", kind, label(format_named(spec.format))),
+                     [=](Builder& b) { mixture(b, spec); }});
+  };
+  for (const std::string_view format : {"f32", "bf16", "int8/32", "int4/32", "int4/64+offset"})
+    add("plain", {format});
+  add("odd", {.format = "int4/32",
+              .options = {.chosen = 3},
+              .experts = 5,
+              .width = 80,
+              .hidden = 40,
+              .layout = Layout::kRows,
+              .residual = false});
+  add("ties", {.format = "f16", .ties = true});
+  add("many", {.format = "int4/32",
+               .options = {8, 1},
+               .experts = 257,
+               .width = 64,
+               .hidden = 32,
+               .tokens = {1, 20, 70}});
+  add("crowded", {.format = "int4/32", .experts = 4, .tokens = {150, 400}});
+}
+
+}  // namespace ingot::conformance
