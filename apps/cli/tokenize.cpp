@@ -7,10 +7,7 @@ namespace ingot::cli {
 namespace {
 
 Tokenizer tokenizer_of(const Path& path) {
-  if (!is_artifact(path)) {
-    const Path file = tokenizer_in(path);
-    return open_tokenizer(std::filesystem::exists(file) ? file : path);
-  }
+  if (!is_artifact(path)) return open_tokenizer(path);
   const Artifact artifact(path);
   const std::optional<Bytes> stored = artifact.asset(text_task::kTokenizerAsset);
   if (!stored) refuse("{} has no tokenizer. Export it with --tokenizer", path.string());

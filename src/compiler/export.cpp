@@ -48,7 +48,8 @@ Assets embed_text(const TextSettings& text, Json& task) {
 // "SmolLM2-135M" for a folder or file of that name, and for its snapshot in the hub's cache.
 std::string model_name(const Path& source) {
   Path path = fs::absolute(source).lexically_normal();
-  if (path.extension() == ".gguf" || path.extension() == ".nemo") return path.stem().string();
+  if (path.extension() == ".gguf" || path.extension() == ".nemo" || path.extension() == ".pt")
+    return path.stem().string();
   if (!fs::is_directory(path) || !path.has_filename()) path = path.parent_path();
   if (path.parent_path().filename() != "snapshots") return path.filename().string();
   const std::string repository = path.parent_path().parent_path().filename().string();
@@ -61,8 +62,8 @@ std::string fingerprint(const std::string& text) { return str("{:016x}", hash_of
 }  // namespace
 
 void export_model(const Path& source, const Path& output, const ExportOptions& options) {
-  refuse_to_overwrite(checkpoint_files(source, options.tokenizer), output);
-  const Checkpoint checkpoint = open_checkpoint(source, options.tokenizer);
+  refuse_to_overwrite(checkpoint_files(source, options.tokenizer, options.params), output);
+  const Checkpoint checkpoint = open_checkpoint(source, options.tokenizer, options.params);
   nn::Builder builder(checkpoint);
   Json task = build_model(builder);
   task.set("name", model_name(source));
@@ -90,7 +91,7 @@ Path cached_export(const Path& source, const ExportOptions& options) {
   for (const Path& path : {source, options.tokenizer, options.params})
     request += " " + (path.empty() ? "" : fs::weakly_canonical(path).string());
   std::string contents = str("{} {}", INGOT_VERSION, kFormatVersion);
-  for (const Path& file : checkpoint_files(source, options.tokenizer)) {
+  for (const Path& file : checkpoint_files(source, options.tokenizer, options.params)) {
     contents += str("\n{} {} {}", file.filename().string(), fs::file_size(file),
                     static_cast<int64_t>(fs::last_write_time(file).time_since_epoch().count()));
   }

@@ -10,18 +10,29 @@ namespace ingot::hub {
 namespace {
 
 // In order of preference.
-constexpr std::array kWeights = {"model.safetensors.index.json",        "model.safetensors",
-                                 "consolidated.safetensors.index.json", "consolidated.safetensors",
-                                 "pytorch_model.bin.index.json",        "pytorch_model.bin"};
+constexpr std::array kWeights = {"model.safetensors.index.json",
+                                 "model.safetensors",
+                                 "consolidated.safetensors.index.json",
+                                 "consolidated.safetensors",
+                                 "pytorch_model.bin.index.json",
+                                 "pytorch_model.bin",
+                                 "consolidated.00.pth"};
 constexpr std::array kSettings = {"config.json",           "generation_config.json",  "tokenizer.json",
                                   "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja",
                                   "chat_template.json",    "preprocessor_config.json"};
 // What stands in for a missing tokenizer.json.
-constexpr std::array kOtherTokenizers = {"tokenizer.model", "tekken.json", "vocab.json", "merges.txt",
+constexpr std::array kOtherTokenizers = {"tokenizer.model",  "tokenizer.model.v7", "tokenizer.model.v3",
+                                         "tekken.json",      "vocab.json",         "merges.txt",
                                          "added_tokens.json"};
 
 // With its final slash; empty at the top level.
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+// Meta numbers its shards, and has no index of them.
+bool is_meta_shard(const std::string& path, const std::string& folder) {
+  const std::string start = folder + "consolidated.";
+  return path.starts_with(start) && path.ends_with(".pth") && parse_integer(path.substr(start.size(), 2));
+}
 
 std::string select_weights(const Name& name, const Listing& listing) {
   if (!name.file.empty()) {
@@ -47,7 +58,8 @@ std::string select_weights(const Name& name, const Listing& listing) {
   }
   refuse(
       "{} has no weights at its top level: expected model.safetensors or its index, "
-      "consolidated.safetensors, pytorch_model.bin, a .nemo or a .gguf. Name a file, as in hf://{}/FILE",
+      "consolidated.safetensors, pytorch_model.bin, consolidated.00.pth, a .nemo or a .gguf. Name a file, as "
+      "in hf://{}/FILE",
       name.repository, name.repository);
 }
 
@@ -63,7 +75,14 @@ Selection select_files(const Name& name, const Listing& listing) {
   if (!listing.contains(folder + "tokenizer.json")) {
     for (const char* file : kOtherTokenizers) add(file);
   }
-  if (selection.weights.starts_with(folder + "consolidated")) add("params.json");
+  const std::string& weights = selection.weights;
+  if (weights.starts_with(folder + "consolidated") || weights.ends_with(".pth") || weights.ends_with(".pt"))
+    add("params.json");
+  if (is_meta_shard(weights, folder)) {
+    for (const auto& [path, file] : listing) {
+      if (path != weights && is_meta_shard(path, folder)) selection.settings.push_back(path);
+    }
+  }
   return selection;
 }
 

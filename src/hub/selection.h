@@ -10,7 +10,7 @@
 namespace ingot::hub {
 
 struct Selection {
-  std::vector<std::string> settings;  // configuration, tokenizer and chat template
+  std::vector<std::string> settings;  // configuration, tokenizer, chat template, and Meta's other shards
   std::string weights;                // the weight file, or the index of several
 
   bool is_sharded() const { return weights.ends_with(".index.json"); }

@@ -10,6 +10,7 @@
 #include "text/tokenizer/normalizer.h"
 #include "text/tokenizer/pre_tokenizer.h"
 #include "text/tokenizer/tables.h"
+#include "text/tokenizer/unigram.h"
 #include "text/unicode.h"
 
 namespace ingot {
@@ -28,11 +29,12 @@ void check_rules(const TokenizerRules& rules, int32_t vocabulary_size, int32_t s
   for (const AddedToken& token : rules.added_tokens) check(token.id, size);
   for (const Token id : rules.prefix) check(id, size);
   for (const Token id : rules.suffix) check(id, size);
-  if (rules.bpe.unknown != -1) check(rules.bpe.unknown, vocabulary_size);
+  if (rules.model.unknown != -1) check(rules.model.unknown, vocabulary_size);
 }
 
 TokenizerTables make_tables(const TokenizerSpec& spec) {
   TokenizerTables tables{spec.rules, Vocabulary::build(spec.vocabulary)};
+  tables.scores = spec.scores;
   tables.merges = MergeTable::build(spec.merges, tables.vocabulary);
   std::vector<std::string_view> spellings(spec.vocabulary.begin(), spec.vocabulary.end());
   check_rules(tables.rules, tables.vocabulary.spellings.size(), TokenizerSpec::kMaxTokens);
@@ -50,7 +52,8 @@ TokenizerTables make_tables(const TokenizerSpec& spec) {
 
 TokenizerTables checked(TokenizerTables tables) {
   if (!tables.vocabulary.is_sound() || !tables.merges.is_sound(tables.vocabulary.spellings.size()) ||
-      !tables.token_bytes.is_sound() || tables.token_bytes.size() < tables.vocabulary.spellings.size()) {
+      !tables.token_bytes.is_sound() || tables.token_bytes.size() < tables.vocabulary.spellings.size() ||
+      (!tables.scores.empty() && std::ssize(tables.scores) != tables.vocabulary.spellings.size())) {
     refuse("the tokenizer's tables are damaged");
   }
   if (tables.token_bytes.size() == 0) refuse("the vocabulary is empty");
@@ -61,14 +64,11 @@ TokenizerTables checked(TokenizerTables tables) {
 // The added tokens that are sought after `normalizer` has run, or before any has if it is null.
 std::vector<AddedToken> sought_tokens(const TokenizerRules& rules, const Normalizer* normalizer) {
   std::vector<AddedToken> sought;
-  const auto is_unsupported = [](const NormalizerStep& step) {
-    return step.kind == NormalizerStep::Kind::kUnsupported;
-  };
-  if (normalizer != nullptr && std::ranges::any_of(rules.normalizer, is_unsupported)) return sought;
   for (const AddedToken& token : rules.added_tokens) {
     if (token.normalized != (normalizer != nullptr)) continue;
     sought.push_back(token);
-    if (normalizer != nullptr) sought.back().content = normalizer->apply(token.content).text;
+    if (normalizer != nullptr && !token.verbatim)
+      sought.back().content = normalizer->apply(token.content).text;
   }
   return sought;
 }
@@ -80,6 +80,7 @@ struct Tokenizer::Impl {
       : tables(checked(std::move(source))),
         normalizer(tables.rules.normalizer),
         pre_tokenizer(tables.rules.pre_tokenizer),
+        unigram(tables),
         raw_matcher(sought_tokens(tables.rules, nullptr)),
         normalized_matcher(sought_tokens(tables.rules, &normalizer)),
         special(tables.token_bytes.size()) {
@@ -98,6 +99,7 @@ struct Tokenizer::Impl {
   TokenizerTables tables;
   Normalizer normalizer;
   PreTokenizer pre_tokenizer;
+  UnigramEncoder unigram;
   AddedTokenMatcher raw_matcher;
   AddedTokenMatcher normalized_matcher;
   std::vector<bool> special;
@@ -132,7 +134,9 @@ std::vector<Token> Tokenizer::encode(std::string_view text, EncodeOptions option
   }
   std::vector<Token> tokens;
   BpeEncoder bpe(impl_->tables);
-  const PreTokenizer::Sink encode_piece = [&](std::string_view piece) { bpe.encode(piece, tokens); };
+  const PreTokenizer::Sink encode_piece = [&](std::string_view piece) {
+    impl_->tables.scores.empty() ? bpe.encode(piece, tokens) : impl_->unigram.encode(piece, tokens);
+  };
   for (const auto& raw : impl_->raw_matcher.split(text, options.match_special)) {
     if (raw.token >= 0) {
       tokens.push_back(raw.token);

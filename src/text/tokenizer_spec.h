@@ -11,6 +11,14 @@
 
 namespace ingot {
 
+// What SentencePiece does with spaces.
+struct SpaceRules {
+  static constexpr std::string_view kMark = "\u2581";
+  bool prefix = true;   // put one before the text
+  bool squeeze = true;  // drop those at either end, and all but the first of a run
+  bool escape = true;   // write each as kMark
+};
+
 // The numbers of these enumerators are stored in files: add new ones at the end.
 
 struct NormalizerStep {
@@ -22,14 +30,18 @@ struct NormalizerStep {
     kLowercase,
     kStripLeft,
     kStripRight,
-    kPrepend,      // `content`
-    kReplace,      // `pattern` by `content`
-    kUnsupported,  // `content` names it. Encoding is refused, but a speech model only decodes
+    kPrepend,        // `content`
+    kReplace,        // `pattern` by `content`
+    kPrecompiled,    // `character_map`, as the tokenizers library applies it
+    kSentencePiece,  // `character_map` outside the texts that are `kept`, and then `spaces`
     kCount
   };
   Kind kind{};
   std::string pattern;
   std::string content;
+  std::vector<char> character_map;
+  std::vector<std::string> kept;
+  SpaceRules spaces;
 };
 
 // Each step works on every piece that the step before it made.
@@ -83,13 +95,19 @@ struct AddedToken {
   bool single_word = false;  // whether it must not touch a word character
   bool lstrip = false;       // whether it swallows the white space on its left
   bool rstrip = false;
+  bool verbatim = false;  // whether `content` is in normal form already
 };
 
-struct BpeOptions {
+struct ModelOptions {
+  static constexpr double kUnknownPenalty = 10;  // how far `unknown_score` lies below any other
+
   bool ignore_merges = false;  // a piece that is in the vocabulary is one token
   bool byte_fallback = false;  // an unknown character is spelt with <0xNN> tokens
   Token unknown = -1;          // or else is this token; with -1 it is dropped
   bool fuse_unknown = false;
+  // These two are for Unigram, which always fuses.
+  double unknown_score = 0;
+  bool single_precision = false;  // of the sums of scores
 };
 
 // Everything but the large tables.
@@ -97,7 +115,7 @@ struct TokenizerRules {
   std::vector<AddedToken> added_tokens;
   std::vector<NormalizerStep> normalizer;
   std::vector<PreTokenizerStep> pre_tokenizer;
-  BpeOptions bpe;
+  ModelOptions model;
   std::vector<Token> prefix;  // what EncodeOptions::add_special adds
   std::vector<Token> suffix;
   std::vector<DecoderStep> decoder;
@@ -117,6 +135,15 @@ struct TokenizerSpec {
   std::vector<std::string> vocabulary;  // by id; empty where an id is unused
   std::vector<Merge> merges;
   TokenizerRules rules;
+  std::vector<double>
+      scores;  // by id, for Unigram in place of BPE; -infinity for a token that spells nothing
+
+  // Makes the special tokens that are only marked be found in a text, as a chat template needs them to be.
+  void find_special_tokens_in_text() {
+    for (AddedToken& token : rules.added_tokens) {
+      if (token.content.empty() && token.id < std::ssize(vocabulary)) token.content = vocabulary[token.id];
+    }
+  }
 };
 
 // The pattern that matches exactly `text`.

@@ -3,8 +3,16 @@
 import struct
 
 import numpy as np
+from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, quants
 
-TYPE_IDS = {"F32": 0, "F16": 1, "Q4_0": 2, "Q4_1": 3, "Q8_0": 8, "Q4_K": 12, "Q6_K": 14, "BF16": 30}
+# The gguf package cannot write these, so they get random codes. For each: where a block has its scales, and
+# those that give weights of about unit variance.
+RANDOM_TYPES = {
+    "Q2_K": (80, [1 / 20, 1.5 / 20]),
+    "Q4_K": (0, [1 / 230, 7.5 / 230]),
+    "Q5_K": (0, [1 / 470, 15.5 / 470]),
+    "Q6_K": (208, [1 / 1370]),
+}
 NAMES = {
     "model.embed_tokens": "token_embd",
     "model.norm": "output_norm",
@@ -19,47 +27,18 @@ NAMES = {
 }
 
 
-def pack(*fields):
-    return np.concatenate([np.ascontiguousarray(field).view(np.uint8) for field in fields], 1).tobytes()
-
-
-def encode_q6_k(values):
-    groups = values.reshape(-1, 16, 16)
-    steps = np.abs(groups).max(2, keepdims=True) / 31
-    scale = (steps.max(1) / 127).astype(np.float16)
-    group_scales = np.ceil(steps / scale[:, None]).clip(1, 127).astype(np.int8)
-    steps = scale[:, None].astype(np.float32) * group_scales
-    levels = np.round(groups / steps).clip(-32, 31)
-    codes = (levels + 32).astype(np.uint8).reshape(-1, 2, 4, 32)
-    low = (codes[:, :, :2] & 15) | (codes[:, :, 2:] << 4)
-    high = sum((codes[:, :, quarter] >> 4) << (2 * quarter) for quarter in range(4))
-    return pack(low.reshape(-1, 128), high.reshape(-1, 64), group_scales[..., 0], scale), levels * steps
-
-
 def encode(values, kind):
-    """The bytes of a float32 array, and the numbers that they stand for."""
-    if kind in ("F32", "Q4_K"):  # the second only has to be refused
-        return values.tobytes(), values
-    if kind == "F16":
-        return values.astype(np.float16).tobytes(), values.astype(np.float16).astype(np.float32)
-    if kind == "BF16":
-        bits = values.view(np.uint32) >> 16
-        return bits.astype(np.uint16).tobytes(), (bits << 16).view(np.float32)
-    if kind == "Q6_K":
-        return encode_q6_k(values)
-    blocks = values.reshape(-1, 32)
-    if kind == "Q4_1":
-        offset = blocks.min(1, keepdims=True).astype(np.float16)
-        scale = (np.ptp(blocks, axis=1, keepdims=True) / 15).astype(np.float16)
-        levels = np.round((blocks - offset) / scale).clip(0, 15)
-        codes = levels.astype(np.uint8)
-        return pack(scale, offset, codes[:, :16] | codes[:, 16:] << 4), levels * scale + offset
-    top = 127 if kind == "Q8_0" else 8
-    scale = (np.abs(blocks).max(1, keepdims=True) / -top).astype(np.float16)
-    levels = np.round(blocks / scale).clip(-top, top - 1)
-    codes = (levels + 8).clip(0).astype(np.uint8)
-    stored = levels.astype(np.int8) if kind == "Q8_0" else codes[:, :16] | codes[:, 16:] << 4
-    return pack(scale, stored), levels * scale
+    """The bytes of a float32 array, and the numbers that the gguf package takes them for."""
+    number = GGMLQuantizationType[kind]
+    if kind in RANDOM_TYPES:
+        (at, scales), (weights, size) = RANDOM_TYPES[kind], GGML_QUANT_SIZES[number]
+        rng = np.random.default_rng(values.view(np.uint32).flat[0])
+        data = rng.integers(256, size=(values.size // weights, size), dtype=np.uint8)
+        scales = np.outer(rng.uniform(0.5, 1, len(data)), scales) * values.std()
+        data[:, at : at + 2 * scales.shape[1]] = scales.astype(np.float16).view(np.uint8)
+    else:
+        data = quants.quantize(values, number)
+    return data.tobytes(), quants.dequantize(data, number)
 
 
 def encode_value(value):
@@ -81,7 +60,7 @@ def write_file(path, metadata, tensors):
         header += encode_value(key)[1] + struct.pack("<I", number) + encoded
     for name, (shape, kind, contents) in tensors.items():
         header += encode_value(name)[1] + struct.pack(f"<I{len(shape)}Q", len(shape), *reversed(shape))
-        header += struct.pack("<IQ", TYPE_IDS[kind], len(data))
+        header += struct.pack("<IQ", GGMLQuantizationType[kind], len(data))
         data += contents + bytes(-len(contents) % 32)
     path.write_bytes(header + bytes(-len(header) % 32) + data)
 

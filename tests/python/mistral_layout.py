@@ -31,6 +31,12 @@ BLOCKS = [
 ]
 
 
+def native_name(name):
+    for pattern, replacement in DECODER + ENCODER + BLOCKS:
+        name = re.sub(pattern, replacement, name)
+    return name
+
+
 def stack_params(config):
     params = {
         "dim": config["hidden_size"],
@@ -66,8 +72,7 @@ def convert(source, target):
         if re.search("[qk]_proj", name) and (realtime or not in_encoder):
             half = (encoder if in_encoder else params)["head_dim"] // 2
             weight = weight.unflatten(0, (-1, 2, half)).transpose(1, 2).flatten(0, 2)
-        for pattern, replacement in DECODER + ENCODER + BLOCKS:
-            name = re.sub(pattern, replacement, name)
+        name = native_name(name)
         if encoder and name.startswith(("whisper", "audio", "tok_")):
             name = (
                 "mm_streams_embeddings.embedding_module." if realtime else "mm_whisper_embeddings."

@@ -176,10 +176,6 @@ def test_a_missing_or_unsound_file_is_refused(ingot, copy_of, file, contents, na
     assert file in message and named in message
 
 
-def test_other_layouts_are_explained(ingot, tiny):
-    assert "holds only consolidated.00.pth" in refused_export(ingot, tiny("llama32") / "original")
-
-
 @pytest.mark.parametrize(
     ("change", "named"), [(lambda t: t * 1e6, "too large for f16"), (lambda t: t.double(), "stored as F64")]
 )

@@ -1,15 +1,18 @@
-"""GGUF files import without loss."""
+"""GGUF files import without loss, or say what is lost."""
 
 import json
 import os
 
 import pytest
+import sentencepiece
 import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 import gguf_writer
 import make_tiny
+from test_tokenizer import random_texts
+from test_tokenizer_models import MISTRAL
 
 IDS = list(range(3, 83))
 FORMATS = {
@@ -18,6 +21,8 @@ FORMATS = {
     "BF16": "bf16",
     "Q4_0": "int4/32",
     "Q4_1": "int4/32+offset",
+    "Q5_0": "int8/32",
+    "Q5_1": "int8/32+offset",
     "Q8_0": "int8/32",
 }
 TEXT = "Why's the sky   blue?\n\nIn 12345 words, I'LL say: Việt 日本 😀"
@@ -64,18 +69,35 @@ def test_int4_leaves_a_four_bit_file_as_it_is(ingot, gguf):
     assert ingot.export(path, "--quant", "int4").read_bytes() == ingot.export(path).read_bytes()
 
 
-def test_a_q6_k_head_is_read_exactly_and_kept_in_int8(ingot, tmp_path):
-    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**make_tiny.TEXT | {"hidden_size": 512}))
+@pytest.mark.parametrize(
+    ("kind", "told", "error"),
+    [
+        ("Q4_K", "Q4_K weights keep their codes, with scales rounded to f16, in int4/32+offset", 0.001),
+        ("Q5_K", "Q5_K weights keep their codes, with scales rounded to f16, in int8/32+offset", 0.001),
+        ("Q6_K", "Q6_K weights are requantized to int8/32", 0.005),
+    ],
+)
+def test_k_types_are_read_exactly_and_their_loss_is_told(ingot, tmp_path, kind, told, error):
+    sizes = {"hidden_size": 512, "intermediate_size": 256, "num_hidden_layers": 1}
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**make_tiny.TEXT | sizes))
+    path, output = tmp_path / "model.gguf", tmp_path / "a.ingot"
     with torch.no_grad():
         make_tiny.randomise(model, seed=1)
-        path = tmp_path / "model.gguf"
-        gguf_writer.write_model(path, model, lambda name: "Q6_K" if name == "output.weight" else "Q4_0")
+        gguf_writer.write_model(path, model, lambda name: kind)
         expected = model(torch.tensor([IDS[:4]])).logits[0]
-    torch.testing.assert_close(
-        ingot.logits(ingot.export(path, "--quant", "f32"), IDS[:4]), expected, atol=1e-4, rtol=0
-    )
-    assert "int8" in ingot.call("export", path, "-o", tmp_path / "a.ingot").stderr
-    assert ingot.json("inspect", tmp_path / "a.ingot")["weights"][-1]["format"] == "int8/32"
+    assert kind not in ingot.call("export", path, "-o", output, "--quant", "f32").stderr
+    torch.testing.assert_close(ingot.logits(output, IDS[:4]), expected, atol=1e-4, rtol=0)
+
+    assert told in ingot.call("export", path, "-o", output).stderr
+    found = ingot.logits(output, IDS[:4])
+    assert (found - expected).norm() < 4 * error * expected.norm()
+
+
+def test_requantizing_on_request_is_told(ingot, gguf):
+    path, _ = gguf(kind_of=lambda name: "Q8_0")
+    assert "Q8_0" not in ingot.call("export", path, "-o", ingot.folder / "a.ingot").stderr
+    told = ingot.call("export", path, "-o", ingot.folder / "a.ingot", "--quant", "int4").stderr
+    assert "Q8_0 weights are requantized to int4" in told
 
 
 def tables(tokenizer):
@@ -85,7 +107,6 @@ def tables(tokenizer):
         "tokenizer.ggml.tokens": tokens,
         "tokenizer.ggml.token_type": [3 if token in ("<s>", "</s>") else 1 for token in tokens],
         "tokenizer.ggml.merges": [" ".join(pair) for pair in model["merges"]],
-        "tokenizer.ggml.scores": [-float(index) for index in range(len(tokens))],
         "tokenizer.ggml.bos_token_id": 0,
         "tokenizer.ggml.eos_token_id": 1,
     }
@@ -109,12 +130,19 @@ def test_a_byte_level_tokenizer_and_its_template(ingot, gguf):
 
 
 def test_a_sentencepiece_tokenizer(ingot, gguf):
-    tokenizer = Tokenizer(models.BPE())
-    tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="first")
-    tokenizer.train_from_iterator([TEXT], trainers.BpeTrainer(special_tokens=["<s>", "</s>"]))
-    path, _ = gguf(**tables(tokenizer), **{"tokenizer.ggml.model": "llama"})
-    report = ingot.json("run", path, "--raw", "--prompt", TEXT, "-n", 1, "--device", "reference")
-    assert report["prompt_tokens"] == [0, *tokenizer.encode(TEXT).ids]
+    pieces = sentencepiece.SentencePieceProcessor(str(MISTRAL / "tokenizer.model.v1"))
+    ids = list(range(pieces.vocab_size()))
+    metadata = {
+        "model": "llama",
+        "tokens": pieces.id_to_piece(ids),
+        "scores": pieces.get_score(ids),
+        "token_type": [2, 3, 3, *(6 if pieces.is_byte(token) else 1 for token in ids[3:])],
+        "bos_token_id": 1,
+    }
+    path, _ = gguf(**{f"tokenizer.ggml.{key}": value for key, value in metadata.items()})
+    text = "".join(random_texts(200)).replace("\0", "")
+    assert ingot.json("tokenize", path, "--prompt", text) == pieces.encode(text)
+    assert ingot.json("inspect", ingot.export(path))["task"]["add_bos"]
 
 
 def test_an_unknown_tokenizer_is_not_guessed_at(ingot, gguf):
@@ -127,7 +155,7 @@ def test_an_unknown_tokenizer_is_not_guessed_at(ingot, gguf):
 @pytest.mark.parametrize(
     ("options", "named"),
     [
-        ({"kind_of": lambda name: "Q4_K"}, "Q4_K"),
+        ({"kind_of": lambda name: "Q2_K"}, "Q2_K"),
         ({"general.architecture": "gemma3"}, "gemma3"),
         ({"llama.expert_count": 8}, "llama.expert_count"),
         ({"split.count": 2}, "split"),

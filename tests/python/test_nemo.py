@@ -37,7 +37,6 @@ def test_it_matches_transformers_and_sentencepiece(ingot, tiny, nemo, pieces):
 
 
 def test_the_tokenizer_that_transformers_converts_gives_the_same_text(ingot, copy_of, pieces):
-    """It has a precompiled normalizer, which decoding does not need."""
     folder = copy_of("parakeet_tdt")
     (ingot.folder / "pieces.model").write_bytes(pieces)
     converted = ParakeetConverter(str(ingot.folder / "pieces.model")).converted()
@@ -46,7 +45,10 @@ def test_the_tokenizer_that_transformers_converts_gives_the_same_text(ingot, cop
     report = transcribe(ingot, folder, speechlike(4))[0]
     assert len(report["text"]) > 10
     assert report["text"].split() == converted.decode(report["tokens"]).split()
-    assert "Precompiled" in ingot.refusal("tokenize", folder, "--prompt", "the rain")
+    assert (
+        ingot.json("tokenize", folder, "--prompt", "the ｒain")
+        == converted.encode("the ｒain", add_special_tokens=False).ids
+    )
 
 
 def test_a_pickle_runs_nothing(ingot, nemo, tmp_path):

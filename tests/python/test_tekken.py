@@ -59,7 +59,6 @@ def test_a_checkpoint_uses_its_tekken_file(ingot, small):
     sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
     transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=330, **sizes)).save_pretrained(folder)
     (folder / "tekken.json").write_text(json.dumps(small))
-    edit_json(folder / "tokenizer_config.json", chat_template="[INST]{{ messages[0].content }}")
     reference = Tekkenizer.from_file(folder / "tekken.json")
     model = ingot.export(folder)
     for source in [folder, model]:
@@ -67,6 +66,10 @@ def test_a_checkpoint_uses_its_tekken_file(ingot, small):
     report = ingot.json("run", model, "--prompt", "the <s>", "-n", 40, "--ignore-eos", "--device", "cpu")
     assert report["prompt_tokens"] == reference.encode("the <s>", bos=True, eos=False)
     assert report["text"] == reference.decode(report["tokens"], SpecialTokenPolicy.IGNORE)
+
+    edit_json(folder / "tokenizer_config.json", chat_template="<s>{{ messages[0].content }}")
+    report = ingot.json("run", folder, "--prompt", "the", "-n", 1, "--device", "cpu")
+    assert report["prompt_tokens"] == reference.encode("the", bos=True, eos=False)
 
 
 @pytest.mark.parametrize(

@@ -208,6 +208,11 @@ def test_a_stray_fallback_byte_spares_its_neighbours(probe):
     assert probe.ask("decode", ids=list(broken), skip_special=True) == broken.decode(errors="replace")
 
 
+def test_a_byte_tokenizer_whose_entries_are_all_added_tokens(probe):
+    load(probe, family("bytes"))
+    assert [len(encode(probe, text, add_special=True)) for text in ("A", "one two three")] == [1, 13]
+
+
 def test_bos_is_not_doubled(probe):
     reference = load(probe, family("llama3"))
     assert encode(probe, "<s>Hello", add_special=True) == reference.encode("Hello").ids
@@ -294,7 +299,7 @@ def test_post_processor(probe, processor):
 @pytest.mark.parametrize(
     ("part", "change", "named"),
     [
-        ("model", {"type": "Unigram"}, "Unigram"),
+        ("model", {"type": "WordLevel"}, "WordLevel"),
         ("model", {"dropout": 0.1}, "dropout"),
         ("model", {"end_of_word_suffix": "</w>"}, "end_of_word_suffix"),
         ("model", {"merges": ["a nowhere"]}, "nowhere"),

@@ -21,5 +21,7 @@ dependencies:
   - pyyaml=6
   - pip:
       - mistral-common>=1.9,<2
+      - gguf>=0.19,<1  # the reference for its quantized types
+      - tiktoken>=0.12,<1
       - espeakng-loader==0.2.4  # speech for the tests to transcribe
       - protobuf>=6,<7  # for transformers to convert a SentencePiece model

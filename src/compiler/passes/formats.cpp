@@ -42,7 +42,7 @@ void choose_formats(Draft& draft, const ExportOptions& options) {
     }
   }
   bool all_f32 = true;
-  std::vector<std::string> rounded;
+  std::set<std::string> losses;
   for (int index = 0; index < std::ssize(draft.sources); ++index) {
     Weight& weight = draft.module.weights[index];
     Source& source = draft.sources[index];
@@ -51,18 +51,15 @@ void choose_formats(Draft& draft, const ExportOptions& options) {
     if (options.encoder_format && encoder.contains(index)) format = options.encoder_format;
     const bool is_named = options.embedding_format && embeddings.contains(index);
     if (is_named) format = options.embedding_format;
-    const Format chosen =
-        format ? format_for(source->format(), *format, heads.contains(index) && !options.uniform && !is_named)
-               : source->default_format();
-    if (!format && chosen != source->format()) rounded.push_back(weight.name);
+    const Format chosen = format ? format_for(source->default_format(), *format,
+                                              heads.contains(index) && !options.uniform && !is_named)
+                                 : source->default_format();
+    if (std::string loss = source->loss_as(chosen); !loss.empty()) losses.insert(std::move(loss));
     source = converted(source, chosen, weight.name);
     weight.packing = source->packing(options.layout);
     all_f32 = all_f32 && source->format().encoding == Encoding::kF32;
   }
-  if (!rounded.empty()) {
-    notice("Rounding to int8 what none of Ingot's formats can hold as it is: {}{}", rounded[0],
-           rounded.size() > 1 ? " and others" : "");
-  }
+  for (const std::string& loss : losses) post_notice(loss);
   for (State& state : draft.module.states) state.encoding = all_f32 ? Encoding::kF32 : Encoding::kF16;
 }
 

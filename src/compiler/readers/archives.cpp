@@ -2,8 +2,8 @@
 
 #include <charconv>
 
+#include "base/byte_cursor.h"
 #include "base/numeric.h"
-#include "compiler/readers/byte_cursor.h"
 
 namespace ingot {
 namespace {
@@ -21,7 +21,9 @@ ByteCursor cursor_at(Bytes archive, uint64_t offset, std::string_view signature,
 // The number of entries in the central directory, and its offset.
 std::pair<uint64_t, uint64_t> find_directory(Bytes archive, std::string_view origin) {
   constexpr size_t kLocatorBytes = 20;
-  const size_t end = as_text(archive).rfind("PK\5\6");
+  constexpr size_t kLongestEnd = 22 + 0xffff;  // the last record, with its comment
+  const size_t tail = archive.size() - std::min(archive.size(), kLongestEnd);
+  const size_t end = tail + std::min(as_text(archive).substr(tail).rfind("PK\5\6"), kLongestEnd);
   ByteCursor record = cursor_at(archive, end, "PK\5\6", origin);
   if (end >= kLocatorBytes && as_text(archive).substr(end - kLocatorBytes).starts_with("PK\6\7")) {
     const uint64_t at = cursor_at(archive, end - kLocatorBytes + 8, "", origin).number(8);

@@ -3,8 +3,9 @@
 #include "artifact/file_kind.h"
 #include "base/notice.h"
 #include "compiler/readers/gguf.h"
-#include "compiler/readers/mistral.h"
+#include "compiler/readers/native.h"
 #include "compiler/readers/nemo.h"
+#include "compiler/readers/pickle.h"
 #include "compiler/readers/safetensors.h"
 
 namespace ingot {
@@ -13,108 +14,186 @@ namespace {
 using std::filesystem::exists;
 using std::filesystem::is_directory;
 
+// In order of preference. Never by wildcard, since some folders hold the same weights twice.
+constexpr const char* kWeightFiles[] = {"model.safetensors",        "model.safetensors.index.json",
+                                        "consolidated.safetensors", "consolidated.safetensors.index.json",
+                                        "pytorch_model.bin",        "pytorch_model.bin.index.json",
+                                        "consolidated.00.pth"};
+
 bool is_index(const Path& file) { return file.string().ends_with(".index.json"); }
-bool is_native(const Path& file) { return file.filename() == "consolidated.safetensors"; }
-Path config_beside(const Path& weights) {
-  return weights.parent_path() / (is_native(weights) ? "params.json" : "config.json");
-}
 bool is_nemo(const Path& file) { return file.extension() == ".nemo"; }
 bool is_gguf(const Path& file) { return kind_of(MappedFile(file).bytes()) == FileKind::kGguf; }
-Path tokenizer_file(const Path& path) { return is_directory(path) ? path / "tokenizer.json" : path; }
+bool is_named_as_pickle(const Path& file) {
+  return file.extension() == ".pth" || file.extension() == ".pt" || file.extension() == ".bin";
+}
+bool holds_weights(const Path& file) {
+  const MappedFile mapped(file);
+  const FileKind kind = kind_of(mapped.bytes());
+  return kind == FileKind::kGguf || kind == FileKind::kSafetensors || is_state_dict(mapped.bytes());
+}
 
-// Never by wildcard, since some folders hold the same weights twice.
+// consolidated.00.pth and those that follow it, if `file` is one of them.
+std::vector<Path> meta_shards(const Path& file) {
+  std::vector<Path> shards;
+  const auto next = [&] { return Path(file).replace_filename(str("consolidated.{:02}.pth", shards.size())); };
+  while (exists(next())) shards.push_back(next());
+  if (std::ranges::find(shards, file) == shards.end()) shards.clear();
+  return shards;
+}
+
 Path weights_in(const Path& folder) {
-  for (const char* name : {"model.safetensors", "model.safetensors.index.json", "consolidated.safetensors"}) {
+  for (const char* name : kWeightFiles) {
     if (exists(folder / name)) return folder / name;
   }
-  for (const auto& [extension, kind] : {std::pair(".gguf", "GGUF"), std::pair(".nemo", "NeMo")}) {
+  for (const char* extension : {".gguf", ".nemo", ".pth", ".pt"}) {
     std::vector<Path> found;
     for (const auto& entry : std::filesystem::directory_iterator(folder)) {
       if (entry.path().extension() == extension) found.push_back(entry.path());
     }
     if (found.size() == 1) return found[0];
     if (!found.empty())
-      refuse("{}: holds {} {} files. Name one of them", folder.string(), found.size(), kind);
-  }
-  for (const char* name : {"consolidated.00.pth", "pytorch_model.bin", "pytorch_model.bin.index.json"}) {
-    if (!exists(folder / name)) continue;
-    refuse(
-        "{}: holds only {}, a layout that Ingot does not read. Get the model's config.json and "
-        "model.safetensors (or its shards), as transformers saves them",
-        folder.string(), name);
+      refuse("{}: holds {} {} files. Name one of them", folder.string(), found.size(), extension);
   }
   refuse(
-      "{}: holds no model.safetensors, model.safetensors.index.json or GGUF file. Name the folder that has "
-      "the weights",
+      "{}: holds no model.safetensors, model.safetensors.index.json, pytorch_model.bin, consolidated.00.pth "
+      "or "
+      "GGUF file. Name the folder that has the weights",
       folder.string());
 }
 
-// The weight file, or the index of several.
+// The weight file, the index of several, or one of Meta's shards.
 Path find_weights(const Path& path) {
   if (is_directory(path)) return weights_in(path);
-  if (path.filename() == "config.json") return weights_in(std::filesystem::absolute(path).parent_path());
-  if (is_index(path) || is_nemo(path)) return path;
-  const FileKind kind = kind_of(MappedFile(path).bytes());
-  if (kind == FileKind::kGguf || kind == FileKind::kSafetensors) return path;
-  refuse(
-      "{}: expected a checkpoint, found {}. Name a folder with config.json and safetensors weights, or a "
-      "GGUF file",
-      path.string(), describe(kind));
+  if (path.filename() == "config.json" || path.filename() == "params.json")
+    return weights_in(std::filesystem::absolute(path).parent_path());
+  if (is_index(path) || is_nemo(path) || holds_weights(path)) return path;
+  refuse("{}: expected a checkpoint, found {}. Name a model's folder, or its safetensors, .pth or GGUF file",
+         path.string(), describe(kind_of(MappedFile(path).bytes())));
 }
 
 std::vector<Path> weight_files(const Path& weights) {
-  return is_index(weights) ? shards_of(weights) : std::vector{weights};
+  if (is_index(weights)) return shards_of(weights);
+  std::vector<Path> shards = meta_shards(weights);
+  return shards.empty() ? std::vector{weights} : shards;
 }
 
-Checkpoint open_safetensors(const Path& weights, bool with_tokenizer) {
-  const Path folder = weights.parent_path();
-  const auto read_config = is_native(weights) ? read_mistral_config : Config::read;
-  Checkpoint checkpoint{weights, read_config(config_beside(weights)),
-                        read_safetensors(weight_files(weights))};
-  if (is_native(weights)) checkpoint.tensors = from_mistral_layout(checkpoint.tensors, checkpoint.config);
-  checkpoint.text = read_text_settings(folder, checkpoint.config);
-  if (with_tokenizer && exists(folder / "tokenizer.json"))
-    use_tokenizer(folder / "tokenizer.json", checkpoint.text);
-  if (const Path other = folder / "consolidated.safetensors"; exists(other) && other != weights) {
-    notice("Reading {}, not {}", weights.filename().string(), other.filename().string());
+Tensors read_tensors(const Path& path) {
+  const auto file = std::make_shared<const MappedFile>(path);
+  const bool is_pickle = is_state_dict(file->bytes()) || (is_named_as_pickle(path) && !holds_weights(path));
+  return is_pickle ? read_state_dict(file, file->bytes()) : read_safetensors(file);
+}
+
+// The files of an index each hold whole tensors.
+Tensors read_together(const std::vector<Path>& files) {
+  Tensors tensors;
+  for (const Path& file : files) {
+    Tensors more = read_tensors(file);
+    tensors.merge(more);
+    if (more.empty()) continue;
+    refuse("{}: {} is stored twice in this checkpoint. Download it again", file.string(),
+           more.begin()->first);
   }
+  return tensors;
+}
+
+Config read_params(const Path& weights, const Path& named) {
+  if (!named.empty()) return Config::read(named);
+  const Path beside = weights.parent_path() / "params.json";
+  if (exists(beside)) return Config::read(beside);
+  refuse(
+      "{}: is in Meta's or Mistral's layout, and has no params.json beside it. Name that file with --params",
+      weights.string());
+}
+
+void tell_which_set_is_read(const Path& weights) {
+  for (const char* name : kWeightFiles) {
+    const Path other = Path(weights).replace_filename(name);
+    if (!exists(other) || other == weights) continue;
+    notice("Reading {}, not {}", weights.filename().string(), name);
+    return;
+  }
+}
+
+void tell_params_are_unused(const Path& params, const Path& weights) {
+  if (!params.empty())
+    notice("{} has its own settings, so {} is not read", weights.string(), params.string());
+}
+
+Checkpoint open_loose_files(const Path& weights, const Path& tokenizer, const Path& params_file) {
+  const Path folder = weights.has_parent_path() ? weights.parent_path() : ".";
+  std::vector<Tensors> shards;
+  for (const Path& shard : meta_shards(weights)) shards.push_back(read_tensors(shard));
+  if (shards.empty()) shards.push_back(read_together(weight_files(weights)));
+
+  Checkpoint checkpoint{weights};
+  ChatFormat chat_format = ChatFormat::kNone;
+  if (has_native_names(shards[0]) || shards.size() > 1) {
+    const Config params = read_params(weights, params_file);
+    const Tensors native = join_native_shards(shards, params, weights);
+    checkpoint.config = translate_params(params, native);
+    checkpoint.tensors = from_native_layout(native, params, checkpoint.config);
+    chat_format = chat_format_of(params);
+  } else {
+    checkpoint.config = Config::read(folder / "config.json");
+    checkpoint.tensors = std::move(shards[0]);
+    tell_params_are_unused(params_file, weights);
+  }
+  checkpoint.text = read_text_settings(folder, checkpoint.config);
+  const Path file = tokenizer_in(tokenizer.empty() ? folder : tokenizer);
+  if (!tokenizer.empty() || exists(file)) use_tokenizer(file, checkpoint.text, chat_format);
   return checkpoint;
 }
 
 }  // namespace
 
-Checkpoint open_checkpoint(const Path& path, const Path& tokenizer) {
+Checkpoint open_checkpoint(const Path& path, const Path& tokenizer, const Path& params) {
   const Path weights = find_weights(path);
-  Checkpoint checkpoint = is_nemo(weights)   ? open_nemo(weights)
-                          : is_gguf(weights) ? open_gguf(weights)
-                                             : open_safetensors(weights, tokenizer.empty());
-  if (!tokenizer.empty()) use_tokenizer(tokenizer_file(tokenizer), checkpoint.text);
+  if (!is_nemo(weights) && !is_gguf(weights)) {
+    Checkpoint checkpoint = open_loose_files(weights, tokenizer, params);
+    if (is_directory(path)) tell_which_set_is_read(weights);
+    return checkpoint;
+  }
+  Checkpoint checkpoint = is_nemo(weights) ? open_nemo(weights) : open_gguf(weights);
+  tell_params_are_unused(params, weights);
+  if (!tokenizer.empty()) use_tokenizer(tokenizer_in(tokenizer), checkpoint.text);
   return checkpoint;
 }
 
-std::vector<Path> checkpoint_files(const Path& path, const Path& tokenizer) {
+std::vector<Path> checkpoint_files(const Path& path, const Path& tokenizer, const Path& params) {
   const Path weights = find_weights(path);
   std::vector<Path> files = weight_files(weights);
-  const auto add_with_neighbours = [&](const Path& file) {
-    files.push_back(file);
+  const auto add_text_files_beside = [&](const Path& file) {
+    for (const std::string_view name : kTokenizerFiles) files.push_back(file.parent_path() / name);
     for (const std::string_view name : kTextFiles) files.push_back(file.parent_path() / name);
   };
   if (is_index(weights)) files.push_back(weights);
-  if (!is_nemo(weights) && !is_gguf(weights)) add_with_neighbours(config_beside(weights));
-  if (!tokenizer.empty()) add_with_neighbours(tokenizer_file(tokenizer));
+  if (!is_nemo(weights) && !is_gguf(weights)) {
+    files.insert(files.end(),
+                 {weights.parent_path() / "config.json", weights.parent_path() / "params.json", params});
+    add_text_files_beside(weights);
+  }
+  if (!tokenizer.empty()) {
+    files.push_back(tokenizer_in(tokenizer));
+    add_text_files_beside(tokenizer_in(tokenizer));
+  }
   std::erase_if(files, [](const Path& file) { return !exists(file); });
   return files;
 }
 
 Tokenizer open_tokenizer(const Path& path) {
-  Path file = tokenizer_file(path);
-  if (!exists(file)) file = find_weights(path);
-  if (is_nemo(file)) return open_nemo(file).text.tokenizer.value();
-  const FileKind kind = kind_of(MappedFile(file).bytes());
-  if (kind == FileKind::kSafetensors || is_index(file)) file.replace_filename("tokenizer.json");
-  if (kind != FileKind::kGguf) return Tokenizer::from_json(Json::read(file), file.string());
+  if (!is_directory(path) && !is_index(path) && !is_nemo(path) && !holds_weights(path))
+    return Tokenizer::build(read_tokenizer_file(path).spec, path.string());
 
-  TextSettings text = read_gguf_text(read_gguf_file(file).metadata);
+  TextSettings text;
+  const Path file = is_directory(path) && !exists(tokenizer_in(path)) ? weights_in(path) : path;
+  if (is_nemo(file)) {
+    text = open_nemo(file).text;
+  } else if (!is_directory(file) && is_gguf(file)) {
+    text = read_gguf_text(read_gguf_file(file).metadata);
+  } else {
+    use_tokenizer(tokenizer_in(is_directory(file) ? file : std::filesystem::absolute(file).parent_path()),
+                  text);
+  }
   if (!text.tokenizer)
     refuse("{}: {}. Name the model's tokenizer.json", file.string(), text.no_tokenizer_reason);
   return *std::move(text.tokenizer);

@@ -13,14 +13,14 @@ struct Checkpoint {
   TextSettings text;
 };
 
-// `path` is a folder, a safetensors file or index beside its config.json, or a GGUF or NeMo file.
-// `tokenizer`, unless it is empty, is a tokenizer.json that replaces the checkpoint's own.
-Checkpoint open_checkpoint(const Path& path, const Path& tokenizer = {});
+// `path` is a folder, or a weight file or index of any layout in docs/checkpoints.md. Unless they are empty,
+// `tokenizer` (a file or its folder) and `params` (a params.json) replace the checkpoint's own.
+Checkpoint open_checkpoint(const Path& path, const Path& tokenizer = {}, const Path& params = {});
 
-// The files that open_checkpoint() would read, found without reading them.
-std::vector<Path> checkpoint_files(const Path& path, const Path& tokenizer = {});
+// The files that open_checkpoint() might read, found without reading them.
+std::vector<Path> checkpoint_files(const Path& path, const Path& tokenizer = {}, const Path& params = {});
 
-// The tokenizer alone: `path` is a checkpoint of any architecture, or a tokenizer.json.
+// The tokenizer alone: `path` is a tokenizer file, a folder with one, or a checkpoint of any architecture.
 Tokenizer open_tokenizer(const Path& path);
 
 }  // namespace ingot

@@ -36,14 +36,6 @@ std::string translate_name(std::string_view name) {
   return layer + std::string(name);
 }
 
-// llama.cpp's Llama turns the pairs (2i, 2i + 1) of a head, where we turn (i, i + half).
-Source with_pairs_apart(Source source, int64_t head_size) {
-  return permuted(std::move(source), [head_size, half = head_size / 2](int64_t row) {
-    const int64_t feature = row % head_size;
-    return row - feature + feature % half * 2 + feature / half;
-  });
-}
-
 // The entries of one architecture, without its prefix.
 Config settings_of(const Config& metadata, const std::string& architecture) {
   Json::Object settings;
@@ -125,9 +117,9 @@ Checkpoint open_gguf(const Path& path) {
   for (const auto& [name, source] : file.tensors) {
     const bool is_rotated =
         name.find(".attn_q.") != std::string::npos || name.find(".attn_k.") != std::string::npos;
-    const bool has_adjacent_pairs = architecture == "llama" && is_rotated && source->rows() % head_size == 0;
+    const bool has_adjacent_pairs = architecture == "llama" && is_rotated;
     checkpoint.tensors[translate_name(name)] =
-        has_adjacent_pairs ? with_pairs_apart(source, head_size) : source;
+        has_adjacent_pairs ? with_halves_apart(source, head_size) : source;
   }
   return checkpoint;
 }

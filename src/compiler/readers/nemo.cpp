@@ -7,7 +7,7 @@
 #include "compiler/readers/archives.h"
 #include "compiler/readers/pickle.h"
 #include "compiler/readers/renamed.h"
-#include "compiler/readers/sentencepiece.h"
+#include "text/tokenizer/sentencepiece_reader.h"
 
 namespace ingot {
 namespace {
@@ -145,7 +145,8 @@ Checkpoint open_nemo(const Path& path) {
   for (const auto& [name, source] : read_state_dict(file, member("model_weights.ckpt"))) {
     if (!name.starts_with("preprocessor.")) checkpoint.tensors[transformers_name(name)] = source;
   }
-  checkpoint.text.tokenizer = read_sentencepiece(member("tokenizer.model"), origin);
+  checkpoint.text.tokenizer =
+      Tokenizer::build(to_spec(read_sentencepiece(member("tokenizer.model"), origin)), origin);
   return checkpoint;
 }
 

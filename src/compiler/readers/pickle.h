@@ -6,7 +6,9 @@
 
 namespace ingot {
 
-// `archive` is a ZIP within `file`.
-Tensors read_state_dict(const SharedFile& file, Bytes archive);
+bool is_state_dict(Bytes contents);
+
+// `saved` lies within `file`. It is a ZIP, or the bare pickles of PyTorch before 1.6.
+Tensors read_state_dict(const SharedFile& file, Bytes saved);
 
 }  // namespace ingot

@@ -67,15 +67,9 @@ std::vector<Path> shards_of(const Path& index) {
   return {shards.begin(), shards.end()};
 }
 
-Tensors read_safetensors(const std::vector<Path>& files) {
+Tensors read_safetensors(const SharedFile& file) {
   Tensors tensors;
-  for (const Path& path : files) {
-    const auto file = std::make_shared<const MappedFile>(path);
-    for (const TensorRecord& record : read_records(*file)) {
-      if (tensors.emplace(record.name, stored_tensor(file, record)).second) continue;
-      refuse("{}: {} is stored twice in this checkpoint. Download it again", path.string(), record.name);
-    }
-  }
+  for (const TensorRecord& record : read_records(*file)) tensors[record.name] = stored_tensor(file, record);
   return tensors;
 }
 

@@ -7,7 +7,7 @@ namespace ingot {
 // The shards that a model.safetensors.index.json names. Refuses a name that leaves the index's folder.
 std::vector<Path> shards_of(const Path& index);
 
-// The tensors of all these files, whose sizes are checked at once.
-Tensors read_safetensors(const std::vector<Path>& files);
+// Refuses a file that is shorter than its header says.
+Tensors read_safetensors(const SharedFile& file);
 
 }  // namespace ingot

@@ -3,108 +3,124 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "compiler/readers/gguf_blocks.h"
 #include "ir/printer.h"
 
 namespace ingot {
 namespace {
 
-struct StoredType {
+struct FloatType {
   std::string_view name;
-  Format format;
+  Encoding encoding;
 };
+constexpr FloatType kFloatTypes[] = {
+    {"F32", Encoding::kF32}, {"F16", Encoding::kF16}, {"BF16", Encoding::kBF16}};
 
-// GGUF's blocks of 32 hold the same numbers as ours: a scale, perhaps an offset, then the codes.
-constexpr StoredType kTypes[] = {
-    {"F32", {Encoding::kF32}},
-    {"F16", {Encoding::kF16}},
-    {"BF16", {Encoding::kBF16}},
-    {"Q4_0", {Encoding::kInt4}},
-    {"Q4_1", {.encoding = Encoding::kInt4, .offsets = true}},
-    {"Q8_0", {Encoding::kInt8}},
-};
-
-int64_t stored_bytes(Format format, int64_t elements) {
-  const int64_t block_extras = format.is_integer() ? (format.offsets ? 4 : 2) : 0;
-  return elements * format.bits() / 8 + elements / kBlock * block_extras;
-}
-
-void split_blocks(const std::byte* from, Format format, PackedRow& into) {
-  const size_t code_bytes = kBlock * format.bits() / 8;
-  for (size_t block = 0; block < into.scales.size(); ++block) {
-    into.scales[block] = load<uint16_t>(from);
-    from += sizeof(uint16_t);
-    if (format.offsets) {
-      into.offsets[block] = load<uint16_t>(from);
-      from += sizeof(uint16_t);
-    }
-    std::memcpy(&into.codes[block * code_bytes], from, code_bytes);
-    from += code_bytes;
-  }
-  if (format.encoding != Encoding::kInt8) return;
-  for (std::byte& code : into.codes) code ^= std::byte{0x80};  // from two's complement to a zero point of 128
-}
-
-class StoredTensor : public TensorSource {
+class MappedTensor : public TensorSource {
  public:
-  StoredTensor(SharedFile file, Shape shape, Format format, Bytes bytes)
-      : TensorSource(std::move(shape)), file_(std::move(file)), format_(format), bytes_(bytes) {}
+  MappedTensor(SharedFile file, Shape shape, Bytes bytes)
+      : TensorSource(std::move(shape)), file_(std::move(file)), bytes_(bytes) {}
+
+  void release() const override { file_->release(bytes_); }
+
+ protected:
+  const std::byte* at(int64_t offset) const { return bytes_.data() + offset; }
+
+ private:
+  SharedFile file_;
+  Bytes bytes_;
+};
+
+class StoredFloats : public MappedTensor {
+ public:
+  StoredFloats(SharedFile file, const TensorRecord& record, Bytes bytes, Format format)
+      : MappedTensor(std::move(file), record.shape, bytes), format_(format), strides_(record.strides) {}
 
   Format format() const override { return format_; }
   void read(int64_t row, PackedRow& into) const override {
-    const int64_t row_bytes = stored_bytes(format_, columns());
-    const std::byte* from = bytes_.data() + row * row_bytes;
-    if (format_.is_integer()) {
-      split_blocks(from, format_, into);
-    } else {
-      std::memcpy(into.codes.data(), from, row_bytes);
+    const int64_t width = format_.bits() / 8, count = columns();
+    if (strides_.empty()) {
+      std::memcpy(into.codes.data(), at(row * count * width), count * width);
+      return;
     }
+    for (int64_t column = 0; column < count; ++column)
+      std::memcpy(&into.codes[column * width], at(position(row, column) * width), width);
   }
-  void release() const override { file_->release(bytes_); }
 
  private:
-  SharedFile file_;
+  int64_t position(int64_t row, int64_t column) const {
+    int64_t sum = row * strides_[0];
+    for (size_t axis = strides_.size() - 1; axis > 0; --axis) {
+      sum += column % shape()[axis] * strides_[axis];
+      column /= shape()[axis];
+    }
+    return sum;
+  }
+
   Format format_;
-  Bytes bytes_;
+  Shape strides_;
 };
 
-// llama.cpp's Q4_0 files keep their output head in this type. Its groups of 16 have no equal among our
-// formats.
-class Q6KTensor : public TensorSource {
- public:
-  struct Block {
-    static constexpr int kWeights = 256;
-    uint8_t low_bits[kWeights / 2];
-    uint8_t high_bits[kWeights / 4];
-    int8_t group_scales[kWeights / 16];
-    uint16_t scale;
-  };
-
-  Q6KTensor(SharedFile file, Shape shape, Bytes bytes)
-      : TensorSource(std::move(shape)), file_(std::move(file)), bytes_(bytes) {}
-
-  Format format() const override { return {Encoding::kF32}; }
-  Format default_format() const override { return {Encoding::kInt8}; }
-  void read(int64_t row, PackedRow& into) const override {
-    const int64_t blocks = columns() / Block::kWeights;
-    std::byte* out = into.codes.data();
-    for (int64_t index = row * blocks; index < (row + 1) * blocks; ++index) {
-      const auto block = load<Block>(bytes_.data() + index * sizeof(Block));
-      const float scale = from_f16(block.scale);
-      for (int i = 0; i < Block::kWeights; ++i, out += sizeof(float)) {
-        const int half = i / 128;
-        const int quarter = i / 32 % 4;
-        const int low = block.low_bits[half * 64 + i % 64] >> (quarter / 2 * 4) & 15;
-        const int high = block.high_bits[half * 32 + i % 32] >> (quarter * 2) & 3;
-        const int8_t group_scale = block.group_scales[i / 16];
-        store(out, scale * static_cast<float>(group_scale) * static_cast<float>((high << 4 | low) - 32));
-      }
-    }
+void put_codes(const WeightGroup& group, Format format, std::byte* to) {
+  const auto code = [&](int column) { return group.levels[column] + format.zero_point(); };
+  if (format.encoding == Encoding::kInt8) {
+    for (int i = 0; i < kBlock; ++i) to[i] = static_cast<std::byte>(code(i));
+  } else {
+    for (int i = 0; i < kBlock / 2; ++i) to[i] = static_cast<std::byte>(code(i) | code(i + kBlock / 2) << 4);
   }
-  void release() const override { file_->release(bytes_); }
+}
+
+// Gives its exact numbers: in one of our formats if that can hold them, and otherwise as floats.
+class StoredBlocks : public MappedTensor {
+ public:
+  StoredBlocks(SharedFile file, Shape shape, Bytes bytes, const BlockType& type)
+      : MappedTensor(std::move(file), std::move(shape), bytes), type_(type) {}
+
+  Format format() const override { return type_.loss == Loss::kNothing ? type_.nearest : Format(); }
+  Format default_format() const override { return type_.nearest; }
+
+  void read(int64_t row, PackedRow& into) const override {
+    if (type_.loss == Loss::kNothing && read_codes(row, into)) return;
+    for_each_group(row, [&](int64_t index, const WeightGroup& group) {
+      for (int i = 0; i < kBlock; ++i) {
+        store(&into.codes[(index * kBlock + i) * sizeof(float)],
+              static_cast<float>(group.levels[i]) * group.scales[i / (kBlock / 2)] + group.offset);
+      }
+    });
+  }
+
+  bool read_codes(int64_t row, PackedRow& into) const override {
+    if (type_.loss == Loss::kRequantized) return false;
+    const Format format = type_.nearest;
+    for_each_group(row, [&](int64_t index, const WeightGroup& group) {
+      into.scales[index] = to_f16(group.scales[0]);
+      if (format.offsets) into.offsets[index] = to_f16(group.offset);
+      put_codes(group, format, &into.codes[index * kBlock * format.bits() / 8]);
+    });
+    return true;
+  }
+
+  std::string loss_as(Format chosen) const override {
+    const bool keeps_codes = chosen == type_.nearest && type_.loss != Loss::kRequantized;
+    if (chosen == format() || chosen.encoding == Encoding::kF32) return "";
+    return str("{} weights {} {}", type_.name,
+               keeps_codes           ? "keep their codes, with scales rounded to f16, in"
+               : chosen.is_integer() ? "are requantized to"
+                                     : "are rounded to",
+               chosen.name());
+  }
 
  private:
-  SharedFile file_;
-  Bytes bytes_;
+  void for_each_group(int64_t row, const auto& visit) const {
+    const int64_t blocks = columns() / type_.weights;
+    const int groups = type_.weights / kBlock;
+    for (int64_t block = 0; block < blocks; ++block) {
+      for (int index = 0; index < groups; ++index)
+        visit(block * groups + index, type_.unpack(at((row * blocks + block) * type_.bytes), index));
+    }
+  }
+
+  const BlockType& type_;
 };
 
 class UnreadableTensor : public TensorSource {
@@ -118,10 +134,10 @@ class UnreadableTensor : public TensorSource {
 
  private:
   [[noreturn]] void report() const {
-    refuse(
-        "{}: {} is stored as {}, and Ingot reads F32, F16, BF16, Q4_0, Q4_1, Q6_K and Q8_0. Export the "
-        "original checkpoint with --quant instead",
-        path_.string(), record_.name, record_.type);
+    std::string readable = "F32, F16, BF16";
+    for (const BlockType& type : block_types()) readable += str(", {}", type.name);
+    refuse("{}: {} is stored as {}, and Ingot reads {}. Export the original checkpoint with --quant instead",
+           path_.string(), record_.name, record_.type, readable);
   }
 
   Path path_;
@@ -153,15 +169,18 @@ Source stored_tensor(SharedFile file, TensorRecord record) {
     return whole.subspan(record.offset, size);
   };
 
-  if (record.type == "Q6_K") {
-    using Block = Q6KTensor::Block;
-    const Bytes bytes = locate(elements / Block::kWeights * sizeof(Block), Block::kWeights);
-    return std::make_shared<Q6KTensor>(file, record.shape, bytes);
+  if (const auto type = std::ranges::find(block_types(), record.type, &BlockType::name);
+      type != block_types().end()) {
+    const Bytes bytes = locate(elements / type->weights * type->bytes, type->weights);
+    return std::make_shared<StoredBlocks>(file, record.shape, bytes, *type);
   }
-  const auto* type = std::ranges::find(kTypes, record.type, &StoredType::name);
-  if (type == std::end(kTypes)) return std::make_shared<UnreadableTensor>(file->path(), std::move(record));
-  const Bytes bytes = locate(stored_bytes(type->format, elements), type->format.is_integer() ? kBlock : 1);
-  return std::make_shared<StoredTensor>(file, record.shape, type->format, bytes);
+  const auto* type = std::ranges::find(kFloatTypes, record.type, &FloatType::name);
+  if (type == std::end(kFloatTypes))
+    return std::make_shared<UnreadableTensor>(file->path(), std::move(record));
+  const Format format{type->encoding};
+  const Bytes bytes =
+      locate(record.strides.empty() ? elements * format.bits() / 8 : record.size.value_or(0), 1);
+  return std::make_shared<StoredFloats>(file, record, bytes, format);
 }
 
 void refuse_truncated(const MappedFile& file, uint64_t expected_size) {

@@ -13,10 +13,11 @@ using SharedFile = std::shared_ptr<const MappedFile>;
 
 struct TensorRecord {
   std::string name;
-  std::string type;  // as safetensors and GGUF spell it: F32, F16, BF16, Q4_0, Q4_1, Q6_K, Q8_0
+  std::string type;  // as safetensors and GGUF spell it: F32, BF16, Q4_K and so on
   Shape shape;
   uint64_t offset = 0;           // from the start of the file
   std::optional<uint64_t> size;  // in bytes, if the file states it
+  Shape strides;  // in elements, if it is not row-major; `size` then covers all that they reach
 };
 
 // Refuses a tensor that reaches beyond the file. One of another type is refused only when its format is asked

@@ -28,6 +28,7 @@ class ConvertedTensor : public TensorSource {
 
   Format format() const override { return format_; }
   void read(int64_t row, PackedRow& into) const override {
+    if (format_ == source_->default_format() && source_->read_codes(row, into)) return;
     std::vector<float> values(columns());
     source_->read_floats(row, values);
     if (encode_row(values, format_, into)) return;
@@ -52,16 +53,26 @@ class RearrangedTensor : public TensorSource {
   Format format() const override { return parts_[0]->format(); }
   Format default_format() const override { return parts_[0]->default_format(); }
   void read(int64_t row, PackedRow& into) const override {
-    row = order_(row);
-    auto part = parts_.begin();
-    for (; row >= (*part)->rows(); ++part) row -= (*part)->rows();
-    (*part)->read(row, into);
+    const auto [part, its_row] = locate(row);
+    part->read(its_row, into);
   }
+  bool read_codes(int64_t row, PackedRow& into) const override {
+    const auto [part, its_row] = locate(row);
+    return part->default_format() == default_format() && part->read_codes(its_row, into);
+  }
+  std::string loss_as(Format chosen) const override { return parts_[0]->loss_as(chosen); }
   void release() const override {
     for (const Source& part : parts_) part->release();
   }
 
  private:
+  std::pair<const TensorSource*, int64_t> locate(int64_t row) const {
+    row = order_(row);
+    auto part = parts_.begin();
+    for (; row >= (*part)->rows(); ++part) row -= (*part)->rows();
+    return {part->get(), row};
+  }
+
   static Shape joint_shape(const std::vector<Source>& parts) {
     Shape shape = parts[0]->shape();
     for (const Source& part : std::span(parts).subspan(1)) {
@@ -73,6 +84,28 @@ class RearrangedTensor : public TensorSource {
 
   std::vector<Source> parts_;
   std::function<int64_t(int64_t)> order_;
+};
+
+class SideBySideTensor : public TensorSource {
+ public:
+  explicit SideBySideTensor(std::vector<Source> parts)
+      : TensorSource({parts[0]->rows(), parts[0]->columns() * std::ssize(parts)}), parts_(std::move(parts)) {}
+
+  Format format() const override { return parts_[0]->format(); }
+  void read(int64_t row, PackedRow& into) const override {
+    const int64_t bytes = parts_[0]->columns() * format().bits() / 8;
+    PackedRow piece(parts_[0]->packing());
+    for (size_t index = 0; index < parts_.size(); ++index) {
+      parts_[index]->read(row, piece);
+      std::memcpy(into.codes.data() + index * bytes, piece.codes.data(), bytes);
+    }
+  }
+  void release() const override {
+    for (const Source& part : parts_) part->release();
+  }
+
+ private:
+  std::vector<Source> parts_;
 };
 
 }  // namespace
@@ -111,8 +144,21 @@ Source interleaved(Source even, Source odd) {
                   [half](int64_t row) { return row / 2 + row % 2 * half; });
 }
 
+Source side_by_side(std::vector<Source> parts) {
+  INGOT_ASSERT(!parts[0]->format().is_integer());
+  return std::make_shared<SideBySideTensor>(std::move(parts));
+}
+
 Source permuted(Source source, std::function<int64_t(int64_t)> order) {
   return std::make_shared<RearrangedTensor>(std::vector{std::move(source)}, std::move(order));
+}
+
+Source with_halves_apart(Source source, int64_t head_size) {
+  if (head_size % 2 != 0 || source->rows() % head_size != 0) return source;  // the model refuses its shape
+  return permuted(std::move(source), [head_size, half = head_size / 2](int64_t row) {
+    const int64_t feature = row % head_size;
+    return row - feature + feature % half * 2 + feature / half;
+  });
 }
 
 bool have_equal_values(const TensorSource& a, const TensorSource& b) {

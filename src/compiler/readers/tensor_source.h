@@ -28,6 +28,10 @@ class TensorSource {
   virtual Format default_format() const { return format(); }
   // `into` was made for packing(). May be called from several threads at once.
   virtual void read(int64_t row, PackedRow& into) const = 0;
+  // As read(), in default_format(). Returns false unless that can keep the checkpoint's own codes.
+  virtual bool read_codes(int64_t /*row*/, PackedRow& /*into*/) const { return false; }
+  // What the user should know about storing it as `chosen`, if it is quantized already and would change.
+  virtual std::string loss_as(Format /*chosen*/) const { return ""; }
   // Gives back the mapped pages that reading has touched.
   virtual void release() const = 0;
 
@@ -48,9 +52,15 @@ Source converted(Source source, Format format, std::string name);
 // The parts of these two have one format and one width.
 Source concatenated(std::vector<Source> parts);
 Source interleaved(Source even, Source odd);
+// Joins the columns of float matrices that have one format and one shape.
+Source side_by_side(std::vector<Source> parts);
 
 // Row i is the source's row order(i).
 Source permuted(Source source, std::function<int64_t(int64_t)> order);
+
+// Reorders the queries or keys of a RoPE that turns the pairs (2i, 2i + 1) of a head, for one that turns
+// (i, i + head_size / 2).
+Source with_halves_apart(Source source, int64_t head_size);
 
 bool have_equal_values(const TensorSource& a, const TensorSource& b);
 

@@ -1,14 +1,14 @@
 #include "compiler/readers/text_settings.h"
 
-#include "base/error.h"
-#include "text/tokenizer/tekken_reader.h"
+#include <algorithm>
+
+#include "base/notice.h"
+#include "base/strings.h"
 
 namespace ingot {
 namespace {
 
 using std::filesystem::exists;
-
-constexpr const char* kTekkenFile = "tekken.json";
 
 // A special token is its spelling, or an object that holds it.
 std::string special_token(const Config& config, std::string_view key) {
@@ -45,6 +45,43 @@ void fill_from_folder(const Path& folder, TextSettings& settings) {
   if (settings.chat_template.empty()) settings.chat_template = read_template(folder, config);
 }
 
+void add_token(const Config& listed_in, std::optional<int64_t> id, AddedToken token, TokenizerRules& rules) {
+  if (!id || *id < 0 || *id >= TokenizerSpec::kMaxTokens)
+    refuse("{}: the id of the token '{:.60}' is not valid. Download it again", listed_in.origin(),
+           token.content);
+  token.id = static_cast<Token>(*id);
+  std::erase_if(rules.added_tokens, [&](const AddedToken& other) { return other.id == token.id; });
+  rules.added_tokens.push_back(std::move(token));
+}
+
+// What transformers adds to a SentencePiece model, from the files beside it.
+void extend_sentencepiece(const Path& folder, TokenizerRules& rules) {
+  const Config added = Config::read_optional(folder / "added_tokens.json");
+  for (const auto& [content, id] : added.members())
+    add_token(added, id.as_int(added.name(content)), {.content = content}, rules);
+
+  const Config config = Config::read_optional(folder / "tokenizer_config.json");
+  const Config described = config.section("added_tokens_decoder");
+  for (const auto& member : described.members()) {
+    const Config token(member.second, described.name(member.first));
+    add_token(config, parse_integer(member.first),
+              {.content = token.text("content"),
+               .special = token.flag("special"),
+               .single_word = token.flag("single_word"),
+               .lstrip = token.flag("lstrip"),
+               .rstrip = token.flag("rstrip")},
+              rules);
+  }
+  // The library puts a space before each stretch between added tokens. Newer models want one at the start
+  // only.
+  SpaceRules& spaces = rules.normalizer[0].spaces;
+  spaces.prefix = spaces.prefix && config.flag("add_prefix_space", true);
+  if (!spaces.prefix || config.flag("legacy", true)) return;
+  spaces.prefix = false;
+  rules.pre_tokenizer = {
+      {.kind = PreTokenizerStep::Kind::kPrefixFirst, .content = std::string(SpaceRules::kMark)}};
+}
+
 // As in transformers, the draw is greedy unless the file asks for sampling.
 Json read_sampling(const Config& generation) {
   Json sampling = Json::Object{};
@@ -66,25 +103,42 @@ TextSettings read_text_settings(const Path& folder, const Config& config) {
   add_stop_tokens(config, "eos_token_id", settings);
   add_stop_tokens(generation, "eos_token_id", settings);
   fill_from_folder(folder, settings);
-  settings.no_tokenizer_reason = "The checkpoint has no tokenizer.json";
-  if (const Path file = tokenizer_in(folder); file.filename() == kTekkenFile) use_tokenizer(file, settings);
+  settings.no_tokenizer_reason = "The checkpoint has no tokenizer.json or tokenizer.model";
   return settings;
 }
 
-Path tokenizer_in(const Path& folder) {
-  const Path usual = folder / "tokenizer.json";
-  return !exists(usual) && exists(folder / kTekkenFile) ? folder / kTekkenFile : usual;
+Path tokenizer_in(const Path& path) {
+  if (!std::filesystem::is_directory(path)) return path;
+  const auto* name =
+      std::ranges::find_if(kTokenizerFiles, [&](std::string_view each) { return exists(path / each); });
+  return path / (name == std::end(kTokenizerFiles) ? kTokenizerFiles[0] : *name);
 }
 
-void use_tokenizer(const Path& file, TextSettings& settings) {
-  const Json contents = Json::read(file);
-  settings.tokenizer = Tokenizer::from_json(contents, file.string());
+void use_tokenizer(const Path& file, TextSettings& settings, ChatFormat chat_format) {
+  TokenizerFile found = read_tokenizer_file(file);
+  if (found.kind == TokenizerFile::Kind::kSentencePiece) {
+    settings.add_bos = true;
+    extend_sentencepiece(file.parent_path(), found.spec.rules);
+  }
   fill_from_folder(file.parent_path(), settings);
-  // A template spells out its special tokens, which Tekken would take for text.
-  if (is_tekken(contents)) {
-    settings.chat_template.clear();
-    settings.bos_token = "<s>";
-    settings.eos_token = "</s>";
+  if (settings.chat_template.empty()) {
+    settings.chat_template = chat_template_for(chat_format, found);
+    if (!settings.chat_template.empty())
+      notice("Using the publisher's chat format. If this is a base model, run it with --raw");
+  }
+  if (!settings.chat_template.empty()) found.spec.find_special_tokens_in_text();
+  const Tokenizer& tokenizer = settings.tokenizer.emplace(Tokenizer::build(found.spec, file.string()));
+
+  if (!found.bos_token.empty() && !tokenizer.find(settings.bos_token)) settings.bos_token = found.bos_token;
+  if (!found.eos_token.empty() && !tokenizer.find(settings.eos_token)) settings.eos_token = found.eos_token;
+  if (found.kind == TokenizerFile::Kind::kTiktoken || chat_format != ChatFormat::kNone)
+    add_usual_stop_tokens(settings);
+}
+
+void add_usual_stop_tokens(TextSettings& settings) {
+  for (const char* spelling :
+       {"<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|im_end|>", "<|endoftext|>"}) {
+    if (const auto id = settings.tokenizer.value().find(spelling)) settings.stop_tokens.insert(*id);
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "compiler/readers/chat_formats.h"
 #include "compiler/readers/config.h"
 #include "text/tokenizer.h"
 
@@ -19,20 +20,27 @@ struct TextSettings {
   Json sampling = Json::Object{};  // the publisher's defaults
 };
 
-// The names of the files that read_text_settings() looks for.
-inline constexpr std::string_view kTextFiles[] = {
-    "tokenizer.json",      "tokenizer_config.json", "special_tokens_map.json",
-    "chat_template.jinja", "chat_template.json",    "generation_config.json",
-    "tekken.json"};
+// In order of preference.
+inline constexpr std::string_view kTokenizerFiles[] = {
+    "tokenizer.json",     "tekken.json",        "tokenizer.model",   "tokenizer.model.v7",
+    "tokenizer.model.v3", "tokenizer.model.v2", "tokenizer.model.v1"};
+// The other files that are looked for.
+inline constexpr std::string_view kTextFiles[] = {"tokenizer_config.json", "special_tokens_map.json",
+                                                  "added_tokens.json",     "chat_template.jinja",
+                                                  "chat_template.json",    "generation_config.json"};
 
-// `config` is the model's config.json.
+// All but the tokenizer. `config` is the model's config.json.
 TextSettings read_text_settings(const Path& folder, const Config& config);
 
-// The folder's tokenizer.json or, if it has only that, its tekken.json.
-Path tokenizer_in(const Path& folder);
+// For a folder, its tokenizer, or else the tokenizer.json that it lacks. Any other path is given back.
+Path tokenizer_in(const Path& path);
 
-// Replaces the tokenizer by the one in `file`. The files beside that one fill in what is missing.
-void use_tokenizer(const Path& file, TextSettings& settings);
+// Replaces the tokenizer by the one in `file`. The files beside that one fill in what is missing, and
+// `chat_format` stands in for a template.
+void use_tokenizer(const Path& file, TextSettings& settings, ChatFormat chat_format = ChatFormat::kNone);
+
+// Adds the tokens that end a turn in the common formats, for a checkpoint that does not list them all.
+void add_usual_stop_tokens(TextSettings& settings);
 
 // Adds the ids that `config` gives under `key`, as one number or a list.
 void add_stop_tokens(const Config& config, std::string_view key, TextSettings& settings);

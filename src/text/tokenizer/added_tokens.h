@@ -21,9 +21,10 @@ class AddedTokenMatcher {
 
   std::vector<Segment> split(std::string_view text, bool match_special) const;
 
- private:
+  // The longest token that `text` starts with, or null.
   const AddedToken* longest_prefix(std::string_view text) const;
 
+ private:
   std::vector<AddedToken> tokens_;  // sorted by content
   std::bitset<256> first_bytes_;
 };

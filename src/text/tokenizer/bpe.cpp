@@ -1,7 +1,6 @@
 #include "text/tokenizer/bpe.h"
 
 #include <algorithm>
-#include <string>
 
 #include "base/error.h"
 #include "text/unicode.h"
@@ -13,15 +12,11 @@ constexpr auto kGoesLater = [](const auto& a, const auto& b) {
   return a.rank != b.rank ? a.rank > b.rank : a.position > b.position;
 };
 
-std::string fallback_spelling(unsigned char byte) {
-  constexpr std::string_view kDigits = "0123456789ABCDEF";
-  return {'<', '0', 'x', kDigits[byte >> 4], kDigits[byte & 15], '>'};
-}
-
 }  // namespace
 
 void BpeEncoder::encode(std::string_view piece, std::vector<Token>& tokens) {
-  if (const Token whole = tables_.rules.bpe.ignore_merges ? tables_.vocabulary.find(piece) : -1; whole >= 0) {
+  if (const Token whole = tables_.rules.model.ignore_merges ? tables_.vocabulary.find(piece) : -1;
+      whole >= 0) {
     tokens.push_back(whole);
     return;
   }
@@ -39,20 +34,13 @@ void BpeEncoder::add_symbol(Token token) {
 }
 
 bool BpeEncoder::add_bytes(std::string_view character) {
-  const size_t before = symbols_.size();
-  for (const char byte : character) {
-    const Token token = tables_.vocabulary.find(fallback_spelling(byte));
-    if (token < 0) {
-      symbols_.resize(before);
-      return false;
-    }
-    add_symbol(token);
-  }
-  return true;
+  const std::vector<Token> bytes = tables_.vocabulary.find_bytes(character);
+  for (const Token token : bytes) add_symbol(token);
+  return !bytes.empty();
 }
 
 void BpeEncoder::split_characters(std::string_view piece) {
-  const BpeOptions& options = tables_.rules.bpe;
+  const ModelOptions& options = tables_.rules.model;
   symbols_.clear();
   bool after_unknown = false;
   for (size_t at = 0; at < piece.size();) {

@@ -1,19 +1,18 @@
-// Reads the tokenizers library's tokenizer.json.
+#include "text/tokenizer/json_reader.h"
+
 #include <algorithm>
 
 #include "base/error.h"
 #include "text/tokenizer.h"
+#include "text/tokenizer/base64.h"
+#include "text/tokenizer/patterns.h"
 #include "text/tokenizer/tekken_reader.h"
-#include "text/tokenizer_spec.h"
 #include "text/unicode.h"
 
 namespace ingot {
 namespace {
 
 using Matches = PreTokenizerStep::Matches;
-
-constexpr std::string_view kGpt2Pattern =
-    R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 
 [[noreturn]] void unsupported(std::string_view part, std::string_view name) {
   refuse("the {} '{:.60}' is not supported", part, name);
@@ -70,7 +69,9 @@ void read_normalizer(std::string_view type, const Json& step, std::vector<Normal
   } else if (type == "Replace") {
     steps.push_back({kReplace, pattern_of(step), text(step, "content")});
   } else if (type == "Precompiled") {
-    steps.push_back({.kind = kUnsupported, .content = "Precompiled"});
+    if (step["precompiled_charsmap"].is_null()) return;
+    const std::string map = from_base64(text(step, "precompiled_charsmap"));
+    steps.push_back({.kind = kPrecompiled, .character_map = {map.begin(), map.end()}});
   } else {
     unsupported("normalizer", type);
   }
@@ -200,9 +201,8 @@ Merge read_merge(const Json& merge, int32_t rank) {
 }
 
 void check_is_plain_bpe(const Json& model) {
-  if (!model.is_object()) refuse("expected a tokenizer.json, found no 'model' in it");
   if (!model["type"].is_null() && text(model, "type") != "BPE") unsupported("model", text(model, "type"));
-  if (model["merges"].is_null()) unsupported("model", model["vocab"].is_array() ? "Unigram" : "WordPiece");
+  if (model["merges"].is_null()) unsupported("model", "WordPiece");
   for (const std::string_view key : {"continuing_subword_prefix", "end_of_word_suffix"}) {
     if (!model[key].is_null() && !text(model, key).empty()) unsupported("BPE option", key);
   }
@@ -211,7 +211,20 @@ void check_is_plain_bpe(const Json& model) {
   }
 }
 
-void read_model(const Json& model, TokenizerSpec& spec) {
+void read_unigram(const Json& model, TokenizerSpec& spec) {
+  for (const Json& entry : model["vocab"].as_array("the vocab of a Unigram model")) {
+    const Json::Array& pair = entry.as_array("an entry of vocab");
+    if (pair.size() != 2) refuse("expected a token and its score, found {:.60}", entry.dump());
+    spec.vocabulary.push_back(pair[0].as_string("a token"));
+    spec.scores.push_back(pair[1].as_number("a score"));
+  }
+  if (spec.scores.empty()) refuse("the vocabulary is empty");
+  spec.rules.model = {.byte_fallback = flag(model, "byte_fallback"),
+                      .unknown = model["unk_id"].is_null() ? -1 : token_id(model["unk_id"]),
+                      .unknown_score = std::ranges::min(spec.scores) - ModelOptions::kUnknownPenalty};
+}
+
+void read_bpe(const Json& model, TokenizerSpec& spec) {
   check_is_plain_bpe(model);
   for (const auto& [spelling, value] : model["vocab"].as_object("vocab")) {
     const size_t id = token_id(value);
@@ -225,7 +238,7 @@ void read_model(const Json& model, TokenizerSpec& spec) {
   for (const Json& merge : list(model, "merges")) {
     spec.merges.push_back(read_merge(merge, static_cast<int32_t>(spec.merges.size())));
   }
-  BpeOptions& bpe = spec.rules.bpe;
+  ModelOptions& bpe = spec.rules.model;
   bpe = {.ignore_merges = flag(model, "ignore_merges"),
          .byte_fallback = flag(model, "byte_fallback"),
          .fuse_unknown = flag(model, "fuse_unk")};
@@ -238,7 +251,10 @@ void read_model(const Json& model, TokenizerSpec& spec) {
 TokenizerSpec read_spec(const Json& root) {
   TokenizerSpec spec;
   TokenizerRules& rules = spec.rules;
-  read_model(root["model"], spec);
+  const Json& model = root["model"];
+  if (!model.is_object()) refuse("expected a tokenizer.json, found no 'model' in it");
+  // Older files do not name the type.
+  (model["type"] == Json("Unigram") || model["vocab"].is_array() ? read_unigram : read_bpe)(model, spec);
   for (const Json& token : list(root, "added_tokens")) {
     const bool special = flag(token, "special");
     rules.added_tokens.push_back({.id = token_id(token["id"]),
@@ -264,15 +280,16 @@ TokenizerSpec read_spec(const Json& root) {
 
 }  // namespace
 
-Tokenizer Tokenizer::from_json(const Json& tokenizer_json, std::string_view origin) {
-  TokenizerSpec spec;
+TokenizerSpec read_json_tokenizer(const Json& file, std::string_view origin) {
   try {
-    spec = is_tekken(tokenizer_json) ? read_tekken(tokenizer_json) : read_spec(tokenizer_json);
+    return is_tekken(file) ? read_tekken(file) : read_spec(file);
   } catch (const InputError& error) {
-    refuse("{}: {}. Use a BPE tokenizer.json or a tekken.json, as docs/text.md describes", origin,
-           error.what());
+    refuse("{}: {}. Use a tokenizer that docs/text.md describes", origin, error.what());
   }
-  return build(spec, origin);
+}
+
+Tokenizer Tokenizer::from_json(const Json& tokenizer_json, std::string_view origin) {
+  return build(read_json_tokenizer(tokenizer_json, origin), origin);
 }
 
 }  // namespace ingot

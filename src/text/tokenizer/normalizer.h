@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "text/tokenizer/added_tokens.h"
+#include "text/tokenizer/character_map.h"
 #include "text/tokenizer/regex.h"
 #include "text/tokenizer_spec.h"
 
@@ -23,6 +25,8 @@ class Normalizer {
 
  private:
   struct Step : NormalizerStep {
+    CharacterMap map;
+    AddedTokenMatcher kept_matcher;
     std::optional<Regex> regex;
   };
 

@@ -15,11 +15,12 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view kMark = "ITOK";
-constexpr uint32_t kVersion = 1;
+constexpr uint32_t kVersion = 2;
 
 // Types for which any bytes are a valid value.
 template <typename T>
-concept Plain = (std::integral<T> && !std::same_as<T, bool>) || std::same_as<T, MergeTable::Entry>;
+concept Plain = (std::integral<T> && !std::same_as<T, bool>) || std::same_as<T, double> ||
+                std::same_as<T, MergeTable::Entry>;
 
 // Lists each structure's fields once, for both directions.
 template <typename Archive, typename T>
@@ -28,18 +29,20 @@ void transfer(Archive& archive, T& v) {
   const auto fields = [&](auto&... field) { (archive.field(field), ...); };
   if constexpr (std::same_as<Type, TokenizerTables>) {
     fields(v.rules, v.vocabulary.spellings, v.vocabulary.slots, v.merges.offsets, v.merges.entries,
-           v.token_bytes);
+           v.token_bytes, v.scores);
   } else if constexpr (std::same_as<Type, TokenizerRules>) {
-    fields(v.added_tokens, v.normalizer, v.pre_tokenizer, v.bpe, v.prefix, v.suffix, v.decoder,
+    fields(v.added_tokens, v.normalizer, v.pre_tokenizer, v.model, v.prefix, v.suffix, v.decoder,
            v.strip_leading_spaces);
   } else if constexpr (std::same_as<Type, AddedToken>) {
-    fields(v.id, v.content, v.special, v.normalized, v.single_word, v.lstrip, v.rstrip);
+    fields(v.id, v.content, v.special, v.normalized, v.single_word, v.lstrip, v.rstrip, v.verbatim);
   } else if constexpr (std::same_as<Type, NormalizerStep>) {
-    fields(v.kind, v.pattern, v.content);
+    fields(v.kind, v.pattern, v.content, v.character_map, v.kept, v.spaces);
+  } else if constexpr (std::same_as<Type, SpaceRules>) {
+    fields(v.prefix, v.squeeze, v.escape);
   } else if constexpr (std::same_as<Type, PreTokenizerStep>) {
     fields(v.kind, v.pattern, v.matches, v.invert, v.content);
-  } else if constexpr (std::same_as<Type, BpeOptions>) {
-    fields(v.ignore_merges, v.byte_fallback, v.unknown, v.fuse_unknown);
+  } else if constexpr (std::same_as<Type, ModelOptions>) {
+    fields(v.ignore_merges, v.byte_fallback, v.unknown, v.fuse_unknown, v.unknown_score, v.single_precision);
   } else if constexpr (std::same_as<Type, DecoderStep>) {
     fields(v.kind, v.text, v.content);
   } else {

@@ -43,6 +43,16 @@ Vocabulary Vocabulary::build(const std::vector<std::string>& spellings) {
   return vocabulary;
 }
 
+std::vector<Token> Vocabulary::find_bytes(std::string_view text) const {
+  constexpr std::string_view kDigits = "0123456789ABCDEF";
+  std::vector<Token> tokens;
+  for (const unsigned char byte : text) {
+    tokens.push_back(find(std::string{'<', '0', 'x', kDigits[byte >> 4], kDigits[byte & 15], '>'}));
+    if (tokens.back() < 0) return {};
+  }
+  return tokens;
+}
+
 size_t Vocabulary::slot_of(std::string_view spelling) const {
   const size_t mask = slots.size() - 1;
   size_t slot = hash(spelling) & mask;

@@ -30,6 +30,8 @@ struct Vocabulary {
   static Vocabulary build(const std::vector<std::string>& spellings);
   // -1 if there is no such token.
   Token find(std::string_view spelling) const { return slots[slot_of(spelling)]; }
+  // The <0xNN> tokens that spell `text`; none if one is missing.
+  std::vector<Token> find_bytes(std::string_view text) const;
   size_t slot_of(std::string_view spelling) const;
   bool is_sound() const;
 };
@@ -54,7 +56,8 @@ struct TokenizerTables {
   TokenizerRules rules;
   Vocabulary vocabulary;  // without the added tokens
   MergeTable merges;
-  StringTable token_bytes;  // with them
+  StringTable token_bytes;     // with them
+  std::vector<double> scores;  // empty for BPE
 };
 
 std::string write_tables(const TokenizerTables& tables);

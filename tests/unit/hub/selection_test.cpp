@@ -20,6 +20,7 @@ TEST(HubSelection, TakesOneWeightSetInOrderOfPreference) {
                  "model.safetensors",
                  "consolidated.safetensors",
                  "pytorch_model.bin",
+                 "consolidated.00.pth",
                  "x.nemo",
                  "x.gguf"};
   for (; !paths.empty(); paths.erase(paths.begin())) EXPECT_EQ(select(paths).weights, paths[0]);
@@ -36,6 +37,13 @@ TEST(HubSelection, LooksIntoFoldersOnlyForANamedFile) {
   const Paths paths = {"config.json", "original/model.safetensors", "original/config.json", "onnx/x.gguf"};
   EXPECT_THROW(select(paths), InputError);
   EXPECT_EQ(select(paths, "original/model.safetensors").settings, Paths{"original/config.json"});
+}
+
+TEST(HubSelection, TakesAllOfMetasShards) {
+  const Paths paths = {"model.safetensors", "original/consolidated.00.pth", "original/consolidated.01.pth",
+                       "original/params.json", "original/tokenizer.model"};
+  EXPECT_EQ(select(paths, "original/consolidated.00.pth").settings,
+            (Paths{"original/tokenizer.model", "original/params.json", "original/consolidated.01.pth"}));
 }
 
 TEST(HubSelection, SeveralGgufFilesNeedAName) {

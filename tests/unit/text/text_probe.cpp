@@ -6,6 +6,7 @@
 #include "text/chat_template.h"
 #include "text/sampler.h"
 #include "text/text_stream.h"
+#include "text/tokenizer_file.h"
 
 namespace ingot {
 namespace {
@@ -58,7 +59,11 @@ Json answer(const Json& request, std::optional<Tokenizer>& tokenizer) {
   }
   if (action == "load") {
     // Going through the stored form tests that too.
-    const std::string stored = Tokenizer::from_json(request["tokenizer"], "tokenizer.json").serialize();
+    const Json& file = request["file"];
+    const std::string stored =
+        (file.is_null() ? Tokenizer::from_json(request["tokenizer"], "tokenizer.json")
+                        : Tokenizer::build(read_tokenizer_file(file.as_string("file")).spec, "the file"))
+            .serialize();
     tokenizer = Tokenizer::deserialize(as_bytes(stored), "model.ingot");
     return tokenizer->size();
   }

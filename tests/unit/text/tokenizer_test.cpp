@@ -23,7 +23,7 @@ TokenizerSpec small_spec() {
   spec.rules = {.added_tokens = {{.id = kEnd, .content = "<end>", .special = true}},
                 .normalizer = {{NormalizerStep::Kind::kNfc}},
                 .pre_tokenizer = {{PreTokenizerStep::Kind::kSplit, R"(\s+)"}},
-                .bpe = {.byte_fallback = true},
+                .model = {.byte_fallback = true},
                 .decoder = {{DecoderStep::Kind::kByteFallback}}};
   return spec;
 }

@@ -1,5 +1,7 @@
-#include "compiler/readers/mistral.h"
+#include <algorithm>
 
+#include "base/error.h"
+#include "compiler/readers/native.h"
 #include "compiler/readers/renamed.h"
 
 namespace ingot {
@@ -14,6 +16,8 @@ std::string decoder_name(const std::string& name) {
                                    {"attention.wk", "self_attn.k_proj"},
                                    {"attention.wv", "self_attn.v_proj"},
                                    {"attention.wo", "self_attn.o_proj"},
+                                   {"attention.q_norm_fn", "self_attn.q_norm"},
+                                   {"attention.k_norm_fn", "self_attn.k_norm"},
                                    {"feed_forward.w1", "mlp.gate_proj"},
                                    {"feed_forward.w2", "mlp.down_proj"},
                                    {"feed_forward.w3", "mlp.up_proj"},
@@ -46,67 +50,70 @@ std::string encoder_name(std::string name, bool realtime) {
                         {"feed_forward.w2", "fc2"}});
 }
 
-// Mistral turns the pairs (2i, 2i + 1) of a head, and transformers (i, i + size / 2).
-Source with_halves_apart(Source source, int64_t head_size) {
-  if (head_size % 2 != 0 || source->rows() % head_size != 0) return source;  // the model refuses its shape
-  return permuted(std::move(source), [=](int64_t row) {
-    const int64_t i = row % head_size;
-    return row - i + i % (head_size / 2) * 2 + i / (head_size / 2);
-  });
+bool mentions(std::string_view name, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](std::string_view part) { return name.find(part) != name.npos; });
 }
 
-Json stack_settings(const Config& params) {
-  Json settings =
-      Json::Object{{"hidden_size", params.size("dim")},
-                   {"num_hidden_layers", params.size("n_layers")},
-                   {"intermediate_size", params.size("hidden_dim")},
-                   {"num_attention_heads", params.size("n_heads")},
-                   {"num_key_value_heads", params.size("n_kv_heads", params.size("n_heads"))},
-                   {"head_dim", params.size("head_dim", params.size("dim") / params.size("n_heads"))},
-                   {"rms_norm_eps", params.positive("norm_eps", 1e-5)},
-                   {"rope_theta", params.positive("rope_theta", 1e4)},
-                   {"sliding_window", params["sliding_window"]}};
-  settings.set("max_position_embeddings",
-               params.size("max_position_embeddings", params.size("max_seq_len", 32768)));
-  return settings;
+// A layer's first products are split by their outputs and its last by their inputs. Llama 2 splits the
+// embedding by its columns, and Llama 3 by its rows. Every shard has all the vectors.
+Source joined(std::string_view name, std::vector<Source> parts, int64_t width) {
+  if (parts[0]->shape().size() != 2) return parts[0];
+  const bool by_columns = mentions(name, {"attention.wo", "feed_forward.w2"}) ||
+                          (mentions(name, {"tok_embeddings"}) && parts[0]->columns() != width);
+  return by_columns ? side_by_side(std::move(parts)) : concatenated(std::move(parts));
+}
+
+void check_no_shard_is_missing(const std::vector<Tensors>& shards, const Config& params, const Path& first) {
+  const auto queries = shards[0].find("layers.0.attention.wq.weight");
+  if (queries == shards[0].end() || queries->second->columns() != params.size("dim")) return;
+  const int64_t heads = params.size("n_heads"), rows = queries->second->rows();
+  const int64_t whole = heads * params.size("head_dim", params.size("dim") / heads);
+  if (rows == 0 || whole % rows != 0 || whole / rows == std::ssize(shards)) return;
+  refuse(
+      "{}: by {} it is one of {} shards, and the folder has {}. Put the model's own consolidated.NN.pth "
+      "files there, and no others",
+      first.string(), params.origin(), whole / rows, shards.size());
 }
 
 }  // namespace
 
-Config read_mistral_config(const Path& params_file) {
-  const Config params = Config::read(params_file);
-  for (const char* key : {"moe", "yarn", "llama_4_scaling", "quantization", "use_scaled_rope"}) {
-    if (params.has(key) && params[key] != Json(false))
-      params.reject(key, "none; try the model's config.json layout");
-  }
-  Json text = stack_settings(params);
-  text.set("model_type", "mistral");
-  text.set("vocab_size", params.size("vocab_size"));
-  text.set("tie_word_embeddings", params.flag("tied_embeddings"));
-  text.set("bos_token_id", 1);
-  text.set("eos_token_id", 2);
-  if (!params.has("multimodal")) return {text, params.origin()};
-
-  const Config encoder = params.section("multimodal").section("whisper_model_args").section("encoder_args");
-  Json audio = stack_settings(encoder);
-  audio.set("num_mel_bins", encoder.section("audio_encoding_args").size("num_mel_bins", 128));
-  return {Json::Object{{"model_type", encoder.flag("causal") ? "voxtral_realtime" : "voxtral"},
-                       {"text_config", text},
-                       {"audio_config", audio}},
-          params.origin()};
+bool has_native_names(const Tensors& tensors) {
+  return std::ranges::any_of(
+      tensors, [](const auto& tensor) { return tensor.first.ends_with("tok_embeddings.weight"); });
 }
 
-Tensors from_mistral_layout(const Tensors& native, const Config& config) {
+Tensors join_native_shards(const std::vector<Tensors>& shards, const Config& params, const Path& first) {
+  check_no_shard_is_missing(shards, params, first);
+  if (shards.size() == 1) return shards[0];
+  Tensors tensors;
+  for (const auto& [name, source] : shards[0]) {
+    std::vector<Source> parts;
+    for (const Tensors& shard : shards) {
+      const auto part = shard.find(name);
+      if (part == shard.end() || part->second->shape() != source->shape() ||
+          part->second->format() != source->format()) {
+        refuse("{}: shards 0 and {} disagree on {}. Download the shards of one model", first.string(),
+               parts.size(), name);
+      }
+      parts.push_back(part->second);
+    }
+    tensors[name] = joined(name, std::move(parts), params.size("dim"));
+  }
+  return tensors;
+}
+
+Tensors from_native_layout(const Tensors& native, const Config& params, const Config& config) {
   const bool hears = config.has("audio_config");
   const bool realtime = config.text("model_type") == "voxtral_realtime";
   Tensors tensors;
   for (const auto& [key, stored] : native) {
+    if (key == "rope.freqs") continue;  // Llama 2 stores them, and they follow from rope_theta
     Source source = stored;
     std::string name =
         renamed(key, {{"mm_whisper_embeddings.", ""}, {"mm_streams_embeddings.embedding_module.", ""}});
     const bool in_encoder = name.starts_with("whisper_encoder.");
     const bool is_turned =
-        name.find("attention.wq") != std::string::npos || name.find("attention.wk") != std::string::npos;
+        !params.flag("use_hf_rope") && mentions(name, {"attention.wq", "attention.wk", "_norm_fn"});
     if (is_turned && (realtime || !in_encoder)) {
       const Config stack = hears ? config.section(in_encoder ? "audio_config" : "text_config") : config;
       source = with_halves_apart(source, stack.size("head_dim"));

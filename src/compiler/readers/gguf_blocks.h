@@ -1,0 +1,34 @@
+// llama.cpp's quantized types, as runs of 32 weights that can be compared with our groups.
+#pragma once
+
+#include <array>
+#include <span>
+#include <string_view>
+
+#include "quant/format.h"
+
+namespace ingot {
+
+// weight = level * scale + offset
+struct WeightGroup {
+  std::array<int8_t, kBlock> levels{};
+  std::array<float, 2> scales{};  // for each half
+  float offset = 0;
+};
+
+// What is lost by storing a type in the nearest of our formats.
+enum class Loss : uint8_t { kNothing, kScalesRounded, kRequantized };
+
+struct BlockType {
+  std::string_view name;
+  int weights;  // in a block
+  int bytes;
+  Format nearest;
+  Loss loss;
+  // Gives the `index`th group of a block.
+  WeightGroup (*unpack)(const std::byte* block, int index);
+};
+
+std::span<const BlockType> block_types();
+
+}  // namespace ingot
