@@ -44,7 +44,8 @@ Bytes find_header(const MappedFile& file) {
 
 }  // namespace
 
-Artifact::Artifact(Path path) : file_(std::move(path)) {
+Artifact::Artifact(Path path, Replacements assets)
+    : file_(std::move(path)), replacements_(std::move(assets)) {
   const Bytes header = find_header(file_);
   try {
     header_ = decode_header(header);
@@ -72,6 +73,8 @@ void Artifact::locate_sections() {
 }
 
 std::optional<Bytes> Artifact::asset(std::string_view name) const {
+  if (const auto other = replacements_.find(name); other != replacements_.end())
+    return as_bytes(other->second);
   const auto found = std::ranges::find(header_.asset_names, name);
   if (found == header_.asset_names.end()) return std::nullopt;
   const size_t section = module().weights.size() + (found - header_.asset_names.begin());

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "artifact/header.h"
 
 namespace ingot {
@@ -7,7 +9,10 @@ namespace ingot {
 // An .ingot file, mapped. Opening it checks all that a kernel's safety depends on, and reads no weight.
 class Artifact {
  public:
-  explicit Artifact(Path path);
+  // Contents by name, which asset() gives in place of the file's own.
+  using Replacements = std::map<std::string, std::string, std::less<>>;
+
+  explicit Artifact(Path path, Replacements assets = {});
 
   const MappedFile& file() const { return file_; }
   const Module& module() const { return header_.module; }
@@ -29,6 +34,7 @@ class Artifact {
   const std::string& section_name(size_t section) const;
 
   MappedFile file_;
+  Replacements replacements_;
   Header header_;
   std::vector<Bytes> contents_;  // of each section
 };

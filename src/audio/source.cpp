@@ -91,8 +91,8 @@ class InMemory : public Source {
 std::unique_ptr<Source> open_file(const Path& path, const OpenOptions& options) {
   ByteStream bytes = ByteStream::open(path, options.should_stop);
   std::string name = bytes.name();
-  return to_source(open_recording(std::move(bytes), options.allow_raw && path == "-"), std::move(name),
-                   options.should_stop);
+  const bool may_be_raw = options.allow_raw && (path == "-" || path.extension() == ".bin");
+  return to_source(open_recording(std::move(bytes), may_be_raw), std::move(name), options.should_stop);
 }
 
 std::unique_ptr<Source> from_samples(std::vector<float> samples, std::string name) {

@@ -27,7 +27,7 @@ class Source {
 };
 
 struct OpenOptions {
-  // Whether standard input that starts with no known header is 16 kHz mono float32.
+  // Whether standard input or a .bin file that starts with no known header is 16 kHz mono float32.
   bool allow_raw = false;
   // Asked at each read, and several times a second while waiting. True ends the source.
   std::function<bool()> should_stop;

@@ -61,7 +61,8 @@ InstanceOptions instance_options(const Artifact& artifact, const Backend& backen
 
 }  // namespace
 
-LanguageModel::LanguageModel(Path path) : artifact_(std::move(path)) {
+LanguageModel::LanguageModel(Path path, Artifact::Replacements assets)
+    : artifact_(std::move(path), std::move(assets)) {
   const std::string origin = artifact_.file().path().string();
   if (artifact_.task()["kind"] != Json(text_task::kKind)) {
     refuse("{}: does not generate text. See `ingot inspect` for what it does", origin);

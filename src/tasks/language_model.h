@@ -26,7 +26,7 @@ class LanguageModel {
   // The room for an answer whose length nobody has limited.
   static constexpr int64_t kDefaultAnswerTokens = 4096;
 
-  explicit LanguageModel(Path path);
+  explicit LanguageModel(Path path, Artifact::Replacements assets = {});
 
   const Artifact& artifact() const { return artifact_; }
   const std::string& name() const { return name_; }

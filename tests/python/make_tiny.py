@@ -72,6 +72,15 @@ def qwen35_text():
     )
 
 
+def gemma3_text(**changes):
+    by_layer = {
+        "sliding_attention": {"rope_type": "default", "rope_theta": 1e4},
+        "full_attention": {"rope_type": "linear", "rope_theta": 1e6, "factor": 8.0},
+    }
+    sizes = {"num_hidden_layers": 3, "head_dim": 32, "query_pre_attn_scalar": 12, "sliding_window": 16}
+    return TEXT | sizes | {"sliding_window_pattern": 2, "rope_parameters": by_layer} | changes
+
+
 def whisper(mels, vocab, decoder_layers):
     return tf.WhisperConfig(
         vocab_size=vocab,
@@ -118,7 +127,7 @@ def randomise(model, seed):
             w.copy_(torch.cat([angle.sin(), angle.cos()], 1))
         elif name.endswith("decoder.embed_positions.weight"):
             w.copy_(2 * r)
-        elif name.endswith(("language_model.norm.weight", "decoder.layer_norm.weight")):
+        elif name.endswith(("language_model.norm.weight", "decoder.layer_norm.weight", "ln_f.weight")):
             w.copy_(0.5 * r)  # mixed signs keep a tied head from echoing its input
         elif name.endswith("running_var"):
             w.copy_((0.3 * r).exp())
@@ -130,9 +139,13 @@ def randomise(model, seed):
             w.copy_(0.1 * r)
         else:
             fan_in = w.shape[-1] if ".experts." in name else w[0].numel()
+            if ".c_" in name:  # GPT-2 stores these transposed
+                fan_in = len(w)
             # For peaked attention and varied output.
             gain = 3.0 if "q_proj" in name or "embed_tokens" in name else 1.0
             w.copy_(gain * r / math.sqrt(fan_in))
+    if model.config.model_type.startswith("gemma3"):
+        model.lm_head.weight.div_(3)  # tied and scaled up, it would only echo its input
     if isinstance(model, tf.ParakeetForTDT):
         blank = model.config.blank_token_id
         model.decoder.embedding.weight.mul_(16)[blank] = 0  # the blank row is zero in NeMo
@@ -293,7 +306,19 @@ def text_families():
             rope(1e4) | {"hidden_size": 112, "num_attention_heads": 7, "num_key_value_heads": 1},
         ),
     }
-    return {name: (model, config(**TEXT | changes)) for name, ((model, config), changes) in table.items()}
+    gpt2 = {"vocab_size": 256, "n_embd": 64, "n_layer": 2, "n_head": 4, "n_positions": 128, "eos_token_id": 2}
+    unusual = {"scale_attn_by_inverse_layer_idx": True, "n_inner": 172, "activation_function": "gelu"}
+    vision = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 1}
+    return {
+        **{name: (model, config(**TEXT | changes)) for name, ((model, config), changes) in table.items()},
+        "gpt2": (tf.GPT2LMHeadModel, tf.GPT2Config(**gpt2)),
+        "gpt2_odd": (tf.GPT2LMHeadModel, tf.GPT2Config(**gpt2, **unusual, tie_word_embeddings=False)),
+        "gemma3_text": (tf.Gemma3ForCausalLM, tf.Gemma3TextConfig(**gemma3_text())),
+        "gemma3": (
+            tf.Gemma3ForConditionalGeneration,
+            tf.Gemma3Config(text_config=gemma3_text(num_key_value_heads=1), vision_config=vision),
+        ),
+    }
 
 
 def families():
@@ -371,7 +396,7 @@ def families():
 
 
 def published_name(name, model_type):
-    if model_type in ("voxtral", "voxtral_realtime"):
+    if model_type in ("voxtral", "voxtral_realtime", "gemma3"):
         if name.startswith("lm_head."):
             return "language_model." + name
         return name.removeprefix("model.").replace("language_model.", "language_model.model.")

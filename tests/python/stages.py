@@ -5,6 +5,10 @@ import json
 import numpy as np
 from safetensors.torch import load_file
 
+from program import tolerance
+
+END_TOKEN = 2
+
 
 def write_clip(path, samples):
     """A 16 kHz float32 WAV file."""
@@ -27,3 +31,28 @@ def transcribe(ingot, model, samples, *flags, device="cpu"):
 def distance(ours, expected):
     assert ours.shape == expected.shape
     return (ours - expected.cpu()).abs().max().item()
+
+
+def relative_error(found, expected):
+    return float((found - expected).norm() / expected.norm())
+
+
+def assert_matches_golden(name, transcript, stages, golden, device):
+    """Every stage of one of make_tiny's speech models, from the waveform on."""
+    prompt = golden["input_ids"].shape[1] if "input_ids" in golden else 0
+    features, logits = golden["features"][0], golden["logits"].flatten(0, -2)
+    encoder = golden["encoder" if "encoder" in golden else "audio_embeds"].flatten(0, -2)
+    tokens = golden["greedy"][0, prompt:].tolist()
+    if name == "parakeet_tdt":
+        assert distance(stages["features"], features) < 1e-3
+        assert distance(stages["logits"], logits) < 5e-3
+    else:
+        features = features.T
+        if name == "voxtral_realtime":  # nothing follows the last position, so it is not computed
+            features, encoder, logits = features[:-8], encoder[:-1], logits[prompt - 1 : -1]
+        if name.startswith("voxtral") and END_TOKEN in tokens:
+            tokens = tokens[: tokens.index(END_TOKEN)]
+        assert distance(stages["features"], features) < 1e-4
+        assert distance(stages["logits"], logits) < tolerance(device)
+    assert distance(stages["encoder"], encoder) < tolerance(device)
+    assert tokens and transcript == tokens

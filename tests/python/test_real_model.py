@@ -54,3 +54,12 @@ def test_int4_still_knows_the_answer(ingot):
         "cpu",
     )
     assert "Paris" in report["text"]
+
+
+def test_gpt2_gives_the_greedy_tokens_of_transformers(ingot):
+    name, text = "openai-community/gpt2", "The capital of France is"
+    prompt = transformers.AutoTokenizer.from_pretrained(name).encode(text)
+    model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    tokens = model.generate(torch.tensor([prompt]), max_new_tokens=16, do_sample=False)[0].tolist()
+    report = ingot.json("run", name, "--prompt", text, "-n", 16, "--device", "cpu")
+    assert report["prompt_tokens"] + report["tokens"] == tokens

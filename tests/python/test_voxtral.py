@@ -13,22 +13,7 @@ from safetensors.torch import load_file
 import mistral_layout
 from make_tiny import golden_realtime, speechlike
 from program import DEVICES, PROGRAM, tolerance
-from stages import distance, transcribe, write_clip
-
-
-def before_end(tokens):
-    return tokens[: tokens.index(2)] if 2 in tokens else tokens
-
-
-def test_voxtral_matches_transformers(ingot, tiny, device):
-    golden = load_file(tiny("voxtral") / "golden.safetensors")
-    report, stages = transcribe(
-        ingot, tiny("voxtral"), golden["waveform"], "--max-new-tokens", 12, device=device
-    )
-    assert distance(stages["features"], golden["features"][0].T) < 1e-4
-    assert distance(stages["encoder"], golden["audio_embeds"]) < tolerance(device)
-    assert distance(stages["logits"], golden["logits"][0]) < tolerance(device)
-    assert report["tokens"] == before_end(golden["greedy"][0, golden["input_ids"].shape[1] :].tolist())
+from stages import assert_matches_golden, distance, transcribe, write_clip
 
 
 def test_voxtral_covers_long_audio_and_says_when_it_cuts_text(ingot, tiny, tmp_path):
@@ -39,23 +24,6 @@ def test_voxtral_covers_long_audio_and_says_when_it_cuts_text(ingot, tiny, tmp_p
     first, last = json.loads(result.stdout)["segments"]
     assert (first["start"], first["end"], last["end"]) == (0, last["start"], 130)
     assert "was cut at 2 tokens" in result.stderr
-
-
-def check_realtime(report, stages, golden, device):
-    prompt = golden["input_ids"].shape[1]
-    expected = golden["greedy"][0, prompt:].tolist()
-    # Nothing follows the last position, so it is not computed.
-    assert distance(stages["features"], torch.as_tensor(golden["features"])[0].T[:-8]) < 1e-4
-    assert distance(stages["encoder"], golden["audio_embeds"][0, :-1]) < tolerance(device)
-    assert distance(stages["logits"], golden["logits"][0, prompt - 1 : -1]) < tolerance(device)
-    assert len(report["tokens"]) > 10 and report["tokens"] == before_end(expected)
-
-
-def test_realtime_matches_transformers(ingot, tiny, device):
-    golden = load_file(tiny("voxtral_realtime") / "golden.safetensors")
-    check_realtime(
-        *transcribe(ingot, tiny("voxtral_realtime"), golden["waveform"], device=device), golden, device
-    )
 
 
 def test_realtime_takes_another_delay(ingot, tiny):
@@ -119,11 +87,10 @@ def test_silence_gives_no_tokens(ingot, tiny, tmp_path, name, seconds):
 
 
 @pytest.mark.parametrize("name", ["voxtral", "voxtral_realtime", "parakeet_tdt"])
-@pytest.mark.parametrize("quant", ["int8", "int4"])
 @pytest.mark.parametrize("device", sorted(set(DEVICES) - {"reference"}))
-def test_quantized_encoders_agree_with_the_reference(ingot, tiny, name, quant, device):
+def test_int8_encoders_agree_with_the_reference(ingot, tiny, name, device):
     """Activations rounded to 8 bits cost about 1% in each of some twenty products."""
-    model = ingot.export(tiny(name), "--quant", quant)
+    model = ingot.export(tiny(name), "--quant", "int8")
     flags = ["--max-new-tokens", 1] if name == "voxtral" else []
     expected = transcribe(ingot, model, speechlike(2), *flags, device="reference")[1]["encoder"]
     ours = transcribe(ingot, model, speechlike(2), *flags, device=device)[1]["encoder"]

@@ -15,9 +15,8 @@ from program import DEVICES, edit_json, tolerance
 NEW_TOKENS = 12
 GREEDY = ["--no-fallback", "--max-new-tokens", NEW_TOKENS, "--format", "json"]
 MARKS = transformers.models.whisper.configuration_whisper.NON_SPEECH_TOKENS_MULTI
-# A software GPU is slow over 1500 positions, so it gets one of the checkpoints.
+# A software GPU is slow over 1500 positions, so it gets only the checkpoint in test_matrix.py.
 CASES = [("whisper_small", device) for device in DEVICES if device != "vulkan"]
-CASES += [("whisper_turbo", device) for device in DEVICES]
 
 
 @pytest.fixture

@@ -24,22 +24,31 @@ constexpr Architecture kArchitectures[] = {
      [](nn::Builder& b) { return dense(b, {.qkv_bias = true, .windows = kChosenLayers}); }},
     {"qwen3", "Qwen3ForCausalLM",
      [](nn::Builder& b) { return dense(b, {.head_norms = true, .windows = kChosenLayers}); }},
+    {"gemma3_text", "Gemma3ForCausalLM", build_gemma3},
+    {"gemma3", "Gemma3ForConditionalGeneration", build_gemma3},
+    {"gpt2", "GPT2LMHeadModel", build_gpt2},
     {"whisper", "WhisperForConditionalGeneration", build_whisper},
     {"voxtral", "VoxtralForConditionalGeneration", build_voxtral},
     {"voxtral_realtime", "VoxtralRealtimeForConditionalGeneration", build_voxtral_realtime},
     {"parakeet_tdt", "ParakeetForTDT", build_parakeet},
 };
 
+void refuse_quantized(const Config& config) {
+  for (const char* key : {"quantization_config", "compression_config", "quantization"}) {
+    if (!config.has(key)) continue;
+    refuse(
+        "{} is set, and Ingot cannot read weights that were quantized that way. Export the original "
+        "checkpoint with --quant",
+        config.name(key));
+  }
+}
+
 }  // namespace
 
 Json build_model(nn::Builder& builder) {
   const Config& config = builder.checkpoint().config;
-  if (config.has("quantization_config")) {
-    refuse(
-        "{} is set, and Ingot cannot read weights that were quantized that way. Export the original "
-        "checkpoint with --quant",
-        config.name("quantization_config"));
-  }
+  refuse_quantized(config);
+  refuse_quantized(config.section("text_config"));
   const std::string type = config.text("model_type");
   std::vector<std::string> known;
   for (const Architecture& architecture : kArchitectures) {

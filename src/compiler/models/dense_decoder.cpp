@@ -11,29 +11,43 @@ namespace {
 using nn::Array;
 using nn::Scope;
 
+// Settings of Llama's more distant relatives, some of which are published under its model_type.
+void refuse_variants(const Config& config) {
+  for (const char* key : {"attn_logit_softcapping", "final_logit_softcapping", "query_pre_attn_scalar",
+                          "attention_multiplier", "attention_chunk_size", "clip_qkv", "no_rope_layers",
+                          "scale_depth", "num_experts", "num_local_experts", "llama_4_scaling"}) {
+    config.require(key, Json());
+  }
+  for (const char* key : {"embedding_multiplier", "residual_multiplier", "logits_scaling", "logit_scale",
+                          "scale_emb", "rotary_pct"}) {
+    config.require(key, 1);
+  }
+  for (const char* key :
+       {"alibi", "rope_interleaved", "use_bidirectional_attention", "use_parallel_residual"}) {
+    config.require(key, false);
+  }
+}
+
 class DenseDecoder {
  public:
   DenseDecoder(const Config& config, const DenseFamily& family) : config_(config), family_(family) {
     config.require("hidden_act", "silu");
+    config.require("hidden_activation", "silu");
     config.require("is_causal", true);
+    config.require("use_qk_norm", family.head_norms);
+    refuse_variants(config);
     if (heads_ % kv_heads_ != 0) config.reject("num_key_value_heads", "a divisor of num_attention_heads");
     if (head_size_ % 2 != 0 || head_size_ > 256) config.reject("head_dim", "an even size of at most 256");
   }
 
   Json build(nn::Builder& builder) const {
     const RopeTable rope = read_rope(config_, head_size_);
-    nn::Graph& graph = builder.function("forward");
-    const Dim tokens = graph.symbol("tokens", INT32_MAX);
-    const Dim outputs = graph.symbol("outputs", INT32_MAX);
-    const Array ids = graph.input("tokens", {DType::kI32, {tokens}});
-    const Array positions = graph.input("positions", {DType::kI32, {tokens}});
-    const Array output_rows = graph.input("output_rows", {DType::kI32, {outputs}});
-
+    const auto [graph, ids, positions, output_rows] = DecoderInputs(builder);
     const Scope root(graph, family_.scope);
     const Scope model = root["model"];
     const Array angles = rotary(positions, rope.frequencies, rope.amplitude);
     Array x = embedding(model["embed_tokens"], ids, vocabulary_, width_);
-    if (family_.adds_embeddings) x = x + graph.input("embeddings", {DType::kF32, {tokens, width_}});
+    if (family_.adds_embeddings) x = x + graph.input("embeddings", graph.function().values[x.id].type);
     for (int64_t index = 0; index < layers_; ++index) {
       const Scope layer = model["layers"][index];
       Array mixed =
@@ -43,7 +57,7 @@ class DenseDecoder {
         x = take_rows(x, output_rows);
         mixed = take_rows(mixed, output_rows);
       }
-      x = x + linear(layer["self_attn"]["o_proj"], mixed, width_, attention_bias_);
+      x = x + strict_linear(layer["self_attn"]["o_proj"], mixed, width_, attention_bias_);
       const Array gain = family_.takes_gains ? graph.input(str("gain_{}", index), {DType::kF32, {width_}})
                                              : layer["post_attention_layernorm"].tensor("weight", {width_});
       x = x + swiglu(layer["mlp"], graph.apply(op::Norm{epsilon_}, {x, gain}), hidden_, mlp_bias_, mlp_bias_);
@@ -57,9 +71,9 @@ class DenseDecoder {
  private:
   Array attend(const Scope& scope, Array x, Array angles, int64_t window) const {
     const bool bias = family_.qkv_bias || attention_bias_;
-    Array q = linear(scope["q_proj"], x, heads_ * head_size_, bias);
-    Array k = linear(scope["k_proj"], x, kv_heads_ * head_size_, bias);
-    const Array v = linear(scope["v_proj"], x, kv_heads_ * head_size_, bias);
+    Array q = strict_linear(scope["q_proj"], x, heads_ * head_size_, bias);
+    Array k = strict_linear(scope["k_proj"], x, kv_heads_ * head_size_, bias);
+    const Array v = strict_linear(scope["v_proj"], x, kv_heads_ * head_size_, bias);
     if (family_.head_norms) {
       q = rms_norm(scope["q_norm"], q, epsilon_, head_size_);
       k = rms_norm(scope["k_norm"], k, epsilon_, head_size_);
@@ -73,20 +87,19 @@ class DenseDecoder {
   // How far back a layer looks, or 0 for no limit.
   int64_t window(int64_t layer) const {
     using enum DenseFamily::Windows;
-    if (family_.windows == kNone || (family_.windows == kChosenLayers && !slides(layer))) return 0;
+    const std::optional<bool> listed = is_sliding_layer(config_, layer);
+    if (family_.windows == kNone &&
+        config_.integer("sliding_window", INT64_MAX) < config_.size("max_position_embeddings"))
+      config_.reject("sliding_window", "none");
+    if (family_.windows == kNone ||
+        (family_.windows == kChosenLayers && !config_.flag("use_sliding_window"))) {
+      if (listed == true) config_.reject("layer_types", "full_attention for each layer");
+      return 0;
+    }
+    if (!listed.value_or(family_.windows == kEveryLayer || layer >= config_.integer("max_window_layers", 28)))
+      return 0;
     const bool switched_off = config_.mentions("sliding_window") && !config_.has("sliding_window");
     return switched_off ? 0 : config_.size("sliding_window", 4096);
-  }
-
-  bool slides(int64_t layer) const {
-    if (!config_.flag("use_sliding_window")) return false;
-    const Json::Array types = config_.list("layer_types");
-    if (types.empty()) return layer >= config_.integer("max_window_layers", 28);
-    const Json type = layer < std::ssize(types) ? types[layer] : Json();
-    if (type != "sliding_attention" && type != "full_attention") {
-      config_.reject("layer_types", "full_attention or sliding_attention for each layer");
-    }
-    return type == "sliding_attention";
   }
 
   const Config& config_;
@@ -105,14 +118,42 @@ class DenseDecoder {
 
 }  // namespace
 
+DecoderInputs::DecoderInputs(nn::Builder& builder) : graph(builder.function("forward")) {
+  const Dim tokens = graph.symbol("tokens", INT32_MAX);
+  const Dim outputs = graph.symbol("outputs", INT32_MAX);
+  ids = graph.input("tokens", {DType::kI32, {tokens}});
+  positions = graph.input("positions", {DType::kI32, {tokens}});
+  output_rows = graph.input("output_rows", {DType::kI32, {outputs}});
+}
+
+std::optional<bool> is_sliding_layer(const Config& config, int64_t layer) {
+  const Json::Array types = config.list("layer_types");
+  if (types.empty()) return std::nullopt;
+  const Json type = layer < std::ssize(types) ? types[layer] : Json();
+  if (type != "sliding_attention" && type != "full_attention") {
+    config.reject("layer_types", "full_attention or sliding_attention for each layer");
+  }
+  return type == "sliding_attention";
+}
+
+Array strict_linear(const Scope& scope, Array x, int64_t features, bool bias) {
+  if (!bias && scope.find("bias")) {
+    refuse(
+        "{}: describes a model without {}, which the weights have. Check its model_type, attention_bias and "
+        "mlp_bias",
+        scope.graph().builder().checkpoint().config.origin(), scope.name("bias"));
+  }
+  return linear(scope, x, features, bias);
+}
+
 Json build_dense_decoder(nn::Builder& builder, const Config& config, const DenseFamily& family) {
   return DenseDecoder(config, family).build(builder);
 }
 
 Array swiglu(const Scope& scope, Array x, int64_t hidden, bool inner_bias, bool outer_bias) {
-  const Array gate = linear(scope["gate_proj"], x, hidden, inner_bias);
-  const Array up = linear(scope["up_proj"], x, hidden, inner_bias);
-  return linear(scope["down_proj"], silu(gate) * up, x.width(), outer_bias);
+  const Array gate = strict_linear(scope["gate_proj"], x, hidden, inner_bias);
+  const Array up = strict_linear(scope["up_proj"], x, hidden, inner_bias);
+  return strict_linear(scope["down_proj"], silu(gate) * up, x.width(), outer_bias);
 }
 
 }  // namespace ingot

@@ -19,6 +19,22 @@ struct DenseFamily {
   bool takes_gains = false;      // and then the gain of each layer's second norm
 };
 
+// The function `forward` of any model that generates text, with the inputs that the runtime gives it.
+struct DecoderInputs {
+  explicit DecoderInputs(nn::Builder& builder);
+
+  nn::Graph& graph;
+  nn::Array ids;
+  nn::Array positions;
+  nn::Array output_rows;  // those that need logits
+};
+
+// Whether the configuration's layer_types give this layer a window. Nothing if there are none.
+std::optional<bool> is_sliding_layer(const Config& config, int64_t layer);
+
+// A linear that refuses a bias in the checkpoint unless the configuration has one.
+nn::Array strict_linear(const nn::Scope& scope, nn::Array x, int64_t features, bool bias);
+
 // Records the function `forward`, and returns the description of a task that generates text.
 Json build_dense_decoder(nn::Builder& builder, const Config& config, const DenseFamily& family);
 

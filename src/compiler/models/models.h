@@ -8,6 +8,8 @@ namespace ingot {
 // Runs the definition that the checkpoint's model_type names, from the table in architectures.cpp.
 Json build_model(nn::Builder& builder);
 
+Json build_gemma3(nn::Builder& builder);
+Json build_gpt2(nn::Builder& builder);
 Json build_voxtral(nn::Builder& builder);
 Json build_voxtral_realtime(nn::Builder& builder);
 Json build_parakeet(nn::Builder& builder);

@@ -81,19 +81,27 @@ void divide_each(const Config& scaling, RopeTable& table) {
 RopeTable read_rope(const Config& config, int64_t head_size) {
   const Config parameters = config.section("rope_parameters");
   const Config scaling = config.has("rope_scaling") ? config.section("rope_scaling") : parameters;
-  config.require("partial_rotary_factor", 1);
-  scaling.require("partial_rotary_factor", 1);
-  scaling.require("full_attention", Json());  // settings for each kind of layer
+  for (const Config& each : {config, parameters, scaling}) each.require("partial_rotary_factor", 1);
+  for (const char* kind : {"full_attention", "sliding_attention"}) scaling.require(kind, Json());
   const Config& with_theta = scaling.has("rope_theta")      ? scaling
                              : parameters.has("rope_theta") ? parameters
                                                             : config;
-  const double theta = with_theta.positive("rope_theta", 10000);
-  if (theta <= 1) with_theta.reject("rope_theta", "more than 1");
+  return scaled_rope(scaling, read_theta(with_theta, "rope_theta", 10000), head_size,
+                     config.size("max_position_embeddings"));
+}
 
-  RopeTable table{.context_limit = config.size("max_position_embeddings")};
-  for (int64_t feature = 0; feature < head_size; feature += 2) {
+double read_theta(const Config& config, std::string_view key, double fallback) {
+  const double theta = config.positive(key, fallback);
+  if (theta <= 1) config.reject(key, "more than 1");
+  return theta;
+}
+
+RopeTable scaled_rope(const Config& scaling, double theta, int64_t size, int64_t context_limit) {
+  scaling.require("llama_4_scaling_beta", 0);  // scales queries by their position
+  RopeTable table{.context_limit = context_limit};
+  for (int64_t feature = 0; feature < size; feature += 2) {
     // In float32, as the model was trained: a last bit grows with the position.
-    const float exponent = static_cast<float>(feature) / static_cast<float>(head_size);
+    const float exponent = static_cast<float>(feature) / static_cast<float>(size);
     table.frequencies.push_back(1 / std::pow(static_cast<float>(theta), exponent));
   }
 

@@ -14,4 +14,11 @@ struct RopeTable {
 // Accepts rope_parameters, and the older rope_theta with rope_scaling.
 RopeTable read_rope(const Config& config, int64_t head_size);
 
+// For a model that keeps these settings elsewhere. `scaling` names the scheme, and `size` features are
+// turned.
+RopeTable scaled_rope(const Config& scaling, double theta, int64_t size, int64_t context_limit);
+
+// The base of the frequencies, which is under `key`.
+double read_theta(const Config& config, std::string_view key, double fallback);
+
 }  // namespace ingot

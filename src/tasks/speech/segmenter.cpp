@@ -31,6 +31,7 @@ void Segmenter::push(Token token, double start, double end) {
   segment_.text += text;
   segment_.tokens.push_back(token);
   if (!with_words_ || text.empty()) return;
+  segment_.pieces.push_back({start, end, text});
   if (segment_.words.empty() || text.starts_with(' ')) segment_.words.push_back({.start = start});
   segment_.words.back().end = end;
   segment_.words.back().text += text;

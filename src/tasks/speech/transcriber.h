@@ -23,7 +23,8 @@ struct Segment {
   double end = 0;
   std::string text;  // empty if the model has no tokenizer
   std::vector<Token> tokens;
-  std::vector<Word> words;  // with TranscribeOptions::word_timestamps
+  std::vector<Word> words;   // with TranscribeOptions::word_timestamps
+  std::vector<Word> pieces;  // the same for each token, from a model that times those
 };
 
 struct TranscribeOptions {

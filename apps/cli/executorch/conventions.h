@@ -1,0 +1,28 @@
+// What ExecuTorch's command lines mean beyond their flags: where files go, and what a prompt is.
+#pragma once
+
+#include "cli/commands.h"
+#include "cli/model_argument.h"
+
+namespace ingot::cli {
+
+// Refuses an ExecuTorch program. For a .pte file that does not exist, gives the .ingot file in its place.
+Path in_place_of_program(const Path& path);
+
+// Adds what --metadata says.
+void read_metadata(const std::string& metadata, ExportOptions& options);
+
+// The command with the runners' defaults, unless it is in Ingot's own terms.
+RunCommand with_runner_defaults(RunCommand command);
+
+// The text between as many BOS and EOS as were asked for.
+std::vector<Token> runner_prompt(const LanguageModel& model, const ModelFile& file, const RunnerFlags& flags,
+                                 const std::string& text);
+
+// Refuses the features that Voxtral's runner takes in a .bin file, which would pass for samples.
+void refuse_features(const RunCommand& command);
+
+// What a runner does with audio and no prompt.
+TranscribeCommand as_transcription(const RunCommand& command);
+
+}  // namespace ingot::cli
