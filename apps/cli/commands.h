@@ -22,6 +22,7 @@ struct ModelFlags {
   std::string tokenizer;
   std::string params;
   std::string target;
+  std::string metadata;
 };
 
 struct DeviceFlags {
@@ -42,6 +43,14 @@ struct ExportCommand {
   bool json = false;
 };
 
+// An export whose files may be named in ExecuTorch's ways.
+struct ExportRequest {
+  ExportCommand command;
+  std::optional<std::string> folder;
+  std::optional<std::string> name;
+  std::string gguf_file;
+};
+
 // Those that are not given take the model's defaults.
 struct SamplingFlags {
   std::optional<float> temperature;
@@ -52,6 +61,17 @@ struct SamplingFlags {
   std::optional<float> presence_penalty;
   std::optional<float> frequency_penalty;
   std::optional<uint64_t> seed;
+};
+
+// What only the command lines of ExecuTorch's runners can say.
+struct RunnerFlags {
+  bool active = false;
+  int num_bos = 0;
+  int num_eos = 0;
+  std::optional<int64_t> seq_len;
+  std::optional<std::string> timestamps;
+  bool stream = false;
+  bool has_processor = false;
 };
 
 struct RunCommand {
@@ -69,6 +89,9 @@ struct RunCommand {
   bool ignore_eos = false;
   std::string logits;
   bool json = false;
+  int warmup = 0;
+  int repeat = 1;
+  RunnerFlags runner;
 };
 
 struct TranscribeCommand {
@@ -88,6 +111,8 @@ struct TranscribeCommand {
   std::optional<int> delay;
   std::string dump;
   bool json = false;
+  bool raw_audio = false;   // a .bin file may hold bare samples
+  std::string timed_lists;  // to print after the text: segment, word, token or all
 };
 
 struct TokenizeCommand {
@@ -116,7 +141,8 @@ struct BenchCommand {
 };
 
 void execute(const ExportCommand& command);
-void execute(const RunCommand& command);
+void execute(const ExportRequest& request);
+void execute(const RunCommand& given);
 void execute(const TranscribeCommand& command);
 void execute(const TokenizeCommand& command);
 void execute(const InspectCommand& command);

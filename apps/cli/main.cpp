@@ -3,8 +3,10 @@
 #include <cstdio>
 
 #include "base/error.h"
+#include "base/notice.h"
 #include "base/strings.h"
 #include "cli/commands.h"
+#include "cli/executorch/translation.h"
 #include "cli/suggestion.h"
 
 namespace ingot::cli {
@@ -13,6 +15,8 @@ namespace {
 constexpr int kFailure = 1;
 constexpr int kBadInput = 2;
 constexpr const char* kModelHelp = "An .ingot file, a checkpoint (folder or file) or a hub name (owner/name)";
+// Flags that only executorch/aliases.cpp is meant to write.
+constexpr const char* kHidden = "";
 
 using Action = std::function<void()>;
 
@@ -91,14 +95,34 @@ void add_sampling_flags(CLI::App& app, SamplingFlags& flags) {
   }
 }
 
-void define(CLI::App& app, ExportCommand& command) {
+void add_runner_flags(CLI::App& app, RunnerFlags& flags) {
+  for (CLI::Option* option : {
+           app.add_flag("--runner", flags.active),
+           app.add_option("--num-bos", flags.num_bos)->check(at_least(0)),
+           app.add_option("--num-eos", flags.num_eos)->check(at_least(0)),
+           add_optional(app, "--seq-len", flags.seq_len, "")->check(at_least(1)),
+           add_optional(app, "--timestamps", flags.timestamps, "")
+               ->check(CLI::IsMember({"none", "token", "word", "segment", "all"})),
+           app.add_flag("--stream", flags.stream),
+           app.add_flag("--has-processor", flags.has_processor),
+       }) {
+    option->group(kHidden);
+  }
+}
+
+void define(CLI::App& app, ExportRequest& request) {
+  ExportCommand& command = request.command;
   app.add_option("SOURCE", command.source.model, "A checkpoint (folder or file) or a hub name (owner/name)")
       ->required();
-  app.add_option("-o,--output", command.output, "The file to write")->type_name("FILE")->required();
+  app.add_option("-o,--output", command.output, "The file to write")->type_name("FILE");
   app.add_flag("--json", command.json, "Print the file's size and memory needs as JSON");
   app.add_flag("--check", command.check, "Measure how far the file's predictions are from the checkpoint's");
   app.add_option("--check-text", command.check_text, "The same, on this text")->type_name("FILE");
   add_export_flags(app, command.source);
+  add_optional(app, "--output-dir", request.folder, "")->group(kHidden);
+  add_optional(app, "--output-name", request.name, "")->group(kHidden);
+  app.add_option("--gguf-file", request.gguf_file)->group(kHidden);
+  app.add_option("--metadata", command.source.metadata)->group(kHidden);
 }
 
 void define(CLI::App& app, RunCommand& command) {
@@ -119,9 +143,12 @@ void define(CLI::App& app, RunCommand& command) {
   app.add_flag("--ignore-eos", command.ignore_eos, "Go on past the model's stop tokens");
   app.add_option("--logits", command.logits, "Write the prompt's logits as safetensors")->type_name("FILE");
   app.add_flag("--json", command.json, "Print the text, the ids and the speeds as JSON");
+  app.add_option("--warmup", command.warmup, "Untimed runs before the answer")->check(at_least(0));
+  app.add_option("--repeat", command.repeat, "Timed runs, of which the last is printed")->check(at_least(1));
   add_device_flags(app, command.device);
   add_sampling_flags(app, command.sampling);
   add_export_flags(app, command.model);
+  add_runner_flags(app, command.runner);
 }
 
 void define(CLI::App& app, TranscribeCommand& command) {
@@ -185,7 +212,9 @@ template <typename Command>
 void add_command(CLI::App& app, Action& chosen, const char* name, const char* purpose, const char* example) {
   const auto command = std::make_shared<Command>();
   CLI::App& parser = *app.add_subcommand(name, purpose);
-  parser.footer(str("Example:\n  ingot {} {}", name, example));
+  const char* also =
+      aliases_of(name).empty() ? "" : "ExecuTorch's flags work too: see docs/executorch.md\n\n";
+  parser.footer(str("{}Example:\n  ingot {} {}", also, name, example));
   parser.callback([command, &chosen] { chosen = [command] { execute(*command); }; });
   define(parser, *command);
 }
@@ -197,7 +226,13 @@ void add_command(CLI::App& app, Action& chosen, const char* name, const char* pu
   std::vector<std::string> known;
   for (const CLI::App* command : parser.get_subcommands({})) known.push_back(command->get_name());
   for (const CLI::Option* option : parser.get_options()) {
+    if (option->get_group() == kHidden) continue;
     for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+  }
+  for (const Alias& alias : aliases_of(parser.get_name())) {
+    for (const std::string_view name : split(alias.names, ' ')) {
+      if (name.starts_with("--")) known.emplace_back(name);
+    }
   }
   const std::vector<std::string> extras = app.remaining(true);
   if (extras.empty()) refuse("{}. See {}", error.what(), help);
@@ -210,6 +245,19 @@ void add_command(CLI::App& app, Action& chosen, const char* name, const char* pu
   const std::optional<std::string> meant = closest_word(word, known);
   refuse("there is no {} '{}'. {}", word.starts_with('-') ? "flag" : "command", word,
          meant ? str("Did you mean '{}'?", *meant) : "See " + help);
+}
+
+Translation in_own_terms(CLI::App& app, std::vector<std::string> arguments) {
+  if (arguments.empty() || aliases_of(arguments[0]).empty()) return {.arguments = std::move(arguments)};
+  const CLI::App& parser = *app.get_subcommand(arguments[0]);
+  const OwnFlags own = [&](const std::string& flag) -> std::optional<bool> {
+    const CLI::Option* option = flag.starts_with('-') ? parser.get_option_no_throw(flag) : nullptr;
+    if (option == nullptr) return std::nullopt;
+    return option->get_items_expected_min() > 0;
+  };
+  Translation translation = translate(std::span(arguments).subspan(1), aliases_of(arguments[0]), own);
+  translation.arguments.insert(translation.arguments.begin(), arguments[0]);
+  return translation;
 }
 
 int parse_and_execute(int argc, char** argv) {
@@ -225,7 +273,7 @@ int parse_and_execute(int argc, char** argv) {
                           "HuggingFaceTB/SmolLM2-135M-Instruct --prompt \"Why is the sky blue?\"");
   add_command<TranscribeCommand>(app, chosen, "transcribe", "Turn speech into text",
                                  "openai/whisper-small talk.mp3 --format srt");
-  add_command<ExportCommand>(app, chosen, "export", "Cast a checkpoint into an .ingot file",
+  add_command<ExportRequest>(app, chosen, "export", "Cast a checkpoint into an .ingot file",
                              "HuggingFaceTB/SmolLM2-135M-Instruct --quant int4 -o smol.ingot");
   add_command<TokenizeCommand>(app, chosen, "tokenize", "Print the ids of a text, without BOS or template",
                                "smol.ingot --prompt \"Hello world\"");
@@ -233,8 +281,9 @@ int parse_and_execute(int argc, char** argv) {
                               "smol.ingot --verify");
   add_command<BenchCommand>(app, chosen, "bench", "Time prefill and decode",
                             "smol.ingot --depth 1024 --profile");
+  const auto [arguments, notices] = in_own_terms(app, {argv + std::min(argc, 1), argv + argc});
   try {
-    app.parse(argc, argv);
+    app.parse(std::vector(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
@@ -244,6 +293,7 @@ int parse_and_execute(int argc, char** argv) {
     std::fputs(app.help().c_str(), stderr);
     return kBadInput;
   }
+  for (const std::string& text : notices) post_notice(text);
   chosen();
   return 0;
 }

@@ -1,8 +1,11 @@
 #include "cli/model_argument.h"
 
 #include "artifact/file_kind.h"
+#include "artifact/text_task.h"
 #include "backends/registry.h"
 #include "base/notice.h"
+#include "cli/executorch/conventions.h"
+#include "compiler/readers/text_settings.h"
 #include "hub/hub.h"
 
 namespace ingot::cli {
@@ -14,7 +17,8 @@ namespace fs = std::filesystem;
 bool is_meant_as_path(const std::string& model) {
   const Path path = model;
   const bool names_a_file = path.extension() == ".ingot" || path.extension() == ".gguf" ||
-                            path.extension() == ".safetensors" || path.extension() == ".json";
+                            path.extension() == ".pte" || path.extension() == ".safetensors" ||
+                            path.extension() == ".json";
   return names_a_file && model.find("://") == std::string::npos;
 }
 
@@ -31,7 +35,7 @@ std::optional<Format> named_format(std::string_view prefix, const std::string& q
 
 Path locate(const std::string& model) {
   std::error_code error;
-  if (fs::exists(model, error)) return model;
+  if (Path path = in_place_of_program(model); fs::exists(path, error)) return path;
   const std::optional<std::string> name = hub::parse_name(model);
   if (name && !is_meant_as_path(model)) return hub::fetch(*name).checkpoint;
   refuse("{}: {}. Check the path, or give a hub name as owner/name", model,
@@ -47,15 +51,18 @@ ExportOptions export_options(const ModelFlags& flags) {
   if (flags.offsets && flags.quant != "int4" && flags.embedding_quant != "int4" &&
       flags.encoder_quant != "int4")
     refuse("--offsets applies to int4. Add --quant int4");
-  return {.format = named_format("--", flags.quant, flags.group_size, flags.offsets),
-          .uniform = flags.uniform,
-          .embedding_format =
-              named_format("--embedding-", flags.embedding_quant, flags.embedding_group_size, flags.offsets),
-          .encoder_format =
-              named_format("--encoder-", flags.encoder_quant, flags.encoder_group_size, flags.offsets),
-          .layout = flags.target.empty() || flags.target == "cpu" ? Layout::kPanels : Layout::kRows,
-          .tokenizer = flags.tokenizer,
-          .params = flags.params};
+  ExportOptions options{
+      .format = named_format("--", flags.quant, flags.group_size, flags.offsets),
+      .uniform = flags.uniform,
+      .embedding_format =
+          named_format("--embedding-", flags.embedding_quant, flags.embedding_group_size, flags.offsets),
+      .encoder_format =
+          named_format("--encoder-", flags.encoder_quant, flags.encoder_group_size, flags.offsets),
+      .layout = flags.target.empty() || flags.target == "cpu" ? Layout::kPanels : Layout::kRows,
+      .tokenizer = flags.tokenizer,
+      .params = flags.params};
+  if (!flags.metadata.empty()) read_metadata(flags.metadata, options);
+  return options;
 }
 
 Path artifact_path(const ModelFlags& flags) {
@@ -70,6 +77,24 @@ Path artifact_path(const ModelFlags& flags) {
         path.string());
   }
   return path;
+}
+
+ModelFile model_file(ModelFlags flags) {
+  if (flags.tokenizer.empty()) return {artifact_path(flags)};
+  if (fs::is_directory(flags.tokenizer)) flags.tokenizer = tokenizer_in(flags.tokenizer).string();
+  flags.model = locate(flags.model).string();
+  if (!is_artifact(flags.model)) return {artifact_path(flags)};
+
+  TextSettings text;
+  use_tokenizer(std::exchange(flags.tokenizer, ""), text);
+  const Tokenizer& tokenizer = text.tokenizer.value();
+  const auto find = [&](const std::string& spelling) {
+    return spelling.empty() ? std::nullopt : tokenizer.find(spelling);
+  };
+  return {artifact_path(flags),
+          {{text_task::kTokenizerAsset, tokenizer.serialize()}},
+          find(text.bos_token),
+          find(text.eos_token)};
 }
 
 std::unique_ptr<Backend> open_device(const DeviceFlags& flags, int64_t bytes_needed) {

@@ -15,6 +15,16 @@ ExportOptions export_options(const ModelFlags& flags);
 // The .ingot file that MODEL stands for, exported on first use.
 Path artifact_path(const ModelFlags& flags);
 
+struct ModelFile {
+  Path path;
+  // These come from --tokenizer, if MODEL had been exported already.
+  Artifact::Replacements assets;
+  std::optional<Token> bos;
+  std::optional<Token> eos;
+};
+// As artifact_path(), for a command that can use another tokenizer than the file's.
+ModelFile model_file(ModelFlags flags);
+
 std::unique_ptr<Backend> open_device(const DeviceFlags& flags, int64_t bytes_needed = 0);
 // Says which device it took.
 LanguageSession open_session(const LanguageModel& model, const DeviceFlags& flags, Capacity capacity);

@@ -2,6 +2,7 @@
 
 #include "base/notice.h"
 #include "base/strings.h"
+#include "cli/executorch/conventions.h"
 #include "cli/logits_file.h"
 #include "cli/model_argument.h"
 #include "cli/output.h"
@@ -38,8 +39,9 @@ std::vector<Token> parse_ids(std::string_view list) {
   return ids;
 }
 
-std::vector<Token> text_prompt(const LanguageModel& model, const RunCommand& command,
+std::vector<Token> text_prompt(const LanguageModel& model, const ModelFile& file, const RunCommand& command,
                                const std::string& text) {
+  if (command.runner.active) return runner_prompt(model, file, command.runner, text);
   if (command.raw || !model.has_tokenizer()) return model.raw_prompt(text);
   if (!model.has_chat_template() && !command.system) {
     notice("{} has no chat template, so it continues the prompt as plain text", model.name());
@@ -122,6 +124,13 @@ void report(const RunCommand& command, const std::vector<Token>& prompt, const G
   print_line("{}", result.dump());
 }
 
+void check_audio_flags(const RunCommand& command) {
+  const RunnerFlags& runner = command.runner;
+  if (command.repeat > 1 || runner.num_bos > 0 || runner.num_eos > 0 || runner.seq_len)
+    refuse("--repeat, --num_iters, --num_bos, --num_eos and --seq_len do not go with audio. Drop them");
+  if (command.warmup > 0) notice("--warmup: has no effect with audio, which is heard once");
+}
+
 void answer_about_audio(const Artifact& artifact, const RunCommand& command, const std::string& question) {
   if (artifact.task()["kind"] != Json("transcribe_prompted"))
     refuse("{} only turns speech into text. Use `ingot transcribe` with an audio file", command.model.model);
@@ -130,7 +139,12 @@ void answer_about_audio(const Artifact& artifact, const RunCommand& command, con
   if (command.tokens || command.raw || command.system || command.context || !command.logits.empty())
     refuse(
         "--audio goes with only text as the prompt. Drop --tokens, --raw, --system, --context and --logits");
-  const std::unique_ptr<audio::Source> source = audio::open_file(*command.audio);
+  if (command.runner.stream || command.runner.timestamps.value_or("none") != "none")
+    refuse("an answer has no times, and its audio is read whole. Drop --streaming and --timestamps");
+  check_audio_flags(command);
+  refuse_features(command);
+  const std::unique_ptr<audio::Source> source =
+      audio::open_file(*command.audio, {.allow_raw = command.runner.active});
   GenerateOptions options;
   options.sampling = with_flags({.temperature = 0}, command.sampling);
   options.max_new_tokens = command.max_new_tokens.value_or(LanguageModel::kDefaultAnswerTokens);
@@ -144,35 +158,59 @@ void answer_about_audio(const Artifact& artifact, const RunCommand& command, con
   if (!command.json && !text.ends_with('\n')) print("\n");
   if (answer.generation.finish == Finish::kLength && !command.max_new_tokens)
     notice("The answer was cut after {} tokens", answer.generation.tokens.size());
+  notice("Prompt tokens: {}", answer.prompt.size());
   report(command, answer.prompt, answer.generation, text, answer.device);
+}
+
+// The runs that --warmup and --repeat put before the one that is printed.
+void rehearse(const RunCommand& command, Decoder& decoder, std::span<const Token> prompt,
+              GenerateOptions options) {
+  options.on_prompt_logits = nullptr;
+  for (int run = 1 - command.warmup; run < command.repeat; ++run) {
+    Sequence sequence = decoder.new_sequence();
+    const Generation generation = generate(decoder, sequence, prompt, options);
+    if (run < 1) continue;
+    report_phase("Prefill", std::ssize(prompt), generation.prefill_seconds);
+    report_phase("Decode", generation.decode_steps, generation.decode_seconds);
+  }
 }
 
 }  // namespace
 
-void execute(const RunCommand& command) {
+void execute(const RunCommand& given) {
+  const RunCommand command = with_runner_defaults(given);
+  if (command.runner.active && !command.text.prompt && !command.text.prompt_file && !command.tokens) {
+    check_audio_flags(command);
+    execute(as_transcription(command));
+    return;
+  }
   // Whatever can be refused without the model comes first, since getting that may take minutes.
   check_flags(command);
   with_flags({}, command.sampling);
   std::vector<Token> prompt = command.tokens ? parse_ids(*command.tokens) : std::vector<Token>();
   const std::string text = command.tokens ? "" : read_text(command.text);
 
-  const Path path = artifact_path(command.model);
-  if (const Artifact artifact(path); is_speech_model(artifact)) {
+  const ModelFile file = model_file(command.model);
+  if (const Artifact artifact(file.path, file.assets); is_speech_model(artifact)) {
     answer_about_audio(artifact, command, text);
     return;
   }
-  const LanguageModel model(path);
+  const LanguageModel model(file.path, file.assets);
   if (command.audio) refuse("{} takes only text. Drop --audio", model.name());
-  if (!command.tokens) prompt = text_prompt(model, command, text);
+  if (!command.tokens) prompt = text_prompt(model, file, command, text);
   model.check_ids(prompt);
   const int64_t length = std::ssize(prompt);
+  std::optional<int64_t> room = command.context;
+  if (const auto seq_len = command.runner.seq_len)
+    room = std::min(*seq_len, room.value_or(model.context_limit()));
   const int64_t wanted =
-      command.max_new_tokens.value_or(command.context ? INT32_MAX : LanguageModel::kDefaultAnswerTokens);
-  const int64_t context = model.choose_context(length, wanted, command.context);
+      command.max_new_tokens.value_or(room ? INT32_MAX : LanguageModel::kDefaultAnswerTokens);
+  const int64_t context = model.choose_context(length, wanted, room);
 
   GenerateOptions options = model.defaults();
   options.sampling = with_flags(options.sampling, command.sampling);
   options.max_new_tokens = std::min(wanted, context - length);
+  if (file.eos) options.stop_tokens.push_back(*file.eos);
   if (command.ignore_eos) options.stop_tokens.clear();
   std::optional<LogitsFile> logits;
   if (!command.logits.empty()) {
@@ -188,6 +226,7 @@ void execute(const RunCommand& command) {
   LanguageSession session = open_session(model, command.device, {context});
   options.prefill_chunk = session.prefill_chunk();
   notice("Prompt tokens: {}", length);
+  rehearse(command, session.decoder(), prompt, options);
   Sequence sequence = session.decoder().new_sequence();
   const Generation generation =
       generate(session.decoder(), sequence, prompt, options, [&](Token token) { return answer.push(token); });
@@ -196,7 +235,10 @@ void execute(const RunCommand& command) {
 
   if (generation.finish == Finish::kLength && options.max_new_tokens != command.max_new_tokens) {
     notice("The answer was cut after {} tokens, when the context of {} was full{}", generation.tokens.size(),
-           context, context < model.context_limit() ? ". Raise --context for more" : "");
+           context,
+           context < model.context_limit()
+               ? str(". Raise {} for more", command.runner.seq_len ? "--seq_len" : "--context")
+               : "");
   }
   report(command, prompt, generation, answer.text(), session.backend().description());
 }

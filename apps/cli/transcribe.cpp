@@ -48,7 +48,8 @@ TranscribeOptions options_of(const TranscribeCommand& command) {
   return {.language = command.language == "auto" ? "" : command.language,
           .translate = command.translate,
           .timestamps = !command.no_timestamps,
-          .word_timestamps = command.word_timestamps,
+          .word_timestamps =
+              command.word_timestamps || (!command.timed_lists.empty() && command.timed_lists != "segment"),
           .prompt = command.prompt,
           .delay_ms = command.delay,
           .live = command.stream || command.mic,
@@ -90,19 +91,27 @@ Segment spelt_as_ids(Segment segment) {
   return segment;
 }
 
+Artifact open_model(const TranscribeCommand& command) {
+  ModelFile file = model_file(command.model);
+  return Artifact(std::move(file.path), std::move(file.assets));
+}
+
 // A speech model on its device, and what the command wants of it.
 class Job {
  public:
   explicit Job(const TranscribeCommand& command)
       : command_(command),
         format_(command.format.value_or(command.json ? "json" : "text")),
-        artifact_(artifact_path(command.model)),
+        artifact_(open_model(command)),
         has_tokenizer_(artifact_.asset(text_task::kTokenizerAsset).has_value()),
         transcriber_(make_transcriber(artifact_, [this](int64_t bytes_needed) {
           std::unique_ptr<Backend> backend = open_device(command_.device, bytes_needed);
           device_ = backend->description();
           return backend;
         })) {
+    if ((command.timed_lists == "token" || command.timed_lists == "all") &&
+        artifact_.task()["kind"] != Json("transcribe_transducer"))
+      refuse("{} gives no times for single tokens. Use --timestamps segment", command.model.model);
     if (command.stream || command.mic) catch_interrupt();
     if (command.mic) notice("Listening. Press Ctrl-C to stop");
   }
@@ -144,9 +153,10 @@ class Job {
     }
     // The bar takes the terminal's last line, so text must not leave that open.
     TranscriptPrinter printer({.format = format_,
-                               .words = options.word_timestamps,
+                               .words = command_.word_timestamps,
                                .live = options.live,
-                               .whole_lines = progress && ::isatty(STDOUT_FILENO) != 0});
+                               .whole_lines = progress && ::isatty(STDOUT_FILENO) != 0,
+                               .timed_lists = command_.timed_lists});
     bool has_segments = false;
     const SegmentHandler on_segment = [&](const Segment& segment) {
       has_segments = true;
@@ -186,7 +196,8 @@ class Job {
 
 void execute(const TranscribeCommand& command) {
   check_flags(command);
-  const audio::OpenOptions open{.allow_raw = command.stream, .should_stop = [] { return interrupted != 0; }};
+  const audio::OpenOptions open{.allow_raw = command.stream || command.raw_audio,
+                                .should_stop = [] { return interrupted != 0; }};
   if (command.audio.size() <= 1) {
     // The audio comes first, since getting the model may take minutes.
     const auto source = command.mic ? audio::open_microphone(open) : audio::open_file(command.audio[0], open);

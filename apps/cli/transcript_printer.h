@@ -12,6 +12,7 @@ class TranscriptPrinter {
     bool words = false;        // each word with its own times
     bool live = false;         // segments are single words
     bool whole_lines = false;  // end the line after each segment
+    std::string timed_lists;   // to follow plain text: segment, word, token or all
   };
 
   explicit TranscriptPrinter(Style style);
@@ -23,11 +24,12 @@ class TranscriptPrinter {
   bool has_text() const { return has_text_; }
 
  private:
+  std::string timed_lists() const;
   std::string push_piece(const Word& piece);
 
   Style style_;
   std::optional<SubtitleWriter> subtitles_;
-  std::vector<Segment> segments_;  // for JSON only
+  std::vector<Segment> segments_;  // for JSON and timed lists only
   bool has_text_ = false;
   bool line_is_open_ = false;
 };

@@ -20,10 +20,21 @@ void refuse_to_overwrite(const std::vector<Path>& sources, const Path& output) {
   }
 }
 
+// Null if the model has none.
+Json bos_id(const Checkpoint& checkpoint, std::optional<Token> bos) {
+  const TextSettings& text = checkpoint.text;
+  if (!bos && text.tokenizer && !text.bos_token.empty()) bos = text.tokenizer->find(text.bos_token);
+  if (bos) return *bos;
+  const Json& stated = checkpoint.config["bos_token_id"];
+  return stated.is_int() && stated.as_int("bos_token_id") >= 0 ? stated : Json();
+}
+
 // Completes the task description, and returns the assets.
-Assets embed_text(const TextSettings& text, Json& task) {
+Assets embed_text(const Checkpoint& checkpoint, const ExportOptions& options, Json& task) {
+  const TextSettings& text = checkpoint.text;
   Assets assets;
   std::set<Token> stops = text.stop_tokens;
+  stops.insert(options.stop_tokens.begin(), options.stop_tokens.end());
   if (text.tokenizer) {
     assets[text_task::kTokenizerAsset] = text.tokenizer->serialize();
     if (const auto eos = text.tokenizer->find(text.eos_token); eos && !text.eos_token.empty())
@@ -37,6 +48,7 @@ Assets embed_text(const TextSettings& text, Json& task) {
       notice("The model will run only with --raw, because of {}", error.what());
     }
   }
+  task.set("bos_id", bos_id(checkpoint, options.bos));
   task.set("bos_token", text.bos_token);
   task.set("eos_token", text.eos_token);
   task.set("add_bos", text.add_bos);
@@ -74,7 +86,7 @@ void export_model(const Path& source, const Path& output, const ExportOptions& o
   merge_sibling_linears(draft);
   remove_dead_weights(draft);
 
-  Assets assets = embed_text(checkpoint.text, task);
+  Assets assets = embed_text(checkpoint, options, task);
   ArtifactWriter writer(output, draft.module, std::move(task), std::move(assets));
   write_weights(draft, writer, "Exporting " + model_name(source));
   writer.commit();

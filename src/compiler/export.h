@@ -1,9 +1,11 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "base/file.h"
 #include "quant/format.h"
+#include "text/token.h"
 
 namespace ingot {
 
@@ -13,8 +15,10 @@ struct ExportOptions {
   std::optional<Format> embedding_format;  // of embeddings, and of a head that is tied to one
   std::optional<Format> encoder_format;    // in place of `format`, for a speech model's encoder
   Layout layout = Layout::kPanels;
-  Path tokenizer;  // a tokenizer.json to use in place of the checkpoint's
-  Path params;     // a params.json to use in place of the one beside the weights
+  Path tokenizer;                  // a tokenizer.json to use in place of the checkpoint's
+  Path params;                     // a params.json to use in place of the one beside the weights
+  std::optional<Token> bos;        // in place of the checkpoint's, for a prompt that asks for one
+  std::vector<Token> stop_tokens;  // beside the checkpoint's
 };
 
 // Casts a checkpoint (see open_checkpoint) into an .ingot file.

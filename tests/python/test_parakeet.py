@@ -1,11 +1,9 @@
 """A tiny seeded Parakeet TDT checkpoint on long audio. test_matrix.py compares it with transformers."""
 
 import numpy as np
-from safetensors.torch import load_file
 
 from make_tiny import speechlike
-from program import tolerance
-from stages import distance, transcribe
+from stages import transcribe
 
 
 def test_eight_minutes_are_covered_to_the_end(ingot, tiny):

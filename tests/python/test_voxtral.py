@@ -33,7 +33,8 @@ def test_realtime_takes_another_delay(ingot, tiny):
     )
     with torch.no_grad():
         golden = golden_realtime(model, delay=2)
-    check_realtime(*transcribe(ingot, folder, golden["waveform"], "--delay", 160), golden, "cpu")
+    report, stages = transcribe(ingot, folder, golden["waveform"], "--delay", 160)
+    assert_matches_golden("voxtral_realtime", report["tokens"], stages, golden, "cpu")
     refusal = ingot.call("transcribe", folder, ingot.folder / "clip.wav", "--delay", 100, status=2).stderr
     assert "100 ms" in refusal and "80, 160" in refusal
 
