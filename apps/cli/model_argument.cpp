@@ -81,12 +81,14 @@ Path artifact_path(const ModelFlags& flags) {
 
 ModelFile model_file(ModelFlags flags) {
   if (flags.tokenizer.empty()) return {artifact_path(flags)};
-  if (fs::is_directory(flags.tokenizer)) flags.tokenizer = tokenizer_in(flags.tokenizer).string();
   flags.model = locate(flags.model).string();
   if (!is_artifact(flags.model)) return {artifact_path(flags)};
 
   TextSettings text;
-  use_tokenizer(std::exchange(flags.tokenizer, ""), text);
+  const Artifact artifact(flags.model);
+  // A template changes how some tokenizers read the spellings of special tokens.
+  if (const auto stored = artifact.asset(text_task::kTemplateAsset)) text.chat_template = as_text(*stored);
+  use_tokenizer(tokenizer_in(std::exchange(flags.tokenizer, "")), text);
   const Tokenizer& tokenizer = text.tokenizer.value();
   const auto find = [&](const std::string& spelling) {
     return spelling.empty() ? std::nullopt : tokenizer.find(spelling);

@@ -169,6 +169,7 @@ void rehearse(const RunCommand& command, Decoder& decoder, std::span<const Token
   for (int run = 1 - command.warmup; run < command.repeat; ++run) {
     Sequence sequence = decoder.new_sequence();
     const Generation generation = generate(decoder, sequence, prompt, options);
+    decoder.truncate(sequence, 0);
     if (run < 1) continue;
     report_phase("Prefill", std::ssize(prompt), generation.prefill_seconds);
     report_phase("Decode", generation.decode_steps, generation.decode_seconds);
