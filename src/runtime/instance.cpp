@@ -57,6 +57,14 @@ void Instance::load_weights(std::span<const Bytes> weights, const InstanceOption
   }
 }
 
+void Instance::copy_state(int group, int64_t (State::*unit)() const, int64_t from, int64_t to) {
+  for (size_t index = 0; index < pages_.size(); ++index) {
+    const int64_t bytes = (module_.states[index].*unit)();
+    if (module_.states[index].group != group || bytes == 0) continue;
+    backend_.copy(pages_[index].part(from * bytes, bytes), pages_[index].part(to * bytes, bytes));
+  }
+}
+
 Region Instance::allocate(int64_t bytes, std::shared_ptr<Buffer>& owner) {
   if (!guarded_) {
     owner = backend_.allocate(bytes);

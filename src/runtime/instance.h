@@ -34,12 +34,17 @@ class Instance {
   int groups() const { return static_cast<int>(pools_.size()); }
   PagePool& pool(int group) { return pools_[group]; }
 
+  // In every state of the group.
+  void copy_page(int group, int64_t from, int64_t to) { copy_state(group, &State::page_bytes, from, to); }
+  void copy_slot(int group, int64_t from, int64_t to) { copy_state(group, &State::slot_bytes, from, to); }
+
   // Memory that lives as long as `owner`.
   Region allocate(int64_t bytes, std::shared_ptr<Buffer>& owner);
   // Whether every guard byte is as it was. Waits for the back end.
   bool guards_intact();
 
  private:
+  void copy_state(int group, int64_t (State::*unit)() const, int64_t from, int64_t to);
   void load_weights(std::span<const Bytes> weights, const InstanceOptions& options);
 
   Backend& backend_;

@@ -1,1 +1,3 @@
-ingot_component(tasks SOURCES decoder.cpp generate.cpp language_model.cpp USES artifact runtime text)
+ingot_component(tasks
+  SOURCES audio_encoder.cpp decoder.cpp generate.cpp language_model.cpp
+  USES artifact audio runtime text)

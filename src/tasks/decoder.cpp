@@ -85,8 +85,9 @@ void Decoder::read_samples(std::span<Token> into) const {
   instance_.backend().read(samples_, std::as_writable_bytes(into));
 }
 
-void Decoder::read_logits(std::span<float> into) const {
-  instance_.backend().read(logits_, std::as_writable_bytes(into));
+void Decoder::read_logits(std::span<float> into, int64_t first_row) const {
+  const Region rows = logits_.part(first_row * vocabulary_ * kElementBytes, std::ssize(into) * kElementBytes);
+  instance_.backend().read(rows, std::as_writable_bytes(into));
 }
 
 const Call& Decoder::prepare_call(std::span<const Feed> feeds, std::span<const Argument> more) {

@@ -57,7 +57,7 @@ class Decoder {
 
   // The last step's results, a row for each of its outputs.
   void read_samples(std::span<Token> into) const;
-  void read_logits(std::span<float> into) const;
+  void read_logits(std::span<float> into, int64_t first_row = 0) const;
 
  private:
   const Call& prepare_call(std::span<const Feed> feeds, std::span<const Argument> more);

@@ -77,13 +77,7 @@ class TokenSource {
   }
 
   void queue(std::span<const Token> tokens, size_t outputs) {
-    const SamplingOptions& sampling = options_.sampling;
-    settings_.assign(outputs, {.temperature = sampling.temperature,
-                               .top_k = sampling.top_k,
-                               .top_p = sampling.top_p,
-                               .min_p = sampling.min_p,
-                               .key = sampling_key(sampling.seed, queued_),
-                               .limit = static_cast<int32_t>(limit_)});
+    settings_.assign(outputs, sample_settings(options_.sampling, queued_, limit_));
     const Feed feed{&sequence_, tokens, settings_};
     decoder_.step({&feed, 1}, next_embeddings(tokens.size()));
     Slot& slot = slots_[queued_ % slots_.size()];
@@ -125,6 +119,15 @@ class TokenSource {
 };
 
 }  // namespace
+
+op::SampleSettings sample_settings(const SamplingOptions& sampling, int64_t index, int64_t limit) {
+  return {.temperature = sampling.temperature,
+          .top_k = sampling.top_k,
+          .top_p = sampling.top_p,
+          .min_p = sampling.min_p,
+          .key = sampling_key(sampling.seed, index),
+          .limit = static_cast<int32_t>(limit)};
+}
 
 Generation generate(Decoder& decoder, Sequence& sequence, std::span<const Token> prompt,
                     const GenerateOptions& options, const std::function<bool(Token)>& on_token) {

@@ -19,6 +19,9 @@ struct GenerateOptions {
   std::function<void(std::span<const float>)> on_prompt_logits;
 };
 
+// For the draw of an answer's token number `index`, among the ids below `limit`.
+op::SampleSettings sample_settings(const SamplingOptions& sampling, int64_t index, int64_t limit);
+
 enum class Finish : uint8_t { kStopToken, kLength, kCaller };
 
 struct Generation {

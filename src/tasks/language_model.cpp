@@ -1,6 +1,8 @@
 #include "tasks/language_model.h"
 
+#include "artifact/hash.h"
 #include "artifact/text_task.h"
+#include "base/gumbel.h"
 #include "text/chat_template.h"
 
 namespace ingot {
@@ -11,7 +13,9 @@ namespace {
 constexpr int64_t kCpuPrefillChunk = 512;
 constexpr int64_t kGpuPrefillChunk = 2048;
 
-int64_t pages_for(Capacity capacity) { return ceil_div(capacity.context, kPageTokens) * capacity.sequences; }
+int64_t pages_for(Capacity capacity) {
+  return capacity.pages > 0 ? capacity.pages : ceil_div(capacity.context, kPageTokens) * capacity.sequences;
+}
 
 // The bytes that the most demanding node reads and writes, weights aside.
 int64_t widest_node(const Function& function, std::span<const int64_t> symbols) {
@@ -51,11 +55,18 @@ SamplingOptions read_sampling(const Json& stored) {
           .repetition_penalty = number("repetition_penalty", 1)};
 }
 
-InstanceOptions instance_options(const Artifact& artifact, const Backend& backend, Capacity capacity) {
-  InstanceOptions options{.pages = {pages_for(capacity)}, .slots = capacity.sequences};
+InstanceOptions state_for(const LanguageModel& model, Capacity capacity) {
+  InstanceOptions options{.pages = {pages_for(capacity)}, .slots = capacity.sequences + capacity.spare_slots};
+  if (const std::optional<AudioWindow>& window = model.audio_window())
+    options.pages.push_back(window->pages());
+  return options;
+}
+
+InstanceOptions instance_options(const LanguageModel& model, const Backend& backend, Capacity capacity) {
+  InstanceOptions options = state_for(model, capacity);
   // A device of its own has copied the weights. The processor computes on the mapped pages.
   if (backend.is_asynchronous())
-    options.after_loading = [&](Bytes weight) { artifact.file().release(weight); };
+    options.after_loading = [&](Bytes weight) { model.artifact().file().release(weight); };
   return options;
 }
 
@@ -64,7 +75,9 @@ InstanceOptions instance_options(const Artifact& artifact, const Backend& backen
 LanguageModel::LanguageModel(Path path, Artifact::Replacements assets)
     : artifact_(std::move(path), std::move(assets)) {
   const std::string origin = artifact_.file().path().string();
-  if (artifact_.task()["kind"] != Json(text_task::kKind)) {
+  if (artifact_.task()["kind"] == Json(text_task::kHearingKind)) {
+    audio_window_.emplace(artifact_);
+  } else if (artifact_.task()["kind"] != Json(text_task::kKind)) {
     refuse("{}: does not generate text. See `ingot inspect` for what it does", origin);
   }
   try {
@@ -87,8 +100,10 @@ void LanguageModel::read_task() {
   eos_token_ = task["eos_token"].as_string("eos_token");
   add_bos_ = task["add_bos"].as_bool("add_bos");
   defaults_.sampling = read_sampling(task["sampling"]);
-  for (const Json& id : task["stop_tokens"].as_array("stop_tokens")) {
-    defaults_.stop_tokens.push_back(static_cast<Token>(id.as_int("stop_tokens")));
+  for (const char* key : {"stop_tokens", "end_tokens"}) {
+    if (task[key].is_null()) continue;
+    for (const Json& id : task[key].as_array(key))
+      defaults_.stop_tokens.push_back(static_cast<Token>(id.as_int(key)));
   }
 }
 
@@ -98,8 +113,11 @@ const Tokenizer& LanguageModel::tokenizer() const {
   return *tokenizer_;
 }
 
-bool LanguageModel::has_chat_template() const {
-  return artifact_.asset(text_task::kTemplateAsset).has_value();
+std::optional<std::string_view> LanguageModel::chat_template() const {
+  // A model that hears brings its own, which knows where audio goes.
+  if (hears()) return artifact_.task()["chat_template"].as_string("chat_template");
+  const std::optional<Bytes> source = artifact_.asset(text_task::kTemplateAsset);
+  return source ? std::optional(as_text(*source)) : std::nullopt;
 }
 
 std::vector<Token> LanguageModel::raw_prompt(std::string_view text) const {
@@ -112,15 +130,50 @@ std::vector<Token> LanguageModel::raw_prompt(std::string_view text) const {
 
 std::vector<Token> LanguageModel::chat_prompt(Json::Array messages, Json variables) const {
   const Tokenizer& encoder = tokenizer();
-  const std::optional<Bytes> source = artifact_.asset(text_task::kTemplateAsset);
+  const std::optional<std::string_view> source = chat_template();
   if (!source) refuse("{} has no chat template. Use its instruction-tuned version, or a plain prompt", name_);
   variables.set("messages", std::move(messages));
   variables.set("add_generation_prompt", true);
   if (!bos_token_.empty()) variables.set("bos_token", bos_token_);
   if (!eos_token_.empty()) variables.set("eos_token", eos_token_);
   // The template alone places special tokens, as in transformers.
-  return encoder.encode(
-      ChatTemplate(as_text(*source), str("the chat template of {}", name_)).render(variables));
+  return encoder.encode(ChatTemplate(*source, str("the chat template of {}", name_)).render(variables));
+}
+
+Prompt LanguageModel::with_audio(std::span<const Token> tokens,
+                                 std::span<const std::shared_ptr<const std::vector<float>>> clips) const {
+  if (!audio_window_) {
+    if (!clips.empty()) refuse("{} takes only text. Leave the audio out, or use a model that hears", name_);
+    return {{tokens.begin(), tokens.end()}};
+  }
+  const int64_t place = artifact_.task()["audio_token"].as_int("audio_token");
+  if (const int64_t places = std::ranges::count(tokens, place); places != std::ssize(clips)) {
+    refuse(
+        "the prompt has {} places for audio and {} recordings. Give audio only in the user's messages, and "
+        "do not spell {} in text",
+        places, clips.size(), tokenizer().token_bytes(static_cast<Token>(place)));
+  }
+  Prompt prompt;
+  for (const Token token : tokens) {
+    if (token != place) {
+      prompt.tokens.push_back(token);
+      continue;
+    }
+    const auto& samples = clips[prompt.clips.size()];
+    if (samples->empty()) refuse("a recording holds no sound. Give one to ask about");
+    const int64_t count = audio_window_->tokens_for(std::ssize(*samples));
+    prompt.clips.push_back({std::ssize(prompt.tokens), count, samples});
+    const uint64_t hash = hash_of(std::as_bytes(std::span(*samples)));
+    for (int64_t row = 0; row < count; ++row)
+      prompt.tokens.push_back(-1 - static_cast<Token>(sampling_key(hash, row) >> 1));
+  }
+  return prompt;
+}
+
+void LanguageModel::check_prompt(const Prompt& prompt) const {
+  std::vector<Token> ids = prompt.tokens;
+  for (const Prompt::Clip& clip : prompt.clips) std::fill_n(ids.begin() + clip.position, clip.tokens, 0);
+  check_ids(ids);
 }
 
 void LanguageModel::check_ids(std::span<const Token> prompt) const {
@@ -152,8 +205,10 @@ MemoryEstimate LanguageModel::estimate_memory(Capacity capacity) const {
   const Module& module = artifact_.module();
   MemoryEstimate estimate;
   for (const Weight& weight : module.weights) estimate.weights += weight.bytes();
+  const InstanceOptions room = state_for(*this, capacity);
   for (const State& state : module.states) {
-    estimate.state += state.page_bytes() * pages_for(capacity) + state.slot_bytes() * capacity.sequences;
+    if (state.group >= std::ssize(room.pages)) continue;  // loading refuses it
+    estimate.state += state.page_bytes() * room.pages[state.group] + state.slot_bytes() * room.slots;
   }
   const int64_t rows = std::max(std::min(capacity.context, kGpuPrefillChunk), capacity.sequences);
   // Doubled for the residual stream and for the kernels' own copies of their inputs.
@@ -163,13 +218,20 @@ MemoryEstimate LanguageModel::estimate_memory(Capacity capacity) const {
 
 LanguageSession::LanguageSession(const LanguageModel& model, std::unique_ptr<Backend> backend,
                                  Capacity capacity)
-    : backend_(std::move(backend)),
-      instance_(*backend_, model.artifact().module(), model.artifact().weights(),
-                instance_options(model.artifact(), *backend_, capacity)),
-      decoder_(instance_) {}
+    : LanguageSession(model, *backend, capacity) {
+  own_backend_ = std::move(backend);
+}
+
+LanguageSession::LanguageSession(const LanguageModel& model, Backend& backend, Capacity capacity)
+    : instance_(backend, model.artifact().module(), model.artifact().weights(),
+                instance_options(model, backend, capacity)),
+      decoder_(instance_) {
+  if (const std::optional<AudioWindow>& window = model.audio_window())
+    audio_encoder_.emplace(instance_, *window);
+}
 
 int64_t LanguageSession::prefill_chunk() const {
-  return backend_->is_asynchronous() ? kGpuPrefillChunk : kCpuPrefillChunk;
+  return backend().is_asynchronous() ? kGpuPrefillChunk : kCpuPrefillChunk;
 }
 
 }  // namespace ingot

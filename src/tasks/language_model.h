@@ -1,7 +1,9 @@
 #pragma once
 
 #include "artifact/artifact.h"
+#include "tasks/audio_encoder.h"
 #include "tasks/generate.h"
+#include "tasks/prompt.h"
 #include "text/tokenizer.h"
 
 namespace ingot {
@@ -10,6 +12,8 @@ namespace ingot {
 struct Capacity {
   int64_t context = 0;  // positions of each sequence
   int64_t sequences = 1;
+  int64_t pages = 0;        // that they share; with 0, enough for each to fill its context
+  int64_t spare_slots = 0;  // for snapshots
 };
 
 struct MemoryEstimate {
@@ -31,12 +35,16 @@ class LanguageModel {
   const Artifact& artifact() const { return artifact_; }
   const std::string& name() const { return name_; }
   int64_t vocabulary() const { return vocabulary_; }
+  // Ids from here on have no text.
+  int64_t drawable_tokens() const {
+    return tokenizer_ ? std::min<int64_t>(tokenizer_->size(), vocabulary_) : vocabulary_;
+  }
   int64_t context_limit() const { return context_limit_; }
 
   bool has_tokenizer() const { return tokenizer_.has_value(); }
   // Refuses a model that has none.
   const Tokenizer& tokenizer() const;
-  bool has_chat_template() const;
+  bool has_chat_template() const { return chat_template().has_value(); }
 
   // `text` as it is, after one BOS if the model expects one.
   std::vector<Token> raw_prompt(std::string_view text) const;
@@ -44,8 +52,16 @@ class LanguageModel {
   // the template, such as tools.
   std::vector<Token> chat_prompt(Json::Array messages, Json variables = {}) const;
 
+  // Whether its prompts may hold audio. A chat message then takes parts of the type "audio".
+  bool hears() const { return audio_window_.has_value(); }
+  const std::optional<AudioWindow>& audio_window() const { return audio_window_; }
+  // Puts the clips, of 16 kHz samples, where chat_prompt() has left a place for each.
+  Prompt with_audio(std::span<const Token> tokens,
+                    std::span<const std::shared_ptr<const std::vector<float>>> clips) const;
+
   // Refuses an empty prompt and an id outside the vocabulary.
   void check_ids(std::span<const Token> prompt) const;
+  void check_prompt(const Prompt& prompt) const;
   // The context for a prompt and its answer: `requested`, or else what they need as far as the model allows.
   // Refuses one that the model cannot have, or that the prompt fills.
   int64_t choose_context(int64_t prompt_tokens, int64_t answer_tokens,
@@ -58,9 +74,11 @@ class LanguageModel {
 
  private:
   void read_task();
+  std::optional<std::string_view> chat_template() const;
 
   Artifact artifact_;
   std::optional<Tokenizer> tokenizer_;
+  std::optional<AudioWindow> audio_window_;
   std::string name_;
   int64_t vocabulary_ = 0;
   int64_t context_limit_ = 0;
@@ -74,16 +92,21 @@ class LanguageModel {
 class LanguageSession {
  public:
   LanguageSession(const LanguageModel& model, std::unique_ptr<Backend> backend, Capacity capacity);
+  // On a back end that it shares, and that outlives it.
+  LanguageSession(const LanguageModel& model, Backend& backend, Capacity capacity);
 
-  Backend& backend() const { return *backend_; }
+  Backend& backend() const { return instance_.backend(); }
+  // Null unless the model hears.
+  AudioEncoder* audio_encoder() { return audio_encoder_ ? &*audio_encoder_ : nullptr; }
   Decoder& decoder() { return decoder_; }
   // The prompt tokens of one step that suit the device.
   int64_t prefill_chunk() const;
 
  private:
-  std::unique_ptr<Backend> backend_;
+  std::unique_ptr<Backend> own_backend_;
   Instance instance_;
   Decoder decoder_;
+  std::optional<AudioEncoder> audio_encoder_;
 };
 
 }  // namespace ingot

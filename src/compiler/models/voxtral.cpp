@@ -2,6 +2,7 @@
 // Mistral.
 #include <cmath>
 
+#include "artifact/text_task.h"
 #include "audio/mel.h"
 #include "compiler/models/dense_decoder.h"
 #include "compiler/models/models.h"
@@ -19,12 +20,32 @@ constexpr int kEncoderGroup = 1;
 constexpr int kStackedFrames = 4;
 constexpr int64_t kMelFramesPerToken = 8;
 
+// Mistral's turns, with one [AUDIO] where a recording's embeddings go.
+constexpr const char* kChatTemplate = R"({{- '<s>' }}
+{%- for message in messages %}
+  {%- set marks = {'system': ['[SYSTEM_PROMPT]', '[/SYSTEM_PROMPT]'], 'user': ['[INST]', '[/INST]'],
+                   'assistant': ['', '</s>']} %}
+  {%- if message.role not in marks or tools %}
+    {{- raise_exception('Voxtral takes only system, user and assistant messages, and no tools') }}
+  {%- endif %}
+  {{- marks[message.role][0] }}
+  {%- if message.content is string %}
+    {{- message.content }}
+  {%- else %}
+    {%- for part in message.content %}
+      {{- '[BEGIN_AUDIO][AUDIO]' if part.type == 'audio' else part.text }}
+    {%- endfor %}
+  {%- endif %}
+  {{- marks[message.role][1] }}
+{%- endfor %})";
+
 // Tekken's control tokens.
 enum Control : uint8_t {
   kBos = 1,
   kEos = 2,
   kInst = 3,
   kEndInst = 4,
+  kAudio = 24,
   kBeginAudio = 25,
   kStreamingPad = 32,
   kTranscribe = 34
@@ -132,7 +153,9 @@ Json build_voxtral(nn::Builder& builder) {
 
   Json task = build_dense_decoder(builder, config.section("text_config"),
                                   {.scope = "language_model", .adds_embeddings = true});
-  task.set("kind", "transcribe_prompted");
+  task.set("kind", text_task::kHearingKind);
+  task.set("chat_template", kChatTemplate);
+  task.set("audio_token", int{kAudio});
   task.set("mel", audio::MelSettings::relative_floor(bins).to_json());
   task.set("encoder_rows", kWindowFrames / 2);
   task.set("before_audio", ids({kBos, kInst, kBeginAudio}));

@@ -1,13 +1,12 @@
 #pragma once
 
-#include "audio/mel.h"
+#include "tasks/audio_encoder.h"
 #include "tasks/generate.h"
 #include "tasks/speech/transcriber.h"
 
 namespace ingot {
 
-// A language model with audio in its prompt. The encoder takes windows of a fixed length, and each gives the
-// same number of embeddings.
+// A language model with audio in its prompt.
 class Listener {
  public:
   using TensorHandler = decltype(TranscribeOptions::on_tensor);
@@ -27,19 +26,10 @@ class Listener {
   const std::vector<Token>& prompt() const { return prompt_; }
 
  private:
-  struct Window {
-    int64_t frames, samples, encoder_rows, embeddings, width;
-  };
-  static Window read_window(const Artifact& artifact, const audio::MelSettings& mel);
-  static std::vector<int64_t> pages_for(const Artifact& artifact, const Window& window, int64_t samples,
-                                        int64_t text_tokens);
-  void encode_audio(std::span<const float> features, std::span<float> embeddings);
-
   const Json& task_;
-  audio::MelSettings mel_;
-  Window window_;
+  AudioWindow window_;
   SpeechSession session_;
-  Executable encoder_;
+  AudioEncoder encoder_;
   Decoder decoder_;
   Sequence sequence_;
   std::vector<Token> prompt_;

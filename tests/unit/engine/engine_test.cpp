@@ -1,0 +1,252 @@
+// Whatever the engine does to go faster, an answer equals that of `generate` on the reference back end.
+#include "tasks/engine/engine.h"
+
+#include <gtest/gtest.h>
+
+#include <future>
+#include <random>
+
+#include "backends/registry.h"
+#include "base/strings.h"
+#include "engine/tiny_model.h"
+
+namespace ingot {
+namespace {
+
+using Tokens = std::vector<Token>;
+
+struct Answer {
+  Tokens tokens;
+  std::vector<ReplyToken> scored;
+  Outcome outcome;
+};
+
+Answer collect(Reply reply) {
+  Answer answer;
+  for (;;) {
+    const ReplyUpdate update = reply.wait(std::chrono::seconds(1));
+    for (const ReplyToken& token : update.tokens)
+      answer.tokens.push_back(answer.scored.emplace_back(token).token);
+    if (!update.outcome) continue;
+    answer.outcome = *update.outcome;
+    return answer;
+  }
+}
+
+Tokens random_tokens(int count, unsigned seed) {
+  std::mt19937 random(seed);
+  Tokens tokens(count);
+  for (Token& token : tokens) token = static_cast<Token>(random() % kTinyVocabulary);
+  return tokens;
+}
+
+Request request(Tokens prompt, int64_t count, SamplingOptions sampling = {.temperature = 0},
+                Tokens stops = {}) {
+  return {.prompt = {std::move(prompt)},
+          .sampling = std::move(sampling),
+          .max_new_tokens = count,
+          .stop_tokens = std::move(stops)};
+}
+
+std::vector<std::string> devices() {
+  const std::string listed = environment("INGOT_TEST_DEVICES").value_or("cpu,vulkan");
+  const std::vector<std::string_view> names = split(listed, ',');
+  return {names.begin(), names.end()};
+}
+
+class EngineTest : public testing::TestWithParam<std::tuple<TinyKind, std::string>> {
+ protected:
+  Engine& start(EngineOptions options) {
+    if (options.context == 0) options.context = 512;
+    return engine_.emplace(model_, open_backend({.device = std::get<1>(GetParam()), .threads = 1}), options);
+  }
+
+  Tokens alone(const Request& asked) const {
+    LanguageSession session(model_, open_backend({.device = "reference"}), {.context = 1024});
+    Sequence sequence = session.decoder().new_sequence();
+    return generate(session.decoder(), sequence, asked.prompt.tokens,
+                    {.sampling = asked.sampling,
+                     .max_new_tokens = asked.max_new_tokens,
+                     .stop_tokens = asked.stop_tokens})
+        .tokens;
+  }
+
+  // Submits them together.
+  std::vector<Answer> expect_as_alone(int count, const std::function<Request(int)>& make) {
+    std::vector<Reply> replies;
+    std::vector<Answer> answers;
+    replies.reserve(count);
+    for (int i = 0; i < count; ++i) replies.push_back(engine_->submit(make(i)));
+    for (int i = 0; i < count; ++i) {
+      EXPECT_EQ(answers.emplace_back(collect(std::move(replies[i]))).tokens, alone(make(i)))
+          << "request " << i;
+      EXPECT_FALSE(answers.back().outcome.error);
+    }
+    expect_no_page_lost();
+    return answers;
+  }
+
+  void expect_no_page_lost() const {
+    const EngineStats stats = engine_->stats();
+    EXPECT_EQ(stats.running + stats.waiting, 0);
+    EXPECT_EQ(stats.free_pages + stats.cached_pages, stats.pages);
+  }
+
+  static Request varied(int i) {
+    SamplingOptions sampling{.temperature = i % 2 == 0 ? 0.0F : 0.9F, .seed = static_cast<uint64_t>(i)};
+    sampling.frequency_penalty = i % 5 == 4 ? 0.3F : 0;
+    return request(random_tokens(1 + 23 * i, i), 40, sampling, i % 3 == 2 ? Tokens{5} : Tokens{});
+  }
+
+  TinyKind kind_ = std::get<0>(GetParam());
+  LanguageModel model_ = tiny_model(kind_);
+  LanguageModel draft_ = tiny_model(kind_, 0.15F);
+  std::optional<Engine> engine_;
+};
+
+TEST_P(EngineTest, BatchedWithChunkedPrompts) {
+  start({.batch = 4, .prefill_chunk = 32});
+  expect_as_alone(7, varied);
+  EXPECT_LT(engine_->stats().steps, engine_->stats().generated_tokens);
+}
+
+TEST_P(EngineTest, TheSamePromptAndThenASecondTurnReuseEarlierWork) {
+  start({});
+  Tokens prompt = random_tokens(100, 1);
+  const auto ask = [&] { return expect_as_alone(1, [&](int) { return request(prompt, 20); })[0]; };
+  EXPECT_EQ(ask().outcome.reused_tokens, 0);
+  const Answer again = ask();
+  EXPECT_EQ(again.outcome.reused_tokens, kind_ == TinyKind::kHybrid ? 92 : 99);
+  prompt.insert(prompt.end(), again.tokens.begin(), again.tokens.end());
+  prompt.insert(prompt.end(), {1, 2, 3});
+  EXPECT_GE(ask().outcome.reused_tokens, 119);
+  prompt[95] = (prompt[95] + 1) % kTinyVocabulary;
+  EXPECT_LE(ask().outcome.reused_tokens, 95);
+}
+
+TEST_P(EngineTest, SeveralAnswersReadTheirPromptOnce) {
+  start({.batch = 3});
+  expect_as_alone(
+      3, [](int i) { return request(random_tokens(90, 2), 30, {.seed = static_cast<uint64_t>(i)}); });
+  EXPECT_GE(engine_->stats().reused_tokens, 2 * 82);
+}
+
+TEST_P(EngineTest, AfterPreemption) {
+  start({.context = 192, .batch = 3, .total_tokens = 192});
+  expect_as_alone(4, [](int i) { return request(random_tokens(20, i), 130, {.seed = 7}); });
+  EXPECT_GT(engine_->stats().preemptions, 0);
+}
+
+TEST_P(EngineTest, WithADraftModel) {
+  start({.batch = 2, .speculation = Speculation::kDraftModel, .draft_tokens = 3, .draft = &draft_});
+  expect_as_alone(6, varied);
+  const EngineStats stats = engine_->stats();
+  EXPECT_GT(stats.accepted_tokens, stats.drafted_tokens / 4);
+  EXPECT_LT(stats.accepted_tokens, stats.drafted_tokens);
+}
+
+TEST_P(EngineTest, WithPromptLookup) {
+  start({.batch = 2, .speculation = Speculation::kPromptLookup});
+  // The bias leaves three tokens, whose runs soon repeat.
+  const SamplingOptions few{.logit_bias = {{1, 30.0F}, {2, 30.0F}, {3, 30.0F}}};
+  expect_as_alone(2, [&](int i) { return request(random_tokens(30, i), 100, few); });
+  const EngineStats stats = engine_->stats();
+  EXPECT_GT(stats.accepted_tokens, 0);
+  EXPECT_LT(stats.accepted_tokens, stats.drafted_tokens);
+}
+
+TEST_P(EngineTest, ManyThreadsSubmitAndCancel) {
+  start({.context = 256, .batch = 3, .total_tokens = 320, .prefill_chunk = 32});
+  const auto client = [&](int id) {
+    for (int i = 0; i < 4; ++i) {
+      Reply dropped = engine_->submit(request(random_tokens(32, i), 200));
+      if (i % 2 == 0) dropped.wait(std::chrono::seconds(5));
+      dropped.cancel();
+      EXPECT_EQ(collect(engine_->submit(varied(id))).tokens, alone(varied(id)));
+      EXPECT_FALSE(collect(std::move(dropped)).outcome.error);
+    }
+  };
+  std::vector<std::future<void>> clients(4);
+  for (int id = 0; id < 4; ++id) clients[id] = std::async(std::launch::async, client, id);
+  for (auto& each : clients) each.get();
+  EXPECT_GT(engine_->stats().cancelled, 0);
+  expect_no_page_lost();
+}
+
+std::string name_of(const testing::TestParamInfo<EngineTest::ParamType>& test) {
+  const std::array kinds = {"attention", "windowed", "hybrid"};
+  return str("{}_{}", std::get<1>(test.param), kinds[static_cast<int>(std::get<0>(test.param))]);
+}
+
+INSTANTIATE_TEST_SUITE_P(, EngineTest,
+                         testing::Combine(testing::Values(TinyKind::kAttention, TinyKind::kWindowed,
+                                                          TinyKind::kHybrid),
+                                          testing::ValuesIn(devices())),
+                         name_of);
+
+class OneEngine : public testing::Test {
+ protected:
+  LanguageModel model_ = tiny_model(TinyKind::kAttention);
+  std::optional<Engine> engine_{std::in_place, model_, open_backend({.device = "cpu", .threads = 2}),
+                                EngineOptions{.context = 128, .batch = 2}};
+};
+
+TEST_F(OneEngine, LogProbabilitiesAreTheModelsOwn) {
+  Request asked = request({1, 2}, 5, {.temperature = 0, .logit_bias = {{3, 100.0F}}});
+  asked.likeliest = kTinyVocabulary;
+  const Answer answer = collect(engine_->submit(std::move(asked)));
+  ASSERT_EQ(answer.tokens, Tokens(5, 3));
+  for (const ReplyToken& token : answer.scored) {
+    double total = 0;
+    for (const ScoredToken& each : token.likeliest) total += std::exp(each.log_probability);
+    EXPECT_NEAR(total, 1, 1e-5);
+    EXPECT_TRUE(std::ranges::is_sorted(token.likeliest, std::greater(), &ScoredToken::log_probability));
+    EXPECT_EQ(std::ranges::find(token.likeliest, 3, &ScoredToken::token)->log_probability,
+              token.log_probability);
+    EXPECT_LT(token.log_probability, -0.01);
+  }
+}
+
+// Allows only the token after the last, until there is none.
+class Counting : public TokenConstraint {
+  void mask(std::span<float> logits) override {
+    for (Token id = 0; id < std::ssize(logits); ++id) logits[id] = id == next_ ? logits[id] : -INFINITY;
+  }
+  void accept(Token token) override { next_ = token + 1; }
+  Token next_ = kTinyVocabulary - 3;
+};
+
+TEST_F(OneEngine, AFaultInOneRequestSparesTheOthers) {
+  Request counting = request({1}, 10);
+  counting.constraint = std::make_unique<Counting>();
+  Reply other = engine_->submit(request({2}, 500));
+  const Answer counted = collect(engine_->submit(std::move(counting)));
+  EXPECT_EQ(counted.tokens, (Tokens{21, 22, 23}));
+  EXPECT_TRUE(counted.outcome.error);
+  const Answer full = collect(std::move(other));
+  EXPECT_EQ(full.tokens.size(), 127);
+  EXPECT_EQ(full.outcome.finish, Finish::kLength);
+  EXPECT_FALSE(engine_->failure());
+}
+
+TEST_F(OneEngine, RefusesWhatCouldNeverRun) {
+  EXPECT_THROW(engine_->submit(request(Tokens(128, 1), 1)), InputError);
+  EXPECT_THROW(engine_->submit(request({}, 1)), InputError);
+  EXPECT_THROW(engine_->submit(request({-1}, 1)), InputError);
+  EXPECT_THROW(engine_->submit(request({1}, 1, {.logit_bias = {{kTinyVocabulary, 1.0F}}})), InputError);
+  EXPECT_TRUE(collect(engine_->submit(request({1}, 0))).tokens.empty());
+}
+
+TEST_F(OneEngine, StoppingEndsEveryRequest) {
+  std::vector<Reply> replies;
+  replies.reserve(500);
+  for (int i = 0; i < 500; ++i) replies.push_back(engine_->submit(request(random_tokens(5, i), 100)));
+  engine_.reset();
+  for (Reply& reply : replies) {
+    const Answer answer = collect(std::move(reply));
+    EXPECT_TRUE(answer.outcome.error || answer.tokens.size() == 100);
+  }
+}
+
+}  // namespace
+}  // namespace ingot
