@@ -71,7 +71,7 @@ void execute(const ExportRequest& request) {
 
 Path in_place_of_program(const Path& path) {
   std::error_code error;
-  const Path exported = Path(path).replace_extension(".ingot");
+  Path exported = Path(path).replace_extension(".ingot");
   const bool is_exported = exported != path && fs::exists(exported, error);
   if (fs::is_regular_file(path, error)) {
     const FileKind kind = kind_of(MappedFile(path).bytes());
