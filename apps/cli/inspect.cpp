@@ -25,6 +25,12 @@ int64_t state_bytes_per_token(const Module& module) {
   return bytes;
 }
 
+int64_t state_bytes_per_sequence(const Module& module) {
+  int64_t bytes = 0;
+  for (const State& state : module.states) bytes += state.slot_bytes();
+  return bytes;
+}
+
 Json to_json(const Artifact& artifact, const InspectCommand& command) {
   const Module& module = artifact.module();
   Json::Array weights;
@@ -52,6 +58,7 @@ Json to_json(const Artifact& artifact, const InspectCommand& command) {
                       {"assets", Json::list(artifact.asset_names())},
                       {"parameters", parameters_of(module)},
                       {"state_bytes_per_token", state_bytes_per_token(module)},
+                      {"state_bytes_per_sequence", state_bytes_per_sequence(module)},
                       {"functions", std::move(functions)},
                       {"weights", std::move(weights)}};
 }
@@ -70,7 +77,9 @@ void print_summary(const Artifact& artifact) {
   }
   for (const auto& [kind, bytes] : bytes_by_kind)
     print_field("weights", str("{} of {}", human_bytes(bytes), kind));
-  print_field("state", str("{} a token", human_bytes(state_bytes_per_token(module))));
+  const int64_t fixed = state_bytes_per_sequence(module);
+  print_field("state", str("{} a token{}", human_bytes(state_bytes_per_token(module)),
+                           fixed > 0 ? str(", and {} a sequence", human_bytes(fixed)) : ""));
   print_field("assets", artifact.asset_names().empty() ? "none" : join(artifact.asset_names(), ", "));
   for (const Function& function : module.functions) print_field("function", signature(function));
 }

@@ -81,6 +81,42 @@ def gemma3_text(**changes):
     return TEXT | sizes | {"sliding_window_pattern": 2, "rope_parameters": by_layer} | changes
 
 
+def qwen35_families():
+    vision = {
+        "depth": 1,
+        "hidden_size": 32,
+        "intermediate_size": 32,
+        "num_heads": 2,
+        "out_hidden_size": 128,
+        "patch_size": 4,
+        "num_position_embeddings": 16,
+    }
+    moe = qwen35_text()
+    dense = {key: value for key, value in moe.items() if "expert" not in key and "moe" not in key}
+    dense |= {"intermediate_size": 96, "tie_word_embeddings": True}
+    # As deep as the other families, to be held to their bounds in int4. Rounding can swap a token's last
+    # expert, so it takes enough of them for that one to weigh little.
+    short = {"num_hidden_layers": 2, "layer_types": ["linear_attention", "full_attention"]}
+    odd = {"shared_expert_intermediate_size": 72, "attention_bias": True, "linear_value_head_dim": 24}
+    return {
+        "qwen35_moe": (
+            tf.Qwen3_5MoeForConditionalGeneration,
+            tf.Qwen3_5MoeConfig(text_config=moe, vision_config=vision),
+        ),
+        "qwen35_moe_text": (tf.Qwen3_5MoeForCausalLM, tf.Qwen3_5MoeTextConfig(**moe)),
+        "qwen35_moe_short": (
+            tf.Qwen3_5MoeForCausalLM,
+            tf.Qwen3_5MoeTextConfig(**moe | short | {"num_experts_per_tok": 7}),
+        ),
+        "qwen35_moe_odd": (tf.Qwen3_5MoeForCausalLM, tf.Qwen3_5MoeTextConfig(**moe | odd)),
+        "qwen35": (
+            tf.Qwen3_5ForConditionalGeneration,
+            tf.Qwen3_5Config(text_config=dense | short, vision_config=vision, tie_word_embeddings=True),
+        ),
+        "qwen35_text": (tf.Qwen3_5ForCausalLM, tf.Qwen3_5TextConfig(**dense)),
+    }
+
+
 def whisper(mels, vocab, decoder_layers):
     return tf.WhisperConfig(
         vocab_size=vocab,
@@ -318,28 +354,14 @@ def text_families():
             tf.Gemma3ForConditionalGeneration,
             tf.Gemma3Config(text_config=gemma3_text(num_key_value_heads=1), vision_config=vision),
         ),
+        **qwen35_families(),
     }
 
 
 def families():
     """name -> (model class, config, golden function)"""
-    vision = {
-        "depth": 1,
-        "hidden_size": 32,
-        "intermediate_size": 32,
-        "num_heads": 2,
-        "out_hidden_size": 128,
-        "patch_size": 4,
-        "num_position_embeddings": 16,
-    }
     return {
         **{name: (*family, golden_text) for name, family in text_families().items()},
-        "qwen35_moe": (
-            tf.Qwen3_5MoeForConditionalGeneration,
-            tf.Qwen3_5MoeConfig(text_config=qwen35_text(), vision_config=vision),
-            golden_text,
-        ),
-        "qwen35_moe_text": (tf.Qwen3_5MoeForCausalLM, tf.Qwen3_5MoeTextConfig(**qwen35_text()), golden_text),
         "whisper_small": (tf.WhisperForConditionalGeneration, whisper(80, 51865, 2), golden_whisper),
         "whisper_turbo": (tf.WhisperForConditionalGeneration, whisper(128, 51866, 1), golden_whisper),
         "voxtral": (

@@ -15,7 +15,7 @@ from stages import write_clip
 
 ON_CPU = ["--device", "cpu"]
 GREEDY = ["--temperature", 0, "--max_new_tokens", 4, *ON_CPU]
-BYTE_MODELS = ["llama31"]
+BYTE_MODELS = ["llama31", "qwen35_moe"]
 
 
 def write_tokenizer(path, spellings, **parts):

@@ -1,6 +1,7 @@
 """Parakeet and both Voxtrals at their published sizes. transformers is given Ingot's own features, which the
 tiny checkpoints' tests compare with its front ends."""
 
+import json
 import re
 
 import pytest
@@ -9,6 +10,7 @@ import transformers
 
 import nemo_layout
 from make_tiny import rope, speechlike, write
+from peer import best_seconds
 from program import DEVICES
 from stages import transcribe
 
@@ -30,19 +32,23 @@ def seeded(model_class, config, folder, dtype):
     return model_class.from_pretrained(folder, dtype=torch.float32, device_map=WHERE)
 
 
-def check(name, ingot, exported, flags, **pairs):
+def check(name, **pairs):
     errors = {
         stage: ((ours - theirs.cpu()).norm() / theirs.norm().cpu()).item()
         for stage, (ours, theirs) in pairs.items()
     }
-    clip = ingot.folder / "clip.wav"
-    report = ingot.call("transcribe", exported, clip, clip, *flags, "--device", GPU_OR_CPU).stderr
-    print(
-        name,
-        {stage: f"{error:.1e}" for stage, error in errors.items()},
-        re.findall(r".*of audio in.*", report)[-1],
-    )
+    print(name, {stage: f"{error:.1e}" for stage, error in errors.items()})
     assert max(errors.values()) < ALLOWED
+
+
+def time_in_int4(ingot, source, flags, theirs):
+    """From the file to the last token, beside theirs(tokens), which starts from the features."""
+    exported, clip = ingot.export(source, "--quant", "int4"), ingot.folder / "clip.wav"
+    command = ["transcribe", exported, *flags, "--device", GPU_OR_CPU, clip]
+    tokens = len(json.loads(ingot.call(*command, "--format", "json").stdout)["tokens"])
+    ours = min(map(float, re.findall(r"of audio in ([\d.]+) s", ingot.call(*command, clip, clip).stderr)))
+    peer = best_seconds(lambda: theirs(tokens), runs=2)
+    print(f"{tokens} tokens: {ours:.3f} s in int4; transformers in bf16 {peer:.3f} s; {peer / ours:.1f}x")
 
 
 def text_config(**changes):
@@ -76,11 +82,16 @@ def test_voxtral(ingot, tmp_path):
     ids = torch.tensor([[1, 3, 25] + [24] * 375 + [4, 34]], device=WHERE)
     check(
         "Voxtral",
-        ingot,
-        exported,
-        flags,
         encoder=(stages["encoder"], model.model.get_audio_features(features).pooler_output),
         logits=(stages["logits"], model(input_ids=ids, input_features=features).logits[0]),
+    )
+    model.bfloat16()
+    inputs = {"input_ids": ids, "input_features": features.bfloat16(), "do_sample": False}
+    time_in_int4(
+        ingot,
+        tmp_path / "model",
+        flags,
+        lambda n: model.generate(**inputs, min_new_tokens=n, max_new_tokens=n),
     )
 
 
@@ -103,11 +114,17 @@ def test_voxtral_realtime(ingot, tmp_path):
     logits = model(input_ids=ids, input_features=features, num_delay_tokens=6).logits[0, len(prompt) - 1 :]
     check(
         "Voxtral Realtime",
-        ingot,
-        exported,
-        [],
         encoder=(stages["encoder"], model.get_audio_features(input_features=features).pooler_output[0]),
         logits=(stages["logits"], logits),
+    )
+    model.bfloat16()
+    inputs = {
+        "input_ids": ids[:, : len(prompt)],
+        "input_features": features.bfloat16(),
+        "num_delay_tokens": 6,
+    }
+    time_in_int4(
+        ingot, tmp_path / "model", [], lambda n: model.generate(**inputs, do_sample=False, max_new_tokens=n)
     )
 
 
@@ -137,9 +154,11 @@ def test_parakeet(ingot, tmp_path, name, pieces):
     )
     check(
         f"Parakeet {name}, {len(stages['logits'])} steps",
-        ingot,
-        exported,
-        [],
         encoder=(stages["encoder"], encoded.last_hidden_state[0]),
         logits=(stages["logits"][0], first),
     )
+    model.bfloat16()
+    features = stages["features"][None].to(WHERE).bfloat16()
+    inputs = {"input_features": features, "decoder_start_token_id": pieces, "max_new_tokens": 4000}
+    print(f"transformers takes {model.generate(**inputs).sequences.shape[1]} steps")
+    time_in_int4(ingot, source, [], lambda _: model.generate(**inputs))

@@ -52,11 +52,8 @@ class Gemma3 {
   }
 
  private:
-  // The checkpoint stores each gain less one.
   Array norm(const Scope& scope, Array x, int64_t size = 0) const {
-    std::vector<float> gain = scope.require("weight", {size > 0 ? size : width_})->all_floats();
-    for (float& each : gain) each += 1;
-    return x.graph->apply(op::Norm{epsilon_}, {x, x.graph->constant(scope.name("weight"), std::move(gain))});
+    return rms_norm_plus_one(scope, x, epsilon_, size);
   }
 
   Array angles(Array positions, bool sliding) const {
@@ -109,10 +106,7 @@ class Gemma3 {
 
 Json build_gemma3(nn::Builder& builder) {
   const Config& config = builder.checkpoint().config;
-  for (const auto& [name, source] : builder.checkpoint().tensors) {
-    const auto has = [&](std::string_view part) { return name.find(part) != std::string::npos; };
-    if (has("vision_tower.") || has("multi_modal_projector.")) builder.ignore(name);
-  }
+  builder.ignore_parts({"vision_tower.", "multi_modal_projector."});
   const Config text = config.has("text_config") ? config.section("text_config") : config;
   return Gemma3(text).build(builder, config.flag("tie_word_embeddings", true));
 }

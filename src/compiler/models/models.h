@@ -10,6 +10,7 @@ Json build_model(nn::Builder& builder);
 
 Json build_gemma3(nn::Builder& builder);
 Json build_gpt2(nn::Builder& builder);
+Json build_qwen35(nn::Builder& builder);
 Json build_voxtral(nn::Builder& builder);
 Json build_voxtral_realtime(nn::Builder& builder);
 Json build_parakeet(nn::Builder& builder);

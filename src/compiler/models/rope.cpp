@@ -78,15 +78,23 @@ void divide_each(const Config& scaling, RopeTable& table) {
 
 }  // namespace
 
-RopeTable read_rope(const Config& config, int64_t head_size) {
+RopeTable read_rope(const Config& config, int64_t head_size, std::optional<double> usual_part) {
   const Config parameters = config.section("rope_parameters");
   const Config scaling = config.has("rope_scaling") ? config.section("rope_scaling") : parameters;
-  for (const Config& each : {config, parameters, scaling}) each.require("partial_rotary_factor", 1);
+  constexpr std::string_view kPart = "partial_rotary_factor";
+  double part = usual_part.value_or(1);
+  for (const Config& each : {config, parameters, scaling}) {
+    if (!usual_part) each.require(kPart, 1);
+    part = each.positive(kPart, part);
+    if (part > 1) each.reject(kPart, "at most 1");
+  }
+  const auto turned = static_cast<int64_t>(static_cast<double>(head_size) * part);
+  if (turned < 2 || turned % 2 != 0) parameters.reject(kPart, "a part of a head that has an even size");
   for (const char* kind : {"full_attention", "sliding_attention"}) scaling.require(kind, Json());
   const Config& with_theta = scaling.has("rope_theta")      ? scaling
                              : parameters.has("rope_theta") ? parameters
                                                             : config;
-  return scaled_rope(scaling, read_theta(with_theta, "rope_theta", 10000), head_size,
+  return scaled_rope(scaling, read_theta(with_theta, "rope_theta", 10000), turned,
                      config.size("max_position_embeddings"));
 }
 

@@ -12,7 +12,8 @@ struct RopeTable {
 };
 
 // Accepts rope_parameters, and the older rope_theta with rope_scaling.
-RopeTable read_rope(const Config& config, int64_t head_size);
+// A family that may turn only a part of each head gives the `usual_part`.
+RopeTable read_rope(const Config& config, int64_t head_size, std::optional<double> usual_part = {});
 
 // For a model that keeps these settings elsewhere. `scaling` names the scheme, and `size` features are
 // turned.

@@ -21,6 +21,14 @@ int Builder::state(State state) {
   return static_cast<int>(index);
 }
 
+void Builder::ignore_parts(std::initializer_list<std::string_view> parts) {
+  for (const auto& [name, source] : checkpoint_.tensors) {
+    for (const std::string_view part : parts) {
+      if (name.find(part) != std::string::npos) ignore(name);
+    }
+  }
+}
+
 Draft Builder::finish() {
   std::vector<std::string> unused;
   for (const auto& [name, source] : checkpoint_.tensors) {

@@ -32,6 +32,8 @@ class Builder {
   int state(State state);
   // Marks a tensor of the checkpoint as needless.
   void ignore(const std::string& name) { ignored_.insert(name); }
+  // Likewise every tensor whose name holds one of these, such as those of a vision tower.
+  void ignore_parts(std::initializer_list<std::string_view> parts);
 
   // Posts a notice if the checkpoint has tensors that the model neither used nor ignored.
   Draft finish();

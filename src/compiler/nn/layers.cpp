@@ -53,6 +53,25 @@ Array rms_norm(const Scope& scope, Array x, float epsilon, int64_t size) {
   return scope.graph().apply(op::Norm{epsilon}, {x, scope.tensor("weight", {size > 0 ? size : x.width()})});
 }
 
+Array rms_norm_plus_one(const Scope& scope, Array x, float epsilon, int64_t size) {
+  std::vector<float> gain = scope.require("weight", {size > 0 ? size : x.width()})->all_floats();
+  for (float& each : gain) each += 1;
+  return scope.graph().apply(op::Norm{epsilon},
+                             {x, scope.graph().constant(scope.name("weight"), std::move(gain))});
+}
+
+Array causal_conv(const Scope& scope, Array x, op::CausalConv options) {
+  const int64_t channels = x.width();
+  const std::vector<float> by_channel = scope.require("weight", {channels, 1, options.size})->all_floats();
+  std::vector<float> by_tap(by_channel.size());
+  for (int64_t i = 0; i < std::ssize(by_tap); ++i)
+    by_tap[i] = by_channel[i % channels * options.size + i / channels];
+  Graph& graph = scope.graph();
+  return graph.apply(
+      options, {x, graph.constant(scope.name("weight"), std::move(by_tap))},
+      graph.builder().state({.name = scope.path(), .slot_floats = options.slot_floats(channels)}));
+}
+
 Array rotary(Array positions, std::vector<float> frequencies, float amplitude) {
   Graph& graph = *positions.graph;
   const std::string name = graph.function().name + ".rope_frequencies";

@@ -24,6 +24,10 @@ Array conv1d(const Scope& scope, Array x, int64_t channels, op::Unfold windows);
 Array layer_norm(const Scope& scope, Array x, float epsilon = 1e-5F);
 // Normalises each run of `size` features; with 0, whole rows.
 Array rms_norm(const Scope& scope, Array x, float epsilon, int64_t size = 0);
+// The same, where the checkpoint stores each gain less one.
+Array rms_norm_plus_one(const Scope& scope, Array x, float epsilon, int64_t size = 0);
+// Along each sequence, with its history in a state named after `scope`.
+Array causal_conv(const Scope& scope, Array x, op::CausalConv options);
 
 // The angles of these positions, for every rope() of the function to share.
 Array rotary(Array positions, std::vector<float> frequencies, float amplitude);

@@ -26,7 +26,6 @@ class MappedTensor : public TensorSource {
  protected:
   const std::byte* at(int64_t offset) const { return bytes_.data() + offset; }
 
- private:
   SharedFile file_;
   Bytes bytes_;
 };
@@ -45,6 +44,12 @@ class StoredFloats : public MappedTensor {
     }
     for (int64_t column = 0; column < count; ++column)
       std::memcpy(&into.codes[column * width], at(position(row, column) * width), width);
+  }
+
+  Source as_matrix() const override {
+    if (!strides_.empty()) return TensorSource::as_matrix();
+    const TensorRecord flat{.shape = {element_count(shape()) / shape().back(), shape().back()}};
+    return std::make_shared<StoredFloats>(file_, flat, bytes_, format_);
   }
 
  private:

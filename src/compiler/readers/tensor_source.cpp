@@ -47,8 +47,9 @@ class ConvertedTensor : public TensorSource {
 class RearrangedTensor : public TensorSource {
  public:
   // `order` counts through the rows of all the parts, one part after another.
-  RearrangedTensor(std::vector<Source> parts, std::function<int64_t(int64_t)> order)
-      : TensorSource(joint_shape(parts)), parts_(std::move(parts)), order_(std::move(order)) {}
+  RearrangedTensor(std::vector<Source> parts, std::function<int64_t(int64_t)> order,
+                   std::optional<int64_t> rows = {})
+      : TensorSource(joint_shape(parts, rows)), parts_(std::move(parts)), order_(std::move(order)) {}
 
   Format format() const override { return parts_[0]->format(); }
   Format default_format() const override { return parts_[0]->default_format(); }
@@ -73,12 +74,13 @@ class RearrangedTensor : public TensorSource {
     return {part->get(), row};
   }
 
-  static Shape joint_shape(const std::vector<Source>& parts) {
+  static Shape joint_shape(const std::vector<Source>& parts, std::optional<int64_t> rows) {
     Shape shape = parts[0]->shape();
     for (const Source& part : std::span(parts).subspan(1)) {
       INGOT_ASSERT(part->format() == parts[0]->format() && part->columns() == parts[0]->columns());
       shape[0] += part->rows();
     }
+    shape[0] = rows.value_or(shape[0]);
     return shape;
   }
 
@@ -123,6 +125,11 @@ std::vector<float> TensorSource::all_floats() const {
   return values;
 }
 
+Source TensorSource::as_matrix() const {
+  const Shape flat{element_count(shape_) / shape_.back(), shape_.back()};
+  return converted(from_floats(flat, all_floats()), default_format(), "a stacked tensor");
+}
+
 Source from_floats(Shape shape, std::vector<float> values) {
   INGOT_ASSERT(element_count(shape) == std::ssize(values));
   return std::make_shared<FloatTensor>(std::move(shape), std::move(values));
@@ -149,8 +156,8 @@ Source side_by_side(std::vector<Source> parts) {
   return std::make_shared<SideBySideTensor>(std::move(parts));
 }
 
-Source permuted(Source source, std::function<int64_t(int64_t)> order) {
-  return std::make_shared<RearrangedTensor>(std::vector{std::move(source)}, std::move(order));
+Source permuted(Source source, std::function<int64_t(int64_t)> order, std::optional<int64_t> rows) {
+  return std::make_shared<RearrangedTensor>(std::vector{std::move(source)}, std::move(order), rows);
 }
 
 Source with_halves_apart(Source source, int64_t head_size) {

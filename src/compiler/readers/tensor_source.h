@@ -35,6 +35,10 @@ class TensorSource {
   // Gives back the mapped pages that reading has touched.
   virtual void release() const = 0;
 
+  // The same numbers, with all dimensions but the last as one. A tensor that cannot give such rows from where
+  // it lies is read into memory.
+  virtual std::shared_ptr<const TensorSource> as_matrix() const;
+
   void read_floats(int64_t row, std::span<float> into) const;
   std::vector<float> all_floats() const;
 
@@ -55,8 +59,8 @@ Source interleaved(Source even, Source odd);
 // Joins the columns of float matrices that have one format and one shape.
 Source side_by_side(std::vector<Source> parts);
 
-// Row i is the source's row order(i).
-Source permuted(Source source, std::function<int64_t(int64_t)> order);
+// Row i is the source's row order(i). With `rows`, there are only so many.
+Source permuted(Source source, std::function<int64_t(int64_t)> order, std::optional<int64_t> rows = {});
 
 // Reorders the queries or keys of a RoPE that turns the pairs (2i, 2i + 1) of a head, for one that turns
 // (i, i + head_size / 2).
