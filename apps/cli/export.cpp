@@ -6,31 +6,51 @@
 namespace ingot::cli {
 namespace {
 
-void report_speech_model(const ExportCommand& command, const Artifact& artifact) {
-  const size_t size = artifact.file().bytes().size();
+// What the command has to say, in both of its forms.
+struct Report {
+  Json json;
+  std::string text;
+};
+
+void describe_speech_model(const Artifact& artifact, Report& report) {
   const int64_t memory = transcriber_memory(artifact);
-  if (command.json) {
-    const Json report = Json::Object{{"file", command.output}, {"bytes", size}, {"memory_bytes", memory}};
-    print_line("{}", report.dump());
-  } else {
-    print_line("{}: {}. Transcribing with it takes about {} of memory.", command.output, human_bytes(size),
-               human_bytes(memory));
-  }
+  report.json.set("memory_bytes", memory);
+  report.text += str("Transcribing with it takes about {} of memory.", human_bytes(memory));
 }
 
-void report_language_model(const ExportCommand& command) {
-  const LanguageModel model(command.output);
-  const size_t size = model.artifact().file().bytes().size();
+void describe_language_model(const LanguageModel& model, Report& report) {
   const int64_t context = std::min(LanguageModel::kDefaultAnswerTokens, model.context_limit());
-  const int64_t memory = model.estimate_memory({context}).total();
-  if (command.json) {
-    const Json report = Json::Object{
-        {"file", command.output}, {"bytes", size}, {"context", context}, {"memory_bytes", memory}};
-    print_line("{}", report.dump());
-  } else {
-    print_line("{}: {}. Running it with a context of {} tokens takes about {} of memory.", command.output,
-               human_bytes(size), context, human_bytes(memory));
-  }
+  const MemoryEstimate need = model.estimate_memory({context});
+  const int64_t per_thousand = 1000 * need.state_per_token;
+  report.json.set("context", context);
+  report.json.set("memory_bytes", need.total());
+  report.json.set("memory", Json::Object{{"weights", need.weights},
+                                         {"state_per_1000_tokens", per_thousand},
+                                         {"state_per_sequence", need.state_per_sequence},
+                                         {"work_space", need.working}});
+  report.text +=
+      str("Running it with a context of {} tokens takes about {} of memory:\n"
+          "{} of weights, {} of state for each 1000 tokens, {}and {} of work space.",
+          context, human_bytes(need.total()), human_bytes(need.weights), human_bytes(per_thousand),
+          need.state_per_sequence > 0 ? human_bytes(need.state_per_sequence) + " for each sequence, " : "",
+          human_bytes(need.working));
+}
+
+void describe_check(const CheckResult& check, Report& report) {
+  report.json.set("check", Json::Object{{"input", check.on_text ? "text" : "seeded ids"},
+                                        {"tokens", check.tokens},
+                                        {"kl_divergence", check.divergence},
+                                        {"top_token_agreement", check.agreement}});
+  report.text += str("\nAgainst the checkpoint, on {} {}: KL divergence {:.5f}, top-token agreement {:.1f}%.",
+                     check.tokens, check.on_text ? "tokens of text" : "seeded ids", check.divergence,
+                     100 * check.agreement);
+}
+
+std::optional<std::string> text_to_check(const ExportCommand& command) {
+  if (command.check_text.empty()) return command.check ? std::optional<std::string>("") : std::nullopt;
+  std::string text = read_text_file(command.check_text);
+  if (text.empty()) refuse("{}: is empty. Give a text to check on, or use --check", command.check_text);
+  return text;
 }
 
 }  // namespace
@@ -38,13 +58,21 @@ void report_language_model(const ExportCommand& command) {
 void execute(const ExportCommand& command) {
   if (command.output.empty()) refuse("--output is empty. Name the file to write");
   const ExportOptions options = export_options(command.source);
-  export_model(locate(command.source.model), command.output, options);
+  const std::optional<std::string> text = text_to_check(command);
+  const std::optional<CheckResult> check =
+      export_model(locate(command.source.model), command.output, options, text);
 
-  if (const Artifact artifact(command.output); is_speech_model(artifact)) {
-    report_speech_model(command, artifact);
+  const Artifact artifact(command.output);
+  const size_t size = artifact.file().bytes().size();
+  Report report{Json::Object{{"file", command.output}, {"bytes", size}},
+                str("{}: {}. ", command.output, human_bytes(size))};
+  if (is_speech_model(artifact)) {
+    describe_speech_model(artifact, report);
   } else {
-    report_language_model(command);
+    describe_language_model(LanguageModel(command.output), report);
   }
+  if (check) describe_check(*check, report);
+  print_line("{}", command.json ? report.json.dump() : report.text);
 }
 
 }  // namespace ingot::cli

@@ -2,8 +2,10 @@
 
 #include "artifact/text_task.h"
 #include "base/notice.h"
+#include "compiler/check.h"
 #include "compiler/models/models.h"
 #include "compiler/passes/passes.h"
+#include "compiler/sample_texts.h"
 #include "compiler/weight_writer.h"
 #include "text/chat_template.h"
 
@@ -57,6 +59,39 @@ Assets embed_text(const Checkpoint& checkpoint, const ExportOptions& options, Js
   return assets;
 }
 
+bool generates_text(const Json& task) { return task["kind"] == Json(text_task::kKind); }
+
+void refuse_what_cannot_apply(const Checkpoint& checkpoint, const Draft& draft, const Json& task,
+                              const ExportOptions& options, const std::optional<std::string>& text_to_check) {
+  const std::string origin = checkpoint.path.string();
+  if (options.encoder_format && draft.module.find(kEncoderFunction) == nullptr)
+    refuse("{}: has no speech encoder. Leave --encoder-quant out", origin);
+  if (text_to_check && !generates_text(task)) {
+    refuse(
+        "{}: is a speech model, and --check measures text models only. Leave it out, and compare the "
+        "transcripts of a recording with and without --quant",
+        origin);
+  }
+  if (text_to_check && !text_to_check->empty() && !checkpoint.text.tokenizer)
+    refuse("{}, so --check-text cannot be read. Add one with --tokenizer, or use --check",
+           checkpoint.text.no_tokenizer_reason);
+}
+
+// Empty for a model that cannot be shown a text.
+std::vector<Token> calibration_sample(const TextSettings& text, const Draft& draft, const Json& task) {
+  constexpr int64_t kMostTokens = 1280;
+  if (!generates_text(task) || !text.tokenizer) return {};
+  std::vector<Token> tokens = text.tokenizer->encode(calibration_text(), {.add_special = true});
+  const std::optional<Token> bos = text.add_bos ? text.tokenizer->find(text.bos_token) : std::nullopt;
+  if (bos && !tokens.empty() && tokens[0] != *bos) tokens.insert(tokens.begin(), *bos);
+  const Function& forward = draft.module.functions[0];
+  const int64_t vocabulary = forward.values[forward.outputs[0]].type.shape[1].offset;
+  std::erase_if(tokens, [&](Token id) { return id >= vocabulary; });
+  tokens.resize(
+      std::min<int64_t>({std::ssize(tokens), kMostTokens, task["context_limit"].as_int("context_limit")}));
+  return tokens;
+}
+
 // "SmolLM2-135M" for a folder or file of that name, and for its snapshot in the hub's cache.
 std::string model_name(const Path& source) {
   Path path = fs::absolute(source).lexically_normal();
@@ -73,15 +108,19 @@ std::string fingerprint(const std::string& text) { return str("{:016x}", hash_of
 
 }  // namespace
 
-void export_model(const Path& source, const Path& output, const ExportOptions& options) {
+std::optional<CheckResult> export_model(const Path& source, const Path& output, const ExportOptions& options,
+                                        const std::optional<std::string>& text_to_check) {
   refuse_to_overwrite(checkpoint_files(source, options.tokenizer, options.params), output);
   const Checkpoint checkpoint = open_checkpoint(source, options.tokenizer, options.params);
   nn::Builder builder(checkpoint);
   Json task = build_model(builder);
   task.set("name", model_name(source));
-  Draft draft = builder.finish();
+  const Draft exact = builder.finish();
+  refuse_what_cannot_apply(checkpoint, exact, task, options, text_to_check);
 
-  choose_formats(draft, options);
+  Draft draft = exact;
+  round_matrices(draft, choose_formats(draft, options), options.layout,
+                 calibration_sample(checkpoint.text, draft, task));
   merge_gated_linears(draft);
   merge_sibling_linears(draft);
   remove_dead_weights(draft);
@@ -94,6 +133,7 @@ void export_model(const Path& source, const Path& output, const ExportOptions& o
     notice("{}, so the model takes and gives ids only. Add one with --tokenizer",
            checkpoint.text.no_tokenizer_reason);
   }
+  return text_to_check ? std::optional(check_export(exact, output, *text_to_check)) : std::nullopt;
 }
 
 Path cached_export(const Path& source, const ExportOptions& options) {

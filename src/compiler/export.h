@@ -21,8 +21,18 @@ struct ExportOptions {
   std::vector<Token> stop_tokens;  // beside the checkpoint's
 };
 
-// Casts a checkpoint (see open_checkpoint) into an .ingot file.
-void export_model(const Path& source, const Path& output, const ExportOptions& options);
+// How far a text model's predictions are from its checkpoint's.
+struct CheckResult {
+  int64_t tokens = 0;
+  bool on_text = false;   // or else on seeded ids
+  double divergence = 0;  // the mean of KL(checkpoint || file), in nats
+  double agreement = 0;   // the share of positions where both favour the same token
+};
+
+// Casts a checkpoint (see open_checkpoint) into an .ingot file. Given `text_to_check`, which is empty for the
+// built-in one, it then measures the result.
+std::optional<CheckResult> export_model(const Path& source, const Path& output, const ExportOptions& options,
+                                        const std::optional<std::string>& text_to_check = {});
 
 // The export of `source` in the cache folder, which is made unless a current one is there.
 Path cached_export(const Path& source, const ExportOptions& options);

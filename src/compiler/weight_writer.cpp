@@ -8,28 +8,19 @@
 namespace ingot {
 namespace {
 
-constexpr int64_t kChunkWeights = 8 << 20;
-
 // The planes of a run of whole panels are runs of the matrix's planes. The codes go out at once; the scales
 // and offsets, which follow them in the file and are far smaller, wait.
 void write_matrix(const TensorSource& source, const Packing& packing,
                   const std::function<void(Bytes)>& write) {
   std::vector<std::byte> tail(packing.bytes() - packing.padded_rows() * packing.row_bytes());
   const int64_t tail_at = packing.bytes() - std::ssize(tail);
-  const int64_t chunk_rows = round_up(ceil_div(kChunkWeights, packing.columns), kPanelRows);
+  const int64_t chunk_rows = rows_at_once(source);
   std::vector<std::byte> data;
   for (int64_t start = 0; start < packing.rows; start += chunk_rows) {
     Packing chunk = packing;
     chunk.rows = std::min(chunk_rows, packing.rows - start);
     data.assign(chunk.bytes(), std::byte{});
-    parallel_for(chunk.rows, kPanelRows, [&](int64_t first, int64_t last) {
-      PackedRow packed(chunk);
-      for (int64_t row = first; row < last; ++row) {
-        source.read(start + row, packed);
-        put_row(packed, chunk, row, data.data());
-      }
-    });
-    source.release();
+    read_rows(source, start, chunk, data.data());
     write(std::span(data).first(chunk.padded_rows() * chunk.row_bytes()));
 
     const int64_t bytes_per_row = packing.groups() * static_cast<int64_t>(sizeof(uint16_t));
@@ -44,6 +35,22 @@ void write_matrix(const TensorSource& source, const Packing& packing,
 }
 
 }  // namespace
+
+int64_t rows_at_once(const TensorSource& source) {
+  constexpr int64_t kChunkWeights = 8 << 20;
+  return round_up(ceil_div(kChunkWeights, source.columns()), kPanelRows);
+}
+
+void read_rows(const TensorSource& source, int64_t start, const Packing& packing, std::byte* data) {
+  parallel_for(packing.rows, kPanelRows, [&](int64_t first, int64_t last) {
+    PackedRow packed(packing);
+    for (int64_t row = first; row < last; ++row) {
+      source.read(start + row, packed);
+      put_row(packed, packing, row, data);
+    }
+  });
+  source.release();
+}
 
 void write_weights(const Draft& draft, ArtifactWriter& writer, std::string progress_label) {
   uint64_t total = 0;

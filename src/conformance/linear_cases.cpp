@@ -123,6 +123,9 @@ void add_mixtures(std::vector<Case>& cases) {
                              "int8/64", "int8/128+offset", "int8/256"}) {
     for (const int64_t rows : {1, 3, 33}) add_next(format, rows);
   }
+  for (const char* format : {"int6/32", "int6/128", "int6/64+offset"}) {
+    for (const int64_t rows : {1, 2, 9, 33}) add_next(format, rows);
+  }
 }
 
 }  // namespace
@@ -145,6 +148,7 @@ void add_linear_cases(std::vector<Case>& cases) {
   }
   // An output head, and a speech encoder.
   add(cases, {"int4/32", 1, 64, 70001, kRms});
+  add(cases, {"int6/32", 1, 96, 4101, kRms});
   add(cases, {"int8/32", 2, 256, 4100, kRms});
   add(cases, {"f16", 700, 96, 200, kResidual});
   add(cases, {"int8/32", 700, 96, 200, kResidual});
@@ -153,7 +157,7 @@ void add_linear_cases(std::vector<Case>& cases) {
     for (const int64_t rows : {1, 33}) add(cases, {format, rows, 576, 66, kResidual, Layout::kPanels, 1e6F});
   }
   add(cases, {"int4/32", 33, 576, 66, kRms, Layout::kPanels, 1e6F});
-  for (const char* name : {"int4/32", "int4/256+offset", "int8/32", "int8/256+offset"}) {
+  for (const char* name : {"int4/32", "int4/256+offset", "int6/32", "int8/32", "int8/256+offset"}) {
     for (const int64_t rows : {1, 33}) {
       const Format format = format_named(name);
       cases.push_back({str("linear/{}/saturating/{}", label(format), rows),

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "quant/vectorized.h"
 
 namespace ingot {
 namespace {
@@ -17,107 +18,162 @@ struct Grid {
   float offset = 0;
 };
 
-float rounded_to_f16(float value) { return from_f16(to_f16(value)); }
+[[gnu::always_inline]] inline float rounded_to_f16(float value) { return from_f16(to_f16(value)); }
 
-// Four independent lanes, which any compiler turns into SIMD instructions.
-using Floats = float __attribute__((vector_size(16)));
-float total(Floats lanes) { return lanes[0] + lanes[1] + lanes[2] + lanes[3]; }
+float inverse(float scale) { return std::abs(scale) < 1e-30F ? 0 : 1 / scale; }
 
-// Rounds one group of weights, padded with zeros, to the grid that loses least.
-class GroupFitter {
- public:
-  GroupFitter(std::span<const float> values, Format format)
-      : format_(format),
-        lowest_(static_cast<float>(-format.zero_point())),
-        highest_(lowest_ + static_cast<float>((1 << format.bits()) - 1)) {
-    std::ranges::copy(values, values_.begin());
-  }
+// The levels, code - zero point, that a format has.
+struct Levels {
+  explicit Levels(Format format)
+      : lowest(static_cast<float>(-format.zero_point())),
+        highest(lowest + static_cast<float>((1 << format.bits()) - 1)) {}
 
-  // Spanning the extremes exactly is seldom best: clipping them a little makes the steps finer for all the
-  // rest. So several spans are tried, and each is refitted by least squares to the levels that it gives.
-  Grid fit() const {
-    const auto [low, high] = std::ranges::minmax(std::span(values_).first(format_.group));
-    const float extreme = -low > high ? low : high;
-    Grid best;
-    float least = INFINITY;
-    for (const float stretch : {0.0F, -0.75F, -0.5F, -0.25F, 0.25F, 0.5F, 0.75F, 1.0F}) {
-      const float step = (high - low) / (highest_ + stretch);
-      const Grid trial =
-          format_.offsets ? Grid{step, low + step * stretch / 2} : Grid{extreme / (lowest_ - stretch), 0};
-      if (const auto [grid, loss] = refit(trial); loss < least) {
-        best = grid;
-        least = loss;
-      }
-    }
-    return {rounded_to_f16(best.scale), rounded_to_f16(best.offset)};
-  }
-
-  void write_codes(Grid grid, std::byte* out) const {
-    std::array<uint8_t, kLargestGroup> codes{};
-    for (int i = 0; i < format_.group; i += 4) {
-      const Floats code = levels(at(i), grid) - lowest_;
-      for (int lane = 0; lane < 4; ++lane) codes[i + lane] = static_cast<uint8_t>(code[lane]);
-    }
-    if (format_.encoding == Encoding::kInt8) {
-      std::memcpy(out, codes.data(), format_.group);
-      return;
-    }
-    for (int block = 0; block < format_.group; block += kBlock) {
-      for (int i = block; i < block + 16; ++i)
-        *out++ = static_cast<std::byte>((codes[i] & 15) | codes[i + 16] << 4);
-      for (int i = block; format_.encoding == Encoding::kInt6 && i < block + 8; ++i) {
-        *out++ = static_cast<std::byte>(codes[i] >> 4 | codes[i + 8] >> 4 << 2 | codes[i + 16] >> 4 << 4 |
-                                        codes[i + 24] >> 4 << 6);
-      }
-    }
-  }
-
- private:
-  Floats at(int index) const { return load<Floats>(reinterpret_cast<const std::byte*>(&values_[index])); }
-
-  Floats levels(Floats values, Grid grid) const {
+  [[gnu::always_inline]] float nearest(float level) const {
     constexpr float kRounder = 0x1.8p23F;  // adding it leaves no bits for a fraction
-    Floats level = (values - grid.offset) * (std::abs(grid.scale) < 1e-30F ? 0 : 1 / grid.scale);
-    level = level > lowest_ ? level : lowest_;
-    level = level < highest_ ? level : highest_;
+    level = level > lowest ? level : lowest;
+    level = level < highest ? level : highest;
     return (level + kRounder) - kRounder;
   }
 
-  // The best grid for the levels that `trial` gives, and its squared error.
-  std::pair<Grid, float> refit(Grid trial) const {
-    // Fitting what the trial grid leaves over keeps the sums small, where float32 is precise enough.
-    Floats sum_l{}, sum_ll{}, sum_r{}, sum_lr{}, sum_rr{};
-    for (int i = 0; i < format_.group; i += 4) {
-      const Floats level = levels(at(i), trial);
-      const Floats rest = at(i) - (level * trial.scale + trial.offset);
-      sum_l += level;
-      sum_ll += level * level;
-      sum_r += rest;
-      sum_lr += level * rest;
-      sum_rr += rest * rest;
-    }
-    const auto count = static_cast<float>(format_.group);
-    const float mean_level = format_.offsets ? total(sum_l) / count : 0;
-    const float mean_rest = format_.offsets ? total(sum_r) / count : 0;
-    const float variance = total(sum_ll) - count * mean_level * mean_level;
-    const float covariance = total(sum_lr) - count * mean_level * mean_rest;
-    const float slope = variance > 0.25F ? covariance / variance : 0;
-    return {{trial.scale + slope, trial.offset + mean_rest - slope * mean_level},
-            total(sum_rr) - count * mean_rest * mean_rest - slope * covariance};
-  }
-
-  Format format_;
-  float lowest_, highest_;
-  std::array<float, kLargestGroup> values_{};
+  float lowest, highest;
 };
+
+// One group of weights, padded with zeros.
+using Group = std::array<float, kLargestGroup>;
+
+// Grids are tried side by side, one in each lane of a vector.
+constexpr int kTrials = 16;
+using Trials = std::array<float, kTrials>;
+
+// Floats above zero order as their bits do, so with its index in its last bits a loss needs no branch to win.
+[[gnu::always_inline]] inline int least_of(const Trials& losses) {
+  int32_t least = INT32_MAX;
+  for (int t = 0; t < kTrials; ++t)
+    least = std::min(least, (std::bit_cast<int32_t>(losses[t]) & -kTrials) | t);
+  return least & (kTrials - 1);
+}
+
+// Spanning the extremes exactly is seldom best: clipping them a little makes the steps finer for all the
+// rest, and some spans happen to suit the weights that matter. So several are tried, and each is refitted by
+// weighted least squares to the levels that it gives.
+template <bool kOffsets>
+[[gnu::always_inline]] inline Grid search_grids(std::span<const float> values, const float* importance,
+                                                Levels levels) {
+  float low = INFINITY, high = -INFINITY;
+  for (const float value : values) {
+    low = value < low ? value : low;
+    high = value > high ? value : high;
+  }
+  const float extreme = -low > high ? low : high;
+  // Fine grids have steps to spare, and gain more from spans that differ widely than from clipping.
+  const bool is_fine = levels.highest - levels.lowest > 15;
+  const int wider_spans = is_fine ? 14 : 8;
+  const float spacing = is_fine ? 0.4F : 0.25F;
+  Trials scales, offsets{}, inverses;
+  for (int t = 0; t < kTrials; ++t) {
+    // In steps, with none at all first, since the first of equals wins.
+    const auto clipped = static_cast<float>((t + wider_spans) % kTrials - wider_spans) * spacing;
+    scales[t] = kOffsets ? (high - low) / (levels.highest + clipped) : extreme / (levels.lowest - clipped);
+    if (kOffsets) offsets[t] = low + scales[t] * clipped * static_cast<float>(1 + t % 3) / 4;
+  }
+  for (int t = 0; t < kTrials; ++t) inverses[t] = inverse(scales[t]);
+
+  // Fitting what a trial grid leaves over keeps the sums small, where float32 is precise enough.
+  Trials sum_l{}, sum_ll{}, sum_r{}, sum_lr{}, sum_rr{};
+  float total = 0;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const float value = values[i], weight = importance[i];
+    total += weight;
+    for (int t = 0; t < kTrials; ++t) {
+      const float shifted = kOffsets ? value - offsets[t] : value;
+      const float level = levels.nearest(shifted * inverses[t]);
+      const float rest = shifted - level * scales[t];
+      if (kOffsets) sum_l[t] += weight * level;
+      if (kOffsets) sum_r[t] += weight * rest;
+      sum_ll[t] += weight * level * level;
+      sum_lr[t] += weight * level * rest;
+      sum_rr[t] += weight * rest * rest;
+    }
+  }
+  Trials losses;
+  for (int t = 0; t < kTrials; ++t) {
+    const float mean_level = kOffsets ? sum_l[t] / total : 0, mean_rest = kOffsets ? sum_r[t] / total : 0;
+    const float variance = sum_ll[t] - sum_l[t] * mean_level;
+    const float covariance = sum_lr[t] - sum_l[t] * mean_rest;
+    // The addend holds the slope at zero where the levels are all but equal.
+    const float slope = covariance / (variance + 1e-5F * (sum_ll[t] + total));
+    scales[t] += slope;
+    offsets[t] += mean_rest - slope * mean_level;
+    losses[t] = sum_rr[t] - sum_r[t] * mean_rest - slope * covariance;
+  }
+  const int best = least_of(losses);
+  return {rounded_to_f16(scales[best]), kOffsets ? rounded_to_f16(offsets[best]) : 0};
+}
+
+// Replaces the weights with their levels on the grid that loses least.
+INGOT_VECTORIZED Grid round_group(Group& values, size_t count, const float* importance, Format format) {
+  const Levels levels(format);
+  const std::span used = std::span(values).first(count);
+  const Grid grid = format.offsets ? search_grids<true>(used, importance, levels)
+                                   : search_grids<false>(used, importance, levels);
+  const float factor = inverse(grid.scale);
+  for (int block = 0; block < format.group; block += kBlock) {
+    for (int i = 0; i < kBlock; ++i)
+      values[block + i] = levels.nearest((values[block + i] - grid.offset) * factor);
+  }
+  return grid;
+}
+
+void write_codes(const Group& levels, Format format, std::byte* out) {
+  const int zero = format.zero_point();
+  for (int block = 0; block < format.group; block += kBlock) {
+    std::array<uint8_t, kBlock> codes{};
+    for (int i = 0; i < kBlock; ++i)
+      codes[i] = static_cast<uint8_t>(static_cast<int>(levels[block + i]) + zero);
+    if (format.encoding != Encoding::kInt8) {
+      const std::array whole = codes;
+      for (int i = 0; i < 16; ++i) codes[i] = (whole[i] & 15) | whole[i + 16] << 4;
+      for (int i = 0; i < 8; ++i) {
+        codes[16 + i] =
+            whole[i] >> 4 | whole[i + 8] >> 4 << 2 | whole[i + 16] >> 4 << 4 | whole[i + 24] >> 4 << 6;
+      }
+    }
+    std::memcpy(out + block * format.bits() / 8, codes.data(), kBlock * format.bits() / 8);
+  }
+}
+
+void encode_integers(std::span<const float> values, Format format, const Sensitivity* sensitivity,
+                     PackedRow& row) {
+  Group equal_importance, group, errors{};
+  equal_importance.fill(1);
+  Sensitivity::Drift drift{};
+  for (size_t index = 0; index < row.scales.size(); ++index) {
+    const auto first = static_cast<int64_t>(index) * format.group;
+    const std::span exact = values.subspan(first, std::min<size_t>(format.group, values.size() - first));
+    std::fill(std::ranges::copy(exact, group.begin()).out, group.begin() + format.group, 0.0F);
+    if (sensitivity != nullptr) sensitivity->compensate(first, drift, group.data());
+    const Grid grid = round_group(
+        group, exact.size(),
+        sensitivity != nullptr ? sensitivity->importance(first) : equal_importance.data(), format);
+    row.scales[index] = to_f16(grid.scale);
+    if (format.offsets) row.offsets[index] = to_f16(grid.offset);
+    write_codes(group, format, &row.codes[first * format.bits() / 8]);
+    if (sensitivity == nullptr) continue;
+    for (size_t i = 0; i < exact.size(); ++i) errors[i] = group[i] * grid.scale + grid.offset - exact[i];
+    sensitivity->add_drift(first, errors.data(), drift);
+  }
+}
 
 }  // namespace
 
-bool encode_row(std::span<const float> values, Format format, PackedRow& row) {
+bool encode_row(std::span<const float> values, Format format, PackedRow& row,
+                const Sensitivity* sensitivity) {
   // Scales and offsets are f16 as well, so its range bounds the integer formats too.
   const bool wide = format.encoding == Encoding::kF32 || format.encoding == Encoding::kBF16;
   const float limit = wide ? 3.38e38F : 65504.0F;
-  if (!std::ranges::all_of(values, [&](float value) { return std::abs(value) <= limit; })) return false;
+  if (std::ranges::count_if(values, [&](float value) { return std::abs(value) <= limit; }) <
+      std::ssize(values))
+    return false;
 
   std::byte* codes = row.codes.data();
   std::ranges::fill(row.codes, std::byte{});
@@ -127,15 +183,8 @@ bool encode_row(std::span<const float> values, Format format, PackedRow& row) {
     for (size_t i = 0; i < values.size(); ++i) store(codes + 2 * i, to_f16(values[i]));
   } else if (format.encoding == Encoding::kBF16) {
     for (size_t i = 0; i < values.size(); ++i) store(codes + 2 * i, to_bf16(values[i]));
-  }
-  for (size_t group = 0; group < row.scales.size(); ++group) {
-    const size_t first = group * format.group;
-    const GroupFitter fitter(values.subspan(first, std::min<size_t>(format.group, values.size() - first)),
-                             format);
-    const Grid grid = fitter.fit();
-    row.scales[group] = to_f16(grid.scale);
-    if (format.offsets) row.offsets[group] = to_f16(grid.offset);
-    fitter.write_codes(grid, codes + first * format.bits() / 8);
+  } else {
+    encode_integers(values, format, sensitivity, row);
   }
   return true;
 }

@@ -17,24 +17,6 @@ int64_t pages_for(Capacity capacity) {
   return capacity.pages > 0 ? capacity.pages : ceil_div(capacity.context, kPageTokens) * capacity.sequences;
 }
 
-// The bytes that the most demanding node reads and writes, weights aside.
-int64_t widest_node(const Function& function, std::span<const int64_t> symbols) {
-  int64_t widest = 0;
-  for (const Node& node : function.nodes) {
-    int64_t bytes = 0;
-    for (const auto* ids : {&node.inputs, &node.outputs}) {
-      for (const ValueId id : *ids) {
-        if (id == kAbsent || function.values[id].weight >= 0) continue;
-        int64_t elements = 1;
-        for (const Dim& dim : function.values[id].type.shape) elements *= dim.evaluate(symbols);
-        bytes += elements * kElementBytes;
-      }
-    }
-    widest = std::max(widest, bytes);
-  }
-  return widest;
-}
-
 int64_t vocabulary_of(const Module& module) {
   const Function* forward = module.find(Decoder::kFunction);
   if (forward != nullptr && forward->symbols.size() == 2 && forward->outputs.size() == 1) {
@@ -203,17 +185,9 @@ int64_t LanguageModel::choose_context(int64_t prompt_tokens, int64_t answer_toke
 
 MemoryEstimate LanguageModel::estimate_memory(Capacity capacity) const {
   const Module& module = artifact_.module();
-  MemoryEstimate estimate;
-  for (const Weight& weight : module.weights) estimate.weights += weight.bytes();
-  const InstanceOptions room = state_for(*this, capacity);
-  for (const State& state : module.states) {
-    if (state.group >= std::ssize(room.pages)) continue;  // loading refuses it
-    estimate.state += state.page_bytes() * room.pages[state.group] + state.slot_bytes() * room.slots;
-  }
   const int64_t rows = std::max(std::min(capacity.context, kGpuPrefillChunk), capacity.sequences);
-  // Doubled for the residual stream and for the kernels' own copies of their inputs.
-  estimate.working = 2 * widest_node(*module.find(Decoder::kFunction), std::array{rows, capacity.sequences});
-  return estimate;
+  return memory_need(module, state_for(*this, capacity), *module.find(Decoder::kFunction),
+                     std::array{rows, capacity.sequences});
 }
 
 LanguageSession::LanguageSession(const LanguageModel& model, std::unique_ptr<Backend> backend,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "artifact/artifact.h"
+#include "runtime/memory_need.h"
 #include "tasks/audio_encoder.h"
 #include "tasks/generate.h"
 #include "tasks/prompt.h"
@@ -14,14 +15,6 @@ struct Capacity {
   int64_t sequences = 1;
   int64_t pages = 0;        // that they share; with 0, enough for each to fill its context
   int64_t spare_slots = 0;  // for snapshots
-};
-
-struct MemoryEstimate {
-  int64_t weights = 0;
-  int64_t state = 0;
-  int64_t working = 0;
-
-  int64_t total() const { return weights + state + working; }
 };
 
 // An .ingot file that generates text, with what turns text into its prompts. It is tied to no device.

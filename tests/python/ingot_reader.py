@@ -17,7 +17,7 @@ def read_plane(data, rows, row_bytes, unit, layout):
 
 
 def decode(data, shape, format_name, layout):
-    encoding, _, group = format_name.partition("/")
+    encoding, _, group = format_name.removesuffix("+offset").partition("/")
     bits, group = int(encoding.lstrip("bfint")), int(group or 32)
     rows, columns = round_up(shape[0], 16 if layout == "panels" else 1), round_up(shape[1], group)
     codes, data = read_plane(data, rows, columns * bits // 8, 2 if encoding == "f16" else 4, layout)
@@ -26,11 +26,19 @@ def decode(data, shape, format_name, layout):
     elif encoding == "bf16":
         numbers = (codes.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
     else:
-        if bits == 4:
-            blocks = codes.reshape(rows, -1, 16)
-            codes = np.concatenate([blocks & 15, blocks >> 4], 2).reshape(rows, columns)
-        scales = read_plane(data, rows, columns // group * 2, 2, layout)[0].view(np.float16)
-        numbers = (codes.astype(np.float32) - 2 ** (bits - 1)) * scales.repeat(group, 1)
+        if bits < 8:
+            blocks = codes.reshape(rows, -1, 4 * bits)
+            codes = np.concatenate([blocks[..., :16] & 15, blocks[..., :16] >> 4], 2)
+            if bits == 6:
+                codes |= np.concatenate([blocks[..., 16:] >> shift & 3 for shift in (0, 2, 4, 6)], 2) << 4
+        codes = codes.reshape(rows, columns).astype(np.float32)
+        scales, data = read_plane(data, rows, columns // group * 2, 2, layout)
+        scales = scales.view(np.float16).repeat(group, 1)
+        if format_name.endswith("+offset"):
+            offsets = read_plane(data, rows, columns // group * 2, 2, layout)[0].view(np.float16)
+            numbers = codes * scales + offsets.repeat(group, 1)
+        else:
+            numbers = (codes - 2 ** (bits - 1)) * scales
     return torch.tensor(numbers[: shape[0], : shape[1]], dtype=torch.float32)
 
 

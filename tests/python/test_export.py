@@ -78,9 +78,10 @@ def test_parts_of_differing_formats_stay_apart(ingot, copy_of):
 
 
 @pytest.mark.parametrize(("family", "head"), [("llama31", "lm_head"), ("llama32", "model.embed_tokens")])
-def test_int4_keeps_the_head_in_int8(ingot, tiny, family, head):
+def test_int4_gives_the_head_more_bits(ingot, tiny, family, head):
     formats = matrix_formats(ingot, ingot.export(tiny(family), "--quant", "int4"))
-    assert formats.pop(f"{head}.weight") == "int8/32"
+    assert formats.pop(f"{head}.weight") == "int6/32"
+    assert formats.pop("model.layers.0.self_attn.q_proj+k_proj+v_proj.weight") == "int6/32"
     assert set(formats.values()) == {"int4/32"}
 
 

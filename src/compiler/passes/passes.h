@@ -3,12 +3,20 @@
 
 #include "compiler/draft.h"
 #include "compiler/export.h"
+#include "text/token.h"
 
 namespace ingot {
 
-// Gives every matrix its format and its layout. Without a `format` each keeps the checkpoint's. The state is
-// f32 if every matrix is, and otherwise f16.
-void choose_formats(Draft& draft, const ExportOptions& options);
+// Where a speech model's encoder is.
+inline constexpr std::string_view kEncoderFunction = "encode";
+
+// The format for each weight that is a matrix, by the rules in docs/quantization.md.
+std::vector<Format> choose_formats(const Draft& draft, const ExportOptions& options);
+
+// Gives every matrix its format and its layout. Unless `sample` is empty, the model is first run on it, to
+// learn which errors matter. The state is f32 if every matrix is, and otherwise f16.
+void round_matrices(Draft& draft, std::span<const Format> formats, Layout layout,
+                    std::span<const Token> sample);
 
 // Turns activation(linear a) * linear b, of one input, into one linear with interleaved rows and `gated`.
 void merge_gated_linears(Draft& draft);

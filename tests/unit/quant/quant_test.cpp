@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <random>
 
 #include "quant/quantize.h"
@@ -9,8 +10,10 @@
 namespace ingot {
 namespace {
 
-constexpr const char* kFormats[] = {"f32",      "f16",     "bf16",    "int4/32",        "int4/32+offset",
-                                    "int4/256", "int8/32", "int8/64", "int8/128+offset"};
+constexpr const char* kFormats[] = {
+    "f32",           "f16",     "bf16",    "int4/32",         "int4/32+offset",
+    "int4/256",      "int8/32", "int8/64", "int8/128+offset", "int6/32",
+    "int6/64+offset"};
 
 Format named(std::string_view name) { return Format::parse(name).value(); }
 
@@ -22,9 +25,10 @@ std::vector<float> bell_curve(size_t count) {
   return values;
 }
 
-std::vector<float> round_trip(const std::vector<float>& values, Format format) {
+std::vector<float> round_trip(std::span<const float> values, Format format,
+                              const Sensitivity* sensitivity = nullptr) {
   PackedRow row({format, Layout::kRows, 1, std::ssize(values)});
-  EXPECT_TRUE(encode_row(values, format, row));
+  EXPECT_TRUE(encode_row(values, format, row, sensitivity));
   std::vector<float> decoded(values.size());
   decode_row(row, format, decoded);
   return decoded;
@@ -110,6 +114,59 @@ TEST(Quantize, LosesLessThanPlainRounding) {
                          squared_error(plain_rounding(values, format), values);
     EXPECT_LT(ratio, format.bits() == 4 ? 0.93 : 1) << name;
   }
+}
+
+// Rows whose columns differ in size, and move together along a few directions.
+std::vector<float> correlated_inputs(size_t rows, size_t columns, unsigned seed) {
+  constexpr size_t kFactors = 6;
+  const std::vector<float> loadings = bell_curve(kFactors * columns);
+  std::mt19937 generator(seed);
+  std::normal_distribution<float> normal;
+  std::vector<float> inputs;
+  for (size_t row = 0; row < rows; ++row) {
+    std::array<float, kFactors> factors{};
+    for (float& factor : factors) factor = 50 * normal(generator);
+    for (size_t i = 0; i < columns; ++i) {
+      const float shared = std::inner_product(factors.begin(), factors.end(), &loadings[i * kFactors], 0.0F);
+      inputs.push_back((shared + normal(generator)) * (i % 37 == 0 ? 5.0F : 1.0F));
+    }
+  }
+  return inputs;
+}
+
+TEST(Quantize, SensitivityKeepsProductsOfUnseenInputs) {
+  constexpr size_t kColumns = 1000, kRows = 20;
+  const std::vector<float> seen = correlated_inputs(500, kColumns, 2),
+                           unseen = correlated_inputs(50, kColumns, 3);
+  const std::vector<float> weights = bell_curve((kRows + 6) * kColumns);
+  for (const char* name : {"int4/32", "int4/128+offset", "int6/32"}) {
+    const Format format = named(name);
+    const auto product_error = [&](const Sensitivity* sensitivity) {
+      double sum = 0;
+      for (size_t index = 6; index < kRows + 6; ++index) {
+        const std::span exact = std::span(weights).subspan(index * kColumns, kColumns);
+        std::vector<float> errors = round_trip(exact, format, sensitivity);
+        for (size_t i = 0; i < kColumns; ++i) errors[i] -= exact[i];
+        for (size_t first = 0; first < unseen.size(); first += kColumns) {
+          sum += std::pow(std::inner_product(errors.begin(), errors.end(), &unseen[first], 0.0), 2);
+        }
+      }
+      return sum;
+    };
+    const auto measured = Sensitivity::measure(seen, kColumns, format.group);
+    EXPECT_LT(product_error(measured.get()), 0.4 * product_error(nullptr)) << name;
+  }
+}
+
+TEST(Quantize, SensitivityNeedsUsableInputs) {
+  EXPECT_FALSE(Sensitivity::measure(std::vector<float>(128), 64, 32));
+  EXPECT_FALSE(Sensitivity::measure(std::vector<float>(128, NAN), 64, 32));
+  // One row, nearly all zero, says next to nothing and must do no harm.
+  std::vector<float> lonely(64);
+  lonely[40] = 1;
+  const std::vector<float> values = bell_curve(64);
+  const auto measured = Sensitivity::measure(lonely, 64, 32);
+  EXPECT_LT(squared_error(round_trip(values, named("int4/32"), measured.get()), values), 64 * 1e-5);
 }
 
 TEST(Quantize, KeepsConstantRows) {

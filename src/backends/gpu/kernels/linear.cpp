@@ -13,7 +13,8 @@ constexpr int64_t kMatmulTokens = 32, kMatmulFeatures = 64;
 
 // The units of a row that a lane should ask for at once: up to `most`, in turns of equal length.
 int64_t load_depth(const Packing& packing, int lanes, int64_t most) {
-  const int64_t lane_units = ceil_div(packing.row_bytes() / 16, lanes);
+  const int unit_bytes = packing.format.encoding == Encoding::kInt6 ? 24 : 16;
+  const int64_t lane_units = ceil_div(packing.row_bytes() / unit_bytes, lanes);
   return ceil_div(lane_units, ceil_div(lane_units, most));
 }
 

@@ -75,6 +75,7 @@ uvec4 widen(Unit unit, uint word) {
     // 1 and 3, and to_half has ordered the inputs to match.
     uint quad = 2 * word + i / 2;
     uint bits = unit.words[quad % 4] >> (i % 2 * 8 + quad / 4 * 4) & (ENCODING == INT4 ? 0x000f000f : 0x00ff00ff);
+    if (ENCODING == INT6) bits = code_bytes(unit, quad) >> (i % 2 * 8) & 0x00ff00ff;
     precise f16vec2 levels = unpackFloat2x16(bits | 0x64006400) - float16_t(1024.0 + zero_point());
     result[i] = packFloat2x16(OFFSETS ? fma(levels, scale, offset) : levels * scale);
   }

@@ -69,7 +69,7 @@ void round_row(uint token) {
 }
 
 float product(Unit unit, uint index, uint token) {
-  uint block = ENCODING == INT4 ? index : index / 2;
+  uint block = ENCODING == INT8 ? index / 2 : index;
   vec2 block_grid = block_grids[token * BLOCKS + block];
   int sum = 0;
   if (ENCODING == INT4) {
@@ -79,6 +79,11 @@ float product(Unit unit, uint index, uint token) {
     UNROLLED(i, 4) sum += dotPacked4x8EXT(unit.words[i] & 0xf0f0f0f0, high[i]);
     sum >>= 4;
     UNROLLED(i, 4) sum += dotPacked4x8EXT(unit.words[i] & 0x0f0f0f0f, low[i]);
+  } else if (ENCODING == INT6) {
+    UNROLLED(side, 2) {
+      ivec4 inputs = rounded[(2 * token + side) * BLOCKS + block];
+      UNROLLED(i, 4) sum += dotPacked4x8EXT(code_bytes(unit, 4 * side + i), inputs[i]);
+    }
   } else {
     ivec4 inputs = rounded[(2 * token + index % 2) * BLOCKS + block];
     UNROLLED(i, 4) sum += dotPacked4x8EXT(unit.words[i], inputs[i]);

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "runtime/instance.h"
+
+namespace ingot {
+
+// The bytes that running a decoder takes, known before any device is opened.
+struct MemoryEstimate {
+  int64_t weights = 0;
+  int64_t state = 0;
+  int64_t working = 0;
+  // What `state` grows by.
+  int64_t state_per_token = 0;
+  int64_t state_per_sequence = 0;
+
+  int64_t total() const { return weights + state + working; }
+};
+
+// For an instance with the pages and slots of `room`, that calls `function` with at most these `symbols`.
+MemoryEstimate memory_need(const Module& module, const InstanceOptions& room, const Function& function,
+                           std::span<const int64_t> symbols);
+
+}  // namespace ingot
