@@ -15,6 +15,7 @@ from pydoc_data.topics import topics
 
 import numpy as np
 import numpy.typing as npt
+
 from engines import CpuPeer, Ingot, Logits, run
 from random_gguf import F32, Shape, entry, metadata, text
 
@@ -57,9 +58,10 @@ def write_f32_gguf(checkpoint: Path, path: Path) -> None:
     if config["model_type"] != "llama" or config.get("rope_scaling"):
         raise SystemExit(f"{checkpoint}: is not a Llama without RoPE scaling. Use one, such as SmolLM2")
     width, heads = config["hidden_size"], config["num_attention_heads"]
+    tied = config.get("tie_word_embeddings", False)
     shape = Shape(
         "llama", width, config["intermediate_size"], config["num_hidden_layers"], heads,
-        config["num_key_value_heads"], config.get("head_dim", width // heads), config["vocab_size"], tied=False,
+        config["num_key_value_heads"], config.get("head_dim", width // heads), config["vocab_size"], tied,
     )  # fmt: skip
     settings = metadata(shape) | {
         "llama.attention.layer_norm_rms_epsilon": config["rms_norm_eps"],

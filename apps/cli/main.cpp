@@ -40,7 +40,7 @@ void add_export_flags(CLI::App& app, ModelFlags& flags) {
   const auto add_format = [&](const std::string& prefix, std::string& quant, std::optional<int>& group_size,
                               const std::string& help) {
     app.add_option(prefix + "quant", quant, help)
-        ->check(CLI::IsMember({"f32", "f16", "bf16", "int8", "int4"}))
+        ->check(CLI::IsMember({"f32", "f16", "bf16", "int8", "int6", "int4"}))
         ->group(group);
     add_optional(app, prefix + "group-size", group_size, "Weights that share a scale there (default: 32)")
         ->check(CLI::IsMember({32, 64, 128, 256}))

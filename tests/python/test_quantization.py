@@ -33,7 +33,7 @@ def test_flags_name_the_formats(ingot, tiny, flags, embedding, head, others):
 @pytest.mark.parametrize("flags", ["--quant int4", "--quant int4 --offsets --uniform"])
 @torch.no_grad()
 def test_calibration_keeps_products_closer(ingot, chat_model, flags):
-    """The stored numbers meet the inputs that transformers gives each layer, on a text that export has not seen."""
+    """The stored numbers meet each layer's inputs in transformers, on a text that export has not seen."""
     ids = torch.tensor([transformers.AutoTokenizer.from_pretrained(chat_model).encode(TEXT)[:128]])
     exact = transformers.AutoModelForCausalLM.from_pretrained(chat_model)
     # Like a trained model's, its activations get a part that all tokens share.
