@@ -15,6 +15,7 @@ import make_tiny
 pytest.register_assert_rewrite("program")
 
 from program import DEVICES, Ingot  # noqa: E402
+from text_probe import Probe  # noqa: E402
 
 # The models are tiny, and threads would only wait for each other.
 torch.set_num_threads(1)
@@ -28,6 +29,12 @@ TEMPLATE = (
 @pytest.fixture
 def ingot(tmp_path):
     return Ingot(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def probe():
+    with Probe() as running:
+        yield running
 
 
 @pytest.fixture(params=DEVICES)

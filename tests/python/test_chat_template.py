@@ -11,7 +11,7 @@ from huggingface_hub import hf_hub_download
 from jinja2 import TemplateError
 from transformers.utils.chat_template_utils import _compile_jinja_template as compile_reference
 
-from text_probe import Probe, Refusal
+from text_probe import Refusal
 
 
 def template_files():
@@ -66,12 +66,6 @@ SETTINGS = [
     {"add_generation_prompt": True, "tools": [TOOL, TOOL], "enable_thinking": True},
     {"tools": [TOOL], "tools_in_user_message": False, "builtin_tools": ["weather", "code_interpreter"]},
 ]
-
-
-@pytest.fixture(scope="module")
-def probe():
-    with Probe() as running:
-        yield running
 
 
 def expected(source, variables):

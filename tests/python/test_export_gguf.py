@@ -7,7 +7,7 @@ import pytest
 import sentencepiece
 import torch
 import transformers
-from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+from tokenizers import Tokenizer, models, trainers
 
 import gguf_writer
 import make_tiny
@@ -21,8 +21,8 @@ FORMATS = {
     "BF16": "bf16",
     "Q4_0": "int4/32",
     "Q4_1": "int4/32+offset",
-    "Q5_0": "int8/32",
-    "Q5_1": "int8/32+offset",
+    "Q5_0": "int6/32",
+    "Q5_1": "int6/32+offset",
     "Q8_0": "int8/32",
 }
 TEXT = "Why's the sky   blue?\n\nIn 12345 words, I'LL say: Việt 日本 😀"
@@ -72,9 +72,9 @@ def test_int4_leaves_a_four_bit_file_as_it_is(ingot, gguf):
 @pytest.mark.parametrize(
     ("kind", "told", "error"),
     [
-        ("Q4_K", "Q4_K weights keep their codes, with scales rounded to f16, in int4/32+offset", 0.001),
-        ("Q5_K", "Q5_K weights keep their codes, with scales rounded to f16, in int8/32+offset", 0.001),
-        ("Q6_K", "Q6_K weights are requantized to int8/32", 0.005),
+        ("Q4_K", "Q4_K weights keep their codes, with scales rounded to f16, in int4/32+offset", 0.004),
+        ("Q5_K", "Q5_K weights keep their codes, with scales rounded to f16, in int6/32+offset", 0.004),
+        ("Q6_K", "Q6_K weights are requantized to int8/32", 0.02),
     ],
 )
 def test_k_types_are_read_exactly_and_their_loss_is_told(ingot, tmp_path, kind, told, error):
@@ -90,7 +90,14 @@ def test_k_types_are_read_exactly_and_their_loss_is_told(ingot, tmp_path, kind, 
 
     assert told in ingot.call("export", path, "-o", output).stderr
     found = ingot.logits(output, IDS[:4])
-    assert (found - expected).norm() < 4 * error * expected.norm()
+    assert (found - expected).norm() < error * expected.norm()
+
+
+def test_five_bit_types_run_on_every_device(ingot, gguf, device):
+    path, model = gguf(kind_of=lambda name: "Q5_1" if "ffn" in name else "Q5_0")
+    with torch.no_grad():
+        expected = model(torch.tensor([IDS])).logits[0]
+    assert (ingot.logits(path, IDS, device) - expected).norm() < 0.05 * expected.norm()
 
 
 def test_requantizing_on_request_is_told(ingot, gguf):

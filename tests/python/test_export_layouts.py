@@ -160,6 +160,16 @@ def test_pytorch_model_bin(matches, copy_of, options):
     matches("llama31", pickled(copy_of("llama31"), **options))
 
 
+def test_a_tied_model_with_and_without_its_head(ingot, matches, copy_of):
+    folder = pickled(copy_of("llama32"))
+    matches("llama32", folder)
+    tensors = torch.load(folder / "pytorch_model.bin")
+    torch.save(
+        tensors | {"lm_head.weight": tensors["model.embed_tokens.weight"]}, folder / "pytorch_model.bin"
+    )
+    matches("llama32", folder)
+
+
 @pytest.mark.parametrize("zipped", [True, False])
 def test_a_truncated_pickle_is_refused(ingot, copy_of, zipped):
     path = pickled(copy_of("llama31"), _use_new_zipfile_serialization=zipped) / "pytorch_model.bin"
@@ -202,11 +212,19 @@ def test_llama3s_chat_format(ingot, tmp_path):
     make_tiny.write_meta_layout(with_vocabulary(1256, tmp_path / "hf"), folder)
     reference = write_tiktoken(folder / "tokenizer.model", dict(list(ranks().items())[:1000]))
     header = "<|start_header_id|>{}<|end_header_id|>\n\n".format
-    chat = f"<|begin_of_text|>{header('system')}Be brief.<|eot_id|>{header('user')}Why?<|eot_id|>{header('assistant')}"
+    turns = f"{header('system')}Be brief.<|eot_id|>{header('user')}Why?<|eot_id|>"
+    chat = "<|begin_of_text|>" + turns + header("assistant")
     expected = reference.encode(chat, allowed_special="all")
     assert prompt_of(ingot, folder, "--system", "Be brief.", "--prompt", "Why?\n") == expected
     assert prompt_of(ingot, folder, "--raw", "--prompt", "Why?") == [1000, *reference.encode("Why?")]
     assert ingot.json("inspect", ingot.export(folder))["task"]["stop_tokens"] == [1001, 1008, 1009]
+
+
+def test_a_tiktoken_file_that_lost_its_last_lines_is_refused(ingot, tmp_path):
+    with_vocabulary(128256, tmp_path / "hf")
+    write_tiktoken(tmp_path / "hf/tokenizer.model", ranks())
+    told = ingot.call("export", tmp_path / "hf", "-o", tmp_path / "a.ingot", status=2).stderr
+    assert f"expected the 128000 ordinary tokens of Llama 3, found {len(ranks())}" in told
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,6 @@ import pytest
 import torch
 from transformers.generation import logits_process
 
-from text_probe import Probe
-
 # In the order in which generate() applies them.
 PROCESSORS = {
     "repetition_penalty": logits_process.RepetitionPenaltyLogitsProcessor,
@@ -25,12 +23,6 @@ OPTIONS = [
     {"min_p": 0.05, "temperature": 2.0},
     {"top_k": 40, "top_p": 0.8, "min_p": 0.01, "temperature": 0.7, "repetition_penalty": 1.3},
 ]
-
-
-@pytest.fixture(scope="module")
-def probe():
-    with Probe() as running:
-        yield running
 
 
 def run_both(probe, size, spread, options, draws):

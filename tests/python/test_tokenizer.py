@@ -12,7 +12,7 @@ from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, processor
 from tokenizers import normalizers as norm
 from tokenizers import pre_tokenizers as pre
 
-from text_probe import Probe, Refusal
+from text_probe import Refusal
 
 CONTRACTIONS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -138,12 +138,6 @@ FAMILIES = {
 @functools.cache
 def family(name):
     return FAMILIES[name]()
-
-
-@pytest.fixture(scope="module")
-def probe():
-    with Probe() as running:
-        yield running
 
 
 def load(probe, description):

@@ -16,7 +16,7 @@ from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from program import edit_json
-from test_tokenizer import LLAMA3, assert_agrees, encode, load, probe, published, random_texts  # noqa: F401
+from test_tokenizer import LLAMA3, assert_agrees, encode, load, published, random_texts
 
 MISTRAL = Path(mistral_common.__file__).parent / "data"
 SYMBOLS = ["<sep>", "ﬁn", "a b", "\n\n", "<sep><sep>"]

@@ -119,6 +119,15 @@ void tell_params_are_unused(const Path& params, const Path& weights) {
     notice("{} has its own settings, so {} is not read", weights.string(), params.string());
 }
 
+// A tiktoken file that was cut short is still well formed, but its special tokens would get other ids.
+void check_llama3_tokenizer(const Checkpoint& checkpoint, const Path& file) {
+  constexpr int64_t kVocabulary = 128256, kFirstSpecial = 128000;
+  const std::optional<Token> first = checkpoint.text.tokenizer.value().find("<|begin_of_text|>");
+  if (checkpoint.config["vocab_size"] != Json(kVocabulary) || !first || *first == kFirstSpecial) return;
+  refuse("{}: expected the {} ordinary tokens of Llama 3, found {}. Download the model's own tokenizer again",
+         file.string(), kFirstSpecial, *first);
+}
+
 Checkpoint open_loose_files(const Path& weights, const Path& tokenizer, const Path& params_file) {
   const Path folder = weights.has_parent_path() ? weights.parent_path() : ".";
   std::vector<Tensors> shards;
@@ -140,7 +149,9 @@ Checkpoint open_loose_files(const Path& weights, const Path& tokenizer, const Pa
   }
   checkpoint.text = read_text_settings(folder, checkpoint.config);
   const Path file = tokenizer_in(tokenizer.empty() ? folder : tokenizer);
-  if (!tokenizer.empty() || exists(file)) use_tokenizer(file, checkpoint.text, chat_format);
+  if (tokenizer.empty() && !exists(file)) return checkpoint;
+  use_tokenizer(file, checkpoint.text, chat_format);
+  check_llama3_tokenizer(checkpoint, file);
   return checkpoint;
 }
 

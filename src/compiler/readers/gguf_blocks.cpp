@@ -95,11 +95,11 @@ using enum Loss;
 constexpr BlockType kBlockTypes[] = {
     {"Q4_0", kBlock, 18, symmetric(kInt4), kNothing, unpack_plain<4, false>},
     {"Q4_1", kBlock, 20, with_offsets(kInt4), kNothing, unpack_plain<4, true>},
-    {"Q5_0", kBlock, 22, symmetric(kInt8), kNothing, unpack_plain<5, false>},
-    {"Q5_1", kBlock, 24, with_offsets(kInt8), kNothing, unpack_plain<5, true>},
+    {"Q5_0", kBlock, 22, symmetric(kInt6), kNothing, unpack_plain<5, false>},
+    {"Q5_1", kBlock, 24, with_offsets(kInt6), kNothing, unpack_plain<5, true>},
     {"Q8_0", kBlock, 34, symmetric(kInt8), kNothing, unpack_q8},
     {"Q4_K", kSuperBlock, 144, with_offsets(kInt4), kScalesRounded, unpack_k<4>},
-    {"Q5_K", kSuperBlock, 176, with_offsets(kInt8), kScalesRounded, unpack_k<5>},
+    {"Q5_K", kSuperBlock, 176, with_offsets(kInt6), kScalesRounded, unpack_k<5>},
     // Its groups of 16 have no equal among our formats.
     {"Q6_K", kSuperBlock, 210, symmetric(kInt8), kRequantized, unpack_q6},
 };

@@ -54,6 +54,7 @@ std::vector<SentencePieceModel::Piece> read_pieces(const Config& metadata) {
   const Json::Array& types = table(metadata, "tokenizer.ggml.token_type");
   if (types.size() != tokens.size()) metadata.reject("tokenizer.ggml.token_type", "a type for each token");
   std::vector<SentencePieceModel::Piece> pieces;
+  pieces.reserve(tokens.size());
   for (size_t id = 0; id < tokens.size(); ++id) {
     pieces.push_back({.spelling = tokens[id].as_string(what),
                       .type = static_cast<SentencePieceModel::Type>(types[id].as_int(what))});

@@ -216,18 +216,19 @@ TensorRecord locate(const Object& tensor, std::string name, const Members& stora
 }
 
 // A training checkpoint keeps the weights under a key, beside the optimizer's state.
-const Object& weights_in(const Object& dict) {
+const Object* nested_weights(const Object& dict) {
   for (size_t i = 0; dict.kind == Object::kDict && i < dict.items.size(); i += 2) {
     const std::string_view key = dict.items[i]->text;
     if ((key == "model" || key == "state_dict") && dict.items[i + 1]->kind == Object::kDict)
-      return *dict.items[i + 1];
+      return dict.items[i + 1];
   }
-  return dict;
+  return nullptr;
 }
 
 Tensors tensors_of(const Object& saved, const Members& storages, const SharedFile& file) {
   constexpr std::string_view kCompiledPrefix = "_orig_mod.";  // what torch.compile puts before every name
-  const Object& dict = weights_in(saved);
+  const Object* nested = nested_weights(saved);
+  const Object& dict = nested != nullptr ? *nested : saved;
   Tensors tensors;
   for (size_t i = 0; dict.kind == Object::kDict && i < dict.items.size(); i += 2) {
     if (dict.items[i + 1]->kind != Object::kTensor) continue;

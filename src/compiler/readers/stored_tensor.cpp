@@ -70,9 +70,12 @@ void put_codes(const WeightGroup& group, Format format, std::byte* to) {
   const auto code = [&](int column) { return group.levels[column] + format.zero_point(); };
   if (format.encoding == Encoding::kInt8) {
     for (int i = 0; i < kBlock; ++i) to[i] = static_cast<std::byte>(code(i));
-  } else {
-    for (int i = 0; i < kBlock / 2; ++i) to[i] = static_cast<std::byte>(code(i) | code(i + kBlock / 2) << 4);
+    return;
   }
+  for (int i = 0; i < 16; ++i) to[i] = static_cast<std::byte>((code(i) & 15) | code(i + 16) << 4);
+  if (format.encoding != Encoding::kInt6) return;
+  std::fill_n(to + 16, 8, std::byte{});
+  for (int i = 0; i < kBlock; ++i) to[16 + i % 8] |= static_cast<std::byte>(code(i) >> 4 << (i / 8 * 2));
 }
 
 // Gives its exact numbers: in one of our formats if that can hold them, and otherwise as floats.

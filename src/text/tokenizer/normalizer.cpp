@@ -69,6 +69,7 @@ std::string as_sentencepiece(std::string_view text, const CharacterMap& map, con
 Normalizer::Normalizer(const std::vector<NormalizerStep>& steps) {
   for (const NormalizerStep& step : steps) {
     std::vector<AddedToken> kept;
+    kept.reserve(step.kept.size());
     for (const std::string& symbol : step.kept) kept.push_back({.content = symbol});
     steps_.push_back({step, CharacterMap(step.character_map), AddedTokenMatcher(std::move(kept))});
     if (step.kind == NormalizerStep::Kind::kReplace) steps_.back().regex.emplace(step.pattern);
