@@ -156,6 +156,13 @@ class CpuPeer:
         ):
             yield [self._timer(context, case, repeat) for context in (on, off)]
 
+    @contextlib.contextmanager
+    def prompted(self, tokens: int) -> Iterator[None]:
+        """Holds a context that has just read so many tokens."""
+        with self._context(tokens, flash_attention=True) as context:
+            self._feed(context, tokens, self.api.llama_n_batch(context))
+            yield
+
     def _timer(self, context: Any, case: Case, repeat: int) -> Timer:
         step = self.api.llama_n_batch(context)
 
