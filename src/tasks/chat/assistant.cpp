@@ -1,0 +1,79 @@
+#include "tasks/chat/assistant.h"
+
+#include "base/error.h"
+#include "base/strings.h"
+#include "tasks/chat/markers.h"
+#include "tasks/chat/messages.h"
+
+namespace ingot {
+namespace {
+
+// Enough to spell a marker and the space after it a byte at a time.
+constexpr size_t kPromptEndTokens = 16;
+
+Json template_variables(const ChatRequest& request, const ToolChoice& choice) {
+  Json variables = request.template_variables;
+  if (!variables.is_null()) {
+    for (const auto& [name, value] : variables.as_object("the template's variables")) {
+      if (name == "messages" || name == "tools")
+        refuse("the template's variables: {} is part of the request itself. Give it there", name);
+    }
+  }
+  if (!choice.tools.empty()) variables.set("tools", request.tools);
+  return variables;
+}
+
+void check_clips(const LanguageModel& model, const Json::Array& messages) {
+  const auto holds_audio = [](const Json& message) { return message["content"].is_array(); };
+  if (!model.hears() && std::ranges::any_of(messages, holds_audio))
+    refuse("{} takes only text. Leave the audio out, or use a model that hears", model.name());
+}
+
+}  // namespace
+
+std::unique_ptr<TokenConstraint> PreparedChat::new_constraint() const { return nullptr; }
+
+Assistant::Assistant(const LanguageModel& model) : model_(&model), traits_(TemplateTraits::of(model)) {}
+
+PreparedChat Assistant::prepare(const ChatRequest& request) const {
+  Json::Array messages = template_messages(request.messages);
+  AnswerForm form{.choice = ToolChoice::read(request.tools, request.tool_choice, request.parallel_tool_calls),
+                  .call_format = traits_.call_format.value_or(CallFormat::kTaggedJson),
+                  .stops = StopStrings(request.stops)};
+  check_clips(*model_, messages);
+  if (model_->has_chat_template()) check_tool_support(messages, form.choice);
+  const std::vector<Token> tokens =
+      model_->chat_prompt(std::move(messages), template_variables(request, form.choice));
+
+  PreparedChat chat;
+  chat.prompt = model_->with_audio(tokens, request.clips);
+  chat.tokenizer_ = &model_->tokenizer();
+  const std::string ending = chat.tokenizer_->decode(
+      std::span(tokens).last(std::min(tokens.size(), kPromptEndTokens)), /*skip_special=*/false);
+  form.starts_in_reasoning = trim(ending).ends_with(marker::kReasoning);
+  if (form.choice.required ||
+      (!request.response_format.is_null() && request.response_format["type"] != Json("text")))
+    refuse("response_format and tool_choice cannot be enforced. Leave them out");
+  chat.form_ = std::make_shared<const AnswerForm>(std::move(form));
+  return chat;
+}
+
+void Assistant::check_tool_support(const Json::Array& messages, const ToolChoice& choice) const {
+  if (!choice.tools.empty() && !traits_.lists_tools) {
+    refuse("tools: the chat template of {} ignores them. Leave them out, or use a model made for tools",
+           model_->name());
+  }
+  if (!choice.tools.empty() && !traits_.call_format) {
+    refuse(
+        "tools: {} writes calls in neither Llama's format nor Qwen's. Leave them out, or use another model",
+        model_->name());
+  }
+  const auto holds_calls = [](const Json& message) { return !message["tool_calls"].is_null(); };
+  if (!traits_.writes_calls && std::ranges::any_of(messages, holds_calls)) {
+    refuse(
+        "messages: the chat template of {} ignores tool_calls. Leave them out, or use a model made for tools",
+        model_->name());
+  }
+}
+
+}  // namespace ingot

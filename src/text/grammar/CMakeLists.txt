@@ -1,0 +1,3 @@
+ingot_component(grammar
+  SOURCES schema.cpp
+  USES text)
