@@ -108,10 +108,12 @@ def log_softmax(logits: Logits) -> npt.NDArray[np.float64]:
 
 
 def print_row(name: str, file: Path, logits: Logits, reference: Logits) -> None:
-    pairs = zip(map(log_softmax, reference), map(log_softmax, logits), strict=True)
+    # A passage's first prediction has no context, and its error can outweigh a hundred others.
+    scored = np.flatnonzero(np.arange(len(reference)) % PASSAGE_TOKENS)
+    pairs = ((log_softmax(reference[row]), log_softmax(logits[row])) for row in scored)
     divergences = np.array([np.exp(p) @ (p - q) for p, q in pairs])
     error = divergences.std() / np.sqrt(len(divergences))
-    agreement = np.mean(logits.argmax(1) == reference.argmax(1))
+    agreement = np.mean((logits.argmax(1) == reference.argmax(1))[scored])
     size = file.stat().st_size / 1e6
     print(f"| {name} | {size:.1f} | {divergences.mean():.5f} ± {error:.5f} | {agreement:.1%} |", flush=True)
 

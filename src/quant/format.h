@@ -46,9 +46,9 @@ enum class Layout : uint8_t {
 };
 
 // Where the numbers of a [rows, columns] matrix lie: a plane of codes, then scales, then offsets.
-// In a 4-bit block, byte j holds column j in its low half and column j + 16 in its high half. A 6-bit block
-// starts the same, with the low four bits; then byte j holds the top two of columns j, j + 8, j + 16 and j
-// + 24.
+// In a 4-bit block, byte j holds column j in its low half and column j + 16 in its high half.
+// Sixteen 6-bit codes take 12 bytes. Byte j holds column j in its low six bits, and above them bits
+// 2 * (j / 4) and up of column 12 + j % 4.
 struct Packing {
   Format format;
   Layout layout = Layout::kRows;

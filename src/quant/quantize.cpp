@@ -130,12 +130,13 @@ void write_codes(const Group& levels, Format format, std::byte* out) {
     std::array<uint8_t, kBlock> codes{};
     for (int i = 0; i < kBlock; ++i)
       codes[i] = static_cast<uint8_t>(static_cast<int>(levels[block + i]) + zero);
-    if (format.encoding != Encoding::kInt8) {
-      const std::array whole = codes;
-      for (int i = 0; i < 16; ++i) codes[i] = (whole[i] & 15) | whole[i + 16] << 4;
-      for (int i = 0; i < 8; ++i) {
-        codes[16 + i] =
-            whole[i] >> 4 | whole[i + 8] >> 4 << 2 | whole[i + 16] >> 4 << 4 | whole[i + 24] >> 4 << 6;
+    const std::array whole = codes;
+    if (format.encoding == Encoding::kInt4) {
+      for (int i = 0; i < 16; ++i) codes[i] = whole[i] | whole[i + 16] << 4;
+    } else if (format.encoding == Encoding::kInt6) {
+      for (int i = 0; i < 24; ++i) {
+        const int half = i / 12 * 16, j = i % 12;
+        codes[i] = whole[half + j] | whole[half + 12 + j % 4] >> (j / 4 * 2) << 6;
       }
     }
     std::memcpy(out + block * format.bits() / 8, codes.data(), kBlock * format.bits() / 8);

@@ -26,11 +26,13 @@ def decode(data, shape, format_name, layout):
     elif encoding == "bf16":
         numbers = (codes.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
     else:
-        if bits < 8:
-            blocks = codes.reshape(rows, -1, 4 * bits)
-            codes = np.concatenate([blocks[..., :16] & 15, blocks[..., :16] >> 4], 2)
-            if bits == 6:
-                codes |= np.concatenate([blocks[..., 16:] >> shift & 3 for shift in (0, 2, 4, 6)], 2) << 4
+        if bits == 4:
+            blocks = codes.reshape(rows, -1, 16)
+            codes = np.concatenate([blocks & 15, blocks >> 4], 2)
+        elif bits == 6:
+            runs = codes.reshape(rows, -1, 12)
+            last = sum(runs[..., 4 * part : 4 * part + 4] >> 6 << 2 * part for part in range(3))
+            codes = np.concatenate([runs & 63, last], 2)
         codes = codes.reshape(rows, columns).astype(np.float32)
         scales, data = read_plane(data, rows, columns // group * 2, 2, layout)
         scales = scales.view(np.float16).repeat(group, 1)

@@ -30,6 +30,13 @@ def test_flags_name_the_formats(ingot, tiny, flags, embedding, head, others):
     assert set(formats.values()) == {others}
 
 
+def test_routers_get_more_bits_and_experts_do_not(ingot, tiny, chat_model):
+    flags = ["--quant", "int4", "--tokenizer", chat_model / "tokenizer.json"]
+    formats = formats_of(ingot, tiny("qwen35_moe_text"), *flags)
+    assert {kind for name, kind in formats.items() if ".experts" in name} == {"int4/32"}
+    assert {kind for name, kind in formats.items() if "router" in name} == {"int8/32"}
+
+
 @pytest.mark.parametrize("flags", ["--quant int4", "--quant int4 --offsets --uniform"])
 @torch.no_grad()
 def test_calibration_keeps_products_closer(ingot, chat_model, flags):
@@ -81,7 +88,7 @@ def test_check_gives_pytorchs_figures(ingot, chat_model, tmp_path):
     assert f"KL divergence {check['kl_divergence']:.5f}" in ingot.call("export", chat_model, *flags).stdout
 
 
-@pytest.mark.parametrize("family", ["llama_odd", "qwen2", "qwen3"])
+@pytest.mark.parametrize("family", ["llama_odd", "qwen2", "gpt2", "gemma3_text", "qwen35_moe_text"])
 def test_check_finds_no_loss_in_float32(ingot, tiny, tmp_path, family):
     check = ingot.json("export", tiny(family), "-o", tmp_path / "a.ingot", "--check")["check"]
     assert check["input"] == "seeded ids"
@@ -120,3 +127,10 @@ def test_export_says_what_running_takes(ingot, tiny, tmp_path):
     assert memory["weights"] == sum(w["bytes"] for w in ingot.json("inspect", model)["weights"])
     assert memory["state_per_1000_tokens"] == 1000 * per_token
     assert report["memory_bytes"] == memory["weights"] + report["context"] * per_token + memory["work_space"]
+
+
+def test_a_published_model_keeps_its_predictions(ingot, tmp_path):
+    """Without calibration, its KL divergence is about twice as large."""
+    flags = ["-o", tmp_path / "a.ingot", "--quant", "int4", "--check"]
+    check = ingot.json("export", "HuggingFaceTB/SmolLM2-135M-Instruct", *flags)["check"]
+    assert check["kl_divergence"] < 0.1

@@ -49,22 +49,24 @@ HWY_INLINE UnsignedBytes nibbles(UnsignedBytes bytes, bool high) {
   return high ? hn::ShiftRight<4>(bytes) : hn::And(bytes, hn::Set(kU8, 15));
 }
 
-// Shifts bit `from` of each byte to bit `to`. What comes in from a byte's neighbour is the caller's to mask.
-HWY_INLINE UnsignedBytes moved(UnsignedBytes bytes, int from, int to) {
-  const auto words = hn::BitCast(kI16, bytes);
-  return hn::BitCast(kU8,
-                     from > to ? hn::ShiftRightSame(words, from - to) : hn::ShiftLeftSame(words, to - from));
+// The top two bits of each byte, moved down to bit `kTo`.
+template <int kTo>
+HWY_INLINE UnsignedBytes top_bits(UnsignedBytes bytes) {
+  return hn::And(hn::BitCast(kU8, hn::ShiftRight<6 - kTo>(hn::BitCast(kI16, bytes))), hn::Set(kU8, 3 << kTo));
 }
 
 template <typename Dot, int kBits, bool kOffsets>
 class IntegerPanel {
-  static constexpr int kDigits = kBits > Dot::kDigitBits ? 2 : 1;
+  static constexpr int kDigits = kBits == 2 * Dot::kDigitBits ? 2 : 1;
+  // Six bits are too many for narrow sums to hold a block, and too few to be worth a second digit.
+  static constexpr bool kWidensEarly = kBits == 6 && Dot::kDigitBits < 6;
+  static constexpr int kQuadsPerSum = kWidensEarly ? 2 : kQuads;
   static constexpr int kVectors = kPanelVectors * kDigits;  // for each quad
   static constexpr int kBlockBytes = kPanelRows * kBlock * kBits / 8;
 
  public:
   // Their partial sums fill at most half the registers.
-  static constexpr int kRowsAtOnce = HWY_MIN(4, kRegisters / 2 / kVectors);
+  static constexpr int kRowsAtOnce = HWY_MIN(4, kRegisters / 2 / kVectors / (kWidensEarly ? 2 : 1));
 
   // For a single row. The hardware follows these streams, and prefetching by hand only gets in its way.
   static void stripe(const Product& product, const int64_t* panels, float* out, int64_t out_stride) {
@@ -150,15 +152,15 @@ class IntegerPanel {
     // Vectors count [part of the panel][digit].
     HWY_INLINE UnsignedBytes digits(int quad, int vector) const {
       const int part = vector / kDigits;
-      const bool second_digit = vector % kDigits == 1;
       if constexpr (kBits == 8) {
-        return kDigits == 1 ? line(quad, part) : nibbles(line(quad, part), second_digit);
+        return kDigits == 1 ? line(quad, part) : nibbles(line(quad, part), vector % kDigits == 1);
+      } else if constexpr (kBits == 4) {
+        return nibbles(line(quad % 4, part), quad >= 4);
       } else {
-        const UnsignedBytes low = nibbles(line(quad % 4, part), quad >= 4);
-        if constexpr (kBits == 4) return low;
-        const UnsignedBytes pairs = line(4 + quad % 2, part);
-        if constexpr (kDigits == 1) return hn::OrAnd(low, moved(pairs, quad / 2 * 2, 4), hn::Set(kU8, 0x30));
-        return second_digit ? hn::And(moved(pairs, quad / 2 * 2, 0), hn::Set(kU8, 3)) : low;
+        const int first = quad / 4 * 3;
+        if (quad % 4 < 3) return hn::And(line(first + quad % 4, part), hn::Set(kU8, 63));
+        return hn::Or3(top_bits<0>(line(first, part)), top_bits<2>(line(first + 1, part)),
+                       top_bits<4>(line(first + 2, part)));
       }
     }
 
@@ -179,15 +181,16 @@ class IntegerPanel {
   }
 
   template <int kRows>
-  static HWY_INLINE void add_block(const Block& block, const auto& digits, const QuantizedBlock* x,
-                                   Floats* totals) {
+  static HWY_INLINE void add_quads(int first_step, const auto& digits, const QuantizedBlock* x,
+                                   Integers* exact) {
     using Partial = typename Dot::Partial;
     Partial partials[kRows * kVectors];
     INGOT_UNROLL
     for (Partial& partial : partials) partial = hn::Zero(hn::DFromV<Partial>());
     INGOT_UNROLL
-    for (int step = 0; step < kQuads; ++step) {
-      const int quad = step / 2 + step % 2 * 4;  // both halves of a byte while it is at hand
+    for (int turn = 0; turn < kQuadsPerSum; ++turn) {
+      const int step = first_step + turn;
+      const int quad = kBits == 6 ? step : step / 2 + step % 2 * 4;  // all of a byte while it is at hand
       INGOT_UNROLL
       for (int index = 0; index < kRows * kVectors; ++index) {
         partials[index] =
@@ -195,11 +198,22 @@ class IntegerPanel {
       }
     }
     INGOT_UNROLL
+    for (int index = 0; index < kRows * kVectors; ++index)
+      exact[index / kDigits] += Dot::widen(partials[index], index % kDigits);
+  }
+
+  template <int kRows>
+  static HWY_INLINE void add_block(const Block& block, const auto& digits, const QuantizedBlock* x,
+                                   Floats* totals) {
+    Integers exact[kRows * kPanelVectors];
+    INGOT_UNROLL
+    for (Integers& each : exact) each = hn::Zero(kI32);
+    INGOT_UNROLL
+    for (int step = 0; step < kQuads; step += kQuadsPerSum) add_quads<kRows>(step, digits, x, exact);
+    INGOT_UNROLL
     for (int index = 0; index < kRows * kPanelVectors; ++index) {
-      Integers exact = Dot::widen(partials[index * kDigits], 0);
-      if constexpr (kDigits == 2) exact += Dot::widen(partials[index * kDigits + 1], 1);
       const int row = index / kPanelVectors, part = index % kPanelVectors;
-      const Floats products = hn::ConvertTo(kF32, exact), scale = splat(x[row].scale),
+      const Floats products = hn::ConvertTo(kF32, exact[index]), scale = splat(x[row].scale),
                    sum = splat(x[row].sum);
       if constexpr (kOffsets) {
         totals[index] = hn::MulAdd(products * scale, block.scales[part],

@@ -22,7 +22,7 @@ float zero_point() { return OFFSETS ? 0.0 : ENCODING == INT4 ? 8.0 : ENCODING ==
 // Loading is apart from decoding, so that a kernel can ask for memory long before it needs the answer.
 struct Unit {
   uvec4 words;
-  uvec2 top_bits;      // of int6
+  uvec2 more_words;    // of int6
   uint scale, offset;  // words of two halves, of which `which` is ours
   uint which;
 };
@@ -47,10 +47,10 @@ vec2 grid_of(Unit unit) {
 // The codes of columns 4 * quad to 4 * quad + 3 of an integer unit, a byte each.
 uint code_bytes(Unit unit, uint quad) {
   if (ENCODING == INT8) return unit.words[quad % 4];
-  uint low = unit.words[quad % 4] >> (quad / 4 * 4) & 0x0f0f0f0f;
-  if (ENCODING == INT4) return low;
-  uint top = unit.top_bits[quad % 2];
-  return low | (quad < 6 ? top << (4 - quad / 2 * 2) : top >> 2) & 0x30303030;
+  if (ENCODING == INT4) return unit.words[quad % 4] >> (quad / 4 * 4) & 0x0f0f0f0f;
+  uvec3 words = quad < 4 ? unit.words.xyz : uvec3(unit.words.w, unit.more_words);
+  uvec3 tops = words >> uvec3(6, 4, 2) & uvec3(0x03030303, 0x0c0c0c0c, 0x30303030);
+  return quad % 4 == 3 ? tops.x | tops.y | tops.z : words[min(quad % 4, 2)] & 0x3f3f3f3f;
 }
 
 // Those four columns' weights.
