@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
+#include "quant/block.h"
 
 namespace ingot {
 namespace {
@@ -49,13 +50,8 @@ void copy(const void* source, Strand from, void* target, Strand to) {
 }
 
 int code_at(const PackedRow& row, Format format, size_t column) {
-  if (format.encoding == Encoding::kInt8) return static_cast<int>(row.codes[column]);
-  const std::byte* block = &row.codes[column / kBlock * kBlock * format.bits() / 8];
-  if (format.encoding == Encoding::kInt4)
-    return static_cast<int>(block[column % 16] >> (column % kBlock / 16 * 4)) & 15;
-  const auto byte = [&](size_t index) { return static_cast<int>(block[column % kBlock / 16 * 12 + index]); };
-  const size_t j = column % 16;
-  return j < 12 ? byte(j) & 63 : byte(j - 12) >> 6 | byte(j - 8) >> 6 << 2 | byte(j - 4) >> 6 << 4;
+  const size_t within = column % kBlock;
+  return code_in_block(&row.codes[(column - within) * format.bits() / 8], format.encoding, within);
 }
 
 }  // namespace

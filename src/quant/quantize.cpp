@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "quant/block.h"
 #include "quant/vectorized.h"
 
 namespace ingot {
@@ -127,19 +128,10 @@ INGOT_VECTORIZED Grid round_group(Group& values, size_t count, const float* impo
 void write_codes(const Group& levels, Format format, std::byte* out) {
   const int zero = format.zero_point();
   for (int block = 0; block < format.group; block += kBlock) {
-    std::array<uint8_t, kBlock> codes{};
+    BlockCodes codes{};
     for (int i = 0; i < kBlock; ++i)
       codes[i] = static_cast<uint8_t>(static_cast<int>(levels[block + i]) + zero);
-    const std::array whole = codes;
-    if (format.encoding == Encoding::kInt4) {
-      for (int i = 0; i < 16; ++i) codes[i] = whole[i] | whole[i + 16] << 4;
-    } else if (format.encoding == Encoding::kInt6) {
-      for (int i = 0; i < 24; ++i) {
-        const int half = i / 12 * 16, j = i % 12;
-        codes[i] = whole[half + j] | whole[half + 12 + j % 4] >> (j / 4 * 2) << 6;
-      }
-    }
-    std::memcpy(out + block * format.bits() / 8, codes.data(), kBlock * format.bits() / 8);
+    pack_block(codes, format.encoding, out + block * format.bits() / 8);
   }
 }
 

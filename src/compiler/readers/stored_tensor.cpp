@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "compiler/readers/gguf_blocks.h"
 #include "ir/printer.h"
+#include "quant/block.h"
 
 namespace ingot {
 namespace {
@@ -67,15 +68,9 @@ class StoredFloats : public MappedTensor {
 };
 
 void put_codes(const WeightGroup& group, Format format, std::byte* to) {
-  const auto code = [&](int column) { return group.levels[column] + format.zero_point(); };
-  if (format.encoding == Encoding::kInt8) {
-    for (int i = 0; i < kBlock; ++i) to[i] = static_cast<std::byte>(code(i));
-    return;
-  }
-  for (int i = 0; i < 16; ++i) to[i] = static_cast<std::byte>((code(i) & 15) | code(i + 16) << 4);
-  if (format.encoding != Encoding::kInt6) return;
-  std::fill_n(to + 16, 8, std::byte{});
-  for (int i = 0; i < kBlock; ++i) to[16 + i % 8] |= static_cast<std::byte>(code(i) >> 4 << (i / 8 * 2));
+  BlockCodes codes;
+  for (int i = 0; i < kBlock; ++i) codes[i] = static_cast<uint8_t>(group.levels[i] + format.zero_point());
+  pack_block(codes, format.encoding, to);
 }
 
 // Gives its exact numbers: in one of our formats if that can hold them, and otherwise as floats.
