@@ -30,6 +30,23 @@ struct DeviceFlags {
   int threads = 0;
 };
 
+// Sizes that are not given are fitted to the device.
+struct EngineFlags {
+  std::optional<int64_t> context;
+  std::optional<int64_t> batch;
+  std::optional<int64_t> total_tokens;
+  std::optional<int64_t> prefill_chunk;
+  std::string draft;
+  std::string speculate;
+  std::optional<int64_t> draft_tokens;
+  bool no_prefix_reuse = false;
+  std::string mode;
+  // These are MLC LLM's.
+  std::string overrides;
+  std::string model_lib;
+  std::optional<double> memory_fraction;  // only from `overrides`
+};
+
 struct TextFlags {
   std::optional<std::string> prompt;
   std::optional<std::string> prompt_file;
@@ -115,6 +132,37 @@ struct TranscribeCommand {
   std::string timed_lists;  // to print after the text: segment, word, token or all
 };
 
+// The flags of `mlc_llm serve` that Ingot spells otherwise, or has no use for.
+struct MlcServeFlags {
+  std::vector<std::string> additional_models;
+  std::string speculative_mode = "disable";
+  std::string prefix_cache_mode = "radix";
+  std::string prefill_mode;
+  std::string embedding_model;
+  bool debug = false;
+};
+
+struct ServeCommand {
+  std::vector<std::string> models;
+  ModelFlags exporting;  // for each of them
+  DeviceFlags device;
+  EngineFlags engine;
+  std::vector<std::string> names;
+  std::string host = "127.0.0.1";
+  int port = 8000;
+  std::optional<std::string> api_key;
+  std::vector<std::string> allowed_hosts;
+  std::vector<std::string> allowed_origins;
+  std::vector<std::string> allowed_methods;
+  std::vector<std::string> allowed_headers;
+  bool allow_credentials = false;
+  int max_body_megabytes = 64;
+  int max_queue = 128;
+  int timeout_seconds = 30;
+  int drain_seconds = 30;
+  MlcServeFlags mlc;
+};
+
 struct TokenizeCommand {
   std::string model;
   TextFlags text;
@@ -144,6 +192,7 @@ void execute(const ExportCommand& command);
 void execute(const ExportRequest& request);
 void execute(const RunCommand& given);
 void execute(const TranscribeCommand& command);
+void execute(const ServeCommand& given);
 void execute(const TokenizeCommand& command);
 void execute(const InspectCommand& command);
 void execute(const BenchCommand& command);

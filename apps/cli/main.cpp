@@ -71,6 +71,29 @@ void add_device_flags(CLI::App& app, DeviceFlags& flags) {
       ->check(at_least(0));
 }
 
+[[maybe_unused]] void add_engine_flags(CLI::App& app, EngineFlags& flags) {
+  const auto add_size = [&](const std::string& name, std::optional<int64_t>& size, const std::string& help) {
+    return add_optional(app, name, size, help)->check(at_least(1));
+  };
+  for (CLI::Option* option : {
+           add_size("--context", flags.context, "Room for one prompt and its answer"),
+           add_size("--batch", flags.batch, "Answers that advance at once"),
+           add_size("--total-tokens", flags.total_tokens, "Room that all of them share"),
+           add_size("--prefill-chunk", flags.prefill_chunk, "Prompt tokens in one step"),
+           app.add_option("--mode", flags.mode, "Size it for one user, for four, or for all that fit")
+               ->check(CLI::IsMember({"interactive", "local", "server"})),
+           app.add_option("--overrides", flags.overrides, "MLC LLM's settings, as \"key=value;...\""),
+           app.add_option("--draft", flags.draft, "A small relative that guesses ahead")->type_name("MODEL"),
+           app.add_option("--speculate", flags.speculate, "Guess ahead from the prompt's own text")
+               ->check(CLI::IsMember({"lookup"})),
+           add_size("--draft-tokens", flags.draft_tokens, "Tokens guessed for each step (default: 4)"),
+           app.add_flag("--no-prefix-reuse", flags.no_prefix_reuse, "Compute every prompt from its start"),
+       }) {
+    option->group("Engine (default: what the device has room for)");
+  }
+  app.add_option("--model-lib", flags.model_lib)->group(kHidden);
+}
+
 void add_text_flags(CLI::App& app, TextFlags& flags) {
   add_optional(app, "-p,--prompt", flags.prompt, "The text");
   add_optional(app, "--prompt-file", flags.prompt_file, "A file that holds the text; - is standard input")

@@ -1,5 +1,9 @@
 #include "backends/registry.h"
 
+#include <unistd.h>
+
+#include <fstream>
+
 #include "backends/cpu/cpu_backend.h"
 #include "backends/gpu/gpu_backend.h"
 #include "backends/gpu/vulkan/vulkan.h"
@@ -10,11 +14,36 @@
 namespace ingot {
 namespace {
 
-std::unique_ptr<Backend> open_gpu(const gpu::vulkan::Driver& driver, size_t index) {
-  return make_gpu_backend(driver.open(index), str("vulkan:{}", index));
+// The number after `key` in a file that has a name and a number on each line.
+std::optional<int64_t> listed_number(const char* path, std::string_view key) {
+  std::ifstream file(path);
+  std::string name, rest;
+  for (int64_t number = 0; file >> name >> number; std::getline(file, rest)) {
+    if (name == key) return number;
+  }
+  return std::nullopt;
 }
 
-std::unique_ptr<Backend> open_vulkan(int64_t index, int64_t bytes_needed) {
+int64_t available_host_memory() {
+  const std::optional<int64_t> kibibytes = listed_number("/proc/meminfo", "MemAvailable:");
+  const int64_t available =
+      kibibytes ? *kibibytes * 1024 : ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
+  int64_t limit = 0;  // the file says "max" if the container has none
+  std::ifstream("/sys/fs/cgroup/memory.max") >> limit;
+  if (limit == 0) return available;
+  return std::min(available, limit - listed_number("/sys/fs/cgroup/memory.stat", "anon").value_or(0));
+}
+
+OpenedDevice on_host(std::unique_ptr<Backend> backend) {
+  return {std::move(backend), false, available_host_memory()};
+}
+
+OpenedDevice open_gpu(const gpu::vulkan::Driver& driver, size_t index, const gpu::Properties& device) {
+  return {make_gpu_backend(driver.open(index), str("vulkan:{}", index)), !device.is_software(),
+          device.free_memory};
+}
+
+OpenedDevice open_vulkan(int64_t index, int64_t bytes_needed) {
   const auto driver = gpu::vulkan::load_driver();
   const std::vector<gpu::Properties> devices = driver->devices();
   if (index >= std::ssize(devices)) {
@@ -26,16 +55,16 @@ std::unique_ptr<Backend> open_vulkan(int64_t index, int64_t bytes_needed) {
     refuse("{} has {} free, and this needs {}. Use a smaller --context, a quantized model or --device cpu",
            devices[index].name, human_bytes(devices[index].free_memory), human_bytes(bytes_needed));
   }
-  return open_gpu(*driver, index);
+  return open_gpu(*driver, index, devices[index]);
 }
 
-// Null if no real GPU will do.
-std::unique_ptr<Backend> open_best_gpu(int64_t bytes_needed) {
+// Nothing if no real GPU will do.
+std::optional<OpenedDevice> open_best_gpu(int64_t bytes_needed) {
   std::shared_ptr<gpu::vulkan::Driver> driver;
   try {
     driver = gpu::vulkan::load_driver();
   } catch (const InputError&) {
-    return nullptr;  // a machine without Vulkan is nothing to warn about
+    return std::nullopt;  // a machine without Vulkan is nothing to warn about
   }
   const std::vector<gpu::Properties> devices = driver->devices();
   for (size_t index = 0; index < devices.size(); ++index) {
@@ -47,23 +76,25 @@ std::unique_ptr<Backend> open_best_gpu(int64_t bytes_needed) {
       continue;
     }
     try {
-      return open_gpu(*driver, index);
+      return open_gpu(*driver, index, device);
     } catch (const std::runtime_error& error) {
       notice("Not using {}: {}.", device.name, error.what());
     }
   }
-  return nullptr;
+  return std::nullopt;
 }
 
 }  // namespace
 
-std::unique_ptr<Backend> open_backend(const DeviceRequest& request) {
+std::unique_ptr<Backend> open_backend(const DeviceRequest& request) { return open_measured(request).backend; }
+
+OpenedDevice open_measured(const DeviceRequest& request) {
   const std::string& name = request.device;
-  if (name == "reference") return make_reference_backend();
+  if (name == "reference") return on_host(make_reference_backend());
   if (name == "auto") {
-    if (auto backend = open_best_gpu(request.bytes_needed)) return backend;
+    if (auto gpu = open_best_gpu(request.bytes_needed)) return std::move(*gpu);
   }
-  if (name == "cpu" || name == "auto") return make_cpu_backend(request.threads);
+  if (name == "cpu" || name == "auto") return on_host(make_cpu_backend(request.threads));
   const auto index = name == "vulkan"              ? 0
                      : name.starts_with("vulkan:") ? parse_integer(name.substr(7))
                                                    : std::nullopt;

@@ -14,4 +14,13 @@ struct DeviceRequest {
 // is asked for by name is opened or refused, never replaced.
 std::unique_ptr<Backend> open_backend(const DeviceRequest& request);
 
+struct OpenedDevice {
+  std::unique_ptr<Backend> backend;
+  bool is_gpu = false;      // a real one, with memory of its own
+  int64_t free_memory = 0;  // for the CPU, what the system and the container have available
+};
+
+// As open_backend(), for a caller that sizes its state to the device.
+OpenedDevice open_measured(const DeviceRequest& request);
+
 }  // namespace ingot

@@ -8,11 +8,6 @@
 namespace ingot {
 namespace {
 
-// A processor is fastest while a chunk's activations stay in its caches, and a GPU needs more rows to be
-// full.
-constexpr int64_t kCpuPrefillChunk = 512;
-constexpr int64_t kGpuPrefillChunk = 2048;
-
 int64_t pages_for(Capacity capacity) {
   return capacity.pages > 0 ? capacity.pages : ceil_div(capacity.context, kPageTokens) * capacity.sequences;
 }
@@ -185,7 +180,8 @@ int64_t LanguageModel::choose_context(int64_t prompt_tokens, int64_t answer_toke
 
 MemoryEstimate LanguageModel::estimate_memory(Capacity capacity) const {
   const Module& module = artifact_.module();
-  const int64_t rows = std::max(std::min(capacity.context, kGpuPrefillChunk), capacity.sequences);
+  const int64_t chunk = capacity.prefill_chunk > 0 ? capacity.prefill_chunk : kGpuPrefillChunk;
+  const int64_t rows = std::max(std::min(capacity.context * capacity.sequences, chunk), capacity.sequences);
   return memory_need(module, state_for(*this, capacity), *module.find(Decoder::kFunction),
                      std::array{rows, capacity.sequences});
 }

@@ -9,12 +9,18 @@
 
 namespace ingot {
 
+// A processor is fastest while a chunk's activations stay in its caches, and a GPU needs more rows to be
+// full.
+inline constexpr int64_t kCpuPrefillChunk = 512;
+inline constexpr int64_t kGpuPrefillChunk = 2048;
+
 // How much a session must hold at once.
 struct Capacity {
   int64_t context = 0;  // positions of each sequence
   int64_t sequences = 1;
-  int64_t pages = 0;        // that they share; with 0, enough for each to fill its context
-  int64_t spare_slots = 0;  // for snapshots
+  int64_t pages = 0;          // that they share; with 0, enough for each to fill its context
+  int64_t spare_slots = 0;    // for snapshots
+  int64_t prefill_chunk = 0;  // with 0, what suits a GPU
 };
 
 // An .ingot file that generates text, with what turns text into its prompts. It is tied to no device.

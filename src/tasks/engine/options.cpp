@@ -51,7 +51,11 @@ Capacity EngineOptions::capacity() const {
   // The spare page takes the copy with which a prefix is reused.
   const int64_t pages =
       total_tokens > 0 ? ceil_div(total_tokens, kPageTokens) : ceil_div(context, kPageTokens) * batch;
-  return {.context = context, .sequences = batch, .pages = pages + 1, .spare_slots = spare_slots};
+  return {.context = context,
+          .sequences = batch,
+          .pages = pages + 1,
+          .spare_slots = spare_slots,
+          .prefill_chunk = prefill_chunk};
 }
 
 MemoryEstimate EngineOptions::estimate_memory(const LanguageModel& model) const {
