@@ -43,7 +43,7 @@ std::map<int, int> find_leaders(const Draft& draft, std::span<const Format> form
     if (node.op != op::Linear::kName) continue;
     const int weight = forward.values[node.inputs[1]].weight;
     const Format format = formats[weight];
-    if (format.bits() >= 8 || format == draft.sources[weight]->default_format()) continue;
+    if (!format.is_integer() || format == draft.sources[weight]->default_format()) continue;
     leaders[weight] = first_readers.try_emplace({node.inputs[0], format.group}, weight).first->second;
   }
   return leaders;
