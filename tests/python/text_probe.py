@@ -1,4 +1,4 @@
-"""A client for tests/unit/text/text_probe.cpp."""
+"""A client for tests/unit/text/text_probe.cpp and the probes like it."""
 
 import json
 import os
@@ -14,9 +14,12 @@ class Refusal(Exception):
 
 
 class Probe:
+    def __init__(self, program: str = "text_probe") -> None:
+        self.program = program
+
     def __enter__(self) -> Self:
         self.process = subprocess.Popen(
-            [BUILD / "tests/text_probe"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            [BUILD / "tests" / self.program], stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
         return self
 

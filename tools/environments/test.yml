@@ -6,6 +6,7 @@ dependencies:
   - pytorch=2.13=cpu*
   - transformers=5.17.0
   - jinja2=3.1
+  - jsonschema=4.26
   - pytest=9.1
   - mesa-lavapipe=26.2.3
   - libvulkan-loader=1.4

@@ -1,9 +1,13 @@
 #include "tasks/chat/assistant.h"
 
+#include <mutex>
+
 #include "base/error.h"
 #include "base/strings.h"
+#include "tasks/chat/answer_grammar.h"
 #include "tasks/chat/markers.h"
 #include "tasks/chat/messages.h"
+#include "text/grammar/constraint.h"
 
 namespace ingot {
 namespace {
@@ -23,7 +27,7 @@ Json template_variables(const ChatRequest& request, const ToolChoice& choice) {
   return variables;
 }
 
-void check_clips(const LanguageModel& model, const Json::Array& messages) {
+void check_hearing(const LanguageModel& model, const Json::Array& messages) {
   const auto holds_audio = [](const Json& message) { return message["content"].is_array(); };
   if (!model.hears() && std::ranges::any_of(messages, holds_audio))
     refuse("{} takes only text. Leave the audio out, or use a model that hears", model.name());
@@ -31,16 +35,23 @@ void check_clips(const LanguageModel& model, const Json::Array& messages) {
 
 }  // namespace
 
+// Most conversations never need it.
+struct Assistant::LazyTrie {
+  std::once_flag built;
+  std::shared_ptr<const grammar::TokenTrie> trie;
+};
+
 std::unique_ptr<TokenConstraint> PreparedChat::new_constraint() const { return nullptr; }
 
-Assistant::Assistant(const LanguageModel& model) : model_(&model), traits_(TemplateTraits::of(model)) {}
+Assistant::Assistant(const LanguageModel& model)
+    : model_(&model), traits_(TemplateTraits::of(model)), trie_(std::make_shared<LazyTrie>()) {}
 
 PreparedChat Assistant::prepare(const ChatRequest& request) const {
   Json::Array messages = template_messages(request.messages);
   AnswerForm form{.choice = ToolChoice::read(request.tools, request.tool_choice, request.parallel_tool_calls),
                   .call_format = traits_.call_format.value_or(CallFormat::kTaggedJson),
                   .stops = StopStrings(request.stops)};
-  check_clips(*model_, messages);
+  check_hearing(*model_, messages);
   if (model_->has_chat_template()) check_tool_support(messages, form.choice);
   const std::vector<Token> tokens =
       model_->chat_prompt(std::move(messages), template_variables(request, form.choice));
@@ -51,9 +62,9 @@ PreparedChat Assistant::prepare(const ChatRequest& request) const {
   const std::string ending = chat.tokenizer_->decode(
       std::span(tokens).last(std::min(tokens.size(), kPromptEndTokens)), /*skip_special=*/false);
   form.starts_in_reasoning = trim(ending).ends_with(marker::kReasoning);
-  if (form.choice.required ||
-      (!request.response_format.is_null() && request.response_format["type"] != Json("text")))
-    refuse("response_format and tool_choice cannot be enforced. Leave them out");
+  const bool may_open_reasoning = traits_.reasons && !trim(ending).ends_with(marker::kReasoningEnd);
+  chat.grammar_ = answer_grammar(form, request.response_format, may_open_reasoning);
+  if (chat.grammar_) chat.trie_ = trie();
   chat.form_ = std::make_shared<const AnswerForm>(std::move(form));
   return chat;
 }
@@ -74,6 +85,14 @@ void Assistant::check_tool_support(const Json::Array& messages, const ToolChoice
         "messages: the chat template of {} ignores tool_calls. Leave them out, or use a model made for tools",
         model_->name());
   }
+}
+
+std::shared_ptr<const grammar::TokenTrie> Assistant::trie() const {
+  std::call_once(trie_->built, [&] {
+    trie_->trie = std::make_shared<const grammar::TokenTrie>(
+        model_->tokenizer(), model_->defaults().stop_tokens, marker::is_marker);
+  });
+  return trie_->trie;
 }
 
 }  // namespace ingot

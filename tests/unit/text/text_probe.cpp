@@ -1,8 +1,7 @@
-// Lets the Python tests drive the text component: one JSON request a line in, one JSON answer a line out.
-#include <iostream>
+// Lets the Python tests drive the text component.
 #include <optional>
 
-#include "base/error.h"
+#include "probe_loop.h"
 #include "text/chat_template.h"
 #include "text/sampler.h"
 #include "text/text_stream.h"
@@ -88,16 +87,6 @@ Json answer(const Json& request, std::optional<Tokenizer>& tokenizer) {
 }  // namespace ingot
 
 int main() {
-  using ingot::Json;
-  std::ios::sync_with_stdio(false);
   std::optional<ingot::Tokenizer> tokenizer;
-  for (std::string line; std::getline(std::cin, line);) {
-    Json reply;
-    try {
-      reply.set("result", ingot::answer(Json::parse(line, "the request"), tokenizer));
-    } catch (const ingot::InputError& error) {
-      reply.set("refusal", error.what());
-    }
-    std::cout << reply.dump() << '\n' << std::flush;
-  }
+  ingot::answer_requests([&](const ingot::Json& request) { return ingot::answer(request, tokenizer); });
 }

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "text/grammar/token_trie.h"
+#include "text/token_constraint.h"
+
+namespace ingot::grammar {
+
+// Keeps one answer within a grammar.
+class GrammarConstraint final : public TokenConstraint {
+ public:
+  GrammarConstraint(std::shared_ptr<const Grammar> grammar, std::shared_ptr<const TokenTrie> trie);
+
+  void mask(std::span<float> logits) override;
+  void accept(Token token) override;
+
+ private:
+  std::shared_ptr<const Grammar> grammar_;
+  std::shared_ptr<const TokenTrie> trie_;
+  Matcher matcher_;
+  Matcher::State state_;
+  std::unordered_map<Matcher::State, TokenSet> masks_;
+};
+
+}  // namespace ingot::grammar

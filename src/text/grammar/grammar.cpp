@@ -1,0 +1,113 @@
+#include "text/grammar/grammar.h"
+
+#include "base/error.h"
+
+namespace ingot::grammar {
+namespace {
+
+using Kind = Expression::Kind;
+
+// Expressions and their parts together: some tens of megabytes.
+constexpr size_t kMaxSize = 1'500'000;
+
+}  // namespace
+
+Builder::Builder() {
+  for (int byte = 0; byte <= UINT8_MAX; ++byte) add({Kind::kByte, byte, byte});
+}
+
+Rule Builder::bytes(uint8_t first, uint8_t last) {
+  return first == last ? first : add({Kind::kByte, first, last});
+}
+
+Rule Builder::literal(std::string_view text) {
+  std::vector<Rule> parts;
+  for (const char byte : text) parts.push_back(static_cast<uint8_t>(byte));
+  return sequence(std::move(parts));
+}
+
+Rule Builder::sequence(std::vector<Rule> parts) {
+  return parts.size() == 1 ? parts[0] : add({.kind = Kind::kSequence, .parts = std::move(parts)});
+}
+
+Rule Builder::choice(std::vector<Rule> parts) {
+  return parts.size() == 1 ? parts[0] : add({.kind = Kind::kChoice, .parts = std::move(parts)});
+}
+
+Rule Builder::repeat(Rule part, int32_t least, int32_t most) {
+  return least > most ? impossible() : add({Kind::kRepeat, least, most, {part}});
+}
+
+Rule Builder::byte_except(std::string_view excluded) {
+  std::vector<Rule> ranges;
+  int first = 0;
+  for (int byte = 0; byte <= UINT8_MAX + 1; ++byte) {
+    if (byte <= UINT8_MAX && excluded.find(static_cast<char>(byte)) == std::string_view::npos) continue;
+    if (first < byte) ranges.push_back(bytes(first, byte - 1));
+    first = byte + 1;
+  }
+  return choice(std::move(ranges));
+}
+
+Rule Builder::text_without(std::string_view marker) {
+  INGOT_ASSERT(marker.size() > 1 && marker.rfind(marker[0]) == 0);
+  // What may follow each number of the marker's bytes.
+  std::vector<Rule> after(marker.size());
+  for (Rule& rule : after) rule = impossible();
+  for (size_t seen = 0; seen < marker.size(); ++seen) {
+    extend(after[seen], empty());
+    extend(after[seen], sequence({literal(marker.substr(0, 1)), after[1]}));
+    extend(after[seen], sequence({byte_except(std::string{marker[0], marker[seen]}), after[0]}));
+    if (seen > 0 && seen + 1 < marker.size())
+      extend(after[seen], sequence({literal(marker.substr(seen, 1)), after[seen + 1]}));
+  }
+  return after[0];
+}
+
+Grammar Builder::finish(Rule root) && {
+  const std::vector<bool> possible = possible_rules();
+  INGOT_ASSERT(possible[root]);
+  for (Expression& expression : expressions_) {
+    if (expression.kind == Kind::kChoice)
+      std::erase_if(expression.parts, [&](Rule part) { return !possible[part]; });
+    if (expression.kind == Kind::kRepeat && !possible[expression.parts[0]]) expression.most = 0;
+  }
+  Grammar grammar;
+  grammar.expressions_ = std::move(expressions_);
+  grammar.root_ = root;
+  return grammar;
+}
+
+Rule Builder::add(Expression expression) {
+  size_ += 1 + expression.parts.size();
+  if (size_ > kMaxSize) refuse("the schema is too large to enforce. Simplify it");
+  expressions_.push_back(std::move(expression));
+  return static_cast<Rule>(expressions_.size() - 1);
+}
+
+std::vector<bool> Builder::possible_rules() const {
+  std::vector<std::vector<Rule>> users(expressions_.size());
+  std::vector<int64_t> parts_needed(expressions_.size());
+  std::vector<Rule> found;
+  for (Rule rule = 0; rule < std::ssize(expressions_); ++rule) {
+    const Expression& expression = expressions_[rule];
+    for (const Rule part : expression.parts) users[part].push_back(rule);
+    const bool may_be_skipped = expression.kind == Kind::kRepeat && expression.least == 0;
+    parts_needed[rule] = expression.kind == Kind::kChoice ? 1
+                         : may_be_skipped                 ? 0
+                                                          : std::ssize(expression.parts);
+    if (parts_needed[rule] == 0) found.push_back(rule);
+  }
+  std::vector<bool> possible(expressions_.size());
+  while (!found.empty()) {
+    const Rule rule = found.back();
+    found.pop_back();
+    possible[rule] = true;
+    for (const Rule user : users[rule]) {
+      if (--parts_needed[user] == 0) found.push_back(user);
+    }
+  }
+  return possible;
+}
+
+}  // namespace ingot::grammar

@@ -1,0 +1,72 @@
+// A context-free grammar over bytes, as a graph of expressions.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace ingot::grammar {
+
+using Rule = int32_t;
+
+inline constexpr int32_t kUnbounded = INT32_MAX;
+
+struct Expression {
+  enum class Kind : uint8_t { kByte, kSequence, kChoice, kRepeat };
+
+  Kind kind = Kind::kSequence;
+  // Of a byte's value, or of the number of repetitions.
+  int32_t least = 0;
+  int32_t most = 0;
+  std::vector<Rule> parts;
+};
+
+// It has no dead ends: whatever begins a match can be completed.
+class Grammar {
+ public:
+  Rule root() const { return root_; }
+  const Expression& operator[](Rule rule) const { return expressions_[rule]; }
+
+ private:
+  friend class Builder;
+
+  std::vector<Expression> expressions_;
+  Rule root_ = 0;
+};
+
+// Refuses a grammar that grows too large. A rule may refer to itself, but not as the first part of a
+// sequence.
+class Builder {
+ public:
+  Builder();
+
+  Rule bytes(uint8_t first, uint8_t last);
+  Rule literal(std::string_view text);
+  Rule sequence(std::vector<Rule> parts);
+  Rule choice(std::vector<Rule> parts);
+  Rule repeat(Rule part, int32_t least = 0, int32_t most = kUnbounded);
+  Rule optional(Rule part) { return repeat(part, 0, 1); }
+  Rule empty() { return sequence({}); }
+  // It matches nothing until extend() is called, so it can stand for a rule that is still being built.
+  Rule impossible() { return choice({}); }
+  void extend(Rule choice, Rule alternative) { expressions_[choice].parts.push_back(alternative); }
+
+  // One byte that is not in `excluded`.
+  Rule byte_except(std::string_view excluded);
+  // Any bytes that do not hold `marker`, whose first byte must occur in it only once.
+  Rule text_without(std::string_view marker);
+
+  // Whether any text matches the rule, as it stands now.
+  bool is_possible(Rule rule) const { return possible_rules()[rule]; }
+  // `root` must be possible.
+  Grammar finish(Rule root) &&;
+
+ private:
+  Rule add(Expression expression);
+  std::vector<bool> possible_rules() const;
+
+  std::vector<Expression> expressions_;  // the first 256 are the single bytes
+  size_t size_ = 0;
+};
+
+}  // namespace ingot::grammar

@@ -1,0 +1,175 @@
+#include "text/grammar/json_syntax.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/json.h"
+#include "base/strings.h"
+
+namespace ingot::grammar {
+namespace {
+
+constexpr int32_t kMaxIndent = 32;
+constexpr std::pair<char32_t, char32_t> kSurrogates{0xD800, 0xDFFF};
+
+Characters without(const Characters& characters, const Characters& excluded) {
+  Characters others = complement(characters);
+  others.insert(others.end(), excluded.begin(), excluded.end());
+  return complement(std::move(others));
+}
+
+std::string utf8(char32_t character) {
+  std::string text;
+  append_utf8(text, character);
+  return text;
+}
+
+}  // namespace
+
+Characters complement(Characters characters) {
+  std::ranges::sort(characters);
+  Characters others;
+  char32_t next = 0;
+  for (const auto& [first, last] : characters) {
+    if (next < first) others.emplace_back(next, first - 1);
+    next = std::max<char32_t>(next, last + 1);
+  }
+  if (next <= kLastCharacter) others.emplace_back(next, kLastCharacter);
+  return others;
+}
+
+std::u32string code_points(std::string_view text) {
+  std::u32string characters;
+  for (const char c : text) {
+    const auto byte = static_cast<uint8_t>(c);
+    const int ones = std::countl_one(byte);
+    if (ones != 1) characters += U'\0';
+    characters.back() = characters.back() << 6 | (byte & 0x7F >> ones);
+  }
+  return characters;
+}
+
+JsonSyntax::JsonSyntax(Builder& builder) : builder_(builder) {
+  const Rule indent =
+      builder.repeat(builder.choice({builder.literal(" "), builder.literal("\t")}), 0, kMaxIndent);
+  space_ = builder.choice(
+      {builder.empty(), builder.literal(" "), builder.sequence({builder.literal("\n"), indent})});
+  comma_ = builder.sequence({builder.literal(","), space_});
+  any_json_character_ = builder.choice({character({{0, kLastCharacter}}, Quoting::kJson), any_escape()});
+}
+
+Rule JsonSyntax::character(const Characters& characters, Quoting quoting) {
+  const auto [known, is_new] = characters_.try_emplace({characters, quoting});
+  if (!is_new) return known->second;
+  const Characters special =
+      quoting == Quoting::kJson ? Characters{{0, 0x1F}, {'"', '"'}, {'\\', '\\'}} : Characters{{'<', '<'}};
+  std::vector<Rule> alternatives;
+  for (const auto& [first, last] : without(without(characters, special), {kSurrogates}))
+    add_utf8(first, last, alternatives);
+  if (quoting == Quoting::kJson) {
+    std::vector<Rule> escapes;
+    for (const auto& [first, last] : without(characters, complement(special))) {
+      for (char32_t c = first; c <= last; ++c) {
+        const std::string written = Json(utf8(c)).dump();
+        escapes.push_back(builder_.literal(std::string_view(written).substr(2, written.size() - 3)));
+      }
+    }
+    if (!escapes.empty())
+      alternatives.push_back(builder_.sequence({builder_.literal("\\"), builder_.choice(escapes)}));
+  }
+  return known->second = builder_.choice(std::move(alternatives));
+}
+
+Rule JsonSyntax::any_character(Quoting quoting) {
+  return quoting == Quoting::kJson ? any_json_character_ : character({{0, kLastCharacter}}, quoting);
+}
+
+Rule JsonSyntax::quoted(Rule contents, Quoting quoting) {
+  const Rule quote = builder_.literal("\"");
+  return quoting == Quoting::kJson ? builder_.sequence({quote, contents, quote}) : contents;
+}
+
+Rule JsonSyntax::string_except(const std::vector<std::string>& names) {
+  struct Prefix {
+    Rule rest = 0;
+    Characters continuations;
+    bool is_name = false;
+  };
+  std::map<std::pair<size_t, char32_t>, size_t> longer;
+  std::vector<Prefix> prefixes{{builder_.impossible()}};
+  for (const std::string& name : names) {
+    size_t at = 0;
+    for (const char32_t c : code_points(name)) {
+      const auto [entry, is_new] = longer.try_emplace({at, c}, prefixes.size());
+      if (is_new) {
+        prefixes.push_back({builder_.impossible()});
+        prefixes[at].continuations.emplace_back(c, c);
+        builder_.extend(prefixes[at].rest,
+                        builder_.sequence({character({{c, c}}, Quoting::kJson), prefixes.back().rest}));
+      }
+      at = entry->second;
+    }
+    prefixes[at].is_name = true;
+  }
+  const Rule anything = builder_.repeat(any_json_character_);
+  for (const Prefix& prefix : prefixes) {
+    if (!prefix.is_name) builder_.extend(prefix.rest, builder_.empty());
+    const Rule departure = prefix.continuations.empty()
+                               ? any_json_character_
+                               : character(complement(prefix.continuations), Quoting::kJson);
+    builder_.extend(prefix.rest, builder_.sequence({departure, anything}));
+  }
+  return quoted(prefixes[0].rest);
+}
+
+Rule JsonSyntax::member(Rule name, Rule value) {
+  return builder_.sequence({name, builder_.literal(":"), builder_.optional(builder_.literal(" ")), value});
+}
+
+Rule JsonSyntax::enclose(std::string_view brackets, Rule contents, bool may_be_empty) {
+  const Rule inside = builder_.sequence({contents, space_});
+  return builder_.sequence({builder_.literal(brackets.substr(0, 1)), space_,
+                            may_be_empty ? builder_.optional(inside) : inside,
+                            builder_.literal(brackets.substr(1))});
+}
+
+// Splits the range until each byte of its encodings has a range of its own.
+void JsonSyntax::add_utf8(char32_t first, char32_t last, std::vector<Rule>& alternatives) {
+  const auto split_after = [&](char32_t end) {
+    add_utf8(first, end, alternatives);
+    add_utf8(end + 1, last, alternatives);
+  };
+  for (const char32_t end_of_length : {0x7F, 0x7FF, 0xFFFF}) {
+    if (first <= end_of_length && end_of_length < last) return split_after(end_of_length);
+  }
+  const std::string low = utf8(first);
+  const std::string high = utf8(last);
+  for (size_t trailing = 1; trailing < low.size(); ++trailing) {
+    const char32_t bits = (1U << (6 * trailing)) - 1;
+    if ((first | bits) == (last | bits)) continue;
+    if ((first & bits) != 0) return split_after(first | bits);
+    if ((last & bits) != bits) return split_after((last & ~bits) - 1);
+  }
+  std::vector<Rule> bytes;
+  for (size_t i = 0; i < low.size(); ++i) bytes.push_back(builder_.bytes(low[i], high[i]));
+  alternatives.push_back(builder_.sequence(std::move(bytes)));
+}
+
+// Those that character() lacks. A surrogate comes only in a pair.
+Rule JsonSyntax::any_escape() {
+  const auto one_of = [&](std::string_view digits) {
+    std::vector<Rule> alternatives;
+    for (size_t i = 0; i < digits.size(); i += 2)
+      alternatives.push_back(builder_.bytes(digits[i], digits[i + 1]));
+    return builder_.choice(std::move(alternatives));
+  };
+  const Rule hex = one_of("09afAF");
+  const Rule d = one_of("ddDD");
+  const auto unit = [&](Rule first, Rule second) {
+    return builder_.sequence({builder_.literal("\\u"), first, second, hex, hex});
+  };
+  return builder_.choice({builder_.literal("\\/"), unit(one_of("09acefACEF"), hex), unit(d, one_of("07")),
+                          builder_.sequence({unit(d, one_of("89abAB")), unit(d, one_of("cfCF"))})});
+}
+
+}  // namespace ingot::grammar

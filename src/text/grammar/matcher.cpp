@@ -1,0 +1,101 @@
+#include "text/grammar/matcher.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace ingot::grammar {
+namespace {
+
+using Kind = Expression::Kind;
+
+// An ambiguous grammar can double its stacks at each level of nesting. Dropping some narrows what may follow
+// and admits nothing wrong, since every stack can be completed.
+constexpr size_t kMaxStacks = 4096;
+
+}  // namespace
+
+Matcher::State Matcher::next(State state, std::string_view text) {
+  for (size_t i = 0; i < text.size() && state != kRejected; ++i)
+    state = next(state, static_cast<uint8_t>(text[i]));
+  return state;
+}
+
+Matcher::State Matcher::keep_only(State state) {
+  std::vector<Stack> origins = std::move(states_[state].origins);
+  states_.clear();
+  transitions_.clear();
+  state_by_origins_.clear();
+  return state_of(std::move(origins));
+}
+
+size_t Matcher::FrameHash::operator()(const Frame& frame) const {
+  constexpr size_t kOdd = 0x9E3779B97F4A7C15;
+  return (frame.rule * kOdd + frame.progress) * kOdd + frame.below;
+}
+
+Matcher::Stack Matcher::push(Rule rule, int32_t progress, Stack below) {
+  const auto [entry, is_new] =
+      stacks_.try_emplace({rule, progress, below}, static_cast<Stack>(frames_.size()));
+  if (is_new) frames_.push_back(entry->first);
+  return entry->second;
+}
+
+Matcher::State Matcher::add_transition(State state, uint8_t byte) {
+  std::vector<Stack> origins;
+  for (const Stack stack : states_[state].waiting) {
+    const Expression& top = grammar_[frames_[stack].rule];
+    if (top.least <= byte && byte <= top.most) origins.push_back(frames_[stack].below);
+  }
+  std::ranges::sort(origins);
+  origins.erase(std::ranges::unique(origins).begin(), origins.end());
+  const State target = origins.empty() ? kRejected : state_of(std::move(origins));
+  return transitions_[state][byte] = target;
+}
+
+Matcher::State Matcher::state_of(std::vector<Stack> origins) {
+  const auto [entry, is_new] = state_by_origins_.try_emplace(std::move(origins), static_cast<State>(size()));
+  if (is_new) {
+    states_.push_back(expand(entry->first));
+    transitions_.emplace_back().fill(kUnknown);
+  }
+  return entry->second;
+}
+
+Matcher::Expansion Matcher::expand(const std::vector<Stack>& origins) {
+  Expansion expansion{.origins = origins};
+  std::vector<Stack> pending = origins;
+  std::unordered_set<Stack> seen;
+  while (!pending.empty() && expansion.waiting.size() < kMaxStacks) {
+    const Stack stack = pending.back();
+    pending.pop_back();
+    expansion.complete |= stack == kEmptyStack;
+    if (stack == kEmptyStack || !seen.insert(stack).second) continue;
+    const auto [rule, progress, below] = frames_[stack];
+    const Expression& top = grammar_[rule];
+    // A frame with nothing left to do is not kept, so that a rule which ends in itself stays one state.
+    const auto begin_part = [&](Rule part, bool is_last, int32_t then) {
+      pending.push_back(push(part, 0, is_last ? below : push(rule, then, below)));
+    };
+    switch (top.kind) {
+      case Kind::kByte: expansion.waiting.push_back(stack); break;
+      case Kind::kChoice:
+        for (const Rule part : top.parts) begin_part(part, true, 0);
+        break;
+      case Kind::kSequence:
+        if (top.parts.empty()) pending.push_back(below);
+        if (!top.parts.empty())
+          begin_part(top.parts[progress], progress + 1 == std::ssize(top.parts), progress + 1);
+        break;
+      case Kind::kRepeat:
+        if (progress >= top.least) pending.push_back(below);
+        if (progress < top.most) {
+          begin_part(top.parts[0], progress + 1 == top.most,
+                     top.most == kUnbounded ? std::min(progress + 1, top.least) : progress + 1);
+        }
+        break;
+    }
+  }
+  return expansion;
+}
+
+}  // namespace ingot::grammar

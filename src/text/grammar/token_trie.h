@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+
+#include "text/grammar/matcher.h"
+#include "text/tokenizer.h"
+
+namespace ingot::grammar {
+
+// A bit for each token.
+using TokenSet = std::vector<uint64_t>;
+
+// A vocabulary by common prefixes, so that a grammar rules out all tokens with one beginning at once. It
+// never changes, so threads may share it. The tokenizer outlives it.
+class TokenTrie {
+ public:
+  // A special token is never allowed, unless it is a stop token or `counts_as_text` says so of its spelling.
+  TokenTrie(const Tokenizer& tokenizer, std::vector<Token> stop_tokens,
+            const std::function<bool(std::string_view)>& counts_as_text = {});
+
+  const Tokenizer& tokenizer() const { return tokenizer_; }
+  // The tokens whose bytes may follow, and the stop tokens if the match is complete.
+  TokenSet allowed(Matcher& matcher, Matcher::State state) const;
+
+ private:
+  struct Node {
+    Token token;           // that ends here, or -1
+    uint32_t subtree_end;  // the next node that is no descendant
+    uint32_t depth;        // bytes before this one
+    uint8_t byte;
+  };
+
+  const Tokenizer& tokenizer_;
+  std::vector<Token> stop_tokens_;
+  std::vector<Node> nodes_;  // depth first; tokens with equal bytes end in siblings
+  size_t longest_ = 0;
+};
+
+}  // namespace ingot::grammar
