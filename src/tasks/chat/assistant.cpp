@@ -41,7 +41,9 @@ struct Assistant::LazyTrie {
   std::shared_ptr<const grammar::TokenTrie> trie;
 };
 
-std::unique_ptr<TokenConstraint> PreparedChat::new_constraint() const { return nullptr; }
+std::unique_ptr<TokenConstraint> PreparedChat::new_constraint() const {
+  return grammar_ ? std::make_unique<grammar::GrammarConstraint>(grammar_, trie_) : nullptr;
+}
 
 Assistant::Assistant(const LanguageModel& model)
     : model_(&model), traits_(TemplateTraits::of(model)), trie_(std::make_shared<LazyTrie>()) {}
