@@ -111,6 +111,16 @@ struct RunCommand {
   RunnerFlags runner;
 };
 
+struct ChatCommand {
+  ModelFlags model;
+  DeviceFlags device;
+  EngineFlags engine;
+  SamplingFlags sampling;
+  std::optional<std::string> system;
+  std::optional<int64_t> max_new_tokens;
+  std::vector<std::string> stops;
+};
+
 struct TranscribeCommand {
   ModelFlags model;
   DeviceFlags device;
@@ -191,6 +201,7 @@ struct BenchCommand {
 void execute(const ExportCommand& command);
 void execute(const ExportRequest& request);
 void execute(const RunCommand& given);
+void execute(const ChatCommand& command);
 void execute(const TranscribeCommand& command);
 void execute(const ServeCommand& given);
 void execute(const TokenizeCommand& command);

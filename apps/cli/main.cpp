@@ -71,7 +71,7 @@ void add_device_flags(CLI::App& app, DeviceFlags& flags) {
       ->check(at_least(0));
 }
 
-[[maybe_unused]] void add_engine_flags(CLI::App& app, EngineFlags& flags) {
+void add_engine_flags(CLI::App& app, EngineFlags& flags) {
   const auto add_size = [&](const std::string& name, std::optional<int64_t>& size, const std::string& help) {
     return add_optional(app, name, size, help)->check(at_least(1));
   };
@@ -118,6 +118,13 @@ void add_sampling_flags(CLI::App& app, SamplingFlags& flags) {
   }
 }
 
+void add_stop_flag(CLI::App& app, std::vector<std::string>& stops) {
+  app.add_option_function<std::string>(
+         "--stop", [&stops](const std::string& text) { stops.push_back(text); },
+         "End the answer before this text; may be repeated")
+      ->trigger_on_parse();
+}
+
 void add_runner_flags(CLI::App& app, RunnerFlags& flags) {
   for (CLI::Option* option : {
            app.add_flag("--runner", flags.active),
@@ -159,10 +166,7 @@ void define(CLI::App& app, RunCommand& command) {
       ->check(at_least(0));
   add_optional(app, "--context", command.context, "Room for prompt and answer (default: what they need)")
       ->check(at_least(1));
-  app.add_option_function<std::string>(
-         "--stop", [&command](const std::string& text) { command.stops.push_back(text); },
-         "End the answer before this text; may be repeated")
-      ->trigger_on_parse();
+  add_stop_flag(app, command.stops);
   app.add_flag("--ignore-eos", command.ignore_eos, "Go on past the model's stop tokens");
   app.add_option("--logits", command.logits, "Write the prompt's logits as safetensors")->type_name("FILE");
   app.add_flag("--json", command.json, "Print the text, the ids and the speeds as JSON");
@@ -172,6 +176,18 @@ void define(CLI::App& app, RunCommand& command) {
   add_sampling_flags(app, command.sampling);
   add_export_flags(app, command.model);
   add_runner_flags(app, command.runner);
+}
+
+void define(CLI::App& app, ChatCommand& command) {
+  app.add_option("MODEL", command.model.model, kModelHelp)->required();
+  add_optional(app, "--system", command.system, "A system message, which every turn keeps");
+  add_optional(app, "-n,--max-new-tokens", command.max_new_tokens, "The longest answer (default: what fits)")
+      ->check(at_least(1));
+  add_stop_flag(app, command.stops);
+  add_device_flags(app, command.device);
+  add_sampling_flags(app, command.sampling);
+  add_engine_flags(app, command.engine);
+  add_export_flags(app, command.model);
 }
 
 void define(CLI::App& app, TranscribeCommand& command) {
@@ -294,6 +310,8 @@ int parse_and_execute(int argc, char** argv) {
   Action chosen;
   add_command<RunCommand>(app, chosen, "run", "Answer a prompt",
                           "HuggingFaceTB/SmolLM2-135M-Instruct --prompt \"Why is the sky blue?\"");
+  add_command<ChatCommand>(app, chosen, "chat", "Talk with a model",
+                           "HuggingFaceTB/SmolLM2-135M-Instruct --system \"Be brief.\"");
   add_command<TranscribeCommand>(app, chosen, "transcribe", "Turn speech into text",
                                  "openai/whisper-small talk.mp3 --format srt");
   add_command<ExportRequest>(app, chosen, "export", "Cast a checkpoint into an .ingot file",

@@ -1,11 +1,10 @@
-#include <random>
-
 #include "base/notice.h"
 #include "base/strings.h"
 #include "cli/executorch/conventions.h"
 #include "cli/logits_file.h"
 #include "cli/model_argument.h"
 #include "cli/output.h"
+#include "cli/sampling_flags.h"
 #include "tasks/speech/prompted/ask.h"
 #include "tasks/speech/transcriber_table.h"
 #include "text/text_stream.h"
@@ -52,21 +51,6 @@ std::vector<Token> text_prompt(const LanguageModel& model, const ModelFile& file
   if (command.system) messages.emplace_back(Json::Object{{"role", "system"}, {"content", *command.system}});
   messages.emplace_back(Json::Object{{"role", "user"}, {"content", text}});
   return model.chat_prompt(std::move(messages));
-}
-
-SamplingOptions with_flags(SamplingOptions options, const SamplingFlags& flags) {
-  // A filter would do nothing to a greedy draw, so asking for one is asking to sample.
-  if (options.temperature == 0 && (flags.top_k || flags.top_p || flags.min_p)) options.temperature = 1;
-  options.temperature = flags.temperature.value_or(options.temperature);
-  options.top_k = flags.top_k.value_or(options.top_k);
-  options.top_p = flags.top_p.value_or(options.top_p);
-  options.min_p = flags.min_p.value_or(options.min_p);
-  options.repetition_penalty = flags.repetition_penalty.value_or(options.repetition_penalty);
-  options.presence_penalty = flags.presence_penalty.value_or(options.presence_penalty);
-  options.frequency_penalty = flags.frequency_penalty.value_or(options.frequency_penalty);
-  options.seed = flags.seed ? *flags.seed : std::random_device()();
-  options.validate();
-  return options;
 }
 
 // Collects the answer and, unless JSON is wanted, shows it as it comes: as text or, without a tokenizer, as

@@ -15,6 +15,7 @@ import make_tiny
 pytest.register_assert_rewrite("program")
 
 from program import DEVICES, Ingot  # noqa: E402
+from scripted_model import make_scripted  # noqa: E402
 from text_probe import Probe  # noqa: E402
 
 # The models are tiny, and threads would only wait for each other.
@@ -75,3 +76,10 @@ def chat_model(copy_of):
         tokenizer_object=tokenizer, bos_token="<s>", eos_token="</s>", chat_template=TEMPLATE
     ).save_pretrained(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def scripted(tmp_path_factory):
+    """The .ingot file of scripted_model.py."""
+    folder = tmp_path_factory.mktemp("scripted")
+    return Ingot(folder).export(make_scripted(folder / "checkpoint"))

@@ -19,6 +19,7 @@ dependencies:
   - openssl=3.6
   - libopenssl-static=3.6
   - cli11=2.7.2
+  - libedit=3.1
   - xxhash=0.8.3
   - libsndfile=1.2.2
   - soxr=0.1.3

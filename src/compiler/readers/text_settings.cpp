@@ -126,7 +126,9 @@ void use_tokenizer(const Path& file, TextSettings& settings, ChatFormat chat_for
     if (!settings.chat_template.empty())
       notice("Using the publisher's chat format. If this is a base model, run it with --raw");
   }
-  if (!settings.chat_template.empty()) found.spec.find_special_tokens_in_text();
+  // A model that hears brings a template of its own.
+  const bool hears = std::ranges::count(found.spec.vocabulary, "[BEGIN_AUDIO]") > 0;
+  if (!settings.chat_template.empty() || hears) found.spec.find_special_tokens_in_text();
   const Tokenizer& tokenizer = settings.tokenizer.emplace(Tokenizer::build(found.spec, file.string()));
 
   if (!found.bos_token.empty() && !tokenizer.find(settings.bos_token)) settings.bos_token = found.bos_token;
