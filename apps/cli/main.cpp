@@ -215,6 +215,65 @@ void define(CLI::App& app, TranscribeCommand& command) {
   add_export_flags(app, command.model);
 }
 
+// Takes one value each time, so that it cannot swallow a MODEL.
+CLI::Option* add_repeatable(CLI::App& app, const std::string& name, std::vector<std::string>& values,
+                            const std::string& help) {
+  return app
+      .add_option_function<std::string>(
+          name, [&values](const std::string& value) { values.push_back(value); }, help)
+      ->trigger_on_parse();
+}
+
+void add_mlc_flags(CLI::App& app, MlcServeFlags& flags) {
+  for (CLI::Option* option : {
+           app.add_option("--additional-models", flags.additional_models),
+           app.add_option("--speculative-mode", flags.speculative_mode)
+               ->check(CLI::IsMember({"disable", "small_draft", "eagle", "medusa"})),
+           app.add_option("--prefix-cache-mode", flags.prefix_cache_mode)
+               ->check(CLI::IsMember({"radix", "disable"})),
+           app.add_option("--prefill-mode", flags.prefill_mode)->check(CLI::IsMember({"hybrid", "chunked"})),
+           app.add_option("--embedding-model,--embedding-model-lib", flags.embedding_model)->take_last(),
+           app.add_flag("--enable-debug,--enable-tracing", flags.debug),
+       }) {
+    option->group(kHidden);
+  }
+}
+
+void define(CLI::App& app, ServeCommand& command) {
+  app.add_option("MODEL", command.models, kModelHelp)->required();
+  add_repeatable(app, "--name", command.names, "What clients call the model; once for each, in order");
+  app.add_option("--host", command.host, "The address to listen on")->capture_default_str();
+  app.add_option("--port", command.port, "0 takes a free one")
+      ->check(CLI::Range(0, 65535).description(""))
+      ->capture_default_str();
+  add_device_flags(app, command.device);
+  const auto add_limit = [&](const std::string& name, int& value, int least, const std::string& help) {
+    return app.add_option(name, value, help)->check(at_least(least))->capture_default_str();
+  };
+  for (CLI::Option* option : {
+           add_optional(app, "--api-key", command.api_key,
+                        "What clients must send (default: INGOT_API_KEY, or none)"),
+           add_repeatable(app, "--allow-hosts", command.allowed_hosts,
+                          "Names under which this server is reached"),
+           add_repeatable(app, "--allow-origins", command.allowed_origins,
+                          "Other sites whose pages may call it, or *"),
+           add_repeatable(app, "--allow-methods", command.allowed_methods,
+                          "That those may use (default: all)"),
+           add_repeatable(app, "--allow-headers", command.allowed_headers,
+                          "That those may send (default: all)"),
+           app.add_flag("--allow-credentials", command.allow_credentials, "Let those send cookies"),
+           add_limit("--max-body", command.max_body_megabytes, 1, "The largest request, in MB"),
+           add_limit("--max-queue", command.max_queue, 0, "Requests that may wait for each model"),
+           add_limit("--timeout", command.timeout_seconds, 1, "Seconds that a client may stall"),
+           add_limit("--drain", command.drain_seconds, 0, "Seconds for requests to finish after SIGTERM"),
+       }) {
+    option->group("Access and limits");
+  }
+  add_engine_flags(app, command.engine);
+  add_export_flags(app, command.exporting);
+  add_mlc_flags(app, command.mlc);
+}
+
 void define(CLI::App& app, TokenizeCommand& command) {
   app.add_option("MODEL", command.model, "A model, as for `ingot run`, or a tokenizer file")->required();
   add_text_flags(app, command.text);
@@ -314,6 +373,8 @@ int parse_and_execute(int argc, char** argv) {
                            "HuggingFaceTB/SmolLM2-135M-Instruct --system \"Be brief.\"");
   add_command<TranscribeCommand>(app, chosen, "transcribe", "Turn speech into text",
                                  "openai/whisper-small talk.mp3 --format srt");
+  add_command<ServeCommand>(app, chosen, "serve", "Serve models through OpenAI's API, and a web page",
+                            "HuggingFaceTB/SmolLM2-135M-Instruct openai/whisper-small --port 8000");
   add_command<ExportRequest>(app, chosen, "export", "Cast a checkpoint into an .ingot file",
                              "HuggingFaceTB/SmolLM2-135M-Instruct --quant int4 -o smol.ingot");
   add_command<TokenizeCommand>(app, chosen, "tokenize", "Print the ids of a text, without BOS or template",

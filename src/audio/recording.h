@@ -25,6 +25,9 @@ class Recording {
 std::unique_ptr<Source> to_source(std::unique_ptr<Recording> recording, std::string name,
                                   std::function<bool()> should_stop = {});
 
+// Chooses among the decoders below by content, or refuses. See OpenOptions for `allow_raw`.
+std::unique_ptr<Recording> open_recording(ByteStream bytes, bool allow_raw);
+
 // Plain integer and float WAV, as it arrives. For anything else it gives null, and leaves `bytes` as it was.
 std::unique_ptr<Recording> open_wav(ByteStream& bytes);
 // 16 kHz mono float32 without a header.

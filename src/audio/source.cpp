@@ -41,29 +41,6 @@ const Container* container_of(std::string_view head) {
   return found == kContainers.end() ? nullptr : &*found;
 }
 
-std::unique_ptr<Recording> open_recording(ByteStream bytes, bool allow_raw) {
-  if (std::unique_ptr<Recording> wav = open_wav(bytes)) return wav;
-  const std::string name = bytes.name();
-  const std::string_view head = bytes.peek(kMagicBytes);
-  const Container* container = container_of(head);
-  // Raw samples may start with a short mark by chance.
-  if (allow_raw && (container == nullptr || container->magic.size() < 3)) return open_raw(std::move(bytes));
-  if (head.empty()) refuse("{}: is empty. Give a file with sound in it", name);
-  if (head.starts_with("version http"))
-    refuse("{}: is a Git LFS pointer, not the audio itself. Run `git lfs pull`", name);
-  if (allow_raw && !bytes.file_size())
-    notice("Only plain WAV and raw samples are decoded as they come, so {} is read to its end first", name);
-
-  const Descriptor file = std::move(bytes).to_file();
-  if (std::unique_ptr<Recording> recording = open_with_sndfile(file, name)) return recording;
-  if (container == nullptr)
-    refuse("{}: is not audio in any known format. Give WAV, MP3, FLAC, Ogg, M4A, MP4 or WebM", name);
-  if (std::unique_ptr<Recording> recording = open_with_ffmpeg(file, name, container->demuxer))
-    return recording;
-  refuse("{}: is {} that Ingot cannot decode by itself. Unless it is damaged, install ffmpeg to read it",
-         name, container->name);
-}
-
 class InMemory : public Source {
  public:
   InMemory(std::vector<float> samples, std::string name)
@@ -87,6 +64,29 @@ class InMemory : public Source {
 };
 
 }  // namespace
+
+std::unique_ptr<Recording> open_recording(ByteStream bytes, bool allow_raw) {
+  if (std::unique_ptr<Recording> wav = open_wav(bytes)) return wav;
+  const std::string name = bytes.name();
+  const std::string_view head = bytes.peek(kMagicBytes);
+  const Container* container = container_of(head);
+  // Raw samples may start with a short mark by chance.
+  if (allow_raw && (container == nullptr || container->magic.size() < 3)) return open_raw(std::move(bytes));
+  if (head.empty()) refuse("{}: is empty. Give a file with sound in it", name);
+  if (head.starts_with("version http"))
+    refuse("{}: is a Git LFS pointer, not the audio itself. Run `git lfs pull`", name);
+  if (allow_raw && !bytes.file_size())
+    notice("Only plain WAV and raw samples are decoded as they come, so {} is read to its end first", name);
+
+  const Descriptor file = std::move(bytes).to_file();
+  if (std::unique_ptr<Recording> recording = open_with_sndfile(file, name)) return recording;
+  if (container == nullptr)
+    refuse("{}: is not audio in any known format. Give WAV, MP3, FLAC, Ogg, M4A, MP4 or WebM", name);
+  if (std::unique_ptr<Recording> recording = open_with_ffmpeg(file, name, container->demuxer))
+    return recording;
+  refuse("{}: is {} that Ingot cannot decode by itself. Unless it is damaged, install ffmpeg to read it",
+         name, container->name);
+}
 
 std::unique_ptr<Source> open_file(const Path& path, const OpenOptions& options) {
   ByteStream bytes = ByteStream::open(path, options.should_stop);

@@ -12,10 +12,11 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, 
 
 import make_tiny
 
-pytest.register_assert_rewrite("program")
+pytest.register_assert_rewrite("program", "served")
 
 from program import DEVICES, Ingot  # noqa: E402
 from scripted_model import make_scripted  # noqa: E402
+from served import CHAT, WHISPER, Server  # noqa: E402
 from text_probe import Probe  # noqa: E402
 
 # The models are tiny, and threads would only wait for each other.
@@ -54,6 +55,15 @@ def tiny(tmp_path_factory):
         return root / name
 
     return folder
+
+
+@pytest.fixture(scope="module")
+def real_server(tmp_path_factory):
+    """Serves a published chat model and a published speech model, with a key."""
+    cache = tmp_path_factory.mktemp("served")
+    with Server(cache, CHAT, WHISPER, "--quant", "f32", "--context", 512, key="sesame", threads=0) as server:
+        yield server
+    shutil.rmtree(cache)
 
 
 @pytest.fixture

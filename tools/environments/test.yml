@@ -23,6 +23,8 @@ dependencies:
   - pip:
       - mistral-common>=1.9,<2
       - gguf>=0.19,<1  # the reference for its quantized types
+      - openai>=3,<4  # the official client, for the server
+      - selenium>=4.40,<5  # drives its page
       - tiktoken>=0.12,<1
       - espeakng-loader==0.2.4  # speech for the tests to transcribe
       - protobuf>=6,<7  # for transformers to convert a SentencePiece model

@@ -1,0 +1,215 @@
+#include <csignal>
+#include <cstdlib>
+#include <list>
+#include <thread>
+
+#include "artifact/text_task.h"
+#include "backends/registry.h"
+#include "base/notice.h"
+#include "base/strings.h"
+#include "cli/engine_flags.h"
+#include "cli/output.h"
+#include "server/service.h"
+#include "tasks/speech/transcriber_table.h"
+
+namespace ingot::cli {
+namespace {
+
+using std::chrono::seconds;
+
+// Beyond those of admitted requests: for idle clients, uploads, health checks and refusals.
+constexpr int64_t kSpareConnections = 512;
+constexpr seconds kClosingPatience{3};
+
+std::atomic<bool> stop_requested = false;
+
+// A second signal ends the program at once.
+void catch_stop_signals() {
+  for (const int signal : {SIGTERM, SIGINT}) {
+    std::signal(signal, [](int) {
+      stop_requested = true;
+      std::signal(SIGTERM, SIG_DFL);
+      std::signal(SIGINT, SIG_DFL);
+    });
+  }
+}
+
+void apply_mlc_flags(ServeCommand& command) {
+  const MlcServeFlags& mlc = command.mlc;
+  EngineFlags& engine = command.engine;
+  if (!mlc.embedding_model.empty())
+    refuse("--embedding-model: Ingot does not serve embeddings. Leave it out");
+  if (mlc.debug) notice("--enable-debug and --enable-tracing have no effect: see /metrics.");
+  if (!mlc.prefill_mode.empty())
+    notice("--prefill-mode has no effect: prompts and answers always share steps.");
+  engine.no_prefix_reuse = engine.no_prefix_reuse || mlc.prefix_cache_mode == "disable";
+  if (mlc.speculative_mode == "small_draft") {
+    if (mlc.additional_models.size() != 1 || !engine.draft.empty())
+      refuse("--speculative-mode small_draft needs one draft model. Name it in --additional-models alone");
+    // A compiled library may follow the comma.
+    engine.draft = mlc.additional_models[0].substr(0, mlc.additional_models[0].find(','));
+  } else if (mlc.speculative_mode != "disable") {
+    refuse(
+        "--speculative-mode {} needs heads that Ingot does not load. Use --draft MODEL or --speculate lookup",
+        mlc.speculative_mode);
+  } else if (!mlc.additional_models.empty()) {
+    refuse(
+        "--additional-models needs --speculative-mode small_draft. To serve more models, list them after "
+        "`serve`");
+  }
+  engine = in_own_terms(engine);
+}
+
+// Each value may be a list with commas, or a JSON list as MLC LLM has it.
+std::vector<std::string> items_of(const std::vector<std::string>& values) {
+  std::vector<std::string> items;
+  for (const std::string& value : values) {
+    if (trim(value).starts_with('[')) {
+      const Json list = Json::parse(value, value);
+      for (const Json& item : list.as_array(value)) items.push_back(item.as_string(value));
+    } else {
+      for (const std::string_view item : split(value, ',')) items.emplace_back(trim(item));
+    }
+  }
+  return items;
+}
+
+server::AccessRules access_rules(const ServeCommand& command) {
+  if (command.api_key && trim(*command.api_key).empty())
+    refuse("--api-key is empty. Give a key, or leave it out");
+  server::AccessRules rules{.api_key = command.api_key.value_or(environment("INGOT_API_KEY").value_or("")),
+                            .hosts = items_of(command.allowed_hosts),
+                            .origins = items_of(command.allowed_origins),
+                            .methods = items_of(command.allowed_methods),
+                            .headers = items_of(command.allowed_headers),
+                            .credentials = command.allow_credentials};
+  if (server::is_loopback(command.host)) return rules;
+  // Other machines know this one by names that it cannot guess.
+  if (rules.hosts.empty()) rules.hosts = {"*"};
+  if (rules.api_key.empty())
+    notice("Anyone who can reach {} may use the models. Set --api-key.", command.host);
+  return rules;
+}
+
+// A hub name as it was given, and of a path only the end, which tells clients nothing of this machine.
+std::string default_id(const std::string& model) {
+  if (std::error_code absent; !std::filesystem::exists(model, absent)) return model;
+  Path path = std::filesystem::absolute(model).lexically_normal();
+  if (!path.has_filename()) path = path.parent_path();
+  return (std::filesystem::is_directory(path) ? path.filename() : path.stem()).string();
+}
+
+// What a served model points into.
+struct ModelStorage {
+  std::optional<Artifact> speech;
+  std::optional<LoadedEngine> text;
+};
+
+server::Catalog name_models(const ServeCommand& command) {
+  if (!command.names.empty() && command.names.size() != command.models.size())
+    refuse("there are {} models and {} names. Give --name once for each", command.models.size(),
+           command.names.size());
+  server::Catalog catalog;
+  for (const std::string& model : command.models) {
+    const std::string id = command.names.empty() ? default_id(model) : command.names[catalog.size()];
+    if (std::ranges::find(catalog, id, &server::ServedModel::id) != catalog.end())
+      refuse("two models would be called '{}'. Give each a --name", id);
+    catalog.push_back({.id = id, .alias = model});
+  }
+  return catalog;
+}
+
+std::list<ModelStorage> open_models(const ServeCommand& command) {
+  std::list<ModelStorage> models;
+  for (const std::string& name : command.models) {
+    ModelFlags flags = command.exporting;
+    flags.model = name;
+    const ModelFile file = model_file(flags);
+    ModelStorage& model = models.emplace_back();
+    const Artifact& artifact = model.speech.emplace(file.path, file.assets);
+    const bool hears = artifact.task()["kind"] == Json(text_task::kHearingKind);
+    if (!is_speech_model(artifact)) model.speech.reset();
+    if (!model.speech || hears) model.text.emplace(file, command.engine, Workload::kShared);
+  }
+  return models;
+}
+
+// Speech models have fixed sizes, so they come first, and the engines share what is left.
+void load_models(const ServeCommand& command, std::list<ModelStorage>& models, server::Catalog& catalog) {
+  Neighbours neighbours;
+  auto served = catalog.begin();
+  for (ModelStorage& model : models) {
+    const BackendOpener open = [&](int64_t bytes) {
+      OpenedDevice device = open_measured({command.device.device, command.device.threads, bytes});
+      const std::string name = device.backend->description();
+      const int64_t free = device.free_memory - (device.is_gpu ? 0 : neighbours.host_bytes);
+      if (bytes > free) {
+        refuse("{} needs {}, and {} has {} free. Use --quant int4, a smaller model or another --device",
+               served->id, human_bytes(bytes), name, human_bytes(std::max<int64_t>(free, 0)));
+      }
+      notice("{}: transcribes on {}, in {}", served->id, name, human_bytes(bytes));
+      if (!device.is_gpu) neighbours.host_bytes += bytes;
+      return std::move(device.backend);
+    };
+    if (model.speech)
+      served->speech = std::make_unique<server::SpeechModel>(*model.speech, open, command.max_queue);
+    if (model.text) {
+      neighbours.later_bytes += model.text->least_memory();
+      ++neighbours.later_engines;
+    }
+    ++served;
+  }
+  served = catalog.begin();
+  for (ModelStorage& model : models) {
+    if (model.text) {
+      neighbours.later_bytes -= model.text->least_memory();
+      --neighbours.later_engines;
+      served->text = std::make_unique<server::TextModel>(model.text->start(command.device, neighbours),
+                                                         command.max_queue);
+      neighbours.host_bytes += model.text->host_bytes();
+    }
+    ++served;
+  }
+}
+
+int64_t connections_for(const server::Catalog& catalog) {
+  int64_t connections = kSpareConnections;
+  for (const server::ServedModel& model : catalog) {
+    if (model.text) connections += model.text->admission.places();
+    if (model.speech) connections += model.speech->admission().places();
+  }
+  return connections;
+}
+
+}  // namespace
+
+void execute(const ServeCommand& given) {
+  ServeCommand command = given;
+  apply_mlc_flags(command);
+  server::AccessRules access = access_rules(command);
+  std::list<ModelStorage> models = open_models(command);
+  server::Catalog catalog = name_models(command);
+  load_models(command, models, catalog);
+
+  const server::HttpOptions options{.host = command.host,
+                                    .port = command.port,
+                                    .max_body_bytes = int64_t{command.max_body_megabytes} * 1'000'000,
+                                    .max_connections = connections_for(catalog),
+                                    .timeout = seconds(command.timeout_seconds)};
+  server::Service service(std::move(catalog), std::move(access));
+  server::HttpServer http(options);
+  catch_stop_signals();
+  http.start([&](const server::HttpRequest& request) { return service.answer(request); });
+  notice("Limits: requests of {}, {} waiting for each model, {} s for a silent client",
+         human_bytes(options.max_body_bytes), command.max_queue, command.timeout_seconds);
+  const bool is_ipv6 = command.host.find(':') != std::string::npos;
+  print_line("Listening on http://{}:{}", is_ipv6 ? str("[{}]", command.host) : command.host, http.port());
+
+  while (!stop_requested) std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  notice("Finishing the requests under way. A second signal stops at once.");
+  service.drain(seconds(command.drain_seconds));
+  // The thread of a client that has stalled cannot be joined, and it uses everything here.
+  if (!http.stop(kClosingPatience)) std::_Exit(0);
+}
+
+}  // namespace ingot::cli

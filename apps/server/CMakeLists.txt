@@ -1,0 +1,24 @@
+# The page's files become string literals, and a change to one configures again.
+set(type_of.html text/html)
+set(type_of.css text/css)
+set(type_of.js text/javascript)
+set(type_of.svg image/svg+xml)
+foreach(name index.html style.css icon.svg api.js app.js)
+  file(READ page/${name} text)
+  cmake_path(GET name EXTENSION extension)
+  string(APPEND PAGE_FILES "      {\"/${name}\", \"${type_of${extension}}; charset=utf-8\", R\"page(${text})page\"},\n")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/${name})
+endforeach()
+configure_file(page.cpp.in page.cpp @ONLY)
+
+ingot_component(server
+  SOURCES access.cpp admission.cpp api_error.cpp audio_routes.cpp catalog.cpp chat_route.cpp completion.cpp
+          generation_settings.cpp http.cpp metrics.cpp parameters.cpp service.cpp speech_model.cpp text_route.cpp
+          upload.cpp ${CMAKE_CURRENT_BINARY_DIR}/page.cpp
+  USES chat engine speech
+  PRIVATE ingot_hub Threads::Threads)  # the hub brings OpenSSL, which cpp-httplib is built with
+target_include_directories(ingot_server PUBLIC ${PROJECT_SOURCE_DIR}/apps)
+target_include_directories(ingot_server SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR} ${OPENSSL_INCLUDE_DIR})
+
+# The model sets the pace, and cpp-httplib compiles in half the time unoptimized.
+set_source_files_properties(http.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -1,0 +1,60 @@
+#include "server/catalog.h"
+
+#include "base/strings.h"
+#include "server/api_error.h"
+
+namespace ingot::server {
+namespace {
+
+bool has(const ServedModel& model, Ability ability) {
+  return ability == Ability::kText ? model.text != nullptr : model.speech != nullptr;
+}
+
+}  // namespace
+
+TextModel::TextModel(Engine& running, int64_t max_queue)
+    : engine(running), admission(running.options().batch + max_queue) {
+  const LanguageModel& model = engine.model();
+  if (model.has_tokenizer() && model.has_chat_template()) assistant.emplace(model);
+}
+
+std::optional<std::string> ServedModel::failure() const {
+  std::optional<std::string> cause = text ? text->engine.failure() : std::nullopt;
+  if (!cause && speech) cause = speech->failure();
+  return cause;
+}
+
+void ServedModel::check_device() const {
+  if (const std::optional<std::string> cause = failure())
+    throw ApiError(503, str("the device of {} has failed: {}", id, *cause), "device_failed");
+}
+
+const ServedModel& find_model(const Catalog& catalog, std::string_view name) {
+  std::vector<std::string> ids;
+  for (const ServedModel& model : catalog) {
+    if (model.id == name) return model;
+    ids.push_back(model.id);
+  }
+  if (const auto found = std::ranges::find(catalog, name, &ServedModel::alias); found != catalog.end())
+    return *found;
+  throw ApiError(404, str("there is no model '{:.200}' here. Choose from: {}", name, join(ids, ", ")),
+                 "model_not_found", "model");
+}
+
+const ServedModel& choose_model(const Catalog& catalog, Parameters& parameters, Ability ability) {
+  const std::optional<std::string> name = parameters.text("model");
+  std::vector<std::string> able;
+  for (const ServedModel& model : catalog) {
+    if (has(model, ability)) able.push_back(model.id);
+  }
+  const char* work = ability == Ability::kText ? "generate text" : "transcribe";
+  if (able.empty()) refuse_parameter("model", "no model of this server can {}", work);
+  if (!name && able.size() > 1) refuse_parameter("model", "is missing. Choose from: {}", join(able, ", "));
+  const ServedModel& model = find_model(catalog, name.value_or(able[0]));
+  if (!has(model, ability))
+    refuse_parameter("model", "{} cannot {}. Choose from: {}", model.id, work, join(able, ", "));
+  model.check_device();
+  return model;
+}
+
+}  // namespace ingot::server

@@ -1,0 +1,46 @@
+// The models that are served, by the names that clients use.
+#pragma once
+
+#include "server/admission.h"
+#include "server/histogram.h"
+#include "server/parameters.h"
+#include "server/speech_model.h"
+#include "tasks/chat/assistant.h"
+#include "tasks/engine/engine.h"
+
+namespace ingot::server {
+
+struct TextModel {
+  // The engine outlives it.
+  TextModel(Engine& running, int64_t max_queue);
+
+  Engine& engine;
+  std::optional<Assistant> assistant;  // if the model can chat
+  Admission admission;
+  Histogram first_token;  // from the request's admission
+  Histogram between_tokens;
+};
+
+// It generates text, transcribes, or both.
+struct ServedModel {
+  std::string id;
+  std::string alias;  // also answered to, but not listed
+  std::unique_ptr<TextModel> text;
+  std::unique_ptr<SpeechModel> speech;
+
+  std::optional<std::string> failure() const;
+  // Throws ApiError 503 with the cause once its device has failed.
+  void check_device() const;
+};
+
+using Catalog = std::vector<ServedModel>;
+
+enum class Ability : uint8_t { kText, kSpeech };
+
+// Throws ApiError 404.
+const ServedModel& find_model(const Catalog& catalog, std::string_view name);
+// The model that is to do a request's work, which needs no name if no other could. Throws ApiError if it
+// lacks the ability or its device has failed.
+const ServedModel& choose_model(const Catalog& catalog, Parameters& parameters, Ability ability);
+
+}  // namespace ingot::server

@@ -1,0 +1,53 @@
+// Runs the answers of one text or chat completion, and sends them whole or as a stream.
+#pragma once
+
+#include "server/generation_settings.h"
+#include "server/routes.h"
+
+namespace ingot::server {
+
+// Turns one answer's tokens into the members of its choice, all but `index`.
+class ChoiceWriter {
+ public:
+  virtual ~ChoiceWriter() = default;
+
+  // Each of these gives a choice for a stream, or null if there is nothing to send.
+  virtual Json begin() = 0;
+  virtual Json push(const ReplyToken& token) = 0;
+  virtual Json finish(bool at_limit) = 0;
+
+  // Whether a stop string has come.
+  virtual bool stopped() const = 0;
+  // After finish().
+  virtual Json whole() const = 0;
+};
+
+struct Completion {
+  struct Choice {
+    Request request;
+    std::unique_ptr<ChoiceWriter> writer;
+  };
+
+  // As OpenAI's API names them.
+  std::string_view id_prefix;
+  std::string_view object;
+  std::string_view chunk_object;
+  // Those to one prompt lie together.
+  std::vector<Choice> choices;
+};
+
+// Refuses a prompt that leaves no room for an answer, with both numbers.
+void check_context(const TextModel& model, const Prompt& prompt, std::string_view parameter);
+
+// `pass` has a place for each choice.
+HttpResponse run_completion(const ApiCall& call, const ServedModel& model, const GenerationSettings& settings,
+                            Admission::Pass pass, Completion completion);
+
+// "chatcmpl-" and the like, followed by random letters.
+std::string random_id(std::string_view prefix);
+// How a list of log-probabilities shows a token, which may be part of a character or have no text at all.
+std::string spelling(const LanguageModel& model, Token token);
+// JSON has no infinity.
+inline double log_probability(const ScoredToken& token) { return std::max(token.log_probability, -9999.0F); }
+
+}  // namespace ingot::server

@@ -1,0 +1,97 @@
+#include "server/generation_settings.h"
+
+#include <random>
+
+#include "base/strings.h"
+
+namespace ingot::server {
+namespace {
+
+constexpr int64_t kMostChoices = 128;
+constexpr size_t kMostStops = 16;
+constexpr size_t kLongestStop = 1024;
+constexpr double kLargestBias = 100;
+
+std::vector<std::pair<Token, float>> read_logit_bias(const Json& given, int64_t tokens) {
+  constexpr std::string_view kName = "logit_bias";
+  std::vector<std::pair<Token, float>> biases;
+  if (given.is_null()) return biases;
+  for (const auto& [key, value] : given.as_object(kName)) {
+    const int64_t token = parse_integer(key).value_or(-1);
+    if (token < 0 || token >= tokens)
+      refuse_parameter(kName, "expected a token id below {}, found '{:.40}'", tokens, key);
+    const double bias = value.as_number(kName);
+    if (std::abs(bias) > kLargestBias) refuse_parameter(kName, "must be from -100 to 100, but is {}", bias);
+    biases.emplace_back(static_cast<Token>(token), static_cast<float>(bias));
+  }
+  return biases;
+}
+
+SamplingOptions read_sampling(Parameters& parameters, const LanguageModel& model) {
+  SamplingOptions sampling = model.defaults().sampling;
+  const auto read = [&](std::string_view name, float& value, float least, float most) {
+    value = parameters.number(name, least, most).value_or(value);
+  };
+  read("temperature", sampling.temperature, 0, 2);
+  read("top_p", sampling.top_p, 0, 1);
+  read("min_p", sampling.min_p, 0, 1);
+  read("repetition_penalty", sampling.repetition_penalty, 0, 100);
+  read("presence_penalty", sampling.presence_penalty, -2, 2);
+  read("frequency_penalty", sampling.frequency_penalty, -2, 2);
+  // Other servers spell "all" as -1.
+  if (const auto top_k = parameters.integer("top_k", -1, INT32_MAX))
+    sampling.top_k = std::max(static_cast<int>(*top_k), 0);
+  sampling.logit_bias = read_logit_bias(parameters.json("logit_bias"), model.drawable_tokens());
+  const std::optional<int64_t> seed = parameters.integer("seed", INT64_MIN, INT64_MAX);
+  sampling.seed = seed ? static_cast<uint64_t>(*seed) : std::random_device()();
+  sampling.validate();
+  return sampling;
+}
+
+std::vector<std::string> read_stops(const Json& given) {
+  std::vector<std::string> stops;
+  if (given.is_null()) return stops;
+  for (const Json& stop : given.is_array() ? given.as_array("stop") : Json::Array{given}) {
+    const size_t size = stops.emplace_back(stop.as_string("stop")).size();
+    if (size == 0 || size > kLongestStop || stops.size() > kMostStops)
+      refuse_parameter("stop", "takes up to {} strings of 1 to {} bytes", kMostStops, kLongestStop);
+  }
+  return stops;
+}
+
+void read_streaming(Parameters& parameters, GenerationSettings& settings) {
+  settings.stream = parameters.flag("stream").value_or(false);
+  const Json& given = parameters.json("stream_options");
+  if (given.is_null()) return;
+  if (!settings.stream) refuse_parameter("stream_options", "applies only if stream is true");
+  Parameters options(given.as_object("stream_options"), "stream_options.");
+  settings.stream_usage = options.flag("include_usage").value_or(false);
+  options.allow_only("include_obfuscation", {false});
+  options.finish();
+}
+
+}  // namespace
+
+Request GenerationSettings::request(Prompt prompt, int64_t choice) const {
+  Request made{.prompt = std::move(prompt),
+               .sampling = sampling,
+               .max_new_tokens = max_tokens.value_or(INT32_MAX),
+               .stop_tokens = stop_tokens,
+               .likeliest = likeliest};
+  made.sampling.seed += choice;
+  return made;
+}
+
+GenerationSettings read_generation_settings(Parameters& parameters, const LanguageModel& model) {
+  GenerationSettings settings{.sampling = read_sampling(parameters, model),
+                              .max_tokens = parameters.integer("max_tokens", 0, INT32_MAX),
+                              .stops = read_stops(parameters.json("stop")),
+                              .ignore_eos = parameters.flag("ignore_eos").value_or(false),
+                              .choices = parameters.integer("n", 1, kMostChoices).value_or(1)};
+  if (!settings.ignore_eos) settings.stop_tokens = model.defaults().stop_tokens;
+  read_streaming(parameters, settings);
+  parameters.text("user");  // a label for the caller's own records, which asks for nothing
+  return settings;
+}
+
+}  // namespace ingot::server

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <map>
+
+#include "server/catalog.h"
+
+namespace ingot::server {
+
+// By route and status. A request whose client left has the status 499, as in nginx.
+using ResponseCounts = std::map<std::pair<std::string_view, int>, int64_t>;
+
+// In Prometheus's text format.
+std::string render_metrics(const Catalog& catalog, const ResponseCounts& responses);
+
+}  // namespace ingot::server

@@ -1,0 +1,115 @@
+"""The page at /, in headless Chromium. Each test leaves screenshots in its temporary folder."""
+
+import re
+import shutil
+
+import pytest
+import soundfile
+from selenium import webdriver
+from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
+
+from served import wait_until
+from synthetic_speech import RATE, speak
+
+# The file input has been given the file, since a script cannot read one by its path.
+DRAG = """
+const [type, input] = arguments;
+const dataTransfer = new DataTransfer();
+dataTransfer.items.add(input.files[0]);
+document.body.dispatchEvent(new DragEvent(type, {dataTransfer, bubbles: true, cancelable: true}));
+"""
+NEW_INPUT = "return document.body.appendChild(Object.assign(document.createElement('input'), {type: 'file', hidden: true}))"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    assert program and driver, "Chromium or its driver is missing: see docs/developing.md"
+    options = webdriver.ChromeOptions()
+    options.binary_location = program
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    # Its sandbox cannot start in a container, and it may reach nothing but the server.
+    for flag in ("headless", "no-sandbox", "disable-gpu", "disable-dev-shm-usage", "no-proxy-server"):
+        options.add_argument(f"--{flag}")
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+    options.add_argument("--window-size=1100,800")
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as running:
+        yield running
+
+
+class Page:
+    def __init__(self, browser, folder):
+        self.browser, self.folder = browser, folder
+
+    def __getitem__(self, selector):
+        return wait_until(lambda: self.browser.find_elements(By.CSS_SELECTOR, selector))[-1]
+
+    def type(self, selector, text):
+        wait_until(self[selector].is_displayed)
+        self[selector].clear()
+        self[selector].send_keys(text, Keys.ENTER)
+
+    def finished(self, entries):
+        return self[f"article:nth-child({entries})[aria-busy=false]"]
+
+    def shoot(self, name):
+        self.browser.save_screenshot(self.folder / f"{name}.png")
+
+
+@pytest.fixture
+def page(browser, real_server, tmp_path):
+    browser.get(real_server.url)
+    opened = Page(browser, tmp_path)
+    opened.type("#key", "wrong")
+    wait_until(lambda: "not accepted" in opened["#hint"].text)
+    opened.shoot("key")
+    opened.type("#key", real_server.client.api_key)
+    wait_until(opened["#prompt"].is_displayed)
+    yield opened
+    browser.execute_script("sessionStorage.clear()")
+    assert [entry for entry in browser.get_log("browser") if entry["source"] != "network"] == []
+
+
+def test_chat_and_transcription(page, real_server, tmp_path):
+    page.shoot("welcome")
+    page.type("#prompt", "What is the capital of France?")
+    assert "Paris" in page.finished(2).text
+    assert re.fullmatch(r"\d+ tokens · [\d.]+ tokens/s · first after \d+ ms", page[".assistant .speed"].text)
+
+    clip = tmp_path / "park.wav"
+    soundfile.write(clip, speak("The weather is very nice today, and we are going to the park."), RATE)
+    holder = page.browser.execute_script(NEW_INPUT)
+    holder.send_keys(str(clip))
+    page.browser.execute_script(DRAG, "dragover", holder)
+    assert page["#drop"].is_displayed()
+    page.browser.execute_script(DRAG, "drop", holder)
+    assert re.search("weather is very nice.*real time", page.finished(4).text, re.DOTALL)
+
+    page.type("#prompt", "Now tell me a very long story about it.")
+    wait_until(lambda: len(page["article:nth-child(6) .text"].text) > 150)
+    page.shoot("streaming")
+    page["#stop"].click()
+    assert page.finished(6).text.endswith("Stopped")
+    real_server.wait_until_idle()
+
+    (tmp_path / "notes.txt").write_text("no sound")
+    page["#file"].send_keys(str(tmp_path / "notes.txt"))
+    assert "not audio" in page.finished(8).text
+    page.browser.execute_cdp_cmd(
+        "Emulation.setEmulatedMedia", {"features": [{"name": "prefers-color-scheme", "value": "dark"}]}
+    )
+    page.browser.set_window_size(500, 900)
+    page.shoot("narrow")
+
+
+def test_markup_stays_text(page, real_server):
+    page.type("#prompt", "Repeat exactly: <b>Hello</b>")
+    wait_until(lambda: "<b>" in page[".assistant .text"].text)
+    assert page[".user .text"].text.endswith("<b>Hello</b>")
+    assert page.browser.find_elements(By.CSS_SELECTOR, ".text *") == []
+    page["#reset"].click()
+    with real_server.open("/") as response:
+        assert response.getheader("Content-Security-Policy").startswith(
+            "default-src 'none'; script-src 'self';"
+        )
