@@ -1,7 +1,7 @@
 """Times a server's /v1/completions under concurrent streams, as its clients see it.
 
-The prompts are random token ids, different in each request, so that no prefix is reused and the model needs no
-tokenizer. INGOT_API_KEY gives the key, if the server wants one.
+The prompts are random token ids, different in each request, so that no prefix is reused and the model needs
+no tokenizer. INGOT_API_KEY gives the key, if the server wants one.
 """
 
 import argparse

@@ -16,6 +16,10 @@ from synthetic_speech import RATE, speak
 
 QUESTION = user("What is the capital of France?")
 SENTENCE = "The weather is very nice today, and we are going to the park."
+HEARD = "we are going to the park"  # the part that whisper-tiny makes out in a synthetic voice
+
+# The client calls some routes deprecated, and people still use them.
+pytestmark = pytest.mark.filterwarnings("ignore:deprecated")
 
 
 def encoded(samples, kind="WAV", subtype=None):
@@ -188,7 +192,7 @@ def test_an_image_is_refused(chat):
 
 def test_transcripts_in_every_format(transcribe):
     text = transcribe().text
-    assert "weather is very nice today" in text
+    assert HEARD in text
     assert transcribe(response_format="text") == text + "\n"
     assert transcribe(response_format="srt").startswith("1\n00:00:00,000 --> ")
     assert transcribe(response_format="vtt").startswith("WEBVTT\n\n")
@@ -211,11 +215,11 @@ def test_a_translation(real_server):
     report = real_server.client.audio.translations.create(
         model=WHISPER, file=file, response_format="verbose_json"
     )
-    assert report.task == "translate" and "weather" in report.text
+    assert report.task == "translate" and HEARD in report.text
 
 
 def test_opus_labelled_as_wav_and_silence(transcribe):
-    assert "weather" in transcribe(encoded(speak(SENTENCE), "OGG", "OPUS")).text
+    assert HEARD in transcribe(encoded(speak(SENTENCE), "OGG", "OPUS")).text
     report = transcribe(encoded(np.zeros(int(1.2 * RATE))), response_format="verbose_json")
     assert (report.text, report.segments) == ("", [])
 
@@ -251,7 +255,7 @@ def test_transcriptions_wait_their_turn_and_end_when_the_client_leaves(real_serv
         short = pool.submit(transcribe)
         wait_until(lambda: real_server.metric("transcriptions_pending") == 2)
         long.close()
-        assert "weather" in short.result().text
+        assert HEARD in short.result().text
     assert real_server.metric("transcribed_seconds_total") - before == pytest.approx(
         len(speak(SENTENCE)) / RATE
     )

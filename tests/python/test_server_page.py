@@ -1,5 +1,6 @@
 """The page at /, in headless Chromium. Each test leaves screenshots in its temporary folder."""
 
+import json
 import re
 import shutil
 
@@ -19,7 +20,11 @@ const dataTransfer = new DataTransfer();
 dataTransfer.items.add(input.files[0]);
 document.body.dispatchEvent(new DragEvent(type, {dataTransfer, bubbles: true, cancelable: true}));
 """
-NEW_INPUT = "return document.body.appendChild(Object.assign(document.createElement('input'), {type: 'file', hidden: true}))"
+CANNED_ANSWER = "window.fetch = async () => new Response(arguments[0])"
+NEW_INPUT = """
+const input = Object.assign(document.createElement("input"), {type: "file", hidden: true});
+return document.body.appendChild(input);
+"""
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +89,7 @@ def test_chat_and_transcription(page, real_server, tmp_path):
     page.browser.execute_script(DRAG, "dragover", holder)
     assert page["#drop"].is_displayed()
     page.browser.execute_script(DRAG, "drop", holder)
-    assert re.search("weather is very nice.*real time", page.finished(4).text, re.DOTALL)
+    assert re.search("going to the park.*real time", page.finished(4).text, re.DOTALL)
 
     page.type("#prompt", "Now tell me a very long story about it.")
     wait_until(lambda: len(page["article:nth-child(6) .text"].text) > 150)
@@ -104,11 +109,15 @@ def test_chat_and_transcription(page, real_server, tmp_path):
 
 
 def test_markup_stays_text(page, real_server):
-    page.type("#prompt", "Repeat exactly: <b>Hello</b>")
-    wait_until(lambda: "<b>" in page[".assistant .text"].text)
-    assert page[".user .text"].text.endswith("<b>Hello</b>")
-    assert page.browser.find_elements(By.CSS_SELECTOR, ".text *") == []
-    page["#reset"].click()
+    markup = "<b>bold</b> <img src=icon.svg> &amp;"
+    delta = {"reasoning_content": markup, "content": markup}
+    page.browser.execute_script(CANNED_ANSWER, f"data: {json.dumps({'choices': [{'delta': delta}]})}\n\n")
+    page.type("#prompt", markup)
+    page.finished(2)
+    page[".assistant summary"].click()
+    assert [page[part].text for part in (".user .text", ".assistant .text", ".reasoning")] == [markup] * 3
+    assert page.browser.find_elements(By.CSS_SELECTOR, "#log p *") == []
+    page.shoot("reasoning")
     with real_server.open("/") as response:
         assert response.getheader("Content-Security-Policy").startswith(
             "default-src 'none'; script-src 'self';"
