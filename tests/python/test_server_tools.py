@@ -61,10 +61,12 @@ def assert_calls_the_tool(choice):
 
 
 @pytest.mark.parametrize("model", CALLS)
-def test_a_call_whole_and_streamed_and_its_result(completions, model):
-    answer = completions.create(model=model, **CALLING)
+def test_a_call_whole_and_streamed_and_its_result(completions, tokenizer, model):
+    # Random weights would never end their reasoning, so they may not begin it.
+    options = CALLING | {"logit_bias": {tokenizer.token_to_id(token): -100 for token in ("<think>", "h")}}
+    answer = completions.create(model=model, **options)
     assert_calls_the_tool(answer.choices[0])
-    with completions.stream(model=model, **CALLING) as stream:
+    with completions.stream(model=model, **options) as stream:
         assert_calls_the_tool(stream.get_final_completion().choices[0])
 
     message = answer.choices[0].message

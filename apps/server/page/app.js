@@ -141,7 +141,7 @@ async function connect(keyWasTyped) {
   else greet("No model here can chat or transcribe", "Use /v1/completions.");
   byId("device").textContent = [...new Set(models.map((model) => model.device))].filter(Boolean).join(" · ");
   byId("key-form").hidden = true;
-  byId("composer").hidden = !chats && !hears;
+  byId("composer").hidden = byId("reset").hidden = !chats && !hears;
   byId("attach").hidden = !hears;
   byId("prompt").disabled = byId("send").disabled = !chats;
   byId("prompt").placeholder = chats ? "Write a message" : "Choose an audio file";
