@@ -1,4 +1,4 @@
-"""A checkpoint that always gives one answer, with a byte-level vocabulary whose tokens straddle JSON's parts."""
+"""A checkpoint that always gives one answer, with byte-level tokens that straddle JSON's parts."""
 
 from itertools import pairwise
 

@@ -15,7 +15,8 @@ FRAME = """{% for tool in tools or [] %}{{ tool | tojson }}{% endfor %}{% for tu
 CALL{% endfor %}<end>{% endfor %}<answer>{{ opening }}"""
 CALLS = {
     "bare": """{{ {"name": call.name, "parameters": call.arguments} | tojson }}""",
-    "tagged": """<tool_call>\n{{ {"name": call.name, "arguments": call.arguments} | tojson }}\n</tool_call>""",
+    "tagged": """<tool_call>\n{{ {"name": call.name, "arguments": call.arguments} | tojson }}
+</tool_call>""",
     "parameters": """<tool_call>\n<function={{ call.name }}>\n{% for key, value in call.arguments | items %}\
 <parameter={{ key }}>\n{{ value | tojson if value is mapping else value }}\n</parameter>\n{% endfor %}\
 </function>\n</tool_call>""",

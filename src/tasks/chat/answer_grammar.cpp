@@ -40,9 +40,8 @@ Rule add_call(Builder& builder, CallFormat format, const Tool& tool) {
 
 // As the templates write them.
 Rule add_calls(Builder& builder, const AnswerForm& form) {
-  std::vector<Rule> each;
-  for (const Tool& tool : form.choice.tools) each.push_back(add_call(builder, form.call_format, tool));
-  const Rule any = builder.choice(std::move(each));
+  const Rule any = builder.impossible();
+  for (const Tool& tool : form.choice.tools) builder.extend(any, add_call(builder, form.call_format, tool));
   // Templates of this format take only one call in a message.
   if (form.call_format == CallFormat::kBareJson)
     return builder.sequence({builder.optional(builder.literal(marker::kBareCall)), any});

@@ -289,8 +289,8 @@ class SchemaCompiler {
     Rule rest = builder_.empty();
     const Json& additional = schema["additionalProperties"];
     if (additional.is_null() ? schema["properties"].is_null() : additional != Json(false)) {
-      std::vector<std::string> names;
-      for (const Member& member : members) names.push_back(member.name);
+      std::vector<std::string> names(members.size());
+      std::ranges::transform(members, names.begin(), &Member::name);
       const Rule other = syntax_.member(
           syntax_.string_except(names),
           value(member_or_true(schema, "additionalProperties"), place.within("additionalProperties")));

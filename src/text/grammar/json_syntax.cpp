@@ -150,8 +150,8 @@ void JsonSyntax::add_utf8(char32_t first, char32_t last, std::vector<Rule>& alte
     if ((first & bits) != 0) return split_after(first | bits);
     if ((last & bits) != bits) return split_after((last & ~bits) - 1);
   }
-  std::vector<Rule> bytes;
-  for (size_t i = 0; i < low.size(); ++i) bytes.push_back(builder_.bytes(low[i], high[i]));
+  std::vector<Rule> bytes(low.size());
+  for (size_t i = 0; i < low.size(); ++i) bytes[i] = builder_.bytes(low[i], high[i]);
   alternatives.push_back(builder_.sequence(std::move(bytes)));
 }
 
