@@ -118,6 +118,7 @@ class Bench {
 int64_t decode_bytes_per_token(const Module& module, const BenchCommand& command) {
   const Function& forward = *module.find(Decoder::kFunction);
   const int64_t mean_length = int64_t{command.depth} + 1 + command.decode / 2;
+  const std::vector<State> states = states_for(module, {.int8_pages = command.int8_cache});
   int64_t matrices = 0;
   int64_t state = 0;
   for (const Node& node : forward.nodes) {
@@ -130,11 +131,11 @@ int64_t decode_bytes_per_token(const Module& module, const BenchCommand& command
       const int64_t all = weight(op::Mixture::kUp).bytes() + weight(op::Mixture::kDown).bytes();
       matrices += all / experts * mixture->most_used(command.batch, experts);
     }
-    if (node.state >= 0) state += 2 * module.states[node.state].slot_bytes();  // read, and written back
+    if (node.state >= 0) state += 2 * states[node.state].slot_bytes();  // read, and written back
     if (const auto attention = match<op::Attention>(&node)) {
       const int64_t seen =
           attention->window > 0 ? std::min<int64_t>(attention->window, mean_length) : mean_length;
-      state += module.states[node.state].page_bytes() / kPageTokens * seen;
+      state += states[node.state].page_bytes() / kPageTokens * seen;
     }
   }
   return matrices / command.batch + state;
@@ -173,7 +174,9 @@ void measure_model(const BenchCommand& command) {
         "--decode",
         context, model.name(), model.context_limit());
   }
-  LanguageSession session = open_session(model, command.device, {context, command.batch});
+  LanguageSession session =
+      open_session(model, command.device,
+                   {.context = context, .sequences = command.batch, .int8_cache = command.int8_cache});
   Bench bench(session, command, context);
 
   const double prefill_rate = bench.prefill_rate();

@@ -40,6 +40,7 @@ struct EngineFlags {
   std::string speculate;
   std::optional<int64_t> draft_tokens;
   bool no_prefix_reuse = false;
+  bool int8_cache = false;
   std::string mode;
   // These are MLC LLM's.
   std::string overrides;
@@ -102,6 +103,7 @@ struct RunCommand {
   bool raw = false;
   std::optional<int64_t> max_new_tokens;
   std::optional<int64_t> context;
+  bool int8_cache = false;
   std::vector<std::string> stops;
   bool ignore_eos = false;
   std::string logits;
@@ -193,6 +195,7 @@ struct BenchCommand {
   int depth = 0;
   int batch = 1;
   int repeat = 3;
+  bool int8_cache = false;
   bool profile = false;
   bool limits = false;
   bool json = false;

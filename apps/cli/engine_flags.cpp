@@ -100,6 +100,7 @@ LoadedEngine::LoadedEngine(ModelFile file, const EngineFlags& given, Workload wo
   options.total_tokens = flags.total_tokens.value_or(0);
   options.prefill_chunk = flags.prefill_chunk.value_or(0);
   options.reuse_prefixes = !flags.no_prefix_reuse;
+  options.int8_cache = flags.int8_cache;
   options.speculation = speculation_of(flags);
   if (flags.draft_tokens)
     options.draft_tokens = static_cast<int>(std::min<int64_t>(*flags.draft_tokens, INT32_MAX));

@@ -71,6 +71,11 @@ void add_device_flags(CLI::App& app, DeviceFlags& flags) {
       ->check(at_least(0));
 }
 
+CLI::Option* add_cache_flag(CLI::App& app, bool& int8_cache) {
+  return app.add_flag("--int8-cache", int8_cache,
+                      "Keep keys and values in 8 bits: about half the memory, at a small cost");
+}
+
 void add_engine_flags(CLI::App& app, EngineFlags& flags) {
   const auto add_size = [&](const std::string& name, std::optional<int64_t>& size, const std::string& help) {
     return add_optional(app, name, size, help)->check(at_least(1));
@@ -87,6 +92,7 @@ void add_engine_flags(CLI::App& app, EngineFlags& flags) {
            app.add_option("--speculate", flags.speculate, "Guess ahead from the prompt's own text")
                ->check(CLI::IsMember({"lookup"})),
            add_size("--draft-tokens", flags.draft_tokens, "Tokens guessed for each step (default: 4)"),
+           add_cache_flag(app, flags.int8_cache),
            app.add_flag("--no-prefix-reuse", flags.no_prefix_reuse, "Compute every prompt from its start"),
        }) {
     option->group("Engine (default: what the device has room for)");
@@ -164,6 +170,7 @@ void define(CLI::App& app, RunCommand& command) {
   app.add_flag("--raw", command.raw, "Continue the text, without the chat template");
   add_optional(app, "-n,--max-new-tokens", command.max_new_tokens, "The longest answer (default: 4096)")
       ->check(at_least(0));
+  add_cache_flag(app, command.int8_cache);
   add_optional(app, "--context", command.context, "Room for prompt and answer (default: what they need)")
       ->check(at_least(1));
   add_stop_flag(app, command.stops);
@@ -296,6 +303,7 @@ void define(CLI::App& app, BenchCommand& command) {
   add_count("--prefill", command.prefill, 0, "Prompt tokens to time; 0 skips them");
   add_count("--decode", command.decode, 0, "Generated tokens to time; 0 skips them");
   add_count("--depth", command.depth, 0, "Tokens already in the context");
+  add_cache_flag(app, command.int8_cache);
   add_count("--batch", command.batch, 1, "Sequences that decode together");
   add_count("--repeat", command.repeat, 1, "Timed runs, of which the median counts");
   app.add_flag("--profile", command.profile, "Also time each kernel");

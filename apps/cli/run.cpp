@@ -120,9 +120,11 @@ void answer_about_audio(const Artifact& artifact, const RunCommand& command, con
     refuse("{} only turns speech into text. Use `ingot transcribe` with an audio file", command.model.model);
   if (!command.audio)
     refuse("{} answers questions about audio. Add --audio, or use `ingot transcribe`", command.model.model);
-  if (command.tokens || command.raw || command.system || command.context || !command.logits.empty())
+  if (command.tokens || command.raw || command.system || command.context || command.int8_cache ||
+      !command.logits.empty())
     refuse(
-        "--audio goes with only text as the prompt. Drop --tokens, --raw, --system, --context and --logits");
+        "--audio goes with only text as the prompt. Drop --tokens, --raw, --system, --context, "
+        "--int8-cache and --logits");
   if (command.runner.stream || command.runner.timestamps.value_or("none") != "none")
     refuse("an answer has no times, and its audio is read whole. Drop --streaming and --timestamps");
   check_audio_flags(command);
@@ -208,7 +210,8 @@ void execute(const RunCommand& given) {
   }
   Answer answer(model, command);
 
-  LanguageSession session = open_session(model, command.device, {context});
+  LanguageSession session =
+      open_session(model, command.device, {.context = context, .int8_cache = command.int8_cache});
   options.prefill_chunk = session.prefill_chunk();
   notice("Prompt tokens: {}", length);
   rehearse(command, session.decoder(), prompt, options);

@@ -159,6 +159,16 @@ void add_attention_cases(std::vector<Case>& cases) {
   add_head_shapes(cases);
   add_schedules(cases, Encoding::kF16);
   add_schedules(cases, Encoding::kF32);
+  for (const int head_size : {24, 64, 128}) {
+    add(cases, "decode_and_prefill",
+        {.head_size = head_size,
+         .encoding = Encoding::kInt8,
+         .head_norms = true,
+         .turned = 16,
+         .history = {{0, 127}, {1, 700}},
+         .calls = {{{0, 1}}, {{0, 1}, {1, 1}}, {{0, 70}, {2, 9}}}});
+  }
+  add(cases, "window", {.encoding = Encoding::kInt8, .window = 70, .calls = {{{0, 150}}, {{0, 1}}}});
   add(cases, "read_nothing", {.mask = Mask::kReadOnly, .calls = {{{0, 1}}, {{0, 20}}}});
   // Scores whose exponentials overflow unless the largest is subtracted first.
   add(cases, "sharp",

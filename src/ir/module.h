@@ -33,13 +33,15 @@ struct State {
   int group = 0;  // states that advance together share positions and page tables
   int kv_heads = 0;
   int head_size = 0;
-  Encoding encoding = Encoding::kF16;  // of pages: kF16 or kF32
-  int64_t slot_floats = 0;             // if positive, there are no pages
+  Encoding encoding =
+      Encoding::kF16;       // of pages: kF16, kF32, or kInt8 with a scale for each head and position
+  int64_t slot_floats = 0;  // if positive, there are no pages
 
   bool is_paged() const { return slot_floats == 0; }
   int64_t slot_bytes() const { return slot_floats * kElementBytes; }
   int64_t page_bytes() const {
-    return int64_t{2} * kv_heads * kPageTokens * head_size * Format{encoding}.bits() / 8;
+    const int head_bytes = head_size * Format{encoding}.bits() / 8 + (encoding == Encoding::kInt8 ? 8 : 0);
+    return int64_t{2} * kv_heads * kPageTokens * head_bytes;
   }
 };
 

@@ -37,8 +37,9 @@ void verify_state(const State& state) {
   if (state.head_size < 2 || state.head_size > 256 || state.head_size % 2 != 0) {
     refuse("expected an even attention head size of at most 256, found {}", state.head_size);
   }
-  const bool is_float = state.encoding == Encoding::kF16 || state.encoding == Encoding::kF32;
-  if (!within(state.group, kMostStateGroups) || state.kv_heads < 1 || state.kv_heads > 4096 || !is_float) {
+  const bool known = state.encoding == Encoding::kF16 || state.encoding == Encoding::kF32 ||
+                     (state.encoding == Encoding::kInt8 && state.head_size % 8 == 0);
+  if (!within(state.group, kMostStateGroups) || state.kv_heads < 1 || state.kv_heads > 4096 || !known) {
     refuse("the state {} is malformed", state.name);
   }
 }

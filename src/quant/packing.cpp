@@ -102,12 +102,10 @@ int64_t plane_row_bytes(const Packing& packing, Plane plane) {
 
 void gather_rows(const PackedMatrix& from, Plane plane, int64_t first_row, std::span<std::byte> to) {
   const int64_t row_bytes = plane_row_bytes(from.packing, plane);
-  parallel_for(std::ssize(to) / row_bytes, ceil_div(1 << 20, row_bytes), [&](int64_t first, int64_t last) {
-    for (int64_t row = first; row < last; ++row) {
-      const Strand source = strand_of(from.packing, plane, first_row + row);
-      copy(from.data, source, &to[row * row_bytes], dense(source));
-    }
-  });
+  for (int64_t row = 0; row < std::ssize(to) / row_bytes; ++row) {
+    const Strand source = strand_of(from.packing, plane, first_row + row);
+    copy(from.data, source, &to[row * row_bytes], dense(source));
+  }
 }
 
 void repack(const PackedMatrix& from, int64_t first_row, const Packing& to, std::byte* data) {

@@ -25,8 +25,7 @@ void decode_row(const PackedRow& row, Format format, std::span<float> values);
 
 enum class Plane : uint8_t { kCodes, kScales, kOffsets };
 int64_t plane_row_bytes(const Packing& packing, Plane plane);
-// Fills `to` with whole rows of one plane, from `first_row` on, in the order of Layout::kRows. Uses all
-// cores.
+// Fills `to` with whole rows of one plane, from `first_row` on, in the order of Layout::kRows.
 void gather_rows(const PackedMatrix& from, Plane plane, int64_t first_row, std::span<std::byte> to);
 
 // Fills `data` with the rows of `from` that start at `first_row`, packed as `to`. Uses all cores.

@@ -42,6 +42,8 @@ class Backend {
 
   // Aligned to kTensorAlignment; the contents are arbitrary.
   virtual std::unique_ptr<Buffer> allocate(int64_t bytes) = 0;
+  // Tells that the next allocations and matrices add up to about this much, and will be freed together.
+  virtual void expect_allocations(int64_t /*bytes*/) {}
   // May keep pointing at the matrix's bytes, which outlive the result.
   virtual std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& matrix) = 0;
 

@@ -167,7 +167,7 @@ Executable::Specialization Executable::specialize(const Call& call) {
   for (const Node* node : nodes) {
     Step& step = plan.steps.emplace_back(Step{node, look_up(node->inputs), look_up(node->outputs)});
     if (node->state < 0) continue;
-    step.state = &instance_.module().states[node->state];
+    step.state = &instance_.state(node->state);
     step.pages = instance_.pages(node->state);
     const Tensor& first = step.inputs[0] ? step.inputs[0] : step.inputs[1];
     if (first.shape[0] != plan.batch_shape.rows) {

@@ -8,16 +8,29 @@ constexpr std::byte kPoison{0xff};  // NaN as f32 and as f16, and -1 as an integ
 
 }  // namespace
 
+std::vector<State> states_for(const Module& module, const InstanceOptions& options) {
+  std::vector<State> states = module.states;
+  for (State& state : states) {
+    if (!options.int8_pages || state.group != 0 || !state.is_paged()) continue;
+    if (state.head_size % 8 != 0) {
+      refuse("an int8 cache needs heads of a multiple of 8, and this model's are {}. Leave --int8-cache out",
+             state.head_size);
+    }
+    state.encoding = Encoding::kInt8;
+  }
+  return states;
+}
+
 Instance::Instance(Backend& backend, const Module& module, std::span<const Bytes> weights,
                    const InstanceOptions& options)
-    : backend_(backend), module_(module), guarded_(options.guarded) {
+    : backend_(backend), module_(module), states_(states_for(module, options)), guarded_(options.guarded) {
   try {
     for (int group = 0; group < std::ssize(options.pages); ++group) {
       const bool has_slots = std::ranges::any_of(
           module.states, [&](const State& state) { return state.group == group && !state.is_paged(); });
       pools_.emplace_back(options.pages[group], has_slots ? options.slots : 0);
     }
-    for (const State& state : module.states) {
+    for (const State& state : states_) {
       if (state.group >= std::ssize(pools_))
         refuse("the state {} belongs to no group of this task", state.name);
       const int64_t bytes =
@@ -35,10 +48,12 @@ Instance::Instance(Backend& backend, const Module& module, std::span<const Bytes
 Instance::~Instance() { finish_quietly(backend_); }
 
 void Instance::load_weights(std::span<const Bytes> weights, const InstanceOptions& options) {
-  int64_t dense_bytes = 0;
+  int64_t dense_bytes = 0, all_bytes = 0;
   for (const Weight& weight : module_.weights) {
+    all_bytes += round_up(weight.bytes(), kTensorAlignment);
     if (!weight.packing) dense_bytes += round_up(weight.bytes(), kTensorAlignment);
   }
+  backend_.expect_allocations(all_bytes);
   const Region dense = allocate(dense_bytes, buffers_.emplace_back());
   int64_t offset = 0;
   for (size_t index = 0; index < module_.weights.size(); ++index) {
@@ -59,8 +74,8 @@ void Instance::load_weights(std::span<const Bytes> weights, const InstanceOption
 
 void Instance::copy_state(int group, int64_t (State::*unit)() const, int64_t from, int64_t to) {
   for (size_t index = 0; index < pages_.size(); ++index) {
-    const int64_t bytes = (module_.states[index].*unit)();
-    if (module_.states[index].group != group || bytes == 0) continue;
+    const int64_t bytes = (states_[index].*unit)();
+    if (states_[index].group != group || bytes == 0) continue;
     backend_.copy(pages_[index].part(from * bytes, bytes), pages_[index].part(to * bytes, bytes));
   }
 }

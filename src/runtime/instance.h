@@ -10,11 +10,15 @@ namespace ingot {
 struct InstanceOptions {
   std::vector<int64_t> pages;  // for each state group
   int64_t slots = 1;           // for each group that has slot state
+  bool int8_pages = false;     // in the first group, whatever the module says
   // For checking kernels: every tensor lies alone between guard bytes, and all memory starts as NaN.
   bool guarded = false;
   // Told of each weight once it has been loaded, so that pages which were only copied can be dropped.
   std::function<void(Bytes)> after_loading;
 };
+
+// The module's states as an instance with these options keeps them.
+std::vector<State> states_for(const Module& module, const InstanceOptions& options);
 
 // A module on a back end: its weights and its state. The module, the bytes and the back end outlive it.
 class Instance {
@@ -30,6 +34,7 @@ class Instance {
   bool guarded() const { return guarded_; }
 
   const Tensor& weight(int index) const { return weights_[index]; }
+  const State& state(int index) const { return states_[index]; }
   Region pages(int state) const { return pages_[state]; }
   int groups() const { return static_cast<int>(pools_.size()); }
   PagePool& pool(int group) { return pools_[group]; }
@@ -49,6 +54,7 @@ class Instance {
 
   Backend& backend_;
   const Module& module_;
+  std::vector<State> states_;
   bool guarded_;
   std::vector<std::shared_ptr<Buffer>> buffers_;
   std::vector<std::unique_ptr<LoadedMatrix>> matrices_;

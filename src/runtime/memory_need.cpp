@@ -29,7 +29,7 @@ MemoryEstimate memory_need(const Module& module, const InstanceOptions& room, co
                            std::span<const int64_t> symbols) {
   MemoryEstimate need;
   for (const Weight& weight : module.weights) need.weights += weight.bytes();
-  for (const State& state : module.states) {
+  for (const State& state : states_for(module, room)) {
     if (state.group >= std::ssize(room.pages)) continue;  // loading refuses it
     need.state += state.page_bytes() * room.pages[state.group] + state.slot_bytes() * room.slots;
     need.state_per_token += state.group == 0 ? state.page_bytes() / kPageTokens : 0;

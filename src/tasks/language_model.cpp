@@ -33,7 +33,9 @@ SamplingOptions read_sampling(const Json& stored) {
 }
 
 InstanceOptions state_for(const LanguageModel& model, Capacity capacity) {
-  InstanceOptions options{.pages = {pages_for(capacity)}, .slots = capacity.sequences + capacity.spare_slots};
+  InstanceOptions options{.pages = {pages_for(capacity)},
+                          .slots = capacity.sequences + capacity.spare_slots,
+                          .int8_pages = capacity.int8_cache};
   if (const std::optional<AudioWindow>& window = model.audio_window())
     options.pages.push_back(window->pages());
   return options;

@@ -21,6 +21,7 @@ struct Capacity {
   int64_t pages = 0;          // that they share; with 0, enough for each to fill its context
   int64_t spare_slots = 0;    // for snapshots
   int64_t prefill_chunk = 0;  // with 0, what suits a GPU
+  bool int8_cache = false;
 };
 
 // An .ingot file that generates text, with what turns text into its prompts. It is tied to no device.

@@ -1,10 +1,13 @@
 """A published model, by its name on the hub. This needs the network, or the model in the hub's cache."""
 
+from pydoc_data.topics import topics
+
 import pytest
 import torch
 import transformers
+from safetensors.torch import load_file
 
-from program import DEVICES, Ingot
+from program import DEVICES, Ingot, joined
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUESTION = "Why is the sky blue?"
@@ -63,3 +66,20 @@ def test_gpt2_gives_the_greedy_tokens_of_transformers(ingot):
     tokens = model.generate(torch.tensor([prompt]), max_new_tokens=16, do_sample=False)[0].tolist()
     report = ingot.json("run", name, "--prompt", text, "-n", 16, "--device", "cpu")
     assert report["prompt_tokens"] + report["tokens"] == tokens
+
+
+def test_an_int8_cache_costs_less_than_int8_weights_do_in_llama_cpp(ingot):
+    """Prints the figures of docs/performance.md. Q8_0 weights cost this model a divergence of about 0.003."""
+    ids = transformers.AutoTokenizer.from_pretrained(NAME)(topics["specialnames"]).input_ids[:1024]
+    path = ingot.folder / "logits.safetensors"
+
+    def log_probabilities(*flags):
+        common = ["--tokens", joined(ids), "-n", 0, "--logits", path, "--device", "cpu"]
+        ingot.call("run", NAME, "--quant", "f32", *common, *flags)
+        return load_file(path)["logits"].log_softmax(1)
+
+    exact, rounded = log_probabilities(), log_probabilities("--int8-cache")
+    divergence = (exact.exp() * (exact - rounded)).sum(1).mean()
+    agreement = (exact.argmax(1) == rounded.argmax(1)).float().mean()
+    print(f"KL divergence {divergence:.5f}, top-token agreement {agreement:.1%}")
+    assert 0 < divergence < 0.003

@@ -2,9 +2,12 @@ import time
 
 import torch
 
+# It plans anew for each length of the cache, which makes the first answer take minutes.
+torch.backends.cuda.enable_cudnn_sdp(False)
+
 
 def best_seconds(work, runs=3):
-    """The first run also warms PyTorch up, which plans attention anew for each length."""
+    """The first run also warms PyTorch up."""
     seconds = []
     for _ in range(runs):
         start = time.perf_counter()

@@ -99,7 +99,7 @@ constexpr auto kExport = std::to_array<Alias>({
     needless("--qlinear_packing_format --qlinear_encoder_packing_format", kAny,
              "each device packs the weights as suits it"),
     impossible("--quantize_kv_cache --static_quantize_kv_cache", kSwitch,
-               "keys and values take 16 bits at the least. Drop it"),
+               "the cache is chosen when the model runs. Drop it, and run with --int8-cache"),
     impossible("--static_quantize_kv_cache_scale", kAny,
                "keys and values take 16 bits at the least. Drop it"),
     impossible("-qat --use_qat", kSwitch, kQuantizeHere),

@@ -19,6 +19,6 @@ ingot_warnings(ingot_cpu_kernels)
 
 ingot_component(cpu
   SOURCES attention.cpp conformer.cpp cpu_backend.cpp linear.cpp machine.cpp mixture.cpp recurrent.cpp
-          small_ops.cpp thread_pool.cpp
+          small_ops.cpp
   USES base quant ir runtime
   PRIVATE ingot_cpu_kernels Threads::Threads)

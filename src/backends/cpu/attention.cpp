@@ -67,7 +67,7 @@ class AttentionTask {
                .page_bytes = step.state->page_bytes(),
                .words = host_data<int32_t>(context.plan.batch),
                .head_size = step.state->head_size,
-               .narrow = step.state->encoding == Encoding::kF16},
+               .encoding = step.state->encoding},
         sequences_(context.plan.batch_shape.sequences),
         rows_(context.plan.batch_shape.rows),
         kv_heads_(step.state->kv_heads),

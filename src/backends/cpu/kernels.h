@@ -69,14 +69,15 @@ struct Range {
 };
 
 // The pages of one key head of one sequence. In a page, a head has its values as [position][feature], then
-// its keys as [feature][position], so that both of attention's products run along vectors.
+// its keys as [feature][position], so that both of attention's products run along vectors. In int8 the scales
+// of the values follow, and then those of the keys.
 struct HeadCache {
   std::byte* pool = nullptr;  // at this head's place in page 0
   int64_t page_bytes = 0;
   const int32_t* words = nullptr;  // position p lies in the page words[table + p / kPageTokens]
   int64_t table = 0;
   int head_size = 0;
-  bool narrow = false;  // f16
+  Encoding encoding = Encoding::kF32;
 };
 
 // Rows of queries and of their sums are padded to whole vectors of any instruction set.

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "backends/cpu/kernels.h"
-#include "backends/cpu/thread_pool.h"
+#include "base/thread_pool.h"
 #include "runtime/host_backend.h"
 
 namespace ingot::cpu {

@@ -70,6 +70,8 @@ class Device {
   virtual const Properties& properties() const = 0;
 
   virtual std::unique_ptr<Buffer> allocate(int64_t bytes) = 0;
+  // As in Backend.
+  virtual void expect_allocations(int64_t bytes) = 0;
   // Constant i specializes constant_id i. Null if the driver cannot build it.
   virtual std::unique_ptr<Pipeline> build(const Shader& shader, std::span<const uint32_t> constants,
                                           size_t bindings) = 0;

@@ -2,6 +2,8 @@
 
 #include "backends/gpu/kernels/kernels.h"
 #include "base/notice.h"
+#include "base/parallel.h"
+#include "base/thread_pool.h"
 #include "quant/packing.h"
 
 namespace ingot {
@@ -19,6 +21,8 @@ class GpuBackend : public Backend {
   bool supports(std::string_view op) const override { return find_kernel(op) != nullptr; }
   bool is_asynchronous() const override { return true; }
   std::unique_ptr<Buffer> allocate(int64_t bytes) override { return device_->allocate(bytes); }
+
+  void expect_allocations(int64_t bytes) override { device_->expect_allocations(bytes); }
 
   std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& source) override {
     Packing whole = source.packing;
@@ -44,6 +48,7 @@ class GpuBackend : public Backend {
   }
 
   std::unique_ptr<Program> prepare(const Plan& plan) override {
+    loaders_.reset();
     for (;;) {
       try {
         return plan_dispatches(plan);
@@ -103,6 +108,9 @@ class GpuBackend : public Backend {
 
   // Reorders rows straight into staging memory, a plane at a time.
   void upload(const PackedMatrix& source, const Matrix::Part& part) {
+    constexpr int64_t kBundleBytes = 64 << 10;
+    constexpr int kMostLoaders = 12;  // more only wait for the bus
+    if (!loaders_) loaders_.emplace(std::min(available_cores(), kMostLoaders));
     for (const auto& [plane, region] :
          {std::pair(Plane::kCodes, part.codes()), std::pair(Plane::kScales, part.scales()),
           std::pair(Plane::kOffsets, part.offsets())}) {
@@ -111,8 +119,13 @@ class GpuBackend : public Backend {
       const int64_t batch = Device::kStagingBytes / row_bytes;
       for (int64_t row = 0; row < part.packing.rows; row += batch) {
         const int64_t rows = std::min(batch, part.packing.rows - row);
-        gather_rows(source, plane, part.first_row + row,
-                    device_->stage(region.part(row * row_bytes, rows * row_bytes)));
+        const std::span<std::byte> staged = device_->stage(region.part(row * row_bytes, rows * row_bytes));
+        const int64_t bundle = round_up(ceil_div(kBundleBytes, row_bytes), kPanelRows);
+        loaders_->run(ceil_div(rows, bundle), rows, [&](int64_t first, int64_t last, int /*thread*/) {
+          const int64_t count = std::min(last * bundle, rows) - first * bundle;
+          gather_rows(source, plane, part.first_row + row + first * bundle,
+                      staged.subspan(first * bundle * row_bytes, count * row_bytes));
+        });
       }
     }
   }
@@ -131,6 +144,7 @@ class GpuBackend : public Backend {
   std::unique_ptr<Device> device_;
   std::string name_;
   Resources resources_;
+  std::optional<ThreadPool> loaders_;  // while weights are being loaded
 };
 
 }  // namespace

@@ -8,31 +8,31 @@ namespace {
 
 enum Half : uint8_t { kKeys, kValues };
 
-// A page is [position][keys or values][feature].
+// A page is [position][keys or values][head]. In int8 a head's codes are followed by their scale.
 class Cache {
  public:
   Cache(const Step& step, const Plan& plan)
       : batch(host_data<int32_t>(plan.batch), plan.batch_shape, step.state->group),
         width(int64_t{step.state->kv_heads} * step.state->head_size),
-        pages_(step.pages),
-        narrow_(step.state->encoding == Encoding::kF16) {}
+        pages_(host_data<std::byte>(step.pages)),
+        state_(*step.state) {}
 
   double get(const SequenceRecord& sequence, int64_t position, Half half, int64_t feature) const {
-    const int64_t at = index(sequence, position, half, feature);
-    return narrow_ ? from_f16(host_data<uint16_t>(pages_)[at]) : host_data<float>(pages_)[at];
+    const std::byte* head = head_at(sequence, position, half, feature / state_.head_size);
+    const int64_t i = feature % state_.head_size;
+    if (state_.encoding == Encoding::kInt8)
+      return load<int8_t>(head + i) * double{load<float>(head + state_.head_size)};
+    return state_.encoding == Encoding::kF16 ? from_f16(load<uint16_t>(head + 2 * i))
+                                             : load<float>(head + 4 * i);
   }
 
   void append(const Tensor& rows, Half half) const {
+    const size_t size = state_.head_size;
     for (int64_t row = 0; row < rows.rows(); ++row) {
       const SequenceRecord& sequence = batch.sequence_of_row(row);
-      for (int64_t feature = 0; feature < width; ++feature) {
-        const int64_t at = index(sequence, sequence.position + row - sequence.first_row, half, feature);
-        const float value = floats(rows)[row * width + feature];
-        if (narrow_) {
-          host_data<uint16_t>(pages_)[at] = to_f16(value);
-        } else {
-          host_data<float>(pages_)[at] = value;
-        }
+      for (int64_t head = 0; head < state_.kv_heads; ++head) {
+        put({floats(rows) + row * width + head * size, size},
+            head_at(sequence, sequence.position + row - sequence.first_row, half, head));
       }
     }
   }
@@ -41,13 +41,28 @@ class Cache {
   int64_t width;
 
  private:
-  int64_t index(const SequenceRecord& sequence, int64_t position, Half half, int64_t feature) const {
-    return ((batch.page(sequence, position) * kPageTokens + position % kPageTokens) * 2 + half) * width +
-           feature;
+  std::byte* head_at(const SequenceRecord& sequence, int64_t position, Half half, int64_t head) const {
+    const int64_t heads = 2 * kPageTokens * state_.kv_heads;
+    const int64_t index = (position % kPageTokens * 2 + half) * state_.kv_heads + head;
+    return pages_ + (batch.page(sequence, position) * heads + index) * (state_.page_bytes() / heads);
   }
 
-  Region pages_;
-  bool narrow_;
+  void put(std::span<const float> values, std::byte* head) const {
+    float scale = 1e-30F;
+    // Times zero, so that NaN and infinity reach the scale.
+    for (const float value : values) scale = std::max(scale, std::abs(value) / 127) + value * 0;
+    if (state_.encoding == Encoding::kInt8) store(head + values.size(), scale);
+    for (size_t i = 0; i < values.size(); ++i) {
+      switch (state_.encoding) {
+        case Encoding::kInt8: store(head + i, static_cast<int8_t>(std::lrint(values[i] / scale))); break;
+        case Encoding::kF16: store(head + 2 * i, to_f16(values[i])); break;
+        default: store(head + 4 * i, values[i]);
+      }
+    }
+  }
+
+  std::byte* pages_;
+  const State& state_;
 };
 
 }  // namespace

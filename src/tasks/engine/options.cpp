@@ -55,7 +55,8 @@ Capacity EngineOptions::capacity() const {
           .sequences = batch,
           .pages = pages + 1,
           .spare_slots = spare_slots,
-          .prefill_chunk = prefill_chunk};
+          .prefill_chunk = prefill_chunk,
+          .int8_cache = int8_cache};
 }
 
 MemoryEstimate EngineOptions::estimate_memory(const LanguageModel& model) const {

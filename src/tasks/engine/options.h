@@ -11,6 +11,7 @@ struct EngineOptions {
   int64_t batch = 1;          // sequences that advance at once; the others wait
   int64_t total_tokens = 0;   // that all sequences share; at least `context`, and with 0 enough for all
   int64_t prefill_chunk = 0;  // prompt tokens in one step; 0 suits the device
+  bool int8_cache = false;    // keys and values in about half the memory, at a small cost in quality
   bool reuse_prefixes = true;
   Speculation speculation = Speculation::kNone;
   int draft_tokens = 4;                  // guessed for each step

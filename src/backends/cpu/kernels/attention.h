@@ -40,8 +40,40 @@ void remember_as(const HeadCache& cache, int64_t position, const float* key, con
   scatter(value, cache.head_size, page_values<Stored>(cache, position) + slot * cache.head_size, 1);
 }
 
+HWY_INLINE float* value_scales(const HeadCache& cache, int64_t position) {
+  return reinterpret_cast<float*>(page_keys<int8_t>(cache, position) + kPageTokens * cache.head_size);
+}
+HWY_INLINE float* key_scales(const HeadCache& cache, int64_t position) {
+  return value_scales(cache, position) + kPageTokens;
+}
+
+// As scatter(), in codes. Returns their scale, which is NaN unless every number is finite.
+inline float scatter_codes(const float* from, int64_t size, int8_t* to, int64_t stride) {
+  Floats largest = splat(1e-30F), zeros = splat(0);
+  for_vectors(size, [&](int64_t at, auto vector) {
+    largest = hn::Max(largest, hn::Abs(vector.load(from + at)));
+    zeros = hn::MulAdd(vector.load(from + at), splat(0), zeros);
+  });
+  const float scale = hn::ReduceMax(kF32, largest) / 127;
+  for_vectors(size, [=](int64_t at, auto vector) {
+    int32_t lanes[kLanes];
+    hn::StoreU(hn::NearestInt(vector.load(from + at) / splat(scale)), kI32, lanes);
+    for (size_t lane = 0; lane < vector.count(); ++lane)
+      to[(at + lane) * stride] = static_cast<int8_t>(lanes[lane]);
+  });
+  return scale + hn::ReduceSum(kF32, zeros);
+}
+
 inline void remember(const HeadCache& cache, int64_t position, const float* key, const float* value) {
-  (cache.narrow ? remember_as<hwy::float16_t> : remember_as<float>)(cache, position, key, value);
+  if (cache.encoding != Encoding::kInt8) {
+    return (cache.encoding == Encoding::kF16 ? remember_as<hwy::float16_t>
+                                             : remember_as<float>)(cache, position, key, value);
+  }
+  const int64_t slot = position % kPageTokens, size = cache.head_size;
+  key_scales(cache, position)[slot] =
+      scatter_codes(key, size, page_keys<int8_t>(cache, position) + slot, kPageTokens);
+  value_scales(cache, position)[slot] =
+      scatter_codes(value, size, page_values<int8_t>(cache, position) + slot * size, 1);
 }
 
 // c [rows, columns] += a [rows, depth] * b [depth, columns], which is both of attention's products.
@@ -128,6 +160,12 @@ inline void weigh(float* scores, Range slots, SoftmaxState& state, float* sums, 
   state.total += hn::ReduceSum(kF32, total);
 }
 
+HWY_INLINE void scale_by(const float* scales, float* scores) {
+  INGOT_UNROLL
+  for (int at = 0; at < kPageTokens; at += kLanes)
+    store_floats(load_floats(scores + at) * load_floats(scales + at), scores + at);
+}
+
 // Lets kRows queries, from `first` on, meet the page that starts at the position `start`.
 template <int kRows, typename Stored>
 void attend_page(const HeadCache& cache, const QueryTile& tile, int64_t first, int64_t start) {
@@ -152,8 +190,11 @@ void attend_page(const HeadCache& cache, const QueryTile& tile, int64_t first, i
                                 .upcoming = values},
                                last_slot);
   for (int row = 0; row < kRows; ++row) {
-    weigh(scores + row * kPageTokens, {visible[row].first - start, visible[row].last - start},
-          tile.states[first + row], sums + row * tile.stride, tile.stride);
+    float* own = scores + row * kPageTokens;
+    if constexpr (sizeof(Stored) == 1) scale_by(key_scales(cache, start), own);
+    weigh(own, {visible[row].first - start, visible[row].last - start}, tile.states[first + row],
+          sums + row * tile.stride, tile.stride);
+    if constexpr (sizeof(Stored) == 1) scale_by(value_scales(cache, start), own);
   }
   multiply_page<kRows, Stored>({.a = scores + first_slot,
                                 .a_stride = kPageTokens,
@@ -185,7 +226,11 @@ void attend_as(const HeadCache& cache, const QueryTile& tile) {
 }
 
 inline void attend(const HeadCache& cache, const QueryTile& tile) {
-  (cache.narrow ? attend_as<hwy::float16_t> : attend_as<float>)(cache, tile);
+  switch (cache.encoding) {
+    case Encoding::kInt8: return attend_as<int8_t>(cache, tile);
+    case Encoding::kF16: return attend_as<hwy::float16_t>(cache, tile);
+    default: return attend_as<float>(cache, tile);
+  }
 }
 
 }  // namespace

@@ -51,6 +51,9 @@ HWY_INLINE Floats load_floats(const float* from) { return hn::LoadU(kF32, from);
 HWY_INLINE Floats load_floats(const hwy::float16_t* from) {
   return hn::PromoteTo(kF32, hn::LoadU(kF16, from));
 }
+HWY_INLINE Floats load_floats(const int8_t* from) {
+  return hn::ConvertTo(kF32, hn::PromoteTo(kI32, hn::LoadU(hn::Rebind<int8_t, decltype(kF32)>(), from)));
+}
 HWY_INLINE Floats load_halves(const std::byte* from) {
   return load_floats(reinterpret_cast<const hwy::float16_t*>(from));
 }

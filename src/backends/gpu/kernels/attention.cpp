@@ -18,7 +18,7 @@ class AttentionStep {
         batch_(plan.batch_shape),
         head_size_(step.state->head_size),
         heads_(step.outputs.empty() ? 0 : step.outputs[0].width() / head_size_),
-        narrow_(step.state->encoding == Encoding::kF16),
+        narrow_(step.state->encoding != Encoding::kF32),
         appends_(step.inputs[FusedAttention::kK]) {}
 
   void plan() {
@@ -48,8 +48,9 @@ class AttentionStep {
     Launch launch{
         .shader = shader,
         .threads = threads,
-        .constants = {head_size_, heads_, step_.state->kv_heads, narrow_, width(FusedAttention::kQGain) > 0,
-                      width(FusedAttention::kRotary) / 2, appends_, options_.attention.causal},
+        .constants = {head_size_, heads_, step_.state->kv_heads, step_.state->encoding,
+                      width(FusedAttention::kQGain) > 0, width(FusedAttention::kRotary) / 2, appends_,
+                      options_.attention.causal},
         .parameters = {records_at(batch_, step_.state->group), batch_.rows, options_.q_start,
                        width(FusedAttention::kQ), options_.k_start, width(FusedAttention::kK),
                        options_.v_start, width(FusedAttention::kV), options_.attention.window, splits,
@@ -134,7 +135,8 @@ class AttentionStep {
     };
     while (threads > lanes && shared_bytes() > device_.shared_memory) threads /= 2;
     const int cluster = std::min(lanes, static_cast<int>(std::bit_ceil<unsigned>(head_size_ / 8)));
-    const bool stores = appends_ && batch_.longest_run == 1 && batch_.rows == batch_.sequences;
+    const bool stores = appends_ && step_.state->encoding == Encoding::kF16 && batch_.longest_run == 1 &&
+                        batch_.rows == batch_.sequences;
     if (!stores) append({});
 
     const Tensor& y = step_.outputs[0];

@@ -16,7 +16,10 @@ int64_t delta_chunk(const Properties& device, const GatedDelta& delta, int64_t l
     return chunk * (2 * key_bytes + 8 * (threads + chunk + 2));
   };
   // Long chunks take a software driver many seconds to compile.
-  int64_t chunk = std::min<int64_t>(device.is_software() ? 4 : 16, std::bit_floor<uint32_t>(longest_run));
+  int64_t chunk = std::min<int64_t>(device.is_software() ? 4
+
+                                                         : 16,
+                                    std::bit_floor<uint32_t>(longest_run));
   while (chunk > 1 && shared_bytes(chunk) > device.shared_memory) chunk /= 2;
   return chunk;
 }
@@ -43,7 +46,9 @@ void gated_delta(Planner& planner, const Step& step, const Plan& plan) {
   const BatchShape& batch = plan.batch_shape;
   const Tensor& y = step.outputs[0];
   const Region read = planner.scratch(y.elements() * kElementBytes);
-  const int threads = planner.threads_up_to(planner.device().is_software() ? kBaselineThreads : 256);
+  const int threads = planner.threads_up_to(planner.device().is_software() ? kBaselineThreads
+
+                                                                           : 256);
   planner.launch(
       {.shader = "delta_scan",
        .threads = threads,

@@ -158,7 +158,12 @@ constexpr std::pair<std::string_view, Kernel> kKernels[] = {
 void launch_norm(Planner& planner, const op::Norm& norm, const Tensor& x, const Tensor& gain,
                  const Tensor& shift, Region result) {
   const int64_t runs = x.elements() / gain.width();
+  // A few long runs are a matter of latency, so each invocation then takes few features.
+  const bool is_urgent = runs <= planner.device().compute_units && !planner.device().is_software();
+  const auto wanted = static_cast<int>(
+      std::bit_floor<uint64_t>(std::clamp<int64_t>(gain.width() / 2, kBaselineThreads, 1024)));
   planner.launch({.shader = planner.with_subgroups("norm"),
+                  .threads = is_urgent ? planner.threads_up_to(wanted) : kBaselineThreads,
                   .constants = {norm.centred, static_cast<bool>(shift)},
                   .parameters = {runs, gain.width(), norm.epsilon},
                   .reads = {x.region, gain.region, shift.region},

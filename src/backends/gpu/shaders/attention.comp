@@ -12,6 +12,10 @@ shared vec2 query[HEAD_SIZE / 2];
 shared float weights[LANES];
 
 vec2 load_pair(uint at) {
+  if (QUANTIZED) {
+    uint start = at / HEAD_SIZE * QUANTIZED_WORDS;
+    return dequantize(pages[start + at % HEAD_SIZE / 4] >> at % 4 * 8, pages[start + HEAD_SIZE / 4]).xy;
+  }
   return NARROW ? unpackHalf2x16(pages[at / 2]) : uintBitsToFloat(uvec2(pages[at], pages[at + 1]));
 }
 

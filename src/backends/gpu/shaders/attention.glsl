@@ -4,12 +4,15 @@
 layout(constant_id = 2) const uint HEAD_SIZE = 64;
 layout(constant_id = 3) const uint HEADS = 1;
 layout(constant_id = 4) const uint KV_HEADS = 1;
-layout(constant_id = 5) const bool NARROW = true;  // the state is f16
+layout(constant_id = 5) const uint ENCODING = 1;  // of the state
 layout(constant_id = 6) const bool NORMED = false;
 layout(constant_id = 7) const uint ROTARY_PAIRS = 0;
 layout(constant_id = 8) const bool APPENDS = true;
 layout(constant_id = 9) const bool CAUSAL = true;
 
+const bool NARROW = ENCODING == 1, QUANTIZED = ENCODING == 4;  // f16 and int8
+// Each quantized head is its codes, their scale, and a word of padding.
+const uint QUANTIZED_WORDS = HEAD_SIZE / 4 + 2;
 const uint PAGE_TOKENS = 64;
 const uint QUERIES = 0, KEYS = 1, VALUES = 2;
 
@@ -41,6 +44,10 @@ const uint VALUES_AFTER = KV_HEADS * PAGE_TOKENS * HEAD_SIZE;
 uint key_at(Sequence sequence, uint position, uint kv_head) {
   uint page = batch[sequence.table + position / PAGE_TOKENS];
   return page * 2 * VALUES_AFTER + (kv_head * PAGE_TOKENS + position % PAGE_TOKENS) * HEAD_SIZE;
+}
+
+vec4 dequantize(uint codes, uint scale) {
+  return vec4(ivec4(uvec4(codes) << uvec4(24, 16, 8, 0)) >> 24) * uintBitsToFloat(scale);
 }
 
 float load_raw(uint kind, uint row, uint head, uint feature) {

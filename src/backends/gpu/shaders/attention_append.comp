@@ -9,6 +9,26 @@ layout(constant_id = 10) const bool WITH_QUERIES = false;
 OUTPUT(7, uint, pages);
 OUTPUT(8, uint, queries);
 
+// A word of codes takes two lanes' features.
+shared vec2 staged[QUANTIZED ? TEAMS * HEAD_SIZE / 2 : 1];
+
+void store_quantized(uint start) {
+  uint mine = team * HEAD_SIZE / 2;
+  vec2 sizes = vec2(1e-30);
+  bool finite = true;
+  for (uint pair = 0; pair < HEAD_SIZE / 2; ++pair) {
+    sizes = max(sizes, abs(staged[mine + pair]));
+    finite = finite && all(lessThan(floatBitsToUint(staged[mine + pair]) & 0x7fffffff, uvec2(0x7f800000)));
+  }
+  float scale = max(sizes.x, sizes.y) / 127.0;
+  for (uint word = lane; word < HEAD_SIZE / 4; word += LANES) {
+    vec4 levels = roundEven(vec4(staged[mine + 2 * word], staged[mine + 2 * word + 1]) / scale);
+    ivec4 bytes = (ivec4(levels) & 0xff) << ivec4(0, 8, 16, 24);
+    pages[start + word] = bytes.x | bytes.y | bytes.z | bytes.w;
+  }
+  if (lane == 0) pages[start + HEAD_SIZE / 4] = finite ? floatBitsToUint(scale) : 0x7fc00000;
+}
+
 void main() {
   const uint QUERY_HEADS = WITH_QUERIES ? HEADS : 0;
   const uint ROW_HEADS = QUERY_HEADS + (APPENDS ? 2 * KV_HEADS : 0);
@@ -21,6 +41,11 @@ void main() {
     }
     vec2 pairs[LANE_PAIRS];
     load_head(kind, row, head, pairs);
+    if (QUANTIZED) {
+      barrier();
+      FOR_EACH_PAIR(n, pair) staged[team * HEAD_SIZE / 2 + pair] = pairs[n];
+      barrier();
+    }
     if (first + team != index) continue;
 
     if (kind == QUERIES) {
@@ -29,6 +54,10 @@ void main() {
     }
     Sequence sequence = load_sequence(batch[row]);
     uint at = key_at(sequence, position_of(sequence, row), head) + (kind == VALUES ? VALUES_AFTER : 0);
+    if (QUANTIZED) {
+      store_quantized(at / HEAD_SIZE * QUANTIZED_WORDS);
+      continue;
+    }
     FOR_EACH_PAIR(n, pair) {
       if (NARROW) {
         pages[at / 2 + pair] = pack_halves(pairs[n]);

@@ -1,18 +1,21 @@
 #version 450
-// Attention for few rows over f16 pages, where reading the keys is the work. A work group takes one row, some
+// Attention for few rows over narrow pages, where reading the keys is the work. A work group takes one row, some
 // query heads that share their keys, and a share of those keys. A few lanes (a "cluster") hold one key and its
-// value, 16 bytes each, and every cluster keeps its own running softmax until the end.
+// value, eight features each, and every cluster keeps its own running softmax until the end.
 #include "prelude.glsl"
 #include "reduce.glsl"
 #include "attention.glsl"
 
 layout(constant_id = 10) const uint GROUP_HEADS = 1;
 layout(constant_id = 11) const uint CLUSTER = 8;  // a power of two, at most LANES
-// Whether this kernel stores the row's own key and value, which saves a dispatch. No other row may need them.
+// Whether this kernel stores the row's own key and value, which saves a dispatch. No other row may need them,
+// and they must be f16.
 layout(constant_id = 12) const bool STORES = false;
 const uint DEPTH = 2;  // keys that a cluster asks for at once
 
 layout(binding = 7) restrict buffer pages_block { uvec4 pages[]; };
+INPUT(7, uvec2, page_pairs);
+#include "page_words.glsl"
 // The result, or with several splits their parts: [rows, heads, splits, HEAD_SIZE + 2].
 OUTPUT(8, float, y);
 
@@ -35,8 +38,6 @@ float largest[GROUP_HEADS], total[GROUP_HEADS];
 bool has_word(uint w) { return HEAD_WORDS % CLUSTER == 0 || w * CLUSTER + lane % CLUSTER < HEAD_WORDS; }
 uint my_word(uint w) { return min(w * CLUSTER + lane % CLUSTER, HEAD_WORDS - 1); }
 
-vec4 widen(uvec4 word, uint part) { return vec4(unpackHalf2x16(word[2 * part]), unpackHalf2x16(word[2 * part + 1])); }
-
 uvec4 shared_word(uint head, uint w) {
   uvec4 word;
   UNROLLED(i, 4) word[i] = pack_halves(heads[head * HEAD_SIZE / 2 + 4 * my_word(w) + i]);
@@ -45,10 +46,10 @@ uvec4 shared_word(uint head, uint w) {
 
 void load_ahead(Sequence sequence, uint kv_head, uint first, uint end) {
   UNROLLED(d, DEPTH) {
-    uint at = key_at(sequence, min(first + d * CLUSTERS + thread / CLUSTER, end - 1), kv_head) / 8;
+    uint at = key_at(sequence, min(first + d * CLUSTERS + thread / CLUSTER, end - 1), kv_head);
     UNROLLED(w, LANE_WORDS) {
-      ahead[d].key[w] = pages[at + my_word(w)];
-      ahead[d].value[w] = pages[at + VALUES_AFTER / 8 + my_word(w)];
+      ahead[d].key[w] = load_word(at, my_word(w));
+      ahead[d].value[w] = load_word(at + VALUES_AFTER, my_word(w));
     }
   }
 }

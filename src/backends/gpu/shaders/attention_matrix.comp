@@ -1,5 +1,5 @@
 #version 450
-// Flash attention on the matrix units, over f16 pages. A work group takes one head and a run of one sequence's
+// Flash attention on the matrix units, over narrow pages. A work group takes one head and a run of one sequence's
 // rows, SIZE rows to a team, and walks through the keys a slab at a time. Which lane holds which element of a
 // tile is the driver's secret, so scores pass through shared memory for their softmax.
 #extension GL_KHR_cooperative_matrix : require
@@ -15,6 +15,8 @@ layout(constant_id = 12) const bool LOCKSTEP = false;
 #include "matrix_units.glsl"
 
 INPUT(7, uvec4, pages);
+INPUT(7, uvec2, page_pairs);
+#include "page_words.glsl"
 INPUT(8, uvec4, queries);  // from attention_append, with room for a work group's rows after the last
 OUTPUT(9, vec4, y);
 
@@ -37,12 +39,12 @@ float largest = LOWEST, total = 0.0;
 
 // Positions past the end were never written, and repeat the last one instead.
 void load_ahead(Sequence sequence, uint kv_head, uint first, uint end) {
-  uint start = key_at(sequence, first, kv_head) / 8;
+  uint start = key_at(sequence, first, kv_head);
   UNROLLED(n, LOADS) {
     uint i = n * THREADS + thread;
-    uint at = start + min(i / HEAD_WORDS, min(SLAB, end - first) - 1) * HEAD_WORDS + i % HEAD_WORDS;
-    keys_ahead[n] = pages[at];
-    values_ahead[n] = pages[at + VALUES_AFTER / 8];
+    uint at = start + min(i / HEAD_WORDS, min(SLAB, end - first) - 1) * HEAD_SIZE;
+    keys_ahead[n] = load_word(at, i % HEAD_WORDS);
+    values_ahead[n] = load_word(at + VALUES_AFTER, i % HEAD_WORDS);
   }
 }
 
@@ -50,8 +52,8 @@ void share_ahead() {
   UNROLLED(n, LOADS) {
     uint i = n * THREADS + thread;
     if ((n + 1) * THREADS > SLAB * HEAD_WORDS && i >= SLAB * HEAD_WORDS) continue;
-    keys[i / HEAD_WORDS * KEY_STRIDE + i % HEAD_WORDS] = keys_ahead[n];
-    values[i / HEAD_WORDS * KEY_STRIDE + i % HEAD_WORDS] = values_ahead[n];
+    keys[i / HEAD_WORDS * KEY_STRIDE + i % HEAD_WORDS] = as_halves(keys_ahead[n]);
+    values[i / HEAD_WORDS * KEY_STRIDE + i % HEAD_WORDS] = as_halves(values_ahead[n]);
   }
 }
 

@@ -46,6 +46,7 @@ shared vec2 recalls[CHUNK * THREADS];
 #define part (thread / COLUMNS)
 #define column (gl_WorkGroupID.x * COLUMNS + thread % COLUMNS)
 
+float head_rate = rate[head], head_bias = bias[head];
 vec4 state[PART_QUADS];
 // The next chunk, on its way while this one is worked on.
 vec4 keys_ahead[LOADS], queries_ahead[LOADS];
@@ -80,7 +81,7 @@ void share_ahead(uint count) {
   }
   if (thread >= CHUNK) return;
   strengths[thread] = thread < count ? sigmoid(ba_ahead.x) : 0.0;
-  decays[thread] = thread < count ? exp(-rate[head] * softplus(ba_ahead.y + bias[head])) : 1.0;
+  decays[thread] = thread < count ? exp(-head_rate * softplus(ba_ahead.y + head_bias)) : 1.0;
 }
 
 // The pairs s <= t are folded into a rectangle, so that no invocation idles on the empty half.
@@ -150,19 +151,26 @@ void update(float writes[CHUNK]) {
   }
 }
 
-#define FOR_EACH_CELL(quad, j, at)                                                                \
-  UNROLLED(quad, PART_QUADS) [[unroll]] for (uint j = 0, row = 4 * (part * PART_QUADS + quad),    \
-                                             at = corner + row * VALUE_SIZE;                      \
-                                             j < 4; ++j, at += VALUE_SIZE)                        \
-    if (row + j < KEY_SIZE && column < VALUE_SIZE)
+// Loads or stores this invocation's part of the state, whose first row lies at `top`.
+void move_state(uint top, bool stores) {
+  UNROLLED(quad, PART_QUADS) UNROLLED(j, 4) {
+    uint row = 4 * (part * PART_QUADS + quad) + j;
+    if (row >= KEY_SIZE || column >= VALUE_SIZE) continue;
+    if (stores) {
+      slots[top + row * VALUE_SIZE] = state[quad][j];
+    } else {
+      state[quad][j] = slots[top + row * VALUE_SIZE];
+    }
+  }
+}
 
 void main() {
   Sequence sequence = load_sequence(gl_WorkGroupID.z);
   uint end = sequence.first_row + sequence.rows;
-  uint corner = sequence.slot * slot_floats + head * KEY_SIZE * VALUE_SIZE + column;
+  uint top = sequence.slot * slot_floats + head * KEY_SIZE * VALUE_SIZE + column;
   load_ahead(sequence.first_row, end);
   UNROLLED(quad, PART_QUADS) state[quad] = vec4(0.0);
-  if (sequence.position > 0) FOR_EACH_CELL(quad, j, at) state[quad][j] = slots[at];
+  if (sequence.position > 0) move_state(top, false);
 
   [[dont_unroll]] for (uint first = sequence.first_row; first < end; first += CHUNK) {
     float writes[CHUNK];
@@ -179,5 +187,5 @@ void main() {
     solve(first, end, writes);
     update(writes);
   }
-  FOR_EACH_CELL(quad, j, at) slots[at] = state[quad][j];
+  move_state(top, true);
 }

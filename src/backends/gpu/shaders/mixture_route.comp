@@ -7,7 +7,7 @@
 layout(constant_id = 2) const uint ROUTED = 8;
 layout(constant_id = 3) const uint CHOSEN = 2;
 layout(constant_id = 4) const uint SHARED = 0;
-const uint ACTIVE = CHOSEN + SHARED, QUADS = (ROUTED + 3) / 4;
+const uint ACTIVE = CHOSEN + SHARED, STEP = 4, QUADS = (ROUTED + 4 * STEP - 1) / (4 * STEP) * STEP;
 
 INPUT(0, float, logits);
 OUTPUT(1, uint, routing);  // the expert of each route, then the token of each
@@ -20,7 +20,7 @@ shared float best[CHOSEN];
 // Integers in the order of the floats. NaN has its place too, so every rank is taken exactly once.
 uint key_of(float logit) {
   uint bits = floatBitsToUint(logit);
-  return bits >> 31 == 1 ? ~bits : bits | 0x80000000u;
+  return bits >> 31 == 1 ? max(~bits, 1) : bits | 0x80000000u;  // 0 is the padding
 }
 
 void main() {
@@ -34,9 +34,11 @@ void main() {
   for (uint expert = thread; expert < ROUTED; expert += THREADS) {
     float logit = logits[start + expert];
     uint key = key_of(logit), rank = 0;
-    UNROLLED(quad, QUADS) UNROLLED(j, 4) {
-      uint other = keys[quad][j];
-      rank += uint(4 * quad + j < expert ? other >= key : other > key);
+    // Unrolled in full, this would take longer to fetch than to run.
+    [[dont_unroll]] for (uint first = 0; first < QUADS; first += STEP) UNROLLED(i, STEP) {
+      uvec4 others = keys[first + i], earlier = uvec4(lessThan(4 * (first + i) + uvec4(0, 1, 2, 3), uvec4(expert)));
+      uvec4 wins = uvec4(greaterThan(others, key - earlier));
+      rank += wins.x + wins.y + wins.z + wins.w;
     }
     if (rank >= CHOSEN) continue;
     experts[rank] = expert;

@@ -5,7 +5,7 @@ namespace {
 
 // Devices may allow only 4096 allocations, and each takes a fraction of a millisecond.
 constexpr int64_t kBlockBytes = 32 << 20;
-constexpr int64_t kLargestInBlock = kBlockBytes / 8;
+constexpr int64_t kLargestBlock = 1 << 30;  // which every device allows
 
 }  // namespace
 
@@ -13,13 +13,19 @@ std::unique_ptr<VulkanBuffer> Allocator::on_device(int64_t bytes) {
   VkMemoryRequirements needs;
   auto buffer = create_buffer(bytes, needs);
   const auto size = static_cast<int64_t>(needs.size);
-  int64_t offset = 0;
-  if (size > kLargestInBlock) {
+  int64_t offset = round_up(block_used_, std::max(kTensorAlignment, static_cast<int64_t>(needs.alignment)));
+  const bool fits = offset + size <= block_bytes_;
+  // A block's unused end is lost, so it must be much larger than what is cut from it.
+  const int64_t next_block = std::clamp(expected_, kBlockBytes, kLargestBlock);
+  const bool ends_expected = size <= expected_ && expected_ <= kLargestBlock;
+  expected_ = std::max<int64_t>(expected_ - size, 0);
+  if (!fits && size > next_block / 8 && !ends_expected) {
     buffer->memory = allocate(size, needs.memoryTypeBits, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0);
+    offset = 0;
   } else {
-    offset = round_up(block_used_, std::max(kTensorAlignment, static_cast<int64_t>(needs.alignment)));
-    if (!block_ || offset + size > kBlockBytes) {
-      block_ = allocate(kBlockBytes, needs.memoryTypeBits, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0);
+    if (!fits) {
+      block_ = allocate(next_block, needs.memoryTypeBits, VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0);
+      block_bytes_ = next_block;
       offset = 0;
     }
     block_used_ = offset + size;

@@ -19,6 +19,8 @@ class Allocator {
   explicit Allocator(const Context& context) : context_(context) {}
 
   std::unique_ptr<VulkanBuffer> on_device(int64_t bytes);
+  // So many bytes are about to be asked for, and may then share a few large blocks.
+  void expect(int64_t bytes) { expected_ = bytes; }
   std::unique_ptr<VulkanBuffer> for_staging(int64_t bytes) const;
 
  private:
@@ -29,7 +31,9 @@ class Allocator {
   const Context& context_;
   // Small buffers are cut from a block, which is freed with the last of them.
   Owned<VkDeviceMemory> block_;
+  int64_t block_bytes_ = 0;
   int64_t block_used_ = 0;
+  int64_t expected_ = 0;
 };
 
 }  // namespace ingot::gpu::vulkan

@@ -12,6 +12,7 @@ class VulkanDevice : public Device {
 
   const Properties& properties() const override { return context_.adapter.properties; }
   std::unique_ptr<Buffer> allocate(int64_t bytes) override { return allocator_.on_device(bytes); }
+  void expect_allocations(int64_t bytes) override { allocator_.expect(bytes); }
 
   std::unique_ptr<Pipeline> build(const Shader& shader, std::span<const uint32_t> constants,
                                   size_t bindings) override {

@@ -1,11 +1,11 @@
-#include "backends/cpu/thread_pool.h"
+#include "base/thread_pool.h"
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <latch>
 
-namespace ingot::cpu {
+namespace ingot {
 namespace {
 
 using namespace std::chrono_literals;
@@ -51,4 +51,4 @@ TEST(ThreadPool, IdleWorkersUseNoProcessorTime) {
 }
 
 }  // namespace
-}  // namespace ingot::cpu
+}  // namespace ingot

@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-namespace ingot::cpu {
+namespace ingot {
 
 // Persistent workers that claim ranges of a job from one counter. There is no barrier: the caller works too,
 // and then waits only for ranges that were claimed, so a worker that has lost its core holds nobody up.
@@ -63,4 +63,4 @@ class ThreadPool {
   alignas(kApart) std::atomic<int32_t> unfinished_ = 0;
 };
 
-}  // namespace ingot::cpu
+}  // namespace ingot

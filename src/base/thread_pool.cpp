@@ -1,11 +1,11 @@
-#include "backends/cpu/thread_pool.h"
+#include "base/thread_pool.h"
 
 #include <algorithm>
 #include <chrono>
 
 #include "base/error.h"
 
-namespace ingot::cpu {
+namespace ingot {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -98,4 +98,4 @@ void ThreadPool::serve(int thread) {
   }
 }
 
-}  // namespace ingot::cpu
+}  // namespace ingot
