@@ -91,22 +91,22 @@ EngineFlags in_own_terms(EngineFlags flags) {
   return flags;
 }
 
-LoadedEngine::LoadedEngine(ModelFile file, const EngineFlags& given, Workload workload)
+LoadedEngine::LoadedEngine(ModelFile file, const EngineFlags& flags, Workload workload)
     : model_(std::move(file.path), std::move(file.assets)) {
-  const EngineFlags flags = in_own_terms(given);
+  const EngineFlags own = in_own_terms(flags);
   EngineOptions& options = wishes_.options;
-  options.context = flags.context.value_or(0);
-  options.batch = flags.batch.value_or(0);
-  options.total_tokens = flags.total_tokens.value_or(0);
-  options.prefill_chunk = flags.prefill_chunk.value_or(0);
-  options.reuse_prefixes = !flags.no_prefix_reuse;
-  options.int8_cache = flags.int8_cache;
-  options.speculation = speculation_of(flags);
-  if (flags.draft_tokens)
-    options.draft_tokens = static_cast<int>(std::min<int64_t>(*flags.draft_tokens, INT32_MAX));
-  if (!flags.draft.empty()) options.draft = &draft_.emplace(artifact_path({.model = flags.draft}));
-  wishes_.workload = workload_of(flags.mode, workload);
-  memory_fraction_ = flags.memory_fraction;
+  options.context = own.context.value_or(0);
+  options.batch = own.batch.value_or(0);
+  options.total_tokens = own.total_tokens.value_or(0);
+  options.prefill_chunk = own.prefill_chunk.value_or(0);
+  options.reuse_prefixes = !own.no_prefix_reuse;
+  options.int8_cache = own.int8_cache;
+  options.speculation = speculation_of(own);
+  if (own.draft_tokens)
+    options.draft_tokens = static_cast<int>(std::min<int64_t>(*own.draft_tokens, INT32_MAX));
+  if (!own.draft.empty()) options.draft = &draft_.emplace(artifact_path({.model = own.draft}));
+  wishes_.workload = workload_of(own.mode, workload);
+  memory_fraction_ = own.memory_fraction;
 }
 
 Engine& LoadedEngine::start(const DeviceFlags& flags, const Neighbours& neighbours) {

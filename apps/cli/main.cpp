@@ -27,6 +27,15 @@ CLI::Option* add_optional(CLI::App& app, const std::string& name, std::optional<
   return app.add_option_function<T>(name, [&value](const T& given) { value = given; }, help);
 }
 
+// Takes one value each time, so that it cannot swallow a MODEL.
+CLI::Option* add_repeatable(CLI::App& app, const std::string& name, std::vector<std::string>& values,
+                            const std::string& help) {
+  return app
+      .add_option_function<std::string>(
+          name, [&values](const std::string& value) { values.push_back(value); }, help)
+      ->trigger_on_parse();
+}
+
 CLI::Validator at_least(int64_t least) {
   const auto check = [least](const std::string& text) {
     const std::optional<int64_t> value = parse_integer(text);
@@ -125,10 +134,7 @@ void add_sampling_flags(CLI::App& app, SamplingFlags& flags) {
 }
 
 void add_stop_flag(CLI::App& app, std::vector<std::string>& stops) {
-  app.add_option_function<std::string>(
-         "--stop", [&stops](const std::string& text) { stops.push_back(text); },
-         "End the answer before this text; may be repeated")
-      ->trigger_on_parse();
+  add_repeatable(app, "--stop", stops, "End the answer before this text; may be repeated");
 }
 
 void add_runner_flags(CLI::App& app, RunnerFlags& flags) {
@@ -220,15 +226,6 @@ void define(CLI::App& app, TranscribeCommand& command) {
       ->type_name("FILE");
   add_device_flags(app, command.device);
   add_export_flags(app, command.model);
-}
-
-// Takes one value each time, so that it cannot swallow a MODEL.
-CLI::Option* add_repeatable(CLI::App& app, const std::string& name, std::vector<std::string>& values,
-                            const std::string& help) {
-  return app
-      .add_option_function<std::string>(
-          name, [&values](const std::string& value) { values.push_back(value); }, help)
-      ->trigger_on_parse();
 }
 
 void add_mlc_flags(CLI::App& app, MlcServeFlags& flags) {
