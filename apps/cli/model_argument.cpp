@@ -1,7 +1,5 @@
 #include "cli/model_argument.h"
 
-#include <future>
-
 #include "artifact/file_kind.h"
 #include "artifact/text_task.h"
 #include "backends/registry.h"
@@ -108,15 +106,7 @@ std::unique_ptr<Backend> open_device(const DeviceFlags& flags, int64_t bytes_nee
 }
 
 LanguageSession open_session(const LanguageModel& model, const DeviceFlags& flags, Capacity capacity) {
-  // A GPU's driver takes a sixth of a second to start, in which about this much can be read ahead.
-  constexpr size_t kReadAhead = 384 << 20;
-  std::atomic<bool> opened = false;
-  std::future<void> reader =
-      std::async(std::launch::async, [&] { model.artifact().file().touch(kReadAhead, opened); });
-  std::unique_ptr<Backend> backend = open_device(flags, model.estimate_memory(capacity).total());
-  opened = true;
-  reader.wait();
-  return {model, std::move(backend), capacity};
+  return {model, open_device(flags, model.estimate_memory(capacity).total()), capacity};
 }
 
 std::string read_text(const TextFlags& flags) {

@@ -1,5 +1,7 @@
 #include "runtime/instance.h"
 
+#include <future>
+
 namespace ingot {
 namespace {
 
@@ -55,7 +57,11 @@ void Instance::load_weights(std::span<const Bytes> weights, const InstanceOption
   }
   backend_.expect_allocations(all_bytes);
   const Region dense = allocate(dense_bytes, buffers_.emplace_back());
-  int64_t offset = 0;
+  // Dropping pages takes a quarter as long as loading them, so it goes on alongside.
+  constexpr int64_t kTellAfterBytes = 64 << 20;
+  std::future<void> telling;
+  size_t told = 0;
+  int64_t offset = 0, untold_bytes = 0;
   for (size_t index = 0; index < module_.weights.size(); ++index) {
     const Weight& weight = module_.weights[index];
     INGOT_ASSERT(std::ssize(weights[index]) == weight.bytes());
@@ -68,7 +74,14 @@ void Instance::load_weights(std::span<const Bytes> weights, const InstanceOption
       backend_.write(tensor.region, weights[index]);
       offset += round_up(weight.bytes(), kTensorAlignment);
     }
-    if (options.after_loading) options.after_loading(weights[index]);
+    untold_bytes += weight.bytes();
+    if (!options.after_loading || (untold_bytes < kTellAfterBytes && index + 1 < weights.size())) continue;
+    if (telling.valid()) telling.get();
+    telling = std::async(std::launch::async, [&options, loaded = weights.subspan(told, index + 1 - told)] {
+      std::ranges::for_each(loaded, options.after_loading);
+    });
+    told = index + 1;
+    untold_bytes = 0;
   }
 }
 

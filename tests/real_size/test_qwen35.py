@@ -7,6 +7,7 @@ import time
 import torch
 import transformers
 from safetensors.torch import save_file
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from make_tiny import rope
 from peer import best_seconds
@@ -59,10 +60,16 @@ def test_four_layers_match_transformers(ingot, tmp_path):
 @torch.no_grad()
 def test_the_whole_model_exports_in_4_gb_and_runs(ingot, tmp_path):
     model = seeded(40, tmp_path / "model")
+    # With a tokenizer the export also calibrates, which takes the most memory.
+    tokenizer = Tokenizer(
+        models.BPE({byte: i for i, byte in enumerate(sorted(pre_tokenizers.ByteLevel.alphabet()))}, [])
+    )
+    tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.ByteLevel(), decoders.ByteLevel()
+    tokenizer.save(str(tmp_path / "model" / "tokenizer.json"))
     exported, start = tmp_path / "model.ingot", time.perf_counter()
     limit = lambda: resource.setrlimit(resource.RLIMIT_DATA, (4 * 10**9,) * 2)  # noqa: E731
     report = ingot.call("export", tmp_path / "model", "-o", exported, "--quant", "int4", preexec_fn=limit)
-    print(f"exported in {time.perf_counter() - start:.0f} s", report.stderr[-300:])
+    print(f"exported in {time.perf_counter() - start:.0f} s", report.stdout)
 
     ids = torch.randint(248320, (1, 512), device="cuda")
     expected = model(ids[:, :64]).logits[0].float().cpu()

@@ -64,7 +64,7 @@ class Recording {
 class Device {
  public:
   // The most that one stage() may ask for.
-  static constexpr int64_t kStagingBytes = 8 << 20;
+  static constexpr int64_t kStagingBytes = 4 << 20;
 
   virtual ~Device() = default;
   virtual const Properties& properties() const = 0;

@@ -109,7 +109,7 @@ class GpuBackend : public Backend {
   // Reorders rows straight into staging memory, a plane at a time.
   void upload(const PackedMatrix& source, const Matrix::Part& part) {
     constexpr int64_t kBundleBytes = 64 << 10;
-    constexpr int kMostLoaders = 12;  // more only wait for the bus
+    constexpr int kMostLoaders = 16;  // more only wait for the bus
     if (!loaders_) loaders_.emplace(std::min(available_cores(), kMostLoaders));
     for (const auto& [plane, region] :
          {std::pair(Plane::kCodes, part.codes()), std::pair(Plane::kScales, part.scales()),

@@ -59,8 +59,10 @@ class MixtureStep {
     const int64_t routes = tokens * options_.active();
     const Region weights = words(routes);
     Routing routing{.table = words(2 * routes), .tiles = tiles(tokens), .tile_rows = tile_rows(tokens)};
-    planner_.launch({.shader = "mixture_route",
-                     .threads = planner_.threads_up_to(experts_ > kBaselineThreads ? 256 : kBaselineThreads),
+    const std::string_view router = planner_.with_subgroups("mixture_route");
+    const int least_threads = std::max(planner_.lanes(router), op::Mixture::kMostActive);
+    planner_.launch({.shader = router,
+                     .threads = router == "mixture_route" ? kBaselineThreads : least_threads,
                      .constants = {experts_ - options_.shared, options_.chosen, options_.shared},
                      .reads = {rows_of(step_.inputs[kLogits])},
                      .writes = {routing.table, weights},

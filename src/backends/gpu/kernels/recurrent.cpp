@@ -10,16 +10,14 @@ using op::GatedDelta;
 constexpr int kDeltaColumns = 32;
 
 // The tokens that delta_scan takes at once: a power of two.
-int64_t delta_chunk(const Properties& device, const GatedDelta& delta, int64_t longest_run, int threads) {
-  const int64_t key_bytes = round_up(delta.key_size, 4 * threads / kDeltaColumns) * kElementBytes + 16;
+int64_t delta_chunk(const Properties& device, const GatedDelta& delta, int64_t longest_run) {
+  const int64_t key_bytes =
+      round_up(delta.key_size, 4 * kBaselineThreads / kDeltaColumns) * kElementBytes + 16;
   const auto shared_bytes = [&](int64_t chunk) {
-    return chunk * (2 * key_bytes + 8 * (threads + chunk + 2));
+    return chunk * (2 * key_bytes + 8 * (kBaselineThreads + chunk + 2) + 4 * kDeltaColumns);
   };
-  // Long chunks take a software driver many seconds to compile.
-  int64_t chunk = std::min<int64_t>(device.is_software() ? 4
-
-                                                         : 16,
-                                    std::bit_floor<uint32_t>(longest_run));
+  // Longer chunks are no faster on an H200, and take a software driver many seconds to compile.
+  int64_t chunk = std::min<int64_t>(device.is_software() ? 4 : 8, std::bit_floor<uint32_t>(longest_run));
   while (chunk > 1 && shared_bytes(chunk) > device.shared_memory) chunk /= 2;
   return chunk;
 }
@@ -46,14 +44,10 @@ void gated_delta(Planner& planner, const Step& step, const Plan& plan) {
   const BatchShape& batch = plan.batch_shape;
   const Tensor& y = step.outputs[0];
   const Region read = planner.scratch(y.elements() * kElementBytes);
-  const int threads = planner.threads_up_to(planner.device().is_software() ? kBaselineThreads
-
-                                                                           : 256);
   planner.launch(
       {.shader = "delta_scan",
-       .threads = threads,
        .constants = {delta.key_size, delta.value_size, delta.key_heads, delta.heads,
-                     delta_chunk(planner.device(), delta, batch.longest_run, threads), kDeltaColumns},
+                     delta_chunk(planner.device(), delta, batch.longest_run), kDeltaColumns},
        .parameters = {records_at(batch, step.state->group), delta.slot_floats(), GatedDelta::kLengthEpsilon},
        .reads = {input(GatedDelta::kQkv), input(GatedDelta::kBa), input(GatedDelta::kRate),
                  input(GatedDelta::kBias), plan.batch},

@@ -23,11 +23,11 @@ function(shader name)
 endfunction()
 
 foreach(name add_splits attention attention_merge binary causal_conv delta_scan depthwise embed gather matmul
-             mixture_combine mixture_group mixture_route read_all rope rotary sample_scan unary unfold)
+             mixture_combine mixture_group read_all rope rotary sample_scan unary unfold)
   shader(${name})
 endforeach()
 # These reduce through shared memory, or as NAME_subgroups through subgroup operations.
-foreach(name attention_append delta_gate matvec norm relative_attention sample_pick)
+foreach(name attention_append delta_gate matvec mixture_route norm relative_attention sample_pick)
   shader(${name})
   shader(${name}_subgroups SOURCE ${name} NEEDS kSubgroups)
 endforeach()

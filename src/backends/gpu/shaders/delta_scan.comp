@@ -22,7 +22,7 @@ const uint QUADS = PART_QUADS * PARTS;
 const uint STRIDE = QUADS + 1;  // the padding spreads rows over the banks
 const uint KEY_WIDTH = KEY_HEADS * KEY_SIZE, VALUE_WIDTH = HEADS * VALUE_SIZE;
 const uint QKV_WIDTH = 2 * KEY_WIDTH + VALUE_WIDTH;
-const uint LOADS = (CHUNK * QUADS + THREADS - 1) / THREADS;
+const uint LOADS = (CHUNK * QUADS + THREADS - 1) / THREADS, VALUE_LOADS = (CHUNK + PARTS - 1) / PARTS;
 
 layout(push_constant) uniform Parameters { uint records_at, slot_floats; float length_epsilon; };
 INPUT(0, float, qkv);
@@ -37,6 +37,7 @@ OUTPUT(6, float, y);
 // Wherever a vec2 holds a pair, x is for the key and y for the query. Both are used as they come, and their
 // lengths are divided out of the products.
 shared vec4 keys[CHUNK * STRIDE], queries[CHUNK * STRIDE];
+shared float values[CHUNK * COLUMNS];
 shared float decays[CHUNK], strengths[CHUNK];
 shared vec2 inverse_lengths[CHUNK];
 shared vec2 overlaps[CHUNK * CHUNK];  // left(t, s) times the product with k[s]
@@ -50,6 +51,7 @@ float head_rate = rate[head], head_bias = bias[head];
 vec4 state[PART_QUADS];
 // The next chunk, on its way while this one is worked on.
 vec4 keys_ahead[LOADS], queries_ahead[LOADS];
+float values_ahead[VALUE_LOADS];
 vec2 ba_ahead;
 
 // Rows past the end repeat the last, and are given no strength and no decay.
@@ -59,6 +61,10 @@ void load_ahead(uint first, uint end) {
     uint at = min(first + i / QUADS, end - 1) * QKV_WIDTH + head / (HEADS / KEY_HEADS) * KEY_SIZE + feature;
     queries_ahead[n][j] = feature < KEY_SIZE ? qkv[at] : 0.0;
     keys_ahead[n][j] = feature < KEY_SIZE ? qkv[at + KEY_WIDTH] : 0.0;
+  }
+  UNROLLED(n, VALUE_LOADS) {
+    uint start = min(first + n * PARTS + part, end - 1) * QKV_WIDTH + 2 * KEY_WIDTH + head * VALUE_SIZE;
+    values_ahead[n] = qkv[start + min(column, VALUE_SIZE - 1)];
   }
   uint at = min(first + thread % CHUNK, end - 1) * 2 * HEADS + head;
   ba_ahead = vec2(ba[at], ba[at + HEADS]);
@@ -79,6 +85,7 @@ void share_ahead(uint count) {
     keys[i / QUADS * STRIDE + i % QUADS] = keys_ahead[n];
     queries[i / QUADS * STRIDE + i % QUADS] = queries_ahead[n];
   }
+  UNROLLED(n, VALUE_LOADS) if (n * PARTS + part < CHUNK) values[n * THREADS + thread] = values_ahead[n];
   if (thread >= CHUNK) return;
   strengths[thread] = thread < count ? sigmoid(ba_ahead.x) : 0.0;
   decays[thread] = thread < count ? exp(-head_rate * softplus(ba_ahead.y + head_bias)) : 1.0;
@@ -121,9 +128,11 @@ void recall() {
   }
 }
 
-// `writes` come in as the values, and leave as u over the key's length. All parts of a column work them out.
-void solve(uint first, uint end, inout float writes[CHUNK]) {
-  float kept = 1.0;
+// Each is u over the length of its key. All parts of a column work them out.
+float writes[CHUNK];
+
+void solve(uint first, uint end) {
+  float kept = 1.0, reads[VALUE_LOADS];
   UNROLLED(t, CHUNK) {
     vec2 sums = vec2(0.0);
     UNROLLED(p, PARTS) sums += recalls[t * THREADS + p * COLUMNS + thread % COLUMNS];
@@ -131,15 +140,17 @@ void solve(uint first, uint end, inout float writes[CHUNK]) {
     sums *= kept;
     UNROLLED(s, CHUNK) if (s < t) sums += overlaps[t * CHUNK + s] * writes[s];
     vec2 inverse = inverse_lengths[t];
-    writes[t] = strengths[t] * inverse.x * (writes[t] - inverse.x * sums.x);
-    if (t % PARTS == part && first + t < end && column < VALUE_SIZE) {
-      y[(first + t) * VALUE_WIDTH + head * VALUE_SIZE + column] =
-          inverse.y * (sums.y + overlaps[t * CHUNK + t].y * writes[t]);
-    }
+    writes[t] = strengths[t] * inverse.x * (values[t * COLUMNS + thread % COLUMNS] - inverse.x * sums.x);
+    float read = inverse.y * (sums.y + overlaps[t * CHUNK + t].y * writes[t]);
+    reads[t / PARTS] = t % PARTS == 0 || t % PARTS == part ? read : reads[t / PARTS];
+  }
+  UNROLLED(n, VALUE_LOADS) {
+    uint t = n * PARTS + part;
+    if (t < CHUNK && first + t < end && column < VALUE_SIZE) y[(first + t) * VALUE_WIDTH + head * VALUE_SIZE + column] = reads[n];
   }
 }
 
-void update(float writes[CHUNK]) {
+void update() {
   float left = 1.0;
   UNROLLED(back, CHUNK) {
     writes[CHUNK - 1 - back] *= left;
@@ -173,10 +184,6 @@ void main() {
   if (sequence.position > 0) move_state(top, false);
 
   [[dont_unroll]] for (uint first = sequence.first_row; first < end; first += CHUNK) {
-    float writes[CHUNK];
-    UNROLLED(t, CHUNK) {
-      writes[t] = qkv[min(first + t, end - 1) * QKV_WIDTH + 2 * KEY_WIDTH + head * VALUE_SIZE + min(column, VALUE_SIZE - 1)];
-    }
     barrier();
     share_ahead(end - first);
     barrier();
@@ -184,8 +191,8 @@ void main() {
     measure_overlaps();
     recall();
     barrier();
-    solve(first, end, writes);
-    update(writes);
+    solve(first, end);
+    update();
   }
   move_state(top, true);
 }

@@ -1,5 +1,5 @@
 #version 450
-// A work group picks one token's experts. Each expert counts those that beat it, which needs no rounds.
+// A work group picks one token's experts.
 // `routing` is also what linear.glsl reads when each route is a tile of its own.
 #include "prelude.glsl"
 #include "activation.glsl"
@@ -13,7 +13,6 @@ INPUT(0, float, logits);
 OUTPUT(1, uint, routing);  // the expert of each route, then the token of each
 OUTPUT(2, float, weights);
 
-shared uvec4 keys[QUADS];
 shared uint experts[CHOSEN];
 shared float best[CHOSEN];
 
@@ -23,8 +22,32 @@ uint key_of(float logit) {
   return bits >> 31 == 1 ? max(~bits, 1) : bits | 0x80000000u;  // 0 is the padding
 }
 
-void main() {
-  uint token = gl_WorkGroupID.x, start = token * (ROUTED + SHARED);
+#ifdef SUBGROUPS
+
+// One subgroup holds all the keys, and takes the largest out in each round.
+void choose(uint start) {
+  const uint LANE_KEYS = (ROUTED + LANES - 1) / LANES;
+  uint mine[LANE_KEYS];
+  UNROLLED(n, LANE_KEYS) mine[n] = n * LANES + lane < ROUTED ? key_of(logits[start + n * LANES + lane]) : 0;
+  [[dont_unroll]] for (uint rank = 0; rank < CHOSEN; ++rank) {
+    uint top = 0, expert = ROUTED;
+    UNROLLED(n, LANE_KEYS) top = max(top, mine[n]);
+    top = subgroupMax(top);
+    UNROLLED(n, LANE_KEYS) expert = min(expert, mine[n] == top ? n * LANES + lane : ROUTED);
+    expert = subgroupMin(expert);
+    UNROLLED(n, LANE_KEYS) mine[n] = n * LANES + lane == expert ? 0 : mine[n];
+    if (thread != 0) continue;
+    experts[rank] = expert;
+    best[rank] = uintBitsToFloat(top >> 31 == 1 ? top & 0x7fffffffu : ~top);
+  }
+}
+
+#else
+
+shared uvec4 keys[QUADS];
+
+// Each expert counts those that beat it, which needs no rounds.
+void choose(uint start) {
   for (uint quad = thread; quad < QUADS; quad += THREADS) {
     uvec4 four = uvec4(0);
     UNROLLED(j, 4) if (4 * quad + j < ROUTED) four[j] = key_of(logits[start + 4 * quad + j]);
@@ -44,6 +67,13 @@ void main() {
     experts[rank] = expert;
     best[rank] = logit;
   }
+}
+
+#endif
+
+void main() {
+  uint token = gl_WorkGroupID.x, start = token * (ROUTED + SHARED);
+  choose(start);
   barrier();
   if (thread >= ACTIVE) return;
   uint route = token * ACTIVE + thread;

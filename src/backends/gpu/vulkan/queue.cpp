@@ -15,7 +15,9 @@ std::byte* mapped(const Region& staging) {
 }  // namespace
 
 Queue::Queue(const Context& context, const Allocator& allocator)
-    : context_(context), api_(*context.api), allocator_(allocator) {
+    : context_(context),
+      api_(*context.api),
+      staging_(allocator.for_staging(std::ssize(ring_) * Device::kStagingBytes)) {
   api_.vkGetDeviceQueue(context.device, context.adapter.queue_family, 0, &queue_);
   for (Submission& submission : ring_) {
     submission.pool = make_command_pool(context);
@@ -114,8 +116,8 @@ Region Queue::take_staging(int64_t bytes) {
   INGOT_ASSERT(bytes <= Device::kStagingBytes);
   if (current().staged + bytes > Device::kStagingBytes) submit();
   Submission& submission = current();
-  if (!submission.staging) submission.staging = allocator_.for_staging(Device::kStagingBytes);
-  const Region region{submission.staging.get(), submission.staged, bytes};
+  const Region region{staging_.get(),
+                      (&submission - ring_.data()) * Device::kStagingBytes + submission.staged, bytes};
   submission.staged += round_up(bytes, kTensorAlignment);
   return region;
 }

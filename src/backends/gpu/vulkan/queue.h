@@ -28,7 +28,6 @@ class Queue {
   struct Submission {
     Owned<VkCommandPool> pool;
     Owned<VkFence> fence;
-    std::unique_ptr<VulkanBuffer> staging;
     std::vector<VkCommandBuffer> spare;  // the pool's, of which `spares_used` are in `commands`
     std::vector<VkCommandBuffer> commands;
     std::vector<Download> downloads;
@@ -42,9 +41,9 @@ class Queue {
 
   const Context& context_;
   const Api& api_;
-  const Allocator& allocator_;
   VkQueue queue_ = VK_NULL_HANDLE;
   std::array<Submission, 3> ring_;
+  std::unique_ptr<VulkanBuffer> staging_;  // a part for each of the ring
   Ticket submitted_ = 0;
   Ticket finished_ = 0;
   VkCommandBuffer transfers_ = VK_NULL_HANDLE;  // being recorded
