@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import random_gguf
-from engines import CpuPeer, Ingot
+from engines import CpuPeer, Ingot, run
 
 FIRST_PROMPT = 1
 MEGABYTE = 1e6
@@ -87,7 +87,8 @@ def main() -> None:
 
     options.folder.mkdir(parents=True, exist_ok=True)
     if not gguf.exists():
-        random_gguf.write(random_gguf.SHAPES["1b"], gguf)
+        # Not in this process, whose peak memory its children would inherit.
+        run(sys.executable, random_gguf.__file__, "1b", gguf)
     model = Ingot(options.ingot, options.threads).export(gguf)
     on_cpu, threads = options.device == "cpu", ["--threads", options.threads]
 
