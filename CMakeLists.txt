@@ -27,7 +27,7 @@ endif()
 # Lowest layer first: a component may link only those above it in this list.
 foreach(folder
     src/base src/quant src/ir src/artifact src/text src/text/grammar src/audio src/hub src/runtime
-    src/backends/reference src/backends/cpu src/backends/gpu src/backends src/conformance
+    src/backends/reference src/backends/cpu src/backends/gpu src/conformance src/backends
     src/tasks src/tasks/engine src/tasks/chat src/tasks/speech src/compiler apps/server apps/cli)
   add_subdirectory(${folder})
 endforeach()

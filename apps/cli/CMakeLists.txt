@@ -6,7 +6,7 @@ add_executable(ingot
   bench.cpp engine_flags.cpp export.cpp inspect.cpp logits_file.cpp main.cpp model_argument.cpp output.cpp profile_table.cpp
   run.cpp serve.cpp suggestion.cpp tensor_dump.cpp tokenize.cpp transcribe.cpp transcript_printer.cpp
   chat.cpp chat_history.cpp chat_input.cpp chat_printer.cpp chat_settings.cpp sampling_flags.cpp
-  executorch/aliases.cpp executorch/conventions.cpp executorch/translation.cpp)
+  doctor.cpp doctor_text.cpp executorch/aliases.cpp executorch/conventions.cpp executorch/translation.cpp)
 target_include_directories(ingot PRIVATE ${PROJECT_SOURCE_DIR}/apps)
 target_link_libraries(ingot PRIVATE ingot_backends ingot_compiler ingot_engine ingot_hub ingot_server ingot_speech ingot_tasks CLI11::CLI11)
 target_link_libraries(ingot PRIVATE ingot_chat PkgConfig::LIBEDIT)

@@ -201,6 +201,13 @@ struct BenchCommand {
   bool json = false;
 };
 
+struct DoctorCommand {
+  DeviceFlags device;
+  bool full = false;
+  std::string filter;
+  bool json = false;
+};
+
 void execute(const ExportCommand& command);
 void execute(const ExportRequest& request);
 void execute(const RunCommand& given);
@@ -210,5 +217,6 @@ void execute(const ServeCommand& given);
 void execute(const TokenizeCommand& command);
 void execute(const InspectCommand& command);
 void execute(const BenchCommand& command);
+void execute(const DoctorCommand& command);
 
 }  // namespace ingot::cli

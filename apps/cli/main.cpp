@@ -310,6 +310,14 @@ void define(CLI::App& app, BenchCommand& command) {
   add_export_flags(app, command.model);
 }
 
+void define(CLI::App& app, DoctorCommand& command) {
+  CLI::Option* full =
+      app.add_flag("--full", command.full, "Also run the whole table of op cases on --device");
+  app.add_option("--filter", command.filter, "Only the cases whose names contain this")->needs(full);
+  app.add_flag("--json", command.json, "Print JSON, which suits a bug report");
+  add_device_flags(app, command.device);
+}
+
 // `chosen` becomes the command's action if the arguments name it.
 template <typename Command>
 void add_command(CLI::App& app, Action& chosen, const char* name, const char* purpose, const char* example) {
@@ -388,6 +396,8 @@ int parse_and_execute(int argc, char** argv) {
                               "smol.ingot --verify");
   add_command<BenchCommand>(app, chosen, "bench", "Time prefill and decode",
                             "smol.ingot --depth 1024 --profile");
+  add_command<DoctorCommand>(app, chosen, "doctor", "Show this machine's devices, and check their kernels",
+                             "--full --device vulkan");
   const auto [arguments, notices] = in_own_terms(app, {argv + std::min(argc, 1), argv + argc});
   try {
     app.parse(std::vector(arguments.rbegin(), arguments.rend()));

@@ -5,8 +5,8 @@
 #include <fstream>
 
 #include "backends/cpu/cpu_backend.h"
-#include "backends/gpu/gpu_backend.h"
 #include "backends/gpu/vulkan/vulkan.h"
+#include "backends/gpu_check.h"
 #include "backends/reference/reference_backend.h"
 #include "base/notice.h"
 #include "base/strings.h"
@@ -38,31 +38,37 @@ OpenedDevice on_host(std::unique_ptr<Backend> backend) {
   return {std::move(backend), false, available_host_memory()};
 }
 
-OpenedDevice open_gpu(const gpu::vulkan::Driver& driver, size_t index, const gpu::Properties& device) {
-  return {make_gpu_backend(driver.open(index), str("vulkan:{}", index)), !device.is_software(),
+std::shared_ptr<const gpu::Driver> driver_for(const DeviceRequest& request) {
+  return request.driver ? request.driver : gpu::vulkan::load_driver();
+}
+
+OpenedDevice open_gpu(const gpu::Driver& driver, size_t index, const gpu::Properties& device) {
+  std::unique_ptr<gpu::Device> opened = driver.open(index);
+  const conformance::Verdicts verdicts = verdicts_for(*opened, when_to_check(device));
+  return {make_checked_backend(std::move(opened), str("vulkan:{}", index), verdicts), !device.is_software(),
           device.free_memory};
 }
 
-OpenedDevice open_vulkan(int64_t index, int64_t bytes_needed) {
-  const auto driver = gpu::vulkan::load_driver();
+OpenedDevice open_vulkan(int64_t index, const DeviceRequest& request) {
+  const auto driver = driver_for(request);
   const std::vector<gpu::Properties> devices = driver->devices();
   if (index >= std::ssize(devices)) {
     std::vector<std::string> names = {"cpu"};
     for (size_t i = 0; i < devices.size(); ++i) names.push_back(str("vulkan:{} ({})", i, devices[i].name));
     refuse("there is no device vulkan:{}. Choose from: {}", index, join(names, ", "));
   }
-  if (bytes_needed > devices[index].free_memory) {
+  if (request.bytes_needed > devices[index].free_memory) {
     refuse("{} has {} free, and this needs {}. Use a smaller --context, a quantized model or --device cpu",
-           devices[index].name, human_bytes(devices[index].free_memory), human_bytes(bytes_needed));
+           devices[index].name, human_bytes(devices[index].free_memory), human_bytes(request.bytes_needed));
   }
   return open_gpu(*driver, index, devices[index]);
 }
 
 // Nothing if no real GPU will do.
-std::optional<OpenedDevice> open_best_gpu(int64_t bytes_needed) {
-  std::shared_ptr<gpu::vulkan::Driver> driver;
+std::optional<OpenedDevice> open_best_gpu(const DeviceRequest& request) {
+  std::shared_ptr<const gpu::Driver> driver;
   try {
-    driver = gpu::vulkan::load_driver();
+    driver = driver_for(request);
   } catch (const InputError&) {
     return std::nullopt;  // a machine without Vulkan is nothing to warn about
   }
@@ -70,9 +76,9 @@ std::optional<OpenedDevice> open_best_gpu(int64_t bytes_needed) {
   for (size_t index = 0; index < devices.size(); ++index) {
     const gpu::Properties& device = devices[index];
     if (device.is_software()) continue;
-    if (bytes_needed > device.free_memory) {
+    if (request.bytes_needed > device.free_memory) {
       notice("Not using {}: it has {} free, and this needs {}.", device.name, human_bytes(device.free_memory),
-             human_bytes(bytes_needed));
+             human_bytes(request.bytes_needed));
       continue;
     }
     try {
@@ -92,13 +98,13 @@ OpenedDevice open_measured(const DeviceRequest& request) {
   const std::string& name = request.device;
   if (name == "reference") return on_host(make_reference_backend());
   if (name == "auto") {
-    if (auto gpu = open_best_gpu(request.bytes_needed)) return std::move(*gpu);
+    if (auto gpu = open_best_gpu(request)) return std::move(*gpu);
   }
   if (name == "cpu" || name == "auto") return on_host(make_cpu_backend(request.threads));
   const auto index = name == "vulkan"              ? 0
                      : name.starts_with("vulkan:") ? parse_integer(name.substr(7))
                                                    : std::nullopt;
-  if (index && *index >= 0) return open_vulkan(*index, request.bytes_needed);
+  if (index && *index >= 0) return open_vulkan(*index, request);
   refuse("there is no device called '{}'. Use auto, cpu, vulkan, vulkan:N or reference", name);
 }
 

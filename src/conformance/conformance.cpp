@@ -62,6 +62,7 @@ class Player {
 
   // Returns the rows of every result, sequence by sequence, and adds the variants used, even if it throws.
   std::vector<Row> play(std::set<std::string>& variants) {
+    rewind();
     for (size_t index = 0; index < calls_.size(); ++index) {
       const Invocation& call = calls_[index];
       Executable& executable = executables_[call.function];
@@ -71,12 +72,23 @@ class Player {
       for (size_t result = 0; result < results.size(); ++result) collect(index, result, results[result]);
       advance(call);
     }
-    if (!instance_.guards_intact()) fail("a kernel wrote outside its tensor");
     std::ranges::stable_sort(rows_, {}, &Row::sequence);
-    return std::move(rows_);
+    return std::exchange(rows_, {});
+  }
+
+  void check_guards(Result& result) {
+    if (!instance_.guards_intact()) result.failure = "a kernel wrote outside its tensor";
   }
 
  private:
+  // Spoils the last play's results, so that a kernel which fails to write them does not pass.
+  void rewind() {
+    for (auto& [sequence, table] : tables_) instance_.pool(group_).truncate(table, 0);
+    tables_.clear();
+    for (const Region& region : std::exchange(collected_, {}))
+      instance_.backend().write(region, Blob(region.size, std::byte{0xff}));
+  }
+
   Batch make_batch(const Invocation& call) {
     Batch batch;
     for (const Run& run : call.batch) {
@@ -103,6 +115,7 @@ class Player {
     if (bytes.empty()) return;
     instance_.backend().read(tensor.region, bytes);
     instance_.backend().finish();
+    collected_.push_back(tensor.region.part(0, std::ssize(bytes)));
 
     const Function& function = scenario_.module.functions[calls_[call].function];
     const DType dtype = function.values[function.outputs[result]].type.dtype;
@@ -127,6 +140,7 @@ class Player {
   std::map<int, PageTable> tables_;
   PageTable unused_table_;
   std::vector<Row> rows_;
+  std::vector<Region> collected_;
 };
 
 // Infinite if either row holds a NaN.
@@ -173,21 +187,6 @@ void compare(const std::vector<Row>& found, const std::vector<Row>& expected, co
   }
 }
 
-Result run_once(Backend& backend, const Scenario& scenario, const std::vector<Row>& expected) {
-  Result result{.tolerance = scenario.tolerance};
-  try {
-    const std::vector<Row> found = Player(backend, scenario, scenario.calls).play(result.variants);
-    compare(found, expected, scenario, "the reference", result);
-    if (!scenario.regrouped_calls.empty()) {
-      compare(found, Player(backend, scenario, scenario.regrouped_calls).play(result.variants), scenario,
-              "the same row in other batches", result);
-    }
-  } catch (const std::exception& error) {
-    result.failure = error.what();
-  }
-  return result;
-}
-
 }  // namespace
 
 const std::vector<Case>& all_cases() {
@@ -205,19 +204,50 @@ const std::vector<Case>& all_cases() {
   return kCases;
 }
 
-std::vector<Result> check(Backend& backend, const Case& test) {
+struct Trial::Prepared {
+  Scenario scenario;
+  std::vector<Row> expected;
+};
+
+Trial::Trial(const Case& test) {
   Builder builder(test.name);
   test.build(builder);
   const Scenario& scenario = builder.scenario;
   verify(scenario.module);
   std::set<std::string> no_variants;
-  const std::vector<Row> expected =
-      Player(*make_reference_backend(), scenario, scenario.calls).play(no_variants);
+  std::vector<Row> expected = Player(*make_reference_backend(), scenario, scenario.calls).play(no_variants);
+  prepared_ = std::make_shared<Prepared>(Prepared{std::move(builder.scenario), std::move(expected)});
+}
 
+Result Trial::run(Backend& backend, int repeats) const {
+  const Scenario& scenario = prepared_->scenario;
+  Result result{.tolerance = scenario.tolerance};
+  try {
+    Player player(backend, scenario, scenario.calls);
+    std::vector<Row> found;
+    for (int repeat = 0; repeat < repeats && result.passed(); ++repeat) {
+      found = player.play(result.variants);
+      compare(found, prepared_->expected, scenario, "the reference", result);
+    }
+    player.check_guards(result);
+    if (!scenario.regrouped_calls.empty()) {
+      Player regrouped(backend, scenario, scenario.regrouped_calls);
+      compare(found, regrouped.play(result.variants), scenario, "the same row in other batches", result);
+      regrouped.check_guards(result);
+    }
+  } catch (const std::exception& error) {
+    result.failure = error.what();
+    result.interrupted = true;
+  }
+  return result;
+}
+
+std::vector<Result> check(Backend& backend, const Case& test) {
+  const Trial trial(test);
   const std::set<std::string> rejected_before = backend.rejected_variants;
   std::vector<Result> results;
   for (bool more = true; more;) {
-    Result& result = results.emplace_back(run_once(backend, scenario, expected));
+    Result& result = results.emplace_back(trial.run(backend));
     more = !result.variants.empty();
     for (const std::string& variant : result.variants) {
       if (backend.rejected_variants.insert(variant).second) continue;

@@ -26,8 +26,22 @@ struct Result {
   double error = 0;                // relative, of the worst row
   double tolerance = 0;
   std::string failure;  // what went wrong; empty if the run passed
+  bool interrupted = false;  // by an error, rather than ended with a wrong result
 
   bool passed() const { return failure.empty(); }
+};
+
+// A case that is built, with the reference's results.
+class Trial {
+ public:
+  explicit Trial(const Case& test);
+
+  // With the kernels that the back end prefers. Each of the repeats must be right.
+  Result run(Backend& backend, int repeats = 1) const;
+
+ private:
+  struct Prepared;
+  std::shared_ptr<const Prepared> prepared_;
 };
 
 // Runs the case with the kernels that the back end prefers, then again without the variants just used, until

@@ -2,11 +2,12 @@ find_package(VulkanHeaders REQUIRED)
 
 add_subdirectory(shaders)
 ingot_component(gpu
-  SOURCES gpu_backend.cpp planner.cpp kernels/attention.cpp kernels/linear.cpp kernels/mixture.cpp
-          kernels/recurrent.cpp kernels/small_ops.cpp
+  SOURCES cache_file.cpp gpu_backend.cpp planner.cpp submissions.cpp kernels/attention.cpp kernels/linear.cpp
+          kernels/mixture.cpp kernels/recurrent.cpp kernels/small_ops.cpp
   USES runtime
-  PRIVATE ingot_shaders)
+  PRIVATE ingot_artifact ingot_shaders)
 ingot_component(vulkan
-  SOURCES vulkan/adapter.cpp vulkan/api.cpp vulkan/commands.cpp vulkan/memory.cpp vulkan/queue.cpp vulkan/vulkan.cpp
-  USES runtime
+  SOURCES vulkan/adapter.cpp vulkan/api.cpp vulkan/commands.cpp vulkan/memory.cpp vulkan/pipeline_cache.cpp
+          vulkan/queue.cpp vulkan/vulkan.cpp
+  USES gpu
   PRIVATE Vulkan::Headers ${CMAKE_DL_LIBS})

@@ -20,6 +20,8 @@ enum class DeviceKind : uint8_t { kDiscrete, kIntegrated, kVirtual, kSoftware };
 
 struct Properties {
   std::string name;
+  std::string driver;    // its name and version, for people
+  std::string identity;  // changes with the hardware, and with any change to the driver
   DeviceKind kind = DeviceKind::kSoftware;
   int64_t free_memory = 0;
   int64_t largest_binding = 0;
@@ -72,7 +74,8 @@ class Device {
   virtual std::unique_ptr<Buffer> allocate(int64_t bytes) = 0;
   // As in Backend.
   virtual void expect_allocations(int64_t bytes) = 0;
-  // Constant i specializes constant_id i. Null if the driver cannot build it.
+  // Constant i specializes constant_id i. Null if the driver cannot build it. Unlike the other methods,
+  // it may be called from any thread at any time.
   virtual std::unique_ptr<Pipeline> build(const Shader& shader, std::span<const uint32_t> constants,
                                           size_t bindings) = 0;
 
@@ -89,6 +92,16 @@ class Device {
 
   virtual Ticket submit() = 0;
   virtual void wait(Ticket ticket) = 0;
+};
+
+// The devices of one API.
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  // Discrete GPUs first and software drivers last.
+  virtual std::vector<Properties> devices() const = 0;
+  virtual std::unique_ptr<Device> open(size_t index) const = 0;
 };
 
 // The memory that commands have touched since the last barrier.

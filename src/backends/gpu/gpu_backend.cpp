@@ -1,6 +1,7 @@
 #include "backends/gpu/gpu_backend.h"
 
 #include "backends/gpu/kernels/kernels.h"
+#include "backends/gpu/submissions.h"
 #include "base/notice.h"
 #include "base/parallel.h"
 #include "base/thread_pool.h"
@@ -60,7 +61,13 @@ class GpuBackend : public Backend {
     }
   }
 
-  void run(Program& program) override { device_->play(*static_cast<GpuProgram&>(program).recording); }
+  void run(Program& program) override {
+    for (const auto& [recording, load] : static_cast<GpuProgram&>(program).recordings) {
+      if (unsubmitted_load_ > 0 && unsubmitted_load_ + load > 1) submit();
+      device_->play(*recording);
+      unsubmitted_load_ += load;
+    }
+  }
 
   std::vector<KernelTime> profile(Program& program) override {
     const auto& planned = static_cast<GpuProgram&>(program);
@@ -80,7 +87,10 @@ class GpuBackend : public Backend {
               [&](int64_t start, int64_t bytes) { device_->read(from.part(start, bytes), &to[start]); });
   }
   void copy(Region from, Region to) override { device_->copy(from, to); }
-  Ticket submit() override { return device_->submit(); }
+  Ticket submit() override {
+    unsubmitted_load_ = 0;
+    return device_->submit();
+  }
   void wait(Ticket ticket) override { device_->wait(ticket); }
 
   double measure_bandwidth() override {
@@ -137,13 +147,18 @@ class GpuBackend : public Backend {
       planner.begin_step(index);
       find_kernel(plan.steps[index].node->op)(planner, plan.steps[index], plan);
     }
-    program->recording = device_->record(program->dispatches);
+    std::span<const Dispatch> left = program->dispatches;
+    for (const Stretch& stretch : cut_by_work(device_->properties(), plan, program->kernels)) {
+      program->recordings.emplace_back(device_->record(left.first(stretch.count)), stretch.load);
+      left = left.subspan(stretch.count);
+    }
     return program;
   }
 
   std::unique_ptr<Device> device_;
   std::string name_;
   Resources resources_;
+  double unsubmitted_load_ = 0;
   std::optional<ThreadPool> loaders_;  // while weights are being loaded
 };
 

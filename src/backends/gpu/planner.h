@@ -46,7 +46,7 @@ struct GpuProgram : Program {
   std::vector<Dispatch> dispatches;
   std::vector<KernelTime> kernels;  // one for each dispatch, without its time
   std::set<std::shared_ptr<Buffer>> scratch;
-  std::unique_ptr<Recording> recording;
+  std::vector<std::pair<std::unique_ptr<Recording>, double>> recordings;  // each with its Stretch's load
 };
 
 // Thrown when a variant's pipeline does not build, so that planning can start again without it.

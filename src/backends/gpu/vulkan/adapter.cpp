@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "base/error.h"
+#include "base/strings.h"
+
 namespace ingot::gpu::vulkan {
 namespace {
 
@@ -89,6 +92,37 @@ void read_features(const Api& api, const Extensions& extensions, Adapter& adapte
   }
 }
 
+std::string describe_driver(const Api& api, VkPhysicalDevice handle,
+                            const VkPhysicalDeviceProperties& device) {
+  const std::string version =
+      str("Vulkan {}.{}", VK_API_VERSION_MAJOR(device.apiVersion), VK_API_VERSION_MINOR(device.apiVersion));
+  if (device.apiVersion < VK_API_VERSION_1_2) return str("{:#x}, {}", device.driverVersion, version);
+  VkPhysicalDeviceProperties2 head{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
+  VkPhysicalDeviceDriverProperties driver{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
+  chain(head, driver);
+  api.vkGetPhysicalDeviceProperties2(handle, &head);
+  return str("{} {}, {}", std::string_view(driver.driverName), std::string_view(driver.driverInfo), version);
+}
+
+std::string identity_of(const VkPhysicalDeviceProperties& device) {
+  std::string identity = str("{:04x}:{:04x}:{:08x}:", device.vendorID, device.deviceID, device.driverVersion);
+  for (const uint8_t byte : device.pipelineCacheUUID) identity += str("{:02x}", byte);
+  return identity;
+}
+
+bool wants_minimum_limits() {
+  const std::optional<std::string> setting = environment("INGOT_VULKAN_LIMITS");
+  if (setting && *setting != "minimum")
+    fail("INGOT_VULKAN_LIMITS is '{}'. Set it to minimum, or unset it", *setting);
+  return setting.has_value();
+}
+
+void lower_to_minimum(Properties& properties) {
+  properties.largest_binding = 128 << 20;
+  properties.shared_memory = 16 << 10;
+  properties.largest_group = 128;
+}
+
 // Returns the API version.
 uint32_t read_limits(const Api& api, const Extensions& extensions, Adapter& adapter) {
   VkPhysicalDeviceProperties2 head{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
@@ -104,6 +138,8 @@ uint32_t read_limits(const Api& api, const Extensions& extensions, Adapter& adap
   const uint32_t units = std::max(nvidia.shaderSMCount, amd.activeComputeUnitCount);
   adapter.properties = {
       .name = head.properties.deviceName,
+      .driver = describe_driver(api, adapter.handle, head.properties),
+      .identity = identity_of(head.properties),
       .kind = kind_of(head.properties.deviceType),
       // Every device can allocate this much at once, and offsets within it fit 32 bits with room to spare.
       .largest_binding = std::min<int64_t>(limits.maxStorageBufferRange, int64_t{1} << 30),
@@ -152,7 +188,11 @@ std::vector<Adapter> find_adapters(const Api& api) {
     const uint32_t version = read_limits(api, extensions, adapter);
     if (family == families.end() || version < VK_API_VERSION_1_1) continue;
     read_memory(api, extensions, adapter);
-    if (version >= VK_API_VERSION_1_3) read_features(api, extensions, adapter);
+    if (wants_minimum_limits()) {
+      lower_to_minimum(adapter.properties);
+    } else if (version >= VK_API_VERSION_1_3) {
+      read_features(api, extensions, adapter);
+    }
     adapters.push_back(std::move(adapter));
   }
   std::ranges::stable_sort(adapters, {}, [](const Adapter& adapter) { return adapter.properties.kind; });

@@ -16,7 +16,8 @@ struct Adapter {
   bool is_portability = false;
 };
 
-// Those with Vulkan 1.1 and a compute queue, best first.
+// Those with Vulkan 1.1 and a compute queue, best first. INGOT_VULKAN_LIMITS=minimum makes each offer no
+// more than the specification guarantees.
 std::vector<Adapter> find_adapters(const Api& api);
 
 // Enables the adapter's features.

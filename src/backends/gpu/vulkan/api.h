@@ -25,7 +25,8 @@ namespace ingot::gpu::vulkan {
   X(GetPhysicalDeviceCooperativeMatrixPropertiesKHR) X(GetPhysicalDeviceFeatures2)                           \
   X(GetPhysicalDeviceMemoryProperties2) X(GetPhysicalDeviceProperties2)                                      \
   X(GetPhysicalDeviceQueueFamilyProperties) X(GetQueryPoolResults) X(MapMemory) X(QueueSubmit)               \
-  X(ResetCommandPool) X(ResetFences) X(UpdateDescriptorSets) X(WaitForFences)
+  X(ResetCommandPool) X(ResetFences) X(UpdateDescriptorSets) X(WaitForFences)                                \
+  X(CreatePipelineCache) X(DestroyPipelineCache) X(GetPipelineCacheData)
 // clang-format on
 
 // INGOT_VULKAN_LOADER names another loader. INGOT_VULKAN_VALIDATE turns the validation layers on, and makes

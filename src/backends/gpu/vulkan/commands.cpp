@@ -65,8 +65,9 @@ void make_layouts(const Context& context, size_t bindings, VulkanPipeline& pipel
 
 }  // namespace
 
-std::unique_ptr<VulkanPipeline> build_pipeline(const Context& context, const Shader& shader,
-                                               std::span<const uint32_t> constants, size_t bindings) {
+std::unique_ptr<VulkanPipeline> build_pipeline(const Context& context, VkPipelineCache cache,
+                                               const Shader& shader, std::span<const uint32_t> constants,
+                                               size_t bindings) {
   const Api& api = *context.api;
   auto pipeline = std::make_unique<VulkanPipeline>();
   make_layouts(context, bindings, *pipeline);
@@ -99,7 +100,7 @@ std::unique_ptr<VulkanPipeline> build_pipeline(const Context& context, const Sha
     if (context.adapter.chooses_subgroup_size) chain(info.stage, width);
   }
   VkPipeline handle = VK_NULL_HANDLE;
-  if (api.vkCreateComputePipelines(context.device, VK_NULL_HANDLE, 1, &info, nullptr, &handle) != VK_SUCCESS)
+  if (api.vkCreateComputePipelines(context.device, cache, 1, &info, nullptr, &handle) != VK_SUCCESS)
     return nullptr;
   pipeline->handle = context.own(handle, api.vkDestroyPipeline);
   return pipeline;

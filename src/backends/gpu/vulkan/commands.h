@@ -12,8 +12,9 @@ struct VulkanPipeline : Pipeline {
 };
 
 // Null if the driver refuses it.
-std::unique_ptr<VulkanPipeline> build_pipeline(const Context& context, const Shader& shader,
-                                               std::span<const uint32_t> constants, size_t bindings);
+std::unique_ptr<VulkanPipeline> build_pipeline(const Context& context, VkPipelineCache cache,
+                                               const Shader& shader, std::span<const uint32_t> constants,
+                                               size_t bindings);
 
 struct VulkanRecording : Recording {
   Owned<VkDescriptorPool> descriptors;

@@ -1,5 +1,6 @@
 #include "backends/gpu/vulkan/vulkan.h"
 
+#include "backends/gpu/vulkan/pipeline_cache.h"
 #include "backends/gpu/vulkan/queue.h"
 
 namespace ingot::gpu::vulkan {
@@ -8,7 +9,10 @@ namespace {
 class VulkanDevice : public Device {
  public:
   VulkanDevice(std::shared_ptr<const Api> api, const Adapter& adapter)
-      : context_(std::move(api), adapter), allocator_(context_), queue_(context_, allocator_) {}
+      : context_(std::move(api), adapter),
+        pipelines_(context_),
+        allocator_(context_),
+        queue_(context_, allocator_) {}
 
   const Properties& properties() const override { return context_.adapter.properties; }
   std::unique_ptr<Buffer> allocate(int64_t bytes) override { return allocator_.on_device(bytes); }
@@ -16,7 +20,7 @@ class VulkanDevice : public Device {
 
   std::unique_ptr<Pipeline> build(const Shader& shader, std::span<const uint32_t> constants,
                                   size_t bindings) override {
-    return build_pipeline(context_, shader, constants, bindings);
+    return build_pipeline(context_, pipelines_.handle(), shader, constants, bindings);
   }
   std::unique_ptr<Recording> record(std::span<const Dispatch> dispatches) override {
     return record_dispatches(context_, dispatches, VK_NULL_HANDLE);
@@ -58,6 +62,7 @@ class VulkanDevice : public Device {
 
  private:
   Context context_;
+  PipelineCache pipelines_;
   Allocator allocator_;
   Queue queue_;
 };

@@ -1,0 +1,42 @@
+"""`ingot doctor`. The self-check's faults are planted in tests/unit/gpu."""
+
+
+def test_it_lists_the_devices(ingot):
+    report = ingot.json("doctor")
+    assert ingot.call("--version").stdout.split() == ["ingot", report["version"]]
+    assert report["cpu"]["kernels"][-1] == "baseline"
+    gpu = report["gpus"][0]
+    assert gpu["kernels"]["baseline"]["state"] == ("unchecked" if gpu["kind"] == "software" else "passed")
+    text = ingot.call("doctor").stdout
+    assert all(part in text for part in (gpu["name"], gpu["driver"], "matvec_dot"))
+
+
+def test_it_names_the_remedy_for_a_missing_loader(ingot, monkeypatch, tmp_path):
+    monkeypatch.setenv("INGOT_VULKAN_LOADER", str(tmp_path / "absent.so"))
+    assert "libvulkan1" in ingot.call("doctor").stdout
+
+
+def test_it_names_the_remedy_for_a_missing_driver(ingot, monkeypatch, tmp_path):
+    monkeypatch.setenv("VK_DRIVER_FILES", str(tmp_path / "absent.json"))
+    assert "Install your GPU's driver" in ingot.call("doctor").stdout
+
+
+def test_the_table_runs_at_the_minimum_limits(ingot, monkeypatch):
+    monkeypatch.setenv("INGOT_VULKAN_LIMITS", "minimum")
+    monkeypatch.setenv("INGOT_SELF_CHECK", "never")
+    report = ingot.json("doctor", "--full", "--device", "vulkan", "--filter", "decoder/shared_memory/int4")
+    gpu = report["gpus"][0]
+    assert (gpu["largest_binding"], gpu["shared_memory"], gpu["largest_group"]) == (128 << 20, 16 << 10, 128)
+    assert gpu["kernels"]["matvec_subgroups"] == {"state": "unavailable", "reason": "needs subgroups"}
+    assert (report["table"]["runs"], report["table"]["failures"]) == (1, [])
+
+
+def test_it_runs_the_table_on_the_cpu(ingot):
+    text = ingot.call("doctor", "--full", "--device", "cpu", "--filter", "rope/").stdout
+    assert "2 cases" in text and ", 0 failed" in text
+
+
+def test_it_refuses_bad_settings(ingot, monkeypatch):
+    assert "no case has 'nothing-like'" in ingot.refusal("doctor", "--full", "--filter", "nothing-like")
+    monkeypatch.setenv("INGOT_SELF_CHECK", "yes")
+    assert "always or never" in ingot.refusal("doctor")

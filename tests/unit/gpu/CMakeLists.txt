@@ -1,0 +1,1 @@
+ingot_test(gpu SOURCES faulty_device.cpp faults_test.cpp USES backends conformance gpu vulkan)
