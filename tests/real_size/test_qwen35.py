@@ -3,6 +3,7 @@
 import json
 import resource
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 import transformers
@@ -37,8 +38,12 @@ def seeded(layers, folder):
     config.save_pretrained(folder)
     tensors = model.state_dict()
     shards = {name: f"{name.split('.')[2] if '.layers.' in name else 'rest'}.safetensors" for name in tensors}
-    for shard in set(shards.values()):
+
+    def write(shard):
         save_file({name: tensor for name, tensor in tensors.items() if shards[name] == shard}, folder / shard)
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(write, set(shards.values())))
     (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": shards}))
     return model
 
@@ -72,11 +77,8 @@ def test_the_whole_model_exports_in_4_gb_and_runs(ingot, tmp_path):
     print(f"exported in {time.perf_counter() - start:.0f} s", report.stdout)
 
     ids = torch.randint(248320, (1, 512), device="cuda")
-    expected = model(ids[:, :64]).logits[0].float().cpu()
-    likeness = torch.cosine_similarity(ingot.logits(exported, ids[0, :64], "vulkan"), expected).mean()
-    print(f"cosine between the logits in int4 and transformers' in bf16: {likeness:.3f}")
-    # Unrelated logits give 0. Rounding random weights to 4 bits also changes many of 40 layers' choices.
-    assert likeness > 0.5
+    expected = model(ids[:, :128]).logits[0].float().cpu()
+    found = ingot.logits(exported, ids[0, :128], "vulkan")
 
     def decode(steps):
         step = model(ids[:, :1], use_cache=True)
@@ -86,3 +88,14 @@ def test_the_whole_model_exports_in_4_gb_and_runs(ingot, tmp_path):
     prefill = 512 / best_seconds(lambda: model(ids, logits_to_keep=1))
     print(f"transformers: prefill {prefill:.0f}, decode {32 / best_seconds(lambda: decode(32)):.1f} tokens/s")
     print(ingot.call("bench", exported, "--device", "vulkan", "--prefill", 512, "--decode", 128).stdout)
+
+    # Forty random layers magnify any rounding, so the yardstick is transformers on plainly rounded weights.
+    for name, weight in model.named_parameters():
+        if weight.ndim > 1 and "conv1d" not in name:
+            groups = weight.view(-1, 32)
+            steps = groups.abs().amax(1, keepdim=True).float().clamp(min=1e-9) / 7
+            groups.copy_((groups / steps).round() * steps)
+    plain = model(ids[:, :128]).logits[0].float().cpu()
+    ours, theirs = (torch.cosine_similarity(logits, expected).mean() for logits in (found, plain))
+    print(f"cosine to the logits in bf16: {ours:.3f}; transformers with plain rounding {theirs:.3f}")
+    assert ours > theirs
