@@ -31,34 +31,34 @@ Case case_named(std::string_view name) {
 }
 
 class Gpu : public testing::Test {
- protected:
+ public:
   Gpu() {
-    ::setenv("INGOT_CACHE", cache_.c_str(), 1);
+    ::setenv("INGOT_CACHE", cache.c_str(), 1);
     ::unsetenv("INGOT_SELF_CHECK");
-    set_notice_handler([this](std::string_view text) { notices_ += text; });
+    set_notice_handler([this](std::string_view text) { notices += text; });
   }
   ~Gpu() override {
     set_notice_handler(nullptr);
-    std::filesystem::remove_all(cache_);
+    std::filesystem::remove_all(cache);
   }
 
   Verdicts check(std::string_view name) {
-    return check_gpu(*make_faulty_device(faults_), std::vector{case_named(name)});
+    return check_gpu(*make_faulty_device(faults), std::vector{case_named(name)});
   }
   std::unique_ptr<Backend> backend(const Verdicts& verdicts = {}) {
-    return make_checked_backend(make_faulty_device(faults_), "vulkan:0", verdicts);
+    return make_checked_backend(make_faulty_device(faults), "vulkan:0", verdicts);
   }
   std::string opened(const char* device) {
     try {
-      return open_backend({.device = device, .driver = make_faulty_driver(faults_)})->description();
+      return open_backend({.device = device, .driver = make_faulty_driver(faults)})->description();
     } catch (const std::runtime_error& error) {
       return error.what();
     }
   }
 
-  const Path cache_ = Path(testing::TempDir()) / str("ingot-gpu-{}", ::getpid());
-  Faults faults_;
-  std::string notices_;
+  const Path cache = Path(testing::TempDir()) / str("ingot-gpu-{}", ::getpid());
+  Faults faults;
+  std::string notices;
 };
 
 TEST_F(Gpu, TheCheckReachesEveryVariant) {
@@ -70,101 +70,101 @@ TEST_F(Gpu, TheCheckReachesEveryVariant) {
     }
   }
   for (const gpu::Shader& shader : gpu::all_shaders()) {
-    if (shader.needs == gpu::kBaseline || (shader.needs & ~faults_.properties.features) != 0) continue;
+    if (shader.needs == gpu::kBaseline || (shader.needs & ~faults.properties.features) != 0) continue;
     EXPECT_TRUE(reached.contains(std::string(shader.name))) << shader.name;
   }
 }
 
 TEST_F(Gpu, ASoundDeviceIsCheckedOnce) {
-  faults_.properties.features = gpu::kBaseline;
+  faults.properties.features = gpu::kBaseline;
   EXPECT_PRED_FORMAT2(IsSubstring, "vulkan:0 (", opened("auto"));
-  EXPECT_GT(faults_.plays, 0);
-  faults_.plays = 0;
-  notices_.clear();
+  EXPECT_GT(faults.plays, 0);
+  faults.plays = 0;
+  notices.clear();
   EXPECT_PRED_FORMAT2(IsSubstring, "vulkan:0 (", opened("auto"));
-  EXPECT_EQ(faults_.plays, 0);
-  EXPECT_EQ(notices_, "");
+  EXPECT_EQ(faults.plays, 0);
+  EXPECT_EQ(notices, "");
 }
 
 TEST_F(Gpu, AVariantThatDoesNotBuildIsDropped) {
-  faults_.unbuildable = "matvec_dot";
+  faults.unbuildable = "matvec_dot";
   EXPECT_EQ(check(kMatvec).rejected.at("matvec_dot"), "the driver cannot build it");
-  notices_.clear();
+  notices.clear();
   EXPECT_EQ(Trial(case_named(kMatvec)).run(*backend()).failure, "");
-  EXPECT_PRED_FORMAT2(IsSubstring, "cannot build the kernel matvec_dot", notices_);
+  EXPECT_PRED_FORMAT2(IsSubstring, "cannot build the kernel matvec_dot", notices);
 }
 
 TEST_F(Gpu, AVariantThatIsWrongOneTimeInTenIsDropped) {
-  faults_.idle = "matvec_dot";
-  faults_.idle_one_time_in = 10;
+  faults.idle = "matvec_dot";
+  faults.idle_one_time_in = 10;
   const Trial trial(case_named(kMatvec));
   EXPECT_TRUE(trial.run(*backend()).passed());
   const Verdicts verdicts = check(kMatvec);
   EXPECT_EQ(verdicts.passed, std::set<std::string>{"matvec_subgroups"});
   EXPECT_EQ(trial.run(*backend(verdicts), 20).failure, "");
-  EXPECT_PRED_FORMAT2(IsSubstring, "matvec_dot failed its check", notices_);
+  EXPECT_PRED_FORMAT2(IsSubstring, "matvec_dot failed its check", notices);
 }
 
 TEST_F(Gpu, AVariantIsNotBlamedForItsNeighbour) {
-  faults_.idle = "attention_decode";
-  faults_.properties.features = gpu::kSubgroups;
+  faults.idle = "attention_decode";
+  faults.properties.features = gpu::kSubgroups;
   const auto cases = conformance::self_check_cases();
-  const Verdicts verdicts = check_gpu(*make_faulty_device(faults_), std::span(cases).subspan(2, 1));
+  const Verdicts verdicts = check_gpu(*make_faulty_device(faults), std::span(cases).subspan(2, 1));
   EXPECT_TRUE(verdicts.rejected.contains("attention_decode"));
   EXPECT_EQ(verdicts.passed, std::set<std::string>{"attention_append_subgroups"});
 }
 
 TEST_F(Gpu, AWrongBaselineIsRefusedOrReplacedByTheCpu) {
-  faults_.idle = "*";
+  faults.idle = "*";
   EXPECT_TRUE(opened("auto").starts_with("cpu"));
-  EXPECT_PRED_FORMAT2(IsSubstring, "gives wrong results", notices_);
-  faults_.plays = 0;
+  EXPECT_PRED_FORMAT2(IsSubstring, "gives wrong results", notices);
+  faults.plays = 0;
   EXPECT_PRED_FORMAT2(IsSubstring, "gives wrong results", opened("vulkan"));
-  EXPECT_EQ(faults_.plays, 0);
+  EXPECT_EQ(faults.plays, 0);
   ::setenv("INGOT_SELF_CHECK", "never", 1);
   EXPECT_TRUE(opened("auto").starts_with("vulkan:0"));
 }
 
 TEST_F(Gpu, ABaselineThatDoesNotBuildIsAnError) {
-  faults_.unbuildable = "matmul";
-  faults_.properties.features = gpu::kBaseline;
+  faults.unbuildable = "matmul";
+  faults.properties.features = gpu::kBaseline;
   EXPECT_PRED_FORMAT2(IsSubstring, "cannot build the kernel matmul. Use --device cpu",
                       Trial(case_named(kMatmul)).run(*backend()).failure);
 }
 
 TEST_F(Gpu, ALostDeviceIsAnErrorAndNoVerdict) {
-  faults_.lost_after_plays = 3;
+  faults.lost_after_plays = 3;
   EXPECT_EQ(Trial(case_named(kMatvec)).run(*backend(), 5).failure, "the GPU was lost");
   EXPECT_EQ(opened("vulkan"), "the GPU was lost");
   EXPECT_TRUE(opened("auto").starts_with("cpu"));
-  EXPECT_PRED_FORMAT2(IsSubstring, "the GPU was lost", notices_);
-  EXPECT_FALSE(std::filesystem::exists(cache_));
+  EXPECT_PRED_FORMAT2(IsSubstring, "the GPU was lost", notices);
+  EXPECT_FALSE(std::filesystem::exists(cache));
 }
 
 TEST_F(Gpu, NoMemoryIsAnErrorAndNoVerdict) {
   const Trial trial(case_named(kMatvec));
   std::string failure;
   for (int64_t memory = 1000; memory < 300'000; memory += 3000) {
-    faults_.memory = memory;
+    faults.memory = memory;
     failure = trial.run(*backend()).failure;
     if (failure != "the GPU ran out of memory") break;
   }
   EXPECT_EQ(failure, "");
-  faults_.memory = 10'000;
+  faults.memory = 10'000;
   EXPECT_EQ(opened("vulkan"), "the GPU ran out of memory");
   EXPECT_TRUE(opened("auto").starts_with("cpu"));
-  EXPECT_FALSE(std::filesystem::exists(cache_));
+  EXPECT_FALSE(std::filesystem::exists(cache));
 }
 
 TEST_F(Gpu, ADamagedOrForeignCacheFileIsIgnored) {
-  const gpu::CacheFile file(faults_.properties, "test");
+  const gpu::CacheFile file(faults.properties, "test");
   EXPECT_EQ(file.read(), std::nullopt);
   ASSERT_TRUE(file.write("one\ntwo"));
   EXPECT_EQ(file.read(), "one\ntwo");
-  faults_.properties.identity += " updated";
-  EXPECT_EQ(gpu::CacheFile(faults_.properties, "test").read(), std::nullopt);
+  faults.properties.identity += " updated";
+  EXPECT_EQ(gpu::CacheFile(faults.properties, "test").read(), std::nullopt);
 
-  const Path path = std::filesystem::directory_iterator(cache_ / "gpu")->path();
+  const Path path = std::filesystem::directory_iterator(cache / "gpu")->path();
   const std::string whole = read_text_file(path);
   for (size_t at = 0; at < whole.size(); ++at) {
     for (const std::string& damaged : {whole.substr(0, at), std::string(whole).replace(at, 1, "?")}) {
@@ -175,14 +175,14 @@ TEST_F(Gpu, ADamagedOrForeignCacheFileIsIgnored) {
 }
 
 TEST_F(Gpu, AnUnwritableCacheCostsOnlyTime) {
-  write_file(cache_, as_bytes("a file in the folder's place"));
-  faults_.idle = "*";
-  EXPECT_NE(verdicts_for(*make_faulty_device(faults_), CheckWhen::kFirstUse).baseline_failure, "");
-  EXPECT_PRED_FORMAT2(IsSubstring, "Set INGOT_CACHE", notices_);
+  write_file(cache, as_bytes("a file in the folder's place"));
+  faults.idle = "*";
+  EXPECT_NE(verdicts_for(*make_faulty_device(faults), CheckWhen::kFirstUse).baseline_failure, "");
+  EXPECT_PRED_FORMAT2(IsSubstring, "Set INGOT_CACHE", notices);
 }
 
 TEST_F(Gpu, AMatrixIsCutToFitItsBindings) {
-  faults_.properties.largest_binding = 100'000;  // 256 of the 1038 rows
+  faults.properties.largest_binding = 100'000;  // 256 of the 1038 rows
   for (const auto& result :
        conformance::check(*backend(), case_named("linear/f16/panels/1x172x1038/rms_gated")))
     EXPECT_EQ(result.failure, "");
@@ -191,8 +191,8 @@ TEST_F(Gpu, AMatrixIsCutToFitItsBindings) {
 // Parts have 512 rows in both matrices, which neither expert's rows divide.
 TEST_F(Gpu, ExpertsMayStraddleBindings) {
   constexpr int64_t kExperts = 5, kSize = 160;
-  faults_.properties.largest_binding = 200'000;
-  faults_.properties.features &= ~gpu::kMatrixUnits;  // matmul_matrix writes past the end of a cut expert
+  faults.properties.largest_binding = 200'000;
+  faults.properties.features &= ~gpu::kMatrixUnits;  // matmul_matrix writes past the end of a cut expert
   const auto build = [&](conformance::Builder& b) {
     const Format format{Encoding::kF16};
     const Dim rows = b.begin_function();
@@ -212,7 +212,7 @@ TEST_F(Gpu, ExpertsMayStraddleBindings) {
 
 // Each take_rows is estimated to read its whole table of 8 MiB, and 2 GB make a submission.
 TEST_F(Gpu, AProgramInSeveralSubmissionsIsRight) {
-  faults_.properties.kind = gpu::DeviceKind::kIntegrated;
+  faults.properties.kind = gpu::DeviceKind::kIntegrated;
   const auto build = [](conformance::Builder& b) {
     const Dim count = b.begin_function();
     const std::vector inputs = {b.input({2048, 1024}), b.input({count}, DType::kI32)};
@@ -223,7 +223,7 @@ TEST_F(Gpu, AProgramInSeveralSubmissionsIsRight) {
     b.scenario.guarded = false;
   };
   EXPECT_EQ(Trial({"long", build}).run(*backend()).failure, "");
-  EXPECT_EQ(faults_.submissions, 3);
+  EXPECT_EQ(faults.submissions, 3);
 }
 
 TEST_F(Gpu, LongWorkIsCutIntoSubmissionsByTheKindOfDevice) {
