@@ -91,13 +91,6 @@ void MappedFile::release(Bytes range) const {
   ::madvise(const_cast<std::byte*>(range.data() - slack), range.size() + slack, MADV_DONTNEED);
 }
 
-void MappedFile::touch(size_t bytes, const std::atomic<bool>& stop) const {
-  const auto page = static_cast<size_t>(::sysconf(_SC_PAGESIZE));
-  for (size_t at = 0; at < std::min(bytes, bytes_.size()) && !stop; at += page) {
-    [[maybe_unused]] const volatile std::byte touched = bytes_[at];
-  }
-}
-
 AtomicFile::AtomicFile(Path path) : path_(std::move(path)) {
   std::error_code ignored;
   if (std::filesystem::is_symlink(path_, ignored)) path_ = std::filesystem::weakly_canonical(path_);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -31,8 +30,6 @@ class MappedFile {
 
   // Takes the pages of `range` out of this process's resident set. They are read again if touched.
   void release(Bytes range) const;
-  // Brings the first bytes into memory, from the start on, until `stop` is set.
-  void touch(size_t bytes, const std::atomic<bool>& stop) const;
 
  private:
   Path path_;

@@ -111,6 +111,7 @@ std::string fingerprint(const std::string& text) { return str("{:016x}", hash_of
 std::optional<CheckResult> export_model(const Path& source, const Path& output, const ExportOptions& options,
                                         const std::optional<std::string>& text_to_check) {
   refuse_to_overwrite(checkpoint_files(source, options.tokenizer, options.params), output);
+  static_cast<void>(AtomicFile(output));  // refuses a place that cannot be written before minutes of work
   const Checkpoint checkpoint = open_checkpoint(source, options.tokenizer, options.params);
   nn::Builder builder(checkpoint);
   Json task = build_model(builder);

@@ -142,6 +142,8 @@ void add_linear_cases(std::vector<Case>& cases) {
     add(cases, {"int4/32", rows, 2048, 256, kRmsGated});
     add(cases, {"int4/32", rows, 8192, 66, kResidual});
   }
+  // More rows than a work group's memory holds at once.
+  for (const int64_t rows : {3, 5}) add(cases, {"int4/32", rows, 14336, 34, kResidual});
   // One row and many panels, of which the last is partial.
   for (const char* format : {"f32", "f16", "bf16", "int4/64+offset", "int8/32", "int8/64+offset"}) {
     add(cases, {format, 1, 172, 1038, kRmsGated});

@@ -20,13 +20,14 @@ GPU_OR_CPU = "vulkan" if "vulkan" in DEVICES else "cpu"
 ALLOWED = 1e-2
 
 
-def seeded(model_class, config, folder, dtype):
+def seeded(model_class, config, folder, dtype, adjust=lambda model: None):
     torch.manual_seed(0)
     with torch.device(WHERE), torch.no_grad():
         model = model_class(config).eval()
         for weight in model.parameters():
             if weight.ndim == 1:
                 weight.add_(0.1 * torch.randn_like(weight))
+        adjust(model)
     write(model.to(dtype), folder)
     # Loading restores the float32 tables of rotary frequencies.
     return model_class.from_pretrained(folder, dtype=torch.float32, device_map=WHERE)
@@ -141,7 +142,13 @@ def test_parakeet(ingot, tmp_path, name, pieces):
         vocab_size=pieces + 1,
         blank_token_id=pieces,
     )
-    model = seeded(transformers.ParakeetForTDT, config, tmp_path / "model", torch.float32)
+
+    def take_two_frames_a_step(model):  # about the pace of speech; left alone it writes ten tokens a frame
+        model.joint.head.bias[pieces + 1 + 2] += 5
+
+    model = seeded(
+        transformers.ParakeetForTDT, config, tmp_path / "model", torch.float32, take_two_frames_a_step
+    )
     source = tmp_path / "model"
     if name == "v2":  # which is published only as a NeMo archive
         source = nemo_layout.convert(source, tmp_path / "v2.nemo", nemo_layout.train_pieces())
@@ -159,6 +166,11 @@ def test_parakeet(ingot, tmp_path, name, pieces):
     )
     model.bfloat16()
     features = stages["features"][None].to(WHERE).bfloat16()
-    inputs = {"input_features": features, "decoder_start_token_id": pieces, "max_new_tokens": 4000}
+    inputs = {
+        "input_features": features,
+        "decoder_start_token_id": pieces,
+        "max_new_tokens": len(stages["logits"]),
+    }
+    inputs["suppress_tokens"] = list(range(pieces + 1, pieces + 1 + len(config.durations)))
     print(f"transformers takes {model.generate(**inputs).sequences.shape[1]} steps")
     time_in_int4(ingot, source, [], lambda _: model.generate(**inputs))

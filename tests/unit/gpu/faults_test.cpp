@@ -192,7 +192,6 @@ TEST_F(Gpu, AMatrixIsCutToFitItsBindings) {
 TEST_F(Gpu, ExpertsMayStraddleBindings) {
   constexpr int64_t kExperts = 5, kSize = 160;
   faults.properties.largest_binding = 200'000;
-  faults.properties.features &= ~gpu::kMatrixUnits;  // matmul_matrix writes past the end of a cut expert
   const auto build = [&](conformance::Builder& b) {
     const Format format{Encoding::kF16};
     const Dim rows = b.begin_function();

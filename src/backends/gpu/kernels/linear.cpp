@@ -19,8 +19,8 @@ int64_t load_depth(const Packing& packing, int lanes, int64_t most) {
 }
 
 // The work groups of one pass that the device holds at once.
-int64_t room_for_groups(const Properties& device, const Product& product, int threads) {
-  return std::max<int64_t>(device.compute_units * kResidentThreads / threads / product.vector_passes(), 1);
+int64_t room_for_groups(const Properties& device, int64_t passes, int threads) {
+  return std::max<int64_t>(device.compute_units * kResidentThreads / threads / passes, 1);
 }
 
 // As many work groups as the device holds at once, or fewer if that lets each take the same number of turns.
@@ -33,38 +33,42 @@ bool try_matvec_dot(Planner& planner, const Product& product) {
   // One large work group on each compute unit rounds the input the fewest times.
   // Experts need more and smaller ones, to share the device evenly.
   const int threads = planner.threads_up_to(product.is_routed() ? 256 : kResidentThreads);
-  const int64_t tokens = product.vector_tokens();
   const int64_t teams = threads / lanes;
-  const int64_t shared_bytes = tokens * (packing.padded_columns() / kBlock * 40 + teams * 4) + teams * 4;
-  if (!packing.format.is_integer() || !planner.can_use("matvec_dot") || lanes < 8 ||
-      shared_bytes > device.shared_memory) {
+  const int64_t fitting =
+      (device.shared_memory - teams * 4) / (packing.padded_columns() / kBlock * 40 + teams * 4);
+  if (!packing.format.is_integer() || !planner.can_use("matvec_dot") || lanes < 8 || fitting < 1)
     return false;
-  }
+  // Passes run side by side, so all but one find the weights in the cache.
+  constexpr int64_t kMostPassTokens = 4;  // one pass of 8 was 14% slower on an H200
+  const int64_t passes =
+      ceil_div(product.tokens, product.is_routed() ? 1 : std::min(fitting, kMostPassTokens));
+  const int64_t tokens = ceil_div(product.tokens, passes);
   constexpr int64_t kLoadsInFlight = 2;  // by each lane; 4 was 3% slower on an H100
-  const int64_t room = room_for_groups(device, product, threads);
+  const int64_t room = room_for_groups(device, passes, threads);
   const int64_t depth = load_depth(packing, lanes, std::max<int64_t>(1, kLoadsInFlight / product.paired()));
   // Short rows leave loads to spare for more outputs, as long as every compute unit still gets work.
   const int64_t team_outputs = std::clamp<int64_t>(
       std::min(kLoadsInFlight / (depth * product.paired()), ceil_div(product.outputs(), room * teams)), 1,
       lanes / tokens);
-  Launch launch = product.launch("matvec_dot", threads, {tokens, depth, team_outputs});
+  Launch launch = product.launch("matvec_dot", threads, {tokens, depth, team_outputs, passes > 1});
   const int64_t wanted = ceil_div(product.outputs(), teams * team_outputs);
-  launch.groups = {std::min(wanted, room), product.vector_passes(), 1};
+  launch.groups = {std::min(wanted, room), passes, 1};
   planner.launch(launch);
   return true;
 }
 
 void matvec(Planner& planner, const Product& product) {
+  const int64_t tokens = product.is_routed() ? 1 : product.tokens;  // of each pass
   const std::string_view shader =
-      product.vector_tokens() <= planner.device().subgroup_size ? planner.with_subgroups("matvec") : "matvec";
+      tokens <= planner.device().subgroup_size ? planner.with_subgroups("matvec") : "matvec";
   const int lanes = planner.lanes(shader);
   const Packing& packing = product.part->packing;
   const int threads = shader == "matvec" ? kBaselineThreads : planner.threads_up_to(256);
   const int64_t depth = load_depth(packing, lanes, packing.format.is_integer() ? 1 : 8 / product.paired());
-  Launch launch = product.launch(shader, threads, {product.vector_tokens(), depth});
+  Launch launch = product.launch(shader, threads, {tokens, depth});
   launch.groups[0] = resident_groups(ceil_div(product.outputs(), threads / lanes),
-                                     room_for_groups(planner.device(), product, threads));
-  launch.groups[1] = product.vector_passes();
+                                     room_for_groups(planner.device(), product.tokens / tokens, threads));
+  launch.groups[1] = product.tokens / tokens;
   planner.launch(launch);
 }
 

@@ -29,9 +29,6 @@ struct Product {
   Routing routing;
 
   bool is_routed() const { return routing.expert_rows > 0; }
-  // A matrix-vector kernel takes all tokens together, or if they are routed each on its own.
-  int64_t vector_tokens() const { return is_routed() ? 1 : tokens; }
-  int64_t vector_passes() const { return tokens / vector_tokens(); }
   int64_t paired() const { return options.gated ? 2 : 1; }
   // The rows of the matrix that one token meets in this part, and the results that they give.
   int64_t features() const { return is_routed() ? routing.expert_rows : part->packing.rows; }

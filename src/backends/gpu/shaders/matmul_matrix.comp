@@ -162,7 +162,8 @@ void store_results() {
 }
 
 void main() {
-  if (!choose_expert(group_token())) return;
+  // An expert that is cut between two parts has fewer features in each than the grid covers.
+  if (!choose_expert(group_token()) || (EXPERT_ROWS > 0 && gl_WorkGroupID.y * GROUP_FEATURES >= outputs * PAIRED)) return;
   UNROLLED(n, INPUT_LOADS) sources[n] = source_of(group_token() + (n * THREADS + thread) / SLAB_WORDS % GROUP_TOKENS);
   // The columns may be split along the grid's third axis, to fill the device; add_splits then sums the parts.
   const uint SLABS = PADDED_COLUMNS / SLAB;

@@ -13,6 +13,7 @@
 layout(constant_id = 15) const uint TOKENS = 1;
 layout(constant_id = 16) const uint DEPTH = 1;         // units of one row that a lane asks for at once
 layout(constant_id = 17) const uint TEAM_OUTPUTS = 1;  // times TOKENS, at most LANES
+layout(constant_id = 18) const bool IN_PASSES = false;  // the grid's second axis takes TOKENS at a time
 const uint TEAM_ROWS = TEAM_OUTPUTS * PAIRED;
 const uint BLOCKS = PADDED_COLUMNS / 32;
 const uint SPAN = DEPTH * LANES;
@@ -22,7 +23,7 @@ shared ivec4 rounded[TOKENS * 2 * BLOCKS];
 shared vec2 block_grids[TOKENS * BLOCKS];  // the step of a block, and the sum of its values
 shared float team_squares[TOKENS * TEAMS];
 
-#define first_token (EXPERT_ROWS > 0 ? gl_WorkGroupID.y : 0)
+#define first_token (IN_PASSES ? gl_WorkGroupID.y * TOKENS : 0)
 
 Unit ahead[DEPTH][TEAM_ROWS];
 
@@ -38,7 +39,7 @@ void load_ahead(uint column, uint start) {
 const bool NORM_AT_END = NORMED && !CENTRED && !SHIFTED;
 
 void round_row(uint token) {
-  uint source = source_of(first_token + token);
+  uint source = source_of(IN_PASSES ? min(first_token + token, tokens - 1) : token);
   vec2 measures = NORM_AT_END ? vec2(0.0, 1.0) : measure_row(source);
   vec4 quads[THREAD_QUADS];
   float square = 0.0;
@@ -111,7 +112,7 @@ void main() {
 
   for (; column < outputs; column += stride) {
     uint my_column = column + lane % TEAM_OUTPUTS;
-    bool stores = lane < TOKENS * TEAM_OUTPUTS && my_column < outputs;
+    bool stores = lane < TOKENS * TEAM_OUTPUTS && my_column < outputs && (!IN_PASSES || first_token + my_token < tokens);
     Addends addends;
     if (stores) addends = load_addends(first_token + my_token, my_column);
     float sums[TOKENS][TEAM_ROWS];
