@@ -69,7 +69,7 @@ def test_gpt2_gives_the_greedy_tokens_of_transformers(ingot):
 
 
 def test_an_int8_cache_costs_less_than_int8_weights_do_in_llama_cpp(ingot):
-    """Prints the figures of docs/performance.md. Q8_0 weights cost this model a divergence of about 0.003."""
+    """Prints the figures of docs/performance.md. Q8_0 weights cost this model a divergence of 0.004."""
     ids = transformers.AutoTokenizer.from_pretrained(NAME)(topics["specialnames"]).input_ids[:1024]
     path = ingot.folder / "logits.safetensors"
 
