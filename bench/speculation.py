@@ -10,9 +10,9 @@ import time
 import urllib.request
 
 PASSAGE = (
-    "The library opens at nine in the morning and closes at six in the evening. Members may borrow up to five "
-    "books at a time, and each loan lasts three weeks. A book that nobody else has asked for can be renewed "
-    "twice. Late returns cost ten cents a day."
+    "The library opens at nine in the morning and closes at six in the evening. Members may borrow up to "
+    "five books at a time, and each loan lasts three weeks. A book that nobody else has asked for can be "
+    "renewed twice. Late returns cost ten cents a day."
 )
 TASKS = {
     "explain": "Explain how a bicycle's gears work.",

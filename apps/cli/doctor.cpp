@@ -37,8 +37,8 @@ std::string cpu_info(std::string_view key) {
 Json examine_cpu(int threads) {
   const std::string flags = str(" {} {} ", cpu_info("flags"), cpu_info("Features"));
   Names features, kernels;
-  for (const char* feature : {"avx2", "fma", "f16c", "bmi2", "avx_vnni", "avx512f", "avx512_vnni", "asimd",
-                              "asimddp", "i8mm"}) {
+  for (const char* feature :
+       {"avx2", "fma", "f16c", "bmi2", "avx_vnni", "avx512f", "avx512_vnni", "asimd", "asimddp", "i8mm"}) {
     if (flags.find(str(" {} ", feature)) != std::string::npos) features.emplace_back(feature);
   }
   for (const cpu::Kernels* usable : cpu::usable_kernels())

@@ -20,7 +20,8 @@ std::string row(std::string_view label, std::string_view value) { return str("  
 std::string cpu_text(const Json& cpu) {
   return str("\n{} {}\n", text(cpu, "device"), text(cpu, "name")) +
          row("memory", human_bytes(number(cpu, "free_memory")) + " free") +
-         row("features", listed(cpu, "features")) + row("kernels", listed(cpu, "kernels") + "; the first is used");
+         row("features", listed(cpu, "features")) +
+         row("kernels", listed(cpu, "kernels") + "; the first is used");
 }
 
 std::string gpu_text(const Json& gpu) {

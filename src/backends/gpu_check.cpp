@@ -66,7 +66,9 @@ Verdicts verdicts_for(gpu::Device& device, CheckWhen when) {
   notice("Checking the kernels on {}.", device.properties().name);
   Verdicts verdicts = check_gpu(device, conformance::self_check_cases());
   if (!file.write(verdicts.to_json().dump(2)))
-    notice("The verdicts cannot be saved, so each start will check again. Set INGOT_CACHE to a writable folder.");
+    notice(
+        "The verdicts cannot be saved, so each start will check again. Set INGOT_CACHE to a writable "
+        "folder.");
   return verdicts;
 }
 
@@ -74,8 +76,8 @@ std::unique_ptr<Backend> make_checked_backend(std::unique_ptr<gpu::Device> devic
                                               const Verdicts& verdicts) {
   const std::string model = device->properties().name;
   if (!verdicts.baseline_failure.empty()) {
-    refuse("{} gives wrong results ({}). Update its driver and run `ingot doctor`, or use --device cpu", model,
-           verdicts.baseline_failure);
+    refuse("{} gives wrong results ({}). Update its driver and run `ingot doctor`, or use --device cpu",
+           model, verdicts.baseline_failure);
   }
   std::unique_ptr<Backend> backend = make_gpu_backend(std::move(device), std::move(name));
   for (const auto& [variant, reason] : verdicts.rejected) {

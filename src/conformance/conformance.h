@@ -25,7 +25,7 @@ struct Result {
   std::set<std::string> variants;  // empty if only baseline kernels ran
   double error = 0;                // relative, of the worst row
   double tolerance = 0;
-  std::string failure;  // what went wrong; empty if the run passed
+  std::string failure;       // what went wrong; empty if the run passed
   bool interrupted = false;  // by an error, rather than ended with a wrong result
 
   bool passed() const { return failure.empty(); }

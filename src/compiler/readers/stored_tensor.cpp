@@ -26,7 +26,10 @@ class MappedTensor : public TensorSource {
 
  protected:
   const std::byte* at(int64_t offset) const { return bytes_.data() + offset; }
+  const SharedFile& file() const { return file_; }
+  Bytes bytes() const { return bytes_; }
 
+ private:
   SharedFile file_;
   Bytes bytes_;
 };
@@ -50,7 +53,7 @@ class StoredFloats : public MappedTensor {
   Source as_matrix() const override {
     if (!strides_.empty()) return TensorSource::as_matrix();
     const TensorRecord flat{.shape = {element_count(shape()) / shape().back(), shape().back()}};
-    return std::make_shared<StoredFloats>(file_, flat, bytes_, format_);
+    return std::make_shared<StoredFloats>(file(), flat, bytes(), format_);
   }
 
  private:

@@ -58,11 +58,11 @@ class EngineTest : public testing::TestWithParam<std::tuple<TinyKind, std::strin
  protected:
   Engine& start(EngineOptions options) {
     if (options.context == 0) options.context = 512;
-    return engine_.emplace(model_, open_backend({.device = std::get<1>(GetParam()), .threads = 1}), options);
+    return engine.emplace(model, open_backend({.device = std::get<1>(GetParam()), .threads = 1}), options);
   }
 
   Tokens alone(const Request& asked) const {
-    LanguageSession session(model_, open_backend({.device = "reference"}), {.context = 1024});
+    LanguageSession session(model, open_backend({.device = "reference"}), {.context = 1024});
     Sequence sequence = session.decoder().new_sequence();
     return generate(session.decoder(), sequence, asked.prompt.tokens,
                     {.sampling = asked.sampling,
@@ -76,7 +76,7 @@ class EngineTest : public testing::TestWithParam<std::tuple<TinyKind, std::strin
     std::vector<Reply> replies;
     std::vector<Answer> answers;
     replies.reserve(count);
-    for (int i = 0; i < count; ++i) replies.push_back(engine_->submit(make(i)));
+    for (int i = 0; i < count; ++i) replies.push_back(engine->submit(make(i)));
     for (int i = 0; i < count; ++i) {
       EXPECT_EQ(answers.emplace_back(collect(std::move(replies[i]))).tokens, alone(make(i)))
           << "request " << i;
@@ -87,7 +87,7 @@ class EngineTest : public testing::TestWithParam<std::tuple<TinyKind, std::strin
   }
 
   void expect_no_page_lost() const {
-    const EngineStats stats = engine_->stats();
+    const EngineStats stats = engine->stats();
     EXPECT_EQ(stats.running + stats.waiting, 0);
     EXPECT_EQ(stats.free_pages + stats.cached_pages, stats.pages);
   }
@@ -98,16 +98,16 @@ class EngineTest : public testing::TestWithParam<std::tuple<TinyKind, std::strin
     return request(random_tokens(1 + 23 * i, i), 40, sampling, i % 3 == 2 ? Tokens{5} : Tokens{});
   }
 
-  TinyKind kind_ = std::get<0>(GetParam());
-  LanguageModel model_ = tiny_model(kind_);
-  LanguageModel draft_ = tiny_model(kind_, 0.15F);
-  std::optional<Engine> engine_;
+  TinyKind kind = std::get<0>(GetParam());
+  LanguageModel model = tiny_model(kind);
+  LanguageModel draft = tiny_model(kind, 0.15F);
+  std::optional<Engine> engine;
 };
 
 TEST_P(EngineTest, BatchedWithChunkedPrompts) {
   start({.batch = 4, .prefill_chunk = 32});
   expect_as_alone(7, varied);
-  EXPECT_LT(engine_->stats().steps, engine_->stats().generated_tokens);
+  EXPECT_LT(engine->stats().steps, engine->stats().generated_tokens);
 }
 
 TEST_P(EngineTest, TheSamePromptAndThenASecondTurnReuseEarlierWork) {
@@ -116,7 +116,7 @@ TEST_P(EngineTest, TheSamePromptAndThenASecondTurnReuseEarlierWork) {
   const auto ask = [&] { return expect_as_alone(1, [&](int) { return request(prompt, 20); })[0]; };
   EXPECT_EQ(ask().outcome.reused_tokens, 0);
   const Answer again = ask();
-  EXPECT_EQ(again.outcome.reused_tokens, kind_ == TinyKind::kHybrid ? 92 : 99);
+  EXPECT_EQ(again.outcome.reused_tokens, kind == TinyKind::kHybrid ? 92 : 99);
   prompt.insert(prompt.end(), again.tokens.begin(), again.tokens.end());
   prompt.insert(prompt.end(), {1, 2, 3});
   EXPECT_GE(ask().outcome.reused_tokens, 119);
@@ -128,19 +128,19 @@ TEST_P(EngineTest, SeveralAnswersReadTheirPromptOnce) {
   start({.batch = 3});
   expect_as_alone(
       3, [](int i) { return request(random_tokens(90, 2), 30, {.seed = static_cast<uint64_t>(i)}); });
-  EXPECT_GE(engine_->stats().reused_tokens, 2 * 82);
+  EXPECT_GE(engine->stats().reused_tokens, 2 * 82);
 }
 
 TEST_P(EngineTest, AfterPreemption) {
   start({.context = 192, .batch = 3, .total_tokens = 192});
   expect_as_alone(4, [](int i) { return request(random_tokens(20, i), 130, {.seed = 7}); });
-  EXPECT_GT(engine_->stats().preemptions, 0);
+  EXPECT_GT(engine->stats().preemptions, 0);
 }
 
 TEST_P(EngineTest, WithADraftModel) {
-  start({.batch = 2, .speculation = Speculation::kDraftModel, .draft_tokens = 3, .draft = &draft_});
+  start({.batch = 2, .speculation = Speculation::kDraftModel, .draft_tokens = 3, .draft = &draft});
   expect_as_alone(6, varied);
-  const EngineStats stats = engine_->stats();
+  const EngineStats stats = engine->stats();
   EXPECT_GT(stats.accepted_tokens, stats.drafted_tokens / 4);
   EXPECT_LT(stats.accepted_tokens, stats.drafted_tokens);
 }
@@ -150,7 +150,7 @@ TEST_P(EngineTest, WithPromptLookup) {
   // The bias leaves three tokens, whose runs soon repeat.
   const SamplingOptions few{.logit_bias = {{1, 30.0F}, {2, 30.0F}, {3, 30.0F}}};
   expect_as_alone(2, [&](int i) { return request(random_tokens(30, i), 100, few); });
-  const EngineStats stats = engine_->stats();
+  const EngineStats stats = engine->stats();
   EXPECT_GT(stats.accepted_tokens, 0);
   EXPECT_LT(stats.accepted_tokens, stats.drafted_tokens);
 }
@@ -159,17 +159,17 @@ TEST_P(EngineTest, ManyThreadsSubmitAndCancel) {
   start({.context = 256, .batch = 3, .total_tokens = 320, .prefill_chunk = 32});
   const auto client = [&](int id) {
     for (int i = 0; i < 4; ++i) {
-      Reply dropped = engine_->submit(request(random_tokens(32, i), 200));
+      Reply dropped = engine->submit(request(random_tokens(32, i), 200));
       if (i % 2 == 0) dropped.wait(std::chrono::seconds(5));
       dropped.cancel();
-      EXPECT_EQ(collect(engine_->submit(varied(id))).tokens, alone(varied(id)));
+      EXPECT_EQ(collect(engine->submit(varied(id))).tokens, alone(varied(id)));
       EXPECT_FALSE(collect(std::move(dropped)).outcome.error);
     }
   };
   std::vector<std::future<void>> clients(4);
   for (int id = 0; id < 4; ++id) clients[id] = std::async(std::launch::async, client, id);
   for (auto& each : clients) each.get();
-  EXPECT_GT(engine_->stats().cancelled, 0);
+  EXPECT_GT(engine->stats().cancelled, 0);
   expect_no_page_lost();
 }
 
@@ -186,15 +186,15 @@ INSTANTIATE_TEST_SUITE_P(, EngineTest,
 
 class OneEngine : public testing::Test {
  protected:
-  LanguageModel model_ = tiny_model(TinyKind::kAttention);
-  std::optional<Engine> engine_{std::in_place, model_, open_backend({.device = "cpu", .threads = 2}),
-                                EngineOptions{.context = 128, .batch = 2}};
+  LanguageModel model = tiny_model(TinyKind::kAttention);
+  std::optional<Engine> engine{std::in_place, model, open_backend({.device = "cpu", .threads = 2}),
+                               EngineOptions{.context = 128, .batch = 2}};
 };
 
 TEST_F(OneEngine, LogProbabilitiesAreTheModelsOwn) {
   Request asked = request({1, 2}, 5, {.temperature = 0, .logit_bias = {{3, 100.0F}}});
   asked.likeliest = kTinyVocabulary;
-  const Answer answer = collect(engine_->submit(std::move(asked)));
+  const Answer answer = collect(engine->submit(std::move(asked)));
   ASSERT_EQ(answer.tokens, Tokens(5, 3));
   for (const ReplyToken& token : answer.scored) {
     double total = 0;
@@ -219,29 +219,29 @@ class Counting : public TokenConstraint {
 TEST_F(OneEngine, AFaultInOneRequestSparesTheOthers) {
   Request counting = request({1}, 10);
   counting.constraint = std::make_unique<Counting>();
-  Reply other = engine_->submit(request({2}, 500));
-  const Answer counted = collect(engine_->submit(std::move(counting)));
+  Reply other = engine->submit(request({2}, 500));
+  const Answer counted = collect(engine->submit(std::move(counting)));
   EXPECT_EQ(counted.tokens, (Tokens{21, 22, 23}));
   EXPECT_TRUE(counted.outcome.error);
   const Answer full = collect(std::move(other));
   EXPECT_EQ(full.tokens.size(), 127);
   EXPECT_EQ(full.outcome.finish, Finish::kLength);
-  EXPECT_FALSE(engine_->failure());
+  EXPECT_FALSE(engine->failure());
 }
 
 TEST_F(OneEngine, RefusesWhatCouldNeverRun) {
-  EXPECT_THROW(engine_->submit(request(Tokens(128, 1), 1)), InputError);
-  EXPECT_THROW(engine_->submit(request({}, 1)), InputError);
-  EXPECT_THROW(engine_->submit(request({-1}, 1)), InputError);
-  EXPECT_THROW(engine_->submit(request({1}, 1, {.logit_bias = {{kTinyVocabulary, 1.0F}}})), InputError);
-  EXPECT_TRUE(collect(engine_->submit(request({1}, 0))).tokens.empty());
+  EXPECT_THROW(engine->submit(request(Tokens(128, 1), 1)), InputError);
+  EXPECT_THROW(engine->submit(request({}, 1)), InputError);
+  EXPECT_THROW(engine->submit(request({-1}, 1)), InputError);
+  EXPECT_THROW(engine->submit(request({1}, 1, {.logit_bias = {{kTinyVocabulary, 1.0F}}})), InputError);
+  EXPECT_TRUE(collect(engine->submit(request({1}, 0))).tokens.empty());
 }
 
 TEST_F(OneEngine, StoppingEndsEveryRequest) {
   std::vector<Reply> replies;
   replies.reserve(500);
-  for (int i = 0; i < 500; ++i) replies.push_back(engine_->submit(request(random_tokens(5, i), 100)));
-  engine_.reset();
+  for (int i = 0; i < 500; ++i) replies.push_back(engine->submit(request(random_tokens(5, i), 100)));
+  engine.reset();
   for (Reply& reply : replies) {
     const Answer answer = collect(std::move(reply));
     EXPECT_TRUE(answer.outcome.error || answer.tokens.size() == 100);

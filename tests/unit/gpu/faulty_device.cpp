@@ -20,7 +20,8 @@ class RealDevice : public testing::Environment {
     device.reset();
   }
 
-  const gpu::Pipeline* pipeline(const gpu::Shader& shader, std::span<const uint32_t> constants, size_t bindings) {
+  const gpu::Pipeline* pipeline(const gpu::Shader& shader, std::span<const uint32_t> constants,
+                                size_t bindings) {
     const std::scoped_lock lock(mutex_);
     auto& built = pipelines_[{shader.name, {constants.begin(), constants.end()}}];
     if (!built) built = device->build(shader, constants, bindings);
@@ -69,7 +70,8 @@ class FaultyDevice : public gpu::ForwardingDevice {
   std::unique_ptr<gpu::Recording> record(std::span<const gpu::Dispatch> dispatches) override {
     std::vector<gpu::Dispatch> right, wrong;
     for (gpu::Dispatch dispatch : dispatches) {
-      for (const Region& region : dispatch.bindings) EXPECT_LE(region.size, faults_.properties.largest_binding);
+      for (const Region& region : dispatch.bindings)
+        EXPECT_LE(region.size, faults_.properties.largest_binding);
       const auto& named = *static_cast<const NamedPipeline*>(dispatch.pipeline);
       dispatch.pipeline = named.real;
       right.push_back(dispatch);
@@ -122,8 +124,12 @@ class FaultyDriver : public gpu::Driver {
 
 Faults::Faults() : properties(kReal->device->properties()) {}
 
-std::unique_ptr<gpu::Device> make_faulty_device(Faults& faults) { return std::make_unique<FaultyDevice>(faults); }
+std::unique_ptr<gpu::Device> make_faulty_device(Faults& faults) {
+  return std::make_unique<FaultyDevice>(faults);
+}
 
-std::shared_ptr<gpu::Driver> make_faulty_driver(Faults& faults) { return std::make_shared<FaultyDriver>(faults); }
+std::shared_ptr<gpu::Driver> make_faulty_driver(Faults& faults) {
+  return std::make_shared<FaultyDriver>(faults);
+}
 
 }  // namespace ingot
