@@ -1,3 +1,4 @@
+#include "artifact/text_task.h"
 #include "base/notice.h"
 #include "base/strings.h"
 #include "cli/executorch/conventions.h"
@@ -116,7 +117,7 @@ void check_audio_flags(const RunCommand& command) {
 }
 
 void answer_about_audio(const Artifact& artifact, const RunCommand& command, const std::string& question) {
-  if (artifact.task()["kind"] != Json("transcribe_prompted"))
+  if (artifact.task()["kind"] != Json(text_task::kHearingKind))
     refuse("{} only turns speech into text. Use `ingot transcribe` with an audio file", command.model.model);
   if (!command.audio)
     refuse("{} answers questions about audio. Add --audio, or use `ingot transcribe`", command.model.model);

@@ -16,7 +16,7 @@ struct Loop {
 constexpr auto kLoops = std::to_array<Loop>({
     {"transcribe_windows", make_windowed_transcriber},
     {"transcribe_transducer", make_transducer_transcriber},
-    {"transcribe_prompted", make_prompted_transcriber},
+    {text_task::kHearingKind, make_prompted_transcriber},
     {"transcribe_stream", make_streaming_transcriber},
 });
 

@@ -1,5 +1,6 @@
 #include "tasks/speech/prompted/ask.h"
 
+#include "artifact/text_task.h"
 #include "tasks/speech/prompted/listener.h"
 #include "text/text_stream.h"
 
@@ -9,7 +10,7 @@ AudioAnswer ask_about_audio(const Artifact& artifact, const BackendOpener& open,
                             std::string_view question, GenerateOptions options, bool ignore_end,
                             const std::vector<std::string>& stop_strings,
                             const std::function<void(const std::string&)>& on_text) {
-  if (artifact.task()["kind"] != Json("transcribe_prompted")) {
+  if (artifact.task()["kind"] != Json(text_task::kHearingKind)) {
     refuse("{}: does not answer questions about audio. Use a model that does, such as Voxtral",
            artifact.file().path().string());
   }
