@@ -19,12 +19,12 @@ SequenceStore::SequenceStore(Decoder& decoder, bool reuses)
       reuses_(reuses),
       window_(widest_window(instance_.module(), 0)) {}
 
-int64_t SequenceStore::cached_pages() const {
+void SequenceStore::count_pages() {
   std::vector<bool> held(pool_.capacity());
   for (const Prefix& prefix : prefixes_) {
     for (const int32_t page : prefix.table.pages) held[page] = true;
   }
-  return std::ranges::count(held, true);
+  cached_pages_ = std::ranges::count(held, true);
 }
 
 int64_t SequenceStore::usable_length(const Prefix& prefix, std::span<const Token> tokens) const {
@@ -78,6 +78,7 @@ void SequenceStore::keep(const Sequence& sequence, std::span<const Token> tokens
     if (usable_length(kept, older->tokens) == older->table.length) drop(older);
   }
   prefixes_.push_front(std::move(kept));
+  count_pages();
   if (prefixes_.size() > kMostPrefixes) drop(std::prev(prefixes_.end()));
 }
 
@@ -119,6 +120,7 @@ bool SequenceStore::make_room(PageTable& table, int64_t rows, size_t spared) {
 void SequenceStore::drop(std::list<Prefix>::iterator prefix) {
   pool_.truncate(prefix->table, 0);
   prefixes_.erase(prefix);
+  count_pages();
 }
 
 }  // namespace ingot

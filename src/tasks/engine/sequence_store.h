@@ -20,7 +20,7 @@ class SequenceStore {
 
   bool has_slots() const { return pool_.has_slots(); }
   int64_t free_pages() const { return pool_.free_pages(); }
-  int64_t cached_pages() const;
+  int64_t cached_pages() const { return cached_pages_; }
 
   // A sequence that holds the longest known prefix of `tokens`, short of the last.
   StoredSequence resume(std::span<const Token> tokens);
@@ -45,6 +45,7 @@ class SequenceStore {
   // Spares the `spared` most recently used.
   bool make_room(PageTable& table, int64_t rows, size_t spared = 0);
   void drop(std::list<Prefix>::iterator prefix);
+  void count_pages();
 
   Decoder& decoder_;
   Instance& instance_;
@@ -52,6 +53,7 @@ class SequenceStore {
   bool reuses_;
   int64_t window_;
   std::list<Prefix> prefixes_;  // the most recently used first
+  int64_t cached_pages_ = 0;    // counted when they change, since it is asked for after every step
 };
 
 }  // namespace ingot
