@@ -36,8 +36,7 @@ class DenseDecoder {
     config.require("is_causal", true);
     config.require("use_qk_norm", family.head_norms);
     refuse_variants(config);
-    if (heads_ % kv_heads_ != 0) config.reject("num_key_value_heads", "a divisor of num_attention_heads");
-    if (head_size_ % 2 != 0 || head_size_ > 256) config.reject("head_dim", "an even size of at most 256");
+    check_heads(config, heads_, kv_heads_, head_size_);
   }
 
   Json build(nn::Builder& builder) const {
@@ -87,7 +86,7 @@ class DenseDecoder {
   // How far back a layer looks, or 0 for no limit.
   int64_t window(int64_t layer) const {
     using enum DenseFamily::Windows;
-    const std::optional<bool> listed = is_sliding_layer(config_, layer);
+    const std::optional<bool> listed = is_layer_of("sliding_attention", config_, layer);
     if (family_.windows == kNone &&
         config_.integer("sliding_window", INT64_MAX) < config_.size("max_position_embeddings"))
       config_.reject("sliding_window", "none");
@@ -126,14 +125,19 @@ DecoderInputs::DecoderInputs(nn::Builder& builder) : graph(builder.function("for
   output_rows = graph.input("output_rows", {DType::kI32, {outputs}});
 }
 
-std::optional<bool> is_sliding_layer(const Config& config, int64_t layer) {
+void check_heads(const Config& config, int64_t heads, int64_t kv_heads, int64_t head_size) {
+  if (heads % kv_heads != 0) config.reject("num_key_value_heads", "a divisor of num_attention_heads");
+  if (head_size % 2 != 0 || head_size > 256) config.reject("head_dim", "an even size of at most 256");
+}
+
+std::optional<bool> is_layer_of(std::string_view kind, const Config& config, int64_t layer) {
   const Json::Array types = config.list("layer_types");
   if (types.empty()) return std::nullopt;
   const Json type = layer < std::ssize(types) ? types[layer] : Json();
-  if (type != "sliding_attention" && type != "full_attention") {
-    config.reject("layer_types", "full_attention or sliding_attention for each layer");
+  if (type != Json(kind) && type != "full_attention") {
+    config.reject("layer_types", str("full_attention or {} for each layer", kind));
   }
-  return type == "sliding_attention";
+  return type == Json(kind);
 }
 
 Array strict_linear(const Scope& scope, Array x, int64_t features, bool bias) {

@@ -29,8 +29,12 @@ struct DecoderInputs {
   nn::Array output_rows;  // those that need logits
 };
 
-// Whether the configuration's layer_types give this layer a window. Nothing if there are none.
-std::optional<bool> is_sliding_layer(const Config& config, int64_t layer);
+// Whether the configuration's layer_types make this layer one of `kind`, the family's alternative to full
+// attention. Nothing if there are none.
+std::optional<bool> is_layer_of(std::string_view kind, const Config& config, int64_t layer);
+
+// Refuses attention heads that the kernels cannot run.
+void check_heads(const Config& config, int64_t heads, int64_t kv_heads, int64_t head_size);
 
 // A linear that refuses a bias in the checkpoint unless the configuration has one.
 nn::Array strict_linear(const nn::Scope& scope, nn::Array x, int64_t features, bool bias);

@@ -24,8 +24,7 @@ class Gemma3 {
     config.require("use_bidirectional_attention", false);
     config.require("is_causal", true);
     config.section("rope_parameters").require("rope_type", Json());  // belongs under each kind of layer
-    if (heads_ % kv_heads_ != 0) config.reject("num_key_value_heads", "a divisor of num_attention_heads");
-    if (head_size_ % 2 != 0 || head_size_ > 256) config.reject("head_dim", "an even size of at most 256");
+    check_heads(config, heads_, kv_heads_, head_size_);
   }
 
   Json build(nn::Builder& builder, bool tied) const {
@@ -38,7 +37,7 @@ class Gemma3 {
                     std::sqrt(static_cast<float>(width_)));
     for (int64_t index = 0; index < config_.size("num_hidden_layers", 26); ++index) {
       const Scope layer = model["layers"][index];
-      const bool slides = is_sliding_layer(config_, index)
+      const bool slides = is_layer_of("sliding_attention", config_, index)
                               .value_or((index + 1) % config_.size("sliding_window_pattern", 6) != 0);
       const Array mixed = self_attention(layer["self_attn"], norm(layer["input_layernorm"], x),
                                          slides ? local : global, slides);

@@ -25,8 +25,7 @@ class Qwen35 {
     config_.require("attn_output_gate", true);
     config_.require("norm_topk_prob", true);
     config_.require("mlp_only_layers", Json::Array{});
-    if (heads_ % kv_heads_ != 0) config_.reject("num_key_value_heads", "a divisor of num_attention_heads");
-    if (head_size_ % 2 != 0 || head_size_ > 256) config_.reject("head_dim", "an even size of at most 256");
+    check_heads(config_, heads_, kv_heads_, head_size_);
   }
 
   Json build(nn::Builder& builder) const {
@@ -59,13 +58,8 @@ class Qwen35 {
 
  private:
   bool attends(int64_t layer) const {
-    const Json::Array types = config_.list("layer_types");
-    if (types.empty()) return (layer + 1) % config_.size("full_attention_interval", 4) == 0;
-    const Json type = layer < std::ssize(types) ? types[layer] : Json();
-    if (type != "full_attention" && type != "linear_attention") {
-      config_.reject("layer_types", "full_attention or linear_attention for each layer");
-    }
-    return type == "full_attention";
+    if (const std::optional<bool> recurs = is_layer_of("linear_attention", config_, layer)) return !*recurs;
+    return (layer + 1) % config_.size("full_attention_interval", 4) == 0;
   }
 
   Array norm(const Scope& scope, Array x, int64_t size = 0) const {
