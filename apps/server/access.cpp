@@ -10,11 +10,6 @@
 namespace ingot::server {
 namespace {
 
-std::string lower_case(std::string text) {
-  for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return text;
-}
-
 bool lists(const std::vector<std::string>& allowed, const std::string& value) {
   return std::ranges::any_of(allowed, [&](const std::string& entry) {
     return entry == "*" || lower_case(entry) == lower_case(value);

@@ -14,6 +14,8 @@ std::string human_bytes(uint64_t bytes);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string_view trim(std::string_view text);
+// Of ASCII letters alone, as protocols and flags want it.
+std::string lower_case(std::string_view text);
 
 // The whole of `text` as a decimal integer.
 std::optional<int64_t> parse_integer(std::string_view text);

@@ -119,10 +119,4 @@ std::string percent_decode(std::string_view text) {
   return decoded;
 }
 
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
-}
-
 }  // namespace ingot::hub

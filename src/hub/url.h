@@ -28,6 +28,5 @@ std::optional<Url> proxy_for(const Url& url);
 // Encodes all but letters, digits, "-._~" and the characters in `keep`.
 std::string percent_encode(std::string_view text, std::string_view keep = "");
 std::string percent_decode(std::string_view text);
-std::string lower_case(std::string_view text);
 
 }  // namespace ingot::hub

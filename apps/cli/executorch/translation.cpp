@@ -22,7 +22,7 @@ std::string plain_name(std::string_view flag) {
 }
 
 std::optional<bool> parse_boolean(std::string word) {
-  for (char& letter : word) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  word = lower_case(word);
   if (std::ranges::count(split("true t yes y 1", ' '), word) > 0) return true;
   if (std::ranges::count(split("false f no n 0", ' '), word) > 0) return false;
   return std::nullopt;
