@@ -42,7 +42,7 @@ auto encode_function(Builder& builder, const Function& function) {
   const auto nodes = encode_all(builder, function.nodes, [&](const Node& node) {
     return create(schema::CreateNode, builder,
                   std::tuple{text(node.op), ids(node.inputs), ids(node.outputs), text(node.attributes.dump()),
-                             node.state});
+                             node.state, node.formulas.is_null() ? 0 : text(node.formulas.dump())});
   });
   return create(
       schema::CreateFunction, builder,
@@ -65,8 +65,13 @@ Format decode_format(const flatbuffers::String& name) {
   return *format;
 }
 
+DType decode_dtype(const flatbuffers::String* name) {
+  return decode_name(name, {DType::kF32, DType::kI32}, [](DType dtype) { return to_string(dtype); });
+}
+
 Weight decode_weight(const schema::Weight& stored) {
   Weight weight{stored.name()->str(), {stored.shape()->begin(), stored.shape()->end()}};
+  if (stored.dtype() != nullptr) weight.dtype = decode_dtype(stored.dtype());
   if (stored.format() == nullptr) return weight;
   if (weight.shape.size() != 2) refuse("the matrix {} has {} dimensions", weight.name, weight.shape.size());
   weight.packing = {decode_format(*stored.format()),
@@ -77,8 +82,7 @@ Weight decode_weight(const schema::Weight& stored) {
 
 Value decode_value(const schema::Value& stored) {
   Value value{.name = stored.name()->str(), .weight = stored.weight()};
-  value.type.dtype =
-      decode_name(stored.dtype(), {DType::kF32, DType::kI32}, [](DType dtype) { return to_string(dtype); });
+  value.type.dtype = decode_dtype(stored.dtype());
   for (const schema::Dim* each : *stored.shape()) {
     Dim& dim = value.type.shape.emplace_back(each->offset());
     dim.symbol = each->symbol();
@@ -98,6 +102,8 @@ Function decode_function(const schema::Function& stored) {
   for (const auto* node : *stored.nodes()) {
     function.nodes.push_back({node->op()->str(), ids(node->inputs()), ids(node->outputs()),
                               Json::parse(node->attributes()->str(), "a node's attributes"), node->state()});
+    if (node->formulas() != nullptr)
+      function.nodes.back().formulas = Json::parse(node->formulas()->str(), "a node's formulas");
   }
   return function;
 }
@@ -120,9 +126,10 @@ std::string encode_header(const Header& header) {
     const schema::Section section = take_section();
     const auto format = weight.packing ? text(weight.packing->format.name()) : 0;
     const auto layout = weight.packing ? text(name_of(weight.packing->layout)) : 0;
+    const auto dtype = weight.dtype != DType::kF32 ? text(to_string(weight.dtype)) : 0;
     return create(
         schema::CreateWeight, builder,
-        std::tuple{text(weight.name), builder.CreateVector(weight.shape), format, layout, &section});
+        std::tuple{text(weight.name), builder.CreateVector(weight.shape), format, layout, &section, dtype});
   });
   const auto assets = encode_all(builder, header.asset_names, [&](const std::string& name) {
     const schema::Section section = take_section();

@@ -1,1 +1,4 @@
-ingot_component(ir SOURCES op.cpp printer.cpp rewrite.cpp verifier.cpp USES base quant)
+ingot_component(ir
+  SOURCES op.cpp printer.cpp rewrite.cpp verifier.cpp
+          ops/elementwise.cpp ops/image.cpp ops/layout.cpp ops/products.cpp ops/reductions.cpp
+  USES base quant)

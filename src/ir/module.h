@@ -14,8 +14,9 @@ namespace ingot {
 struct Weight {
   std::string name;
   Shape shape;
-  // Matrices feed `linear` and `embed`, and may be quantized. Any other weight is dense float32.
+  // Matrices feed `linear` and `embed`, and may be quantized. Any other weight is dense.
   std::optional<Packing> packing;
+  DType dtype = DType::kF32;
 
   int64_t bytes() const { return packing ? packing->bytes() : element_count(shape) * kElementBytes; }
 };
@@ -60,6 +61,9 @@ struct Node {
   std::vector<ValueId> outputs;
   Json attributes;
   int state = -1;  // the state that it reads or writes
+  // An imported function has fixed shapes, those of its example. For each attribute that varies with the
+  // sizes this gives the formula, and the call task rebuilds the function from them. Null if none varies.
+  Json formulas;
 };
 
 // A size that each call chooses, from 0 to `bound`.

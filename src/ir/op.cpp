@@ -1,5 +1,7 @@
 #include "ir/op.h"
 
+#include <cmath>
+
 #include "ir/ops.h"
 #include "ir/printer.h"
 
@@ -38,6 +40,25 @@ constexpr Definition kOps[] = {
     define<op::CausalConv>(),
     define<op::GatedDelta>(),
     define<op::Mixture>(),
+    define<op::Math>(),
+    define<op::Where>(),
+    define<op::View>(),
+    define<op::Transpose>(),
+    define<op::Narrow>(),
+    define<op::Overwrite>(),
+    define<op::Expand>(),
+    define<op::Concat>(),
+    define<op::Iota>(),
+    define<op::Gather>(),
+    define<op::Scatter>(),
+    define<op::Reduce>(),
+    define<op::Cumulate>(),
+    define<op::Softmax>(),
+    define<op::TopK>(),
+    define<op::Matmul>(),
+    define<op::Attend>(),
+    define<op::Patches>(),
+    define<op::Pool>(),
 };
 
 ValueId add_value(Function& function, Value value) {
@@ -79,6 +100,21 @@ int64_t Operands::width(size_t index) const {
   return last.offset;
 }
 
+Shape Operands::fixed(size_t index) const {
+  Shape shape;
+  for (const Dim& dim : tensor(index, dtype(index)).shape) {
+    if (!dim.is_constant()) refuse("input {} needs a fixed shape", index);
+    shape.push_back(dim.offset);
+  }
+  fixed_type(dtype(index), shape);
+  return shape;
+}
+
+size_t Operands::axis(size_t index, int64_t axis) const {
+  if (axis < 0 || axis >= std::ssize(fixed(index))) refuse("input {} has no axis {}", index, axis);
+  return static_cast<size_t>(axis);
+}
+
 const Packing& Operands::matrix(size_t index) const {
   const int weight = value(index).weight;
   if (weight < 0 || !module_.weights[weight].packing) refuse("expected a weight matrix as input {}", index);
@@ -94,6 +130,27 @@ void Operands::expect_slot(int64_t floats) const {
   if (node_.state < 0 || module_.states[node_.state].slot_floats != floats) {
     refuse("expected a state with slots of {} numbers", floats);
   }
+}
+
+Type fixed_type(DType dtype, const Shape& shape) {
+  double span = 1;
+  for (const int64_t size : shape)
+    span *= size < 0 ? INFINITY : static_cast<double>(std::max<int64_t>(size, 1));
+  if (shape.empty() || shape.size() > kMostAxes || span > INT32_MAX) {
+    refuse("expected from 1 to {} axes and fewer than 2^31 elements, found {}", kMostAxes, to_string(shape));
+  }
+  return {dtype, {shape.begin(), shape.end()}};
+}
+
+std::vector<Dim> broadcast(std::vector<Dim> shape, std::vector<Dim> other) {
+  if (shape.size() < other.size()) std::swap(shape, other);
+  if (shape.size() > kMostAxes) refuse("expected at most {} axes, found {}", kMostAxes, shape.size());
+  other.insert(other.begin(), shape.size() - other.size(), 1);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) shape[axis] = other[axis];
+    if (other[axis] != 1 && other[axis] != shape[axis]) refuse("the sizes of axis {} differ", axis);
+  }
+  return shape;
 }
 
 Types infer_types(const Module& module, const Function& function, const Node& node) {
@@ -121,7 +178,7 @@ ValueId add_input(Function& function, std::string name, Type type) {
 
 ValueId use_weight(const Module& module, Function& function, int weight) {
   const Weight& source = module.weights[weight];
-  const Type type{DType::kF32, {source.shape.begin(), source.shape.end()}};
+  const Type type{source.dtype, {source.shape.begin(), source.shape.end()}};
   return add_value(function, {.type = type, .name = source.name, .weight = weight});
 }
 

@@ -14,7 +14,9 @@ class Operands {
       : module_(module), function_(function), node_(node) {}
 
   bool has(size_t index) const { return index < node_.inputs.size() && node_.inputs[index] != kAbsent; }
+  size_t count() const { return node_.inputs.size(); }
   void expect_at_most(size_t count) const;
+  DType dtype(size_t index) const { return value(index).type.dtype; }
 
   // A dense tensor of at least one dimension.
   const Type& tensor(size_t index, DType dtype = DType::kF32) const;
@@ -22,6 +24,10 @@ class Operands {
   void expect(size_t index, const std::vector<Dim>& shape, DType dtype = DType::kF32) const;
   // The last dimension of a float tensor, which must be a positive constant.
   int64_t width(size_t index) const;
+  // The shape of a dense tensor of either type, which must have no symbol.
+  Shape fixed(size_t index) const;
+  // Returns `axis`, which that tensor must have.
+  size_t axis(size_t index, int64_t axis) const;
   const Packing& matrix(size_t index) const;
   // The node's state, which must be paged.
   const State& state() const;
@@ -41,6 +47,11 @@ inline Type with_width(Type type, int64_t width) {
   type.shape.back() = width;
   return type;
 }
+
+// Refuses a shape that kernels, which index with 32 bits, could not take.
+Type fixed_type(DType dtype, const Shape& shape);
+// As in PyTorch.
+std::vector<Dim> broadcast(std::vector<Dim> shape, std::vector<Dim> other);
 
 // Looks the node's op up and runs its `infer`.
 Types infer_types(const Module& module, const Function& function, const Node& node);

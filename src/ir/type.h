@@ -45,6 +45,8 @@ struct Type {
 
 using Shape = std::vector<int64_t>;
 
+inline constexpr size_t kMostAxes = 8;
+
 inline int64_t element_count(std::span<const int64_t> shape) {
   int64_t count = 1;
   for (const int64_t size : shape) count *= size;

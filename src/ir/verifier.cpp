@@ -22,7 +22,8 @@ void verify_weight(const Weight& weight) {
       refuse("the weight {} has the impossible shape {}", weight.name, to_string(weight.shape));
     }
   }
-  if (weight.packing && weight.shape != Shape{weight.packing->rows, weight.packing->columns}) {
+  if (weight.packing &&
+      (weight.dtype != DType::kF32 || weight.shape != Shape{weight.packing->rows, weight.packing->columns})) {
     refuse("the matrix {} has the shape {}", weight.name, to_string(weight.shape));
   }
 }
@@ -55,7 +56,7 @@ void verify_value(const Module& module, const Function& function, const Value& v
   if (value.weight < 0) return;
   if (!within(value.weight, module.weights.size())) refuse("weight {} does not exist", value.weight);
   const Shape& shape = module.weights[value.weight].shape;
-  if (value.type != Type{DType::kF32, {shape.begin(), shape.end()}}) {
+  if (value.type != Type{module.weights[value.weight].dtype, {shape.begin(), shape.end()}}) {
     refuse("the weight {} is used with another shape than its own", value.name);
   }
 }

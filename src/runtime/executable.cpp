@@ -28,9 +28,11 @@ Shape evaluate(const Function& function, const Type& type, std::span<const int64
   return shape;
 }
 
+bool only_renames(const Node& node) { return node.op == op::Reshape::kName || node.op == op::View::kName; }
+
 // The byte of its first input at which the node's result already lies, if it does.
 std::optional<int64_t> alias_offset(const Node& node, const std::vector<Tensor>& tensors) {
-  if (node.op == op::Reshape::kName) return 0;
+  if (only_renames(node)) return 0;
   if (node.op == op::TakeRows::kName && tensors[node.inputs[0]].shape == tensors[node.outputs[0]].shape)
     return 0;
   const auto slice = match<op::Slice>(&node);
@@ -48,7 +50,7 @@ Executable::Executable(Instance& instance, Function function)
   if (backend.supports(op::FusedAttention::kName)) fuse_attention(instance.module(), function_);
   if (backend.supports(op::FusedLinear::kName)) fuse_linears(function_);
   for (const Node& node : function_.nodes) {
-    if (node.op != op::Reshape::kName && !backend.supports(node.op))
+    if (!only_renames(node) && !backend.supports(node.op))
       refuse("{} cannot run '{}'. Use another --device", backend.description(), node.op);
   }
 }
@@ -102,8 +104,8 @@ Executable::Specialization& Executable::stage(const Call& call) {
     if (bytes == 0) continue;
     if (host != nullptr) {
       backend.write(input.region, *host);
-    } else {
-      backend.copy(std::get<Region>(call.arguments[i]).part(0, bytes), input.region);
+    } else if (const Region from = std::get<Region>(call.arguments[i]); from.buffer != input.region.buffer) {
+      backend.copy(from.part(0, bytes), input.region);
     }
   }
   if (specializations_.size() > kKeptPlans) {
@@ -126,7 +128,8 @@ Executable::Specialization Executable::specialize(const Call& call) {
   tensors.reserve(function_.values.size());
   for (const Value& value : function_.values) {
     tensors.push_back(value.weight >= 0 ? instance_.weight(value.weight)
-                                        : Tensor{.shape = evaluate(function_, value.type, call.symbols)});
+                                        : Tensor{.shape = evaluate(function_, value.type, call.symbols),
+                                                 .dtype = value.type.dtype});
   }
 
   // The nodes that have work to do, and for each value the one whose memory it uses.

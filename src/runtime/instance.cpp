@@ -65,7 +65,7 @@ void Instance::load_weights(std::span<const Bytes> weights, const InstanceOption
   for (size_t index = 0; index < module_.weights.size(); ++index) {
     const Weight& weight = module_.weights[index];
     INGOT_ASSERT(std::ssize(weights[index]) == weight.bytes());
-    Tensor& tensor = weights_.emplace_back(Tensor{.shape = weight.shape});
+    Tensor& tensor = weights_.emplace_back(Tensor{.shape = weight.shape, .dtype = weight.dtype});
     if (weight.packing) {
       tensor.matrix =
           matrices_.emplace_back(backend_.load_matrix({*weight.packing, weights[index].data()})).get();

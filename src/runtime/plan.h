@@ -43,6 +43,7 @@ struct Tensor {
   Shape shape;
   Region region;
   const LoadedMatrix* matrix = nullptr;
+  DType dtype = DType::kF32;
 
   explicit operator bool() const { return region.buffer != nullptr || matrix != nullptr; }
   int64_t elements() const { return element_count(shape); }
@@ -71,16 +72,13 @@ struct Plan {
   Region batch;  // its words; they change from run to run
 };
 
-// The strides, in elements, with which `shape` is read when broadcast to `rank` dimensions.
-inline Shape broadcast_strides(const Shape& shape, size_t rank) {
-  Shape strides(rank);
-  int64_t stride = 1;
-  for (size_t back = 1; back <= shape.size(); ++back) {
-    const int64_t size = shape[shape.size() - back];
-    strides[rank - back] = size == 1 ? 0 : stride;
-    stride *= size;
+// The entry for an op in a back end's table of kernels, or null.
+template <typename Kernel, size_t kCount>
+Kernel kernel_for(std::string_view op, const std::pair<std::string_view, Kernel> (&table)[kCount]) {
+  for (const auto& [name, kernel] : table) {
+    if (name == op) return kernel;
   }
-  return strides;
+  return nullptr;
 }
 
 }  // namespace ingot

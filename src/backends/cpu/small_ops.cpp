@@ -5,6 +5,7 @@
 #include "base/sampling.h"
 #include "ir/ops.h"
 #include "quant/packing.h"
+#include "runtime/walk.h"
 
 namespace ingot::cpu {
 namespace {

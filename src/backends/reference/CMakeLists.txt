@@ -1,3 +1,4 @@
 ingot_component(reference
-  SOURCES attention.cpp conformer.cpp kernels.cpp mixture.cpp recurrent.cpp reference_backend.cpp sample.cpp
+  SOURCES attention.cpp conformer.cpp elementwise.cpp image.cpp kernels.cpp layout.cpp mixture.cpp products.cpp
+          recurrent.cpp reductions.cpp reference_backend.cpp sample.cpp
   USES runtime)

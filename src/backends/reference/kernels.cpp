@@ -9,17 +9,6 @@
 namespace ingot::reference {
 namespace {
 
-float combine(op::Arithmetic arithmetic, float a, float b) {
-  using enum op::Arithmetic;
-  switch (arithmetic) {
-    case kAdd: return a + b;
-    case kSubtract: return a - b;
-    case kMultiply: return a * b;
-    case kDivide: return a / b;
-  }
-  return a;
-}
-
 // Sets each element of the step's result to element(row, column).
 void fill(const Step& step, auto element) {
   const Tensor& result = step.outputs[0];
@@ -46,21 +35,6 @@ void gated(const Step& step, const Plan& /*plan*/) {
   const Tensor& x = step.inputs[0];
   fill(step, [&](int64_t row, int64_t i) {
     return activate(activation, at(x, row, 2 * i)) * at(x, row, 2 * i + 1);
-  });
-}
-
-void binary(const Step& step, const Plan& /*plan*/) {
-  const op::Arithmetic arithmetic = step.options<op::Binary>().arithmetic;
-  const Shape& shape = step.outputs[0].shape;
-  const Shape a_strides = broadcast_strides(step.inputs[0].shape, shape.size());
-  const Shape b_strides = broadcast_strides(step.inputs[1].shape, shape.size());
-  fill(step, [&](int64_t row, int64_t column) {
-    int64_t rest = row * shape.back() + column, a = 0, b = 0;
-    for (size_t axis = shape.size(); axis-- > 0; rest /= shape[axis]) {
-      a += rest % shape[axis] * a_strides[axis];
-      b += rest % shape[axis] * b_strides[axis];
-    }
-    return combine(arithmetic, floats(step.inputs[0])[a], floats(step.inputs[1])[b]);
   });
 }
 
@@ -171,6 +145,24 @@ constexpr std::pair<std::string_view, Kernel> kKernels[] = {
     {op::CausalConv::kName, causal_conv},
     {op::GatedDelta::kName, gated_delta},
     {op::Mixture::kName, mixture},
+    {op::Math::kName, math},
+    {op::Where::kName, where},
+    {op::Transpose::kName, transpose},
+    {op::Narrow::kName, narrow},
+    {op::Overwrite::kName, overwrite},
+    {op::Expand::kName, expand},
+    {op::Concat::kName, concat},
+    {op::Iota::kName, iota},
+    {op::Gather::kName, gather},
+    {op::Scatter::kName, scatter},
+    {op::Reduce::kName, reduce},
+    {op::Cumulate::kName, cumulate},
+    {op::Softmax::kName, softmax},
+    {op::TopK::kName, top_k},
+    {op::Matmul::kName, matmul},
+    {op::Attend::kName, attend},
+    {op::Patches::kName, patches},
+    {op::Pool::kName, pool},
 };
 
 }  // namespace
@@ -197,11 +189,39 @@ void read_row(const Tensor& matrix, int64_t row, std::span<float> values) {
   decode_row(codes, packed.packing.format, values);
 }
 
-Kernel find_kernel(std::string_view op) {
-  for (const auto& [name, kernel] : kKernels) {
-    if (name == op) return kernel;
-  }
-  return nullptr;
+int64_t offset_of(const Tensor& tensor, const Shape& place) {
+  const size_t skipped = place.size() - tensor.shape.size();
+  int64_t offset = 0;
+  for (size_t axis = 0; axis < tensor.shape.size(); ++axis)
+    offset = offset * tensor.shape[axis] + (tensor.shape[axis] == 1 ? 0 : place[skipped + axis]);
+  return offset;
 }
+
+double element(const Tensor& tensor, const Shape& place) {
+  const int64_t offset = offset_of(tensor, place);
+  return tensor.dtype == DType::kF32 ? double{floats(tensor)[offset]} : integers(tensor)[offset];
+}
+
+void set_element(const Tensor& tensor, const Shape& place, double value) {
+  if (tensor.dtype == DType::kF32) {
+    floats(tensor)[offset_of(tensor, place)] = static_cast<float>(value);
+  } else {
+    integers(tensor)[offset_of(tensor, place)] = static_cast<int32_t>(static_cast<int64_t>(value));
+  }
+}
+
+void for_places(const Shape& shape, const std::function<void(const Shape&)>& visit) {
+  Shape place(shape.size());
+  for (int64_t left = element_count(shape); left > 0; --left) {
+    visit(place);
+    for (size_t axis = shape.size(); axis-- > 0 && ++place[axis] == shape[axis];) place[axis] = 0;
+  }
+}
+
+void fill_places(const Tensor& tensor, const std::function<double(const Shape&)>& value) {
+  for_places(tensor.shape, [&](const Shape& place) { set_element(tensor, place, value(place)); });
+}
+
+Kernel find_kernel(std::string_view op) { return kernel_for(op, kKernels); }
 
 }  // namespace ingot::reference

@@ -44,29 +44,78 @@ struct Gated {
   }
 };
 
-enum class Arithmetic : uint8_t { kAdd, kSubtract, kMultiply, kDivide };
-constexpr auto names_of(Arithmetic /*tag*/) { return std::array{"add", "subtract", "multiply", "divide"}; }
+// binary.comp numbers these alike. Integers wrap around, and give 0 when divided by 0.
+enum class Arithmetic : uint8_t {
+  kAdd,
+  kSubtract,
+  kMultiply,
+  kDivide,   // integers round towards zero
+  kMaximum,  // NaN if either is
+  kMinimum,
+  kRemainder,  // with the sign of b
+  kPower,      // of floats
+  kAngle,      // atan2(a, b), of floats
+  kEqual,      // comparisons give the integers 0 and 1
+  kLess,
+  kLessOrEqual,
+  kAnd,  // of the bits of integers
+  kOr,
+  kXor
+};
+constexpr auto names_of(Arithmetic /*tag*/) {
+  return std::array{"add",     "subtract",      "multiply", "divide", "maximum",
+                    "minimum", "remainder",     "power",    "angle",  "equal",
+                    "less",    "less_or_equal", "and",      "or",     "xor"};
+}
 
-// binary(a, b), broadcast as in PyTorch.
+// binary(a, b), both of one type, broadcast as in PyTorch.
 struct Binary {
   static constexpr const char* kName = "binary";
-  static constexpr size_t kMaxRank = 4;
   Arithmetic arithmetic = Arithmetic::kAdd;
 
   void fields(auto&& field) { field("arithmetic", arithmetic); }
-  static Types infer(const Operands& in) {
-    in.expect_at_most(2);
-    std::vector<Dim> shape = in.tensor(0).shape;
-    std::vector<Dim> other = in.tensor(1).shape;
-    if (shape.size() < other.size()) std::swap(shape, other);
-    if (shape.size() > kMaxRank) refuse("expected at most {} dimensions, found {}", kMaxRank, shape.size());
-    other.insert(other.begin(), shape.size() - other.size(), 1);
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (shape[axis] == 1) shape[axis] = other[axis];
-      if (other[axis] != 1 && other[axis] != shape[axis]) refuse("the sizes of axis {} differ", axis);
-    }
-    return {{DType::kF32, shape}};
-  }
+  Types infer(const Operands& in) const;
+};
+
+// math.comp numbers these alike.
+enum class MathFunction : uint8_t {
+  kExp,
+  kExpMinusOne,
+  kLog,
+  kLogOnePlus,
+  kSqrt,
+  kInverseSqrt,
+  kSin,
+  kCos,
+  kErf,
+  kAbs,
+  kFloor,
+  kRound,  // ties go to even
+  kTruncate,
+  kToFloat,   // the only one that takes integers
+  kToInteger  // rounds towards zero and saturates; NaN gives 0
+};
+constexpr auto names_of(MathFunction /*tag*/) {
+  return std::array{"exp",          "exp_minus_one", "log",      "log_one_plus", "sqrt",
+                    "inverse_sqrt", "sin",           "cos",      "erf",          "abs",
+                    "floor",        "round",         "truncate", "to_float",     "to_integer"};
+}
+
+// math(x) applies a function that, unlike an activation, no product takes in.
+struct Math {
+  static constexpr const char* kName = "math";
+  MathFunction function = MathFunction::kExp;
+
+  void fields(auto&& field) { field("function", function); }
+  Types infer(const Operands& in) const;
+};
+
+// where(condition, a, b) is a where the integer condition is not 0, and b elsewhere. All three broadcast.
+struct Where {
+  static constexpr const char* kName = "where";
+
+  void fields(auto&& /*field*/) {}
+  static Types infer(const Operands& in);
 };
 
 }  // namespace ingot::op

@@ -62,7 +62,7 @@ inline void binary(op::Arithmetic arithmetic, const float* a, int64_t a_step, co
       case op::Arithmetic::kAdd: return vector.store(left + right, to + at);
       case op::Arithmetic::kSubtract: return vector.store(left - right, to + at);
       case op::Arithmetic::kMultiply: return vector.store(left * right, to + at);
-      case op::Arithmetic::kDivide: return vector.store(left / right, to + at);
+      default: return vector.store(left / right, to + at);
     }
   });
 }

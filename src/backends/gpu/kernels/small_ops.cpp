@@ -1,4 +1,5 @@
 #include "backends/gpu/kernels/kernels.h"
+#include "runtime/walk.h"
 
 namespace ingot::gpu {
 namespace {
@@ -24,7 +25,7 @@ void gated(Planner& planner, const Step& step, const Plan& /*plan*/) {
 }
 
 void binary(Planner& planner, const Step& step, const Plan& /*plan*/) {
-  constexpr size_t kRank = op::Binary::kMaxRank;
+  constexpr size_t kRank = 4;
   Shape shape = step.outputs[0].shape;
   shape.insert(shape.begin(), kRank - shape.size(), 1);
   std::vector<Word> parameters(shape.begin(), shape.end());

@@ -1,0 +1,90 @@
+#include <cmath>
+
+#include "backends/reference/kernels.h"
+
+namespace ingot::reference {
+namespace {
+
+using op::Arithmetic;
+
+double combine_floats(Arithmetic arithmetic, double a, double b) {
+  using enum Arithmetic;
+  const bool either_is_nan = std::isnan(a) || std::isnan(b);
+  const double rest = std::fmod(a, b);
+  switch (arithmetic) {
+    case kAdd: return a + b;
+    case kSubtract: return a - b;
+    case kMultiply: return a * b;
+    case kDivide: return a / b;
+    case kMaximum: return either_is_nan ? NAN : std::max(a, b);
+    case kMinimum: return either_is_nan ? NAN : std::min(a, b);
+    case kRemainder: return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+    case kPower: return std::pow(a, b);
+    case kAngle: return std::atan2(a, b);
+    case kEqual: return a == b ? 1 : 0;
+    case kLess: return a < b ? 1 : 0;
+    default: return a <= b ? 1 : 0;
+  }
+}
+
+int32_t combine_integers(Arithmetic arithmetic, int64_t a, int64_t b) {
+  using enum Arithmetic;
+  switch (arithmetic) {
+    case kMultiply: return static_cast<int32_t>(a * b);
+    case kDivide: return b == 0 ? 0 : static_cast<int32_t>(a / b);
+    case kRemainder: return b == 0 ? 0 : static_cast<int32_t>((a % b + b) % b);
+    case kAnd: return static_cast<int32_t>(a & b);
+    case kOr: return static_cast<int32_t>(a | b);
+    case kXor: return static_cast<int32_t>(a ^ b);
+    default:
+      return static_cast<int32_t>(
+          static_cast<int64_t>(combine_floats(arithmetic, static_cast<double>(a), static_cast<double>(b))));
+  }
+}
+
+double apply(op::MathFunction function, double x) {
+  using enum op::MathFunction;
+  switch (function) {
+    case kExp: return std::exp(x);
+    case kExpMinusOne: return std::expm1(x);
+    case kLog: return std::log(x);
+    case kLogOnePlus: return std::log1p(x);
+    case kSqrt: return std::sqrt(x);
+    case kInverseSqrt: return 1 / std::sqrt(x);
+    case kSin: return std::sin(x);
+    case kCos: return std::cos(x);
+    case kErf: return std::erf(x);
+    case kAbs: return std::abs(x);
+    case kFloor: return std::floor(x);
+    case kRound: return std::nearbyint(x);
+    case kTruncate: return std::trunc(x);
+    case kToFloat: return x;
+    case kToInteger: return std::isnan(x) ? 0 : std::clamp<double>(std::trunc(x), INT32_MIN, INT32_MAX);
+  }
+  return x;
+}
+
+}  // namespace
+
+void binary(const Step& step, const Plan& /*plan*/) {
+  const Arithmetic arithmetic = step.options<op::Binary>().arithmetic;
+  fill_places(step.outputs[0], [&](const Shape& place) -> double {
+    const double a = element(step.inputs[0], place), b = element(step.inputs[1], place);
+    if (step.inputs[0].dtype == DType::kF32) return combine_floats(arithmetic, a, b);
+    return combine_integers(arithmetic, static_cast<int64_t>(a), static_cast<int64_t>(b));
+  });
+}
+
+void math(const Step& step, const Plan& /*plan*/) {
+  const op::MathFunction function = step.options<op::Math>().function;
+  fill_places(step.outputs[0],
+              [&](const Shape& place) { return apply(function, element(step.inputs[0], place)); });
+}
+
+void where(const Step& step, const Plan& /*plan*/) {
+  fill_places(step.outputs[0], [&](const Shape& place) {
+    return element(step.inputs[element(step.inputs[0], place) != 0 ? 1 : 2], place);
+  });
+}
+
+}  // namespace ingot::reference

@@ -1,0 +1,58 @@
+// Ops that run along one axis, which must not be empty. Their shapes are fixed: see Node::formulas.
+#pragma once
+
+#include <array>
+
+#include "ir/op.h"
+
+namespace ingot::op {
+
+// reduce.comp numbers these alike. The last two give the first place of the extreme, as an integer.
+enum class Reduction : uint8_t { kSum, kMean, kProduct, kMaximum, kMinimum, kArgMaximum, kArgMinimum };
+constexpr auto names_of(Reduction /*tag*/) {
+  return std::array{"sum", "mean", "product", "maximum", "minimum", "arg_maximum", "arg_minimum"};
+}
+
+// reduce(x) leaves the axis with a size of 1. A mean takes floats, and the others either type. A NaN counts
+// as the extreme.
+struct Reduce {
+  static constexpr const char* kName = "reduce";
+  Reduction reduction = Reduction::kSum;
+  int64_t axis = 0;
+
+  void fields(auto&& field) {
+    field("reduction", reduction);
+    field("axis", axis);
+  }
+  Types infer(const Operands& in) const;
+};
+
+// cumulate(x) is the running sum, of either type.
+struct Cumulate {
+  static constexpr const char* kName = "cumulate";
+  int64_t axis = 0;
+
+  void fields(auto&& field) { field("axis", axis); }
+  Types infer(const Operands& in) const;
+};
+
+// softmax(x), along the last axis. A row that is all -infinity gives zeros, or -infinity as their logarithm.
+struct Softmax {
+  static constexpr const char* kName = "softmax";
+  bool logarithm = false;
+
+  void fields(auto&& field) { field("logarithm", logarithm); }
+  static Types infer(const Operands& in);
+};
+
+// top_k(x) has two results: the `count` largest along the last axis, in falling order, and their places. NaN
+// is the largest, and equals keep their order.
+struct TopK {
+  static constexpr const char* kName = "top_k";
+  int64_t count = 1;
+
+  void fields(auto&& field) { field("count", count); }
+  Types infer(const Operands& in) const;
+};
+
+}  // namespace ingot::op
