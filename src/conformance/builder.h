@@ -61,6 +61,7 @@ Format format_named(std::string_view name);
 std::string label(Format format);
 
 void add_small_cases(std::vector<Case>& cases);
+void add_tensor_cases(std::vector<Case>& cases);
 void add_linear_cases(std::vector<Case>& cases);
 void add_attention_cases(std::vector<Case>& cases);
 void add_conformer_cases(std::vector<Case>& cases);

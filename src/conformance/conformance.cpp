@@ -193,6 +193,7 @@ const std::vector<Case>& all_cases() {
   static const std::vector<Case> kCases = [] {
     std::vector<Case> cases;
     add_small_cases(cases);
+    add_tensor_cases(cases);
     add_linear_cases(cases);
     add_attention_cases(cases);
     add_conformer_cases(cases);

@@ -21,7 +21,12 @@ StepCost cost_of(const Step& step, const Batch& batch) {
       operations += 2.0 * static_cast<double>(step.outputs[0].rows()) * static_cast<double>(input.elements());
     }
   }
-  if (step.state != nullptr && !step.state->is_paged()) {
+  if (step.node->op == op::Matmul::kName) {
+    operations += 2.0 * static_cast<double>(step.outputs[0].elements() * step.inputs[0].width());
+  } else if (step.node->op == op::Attend::kName) {
+    const int64_t keys = step.inputs[op::Attend::kK].shape[1];
+    operations += 2.0 * static_cast<double>((step.inputs[0].elements() + step.outputs[0].elements()) * keys);
+  } else if (step.state != nullptr && !step.state->is_paged()) {
     bytes += 2 * std::ssize(batch) * step.state->slot_bytes();
   } else if (step.state != nullptr && !step.outputs.empty()) {
     const bool causal = step.node->attributes["causal"] == Json(true);

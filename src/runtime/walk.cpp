@@ -65,6 +65,8 @@ Walk batch_walk(const Step& step) {
   return {{shape.begin(), shape.end() - 2}, strides};
 }
 
+Move whole_move(const Step& step) { return {0, {{step.outputs[0].elements()}, {{1}, {1}}}}; }
+
 std::vector<Move> moves_of(const Step& step) {
   const Shape& result = step.outputs[0].shape;
   const Shape& first = step.inputs[0].shape;
@@ -86,7 +88,7 @@ std::vector<Move> moves_of(const Step& step) {
   } else if (const auto narrow = match<op::Narrow>(step.node)) {
     take(from.along(narrow->axis, narrow->start, narrow->step));
   } else if (const auto overwrite = match<op::Overwrite>(step.node)) {
-    take(from);
+    moves.push_back(whole_move(step));
     put(1, Cursor(result).along(overwrite->axis, overwrite->start, overwrite->step));
   } else if (const auto concat = match<op::Concat>(step.node)) {
     int64_t start = 0;

@@ -38,6 +38,8 @@ struct Move {
   int64_t to = 0;
 };
 
+// All of the first input, to a result of the same shape.
+Move whole_move(const Step& step);
 // What a `transpose`, `narrow`, `overwrite`, `expand` or `concat` comes to, in order. None is empty.
 std::vector<Move> moves_of(const Step& step);
 

@@ -18,7 +18,7 @@ target_compile_options(ingot_cpu_kernels PRIVATE -O2)
 ingot_warnings(ingot_cpu_kernels)
 
 ingot_component(cpu
-  SOURCES attention.cpp conformer.cpp cpu_backend.cpp linear.cpp machine.cpp mixture.cpp recurrent.cpp
-          small_ops.cpp
+  SOURCES attention.cpp conformer.cpp cpu_backend.cpp elementwise.cpp image.cpp layout.cpp linear.cpp loops.cpp
+          machine.cpp mixture.cpp products.cpp recurrent.cpp reductions.cpp small_ops.cpp
   USES base quant ir runtime
   PRIVATE ingot_cpu_kernels Threads::Threads)

@@ -63,6 +63,14 @@ struct Product {
   float* result = nullptr;
 };
 
+// The right-hand side of a product of activations.
+struct DenseProduct {
+  const float* panels = nullptr;  // each is [depth][kPanelRows]
+  int64_t panel_stride = 0;
+  int64_t depth = 0;
+  int64_t columns = 0;
+};
+
 struct Range {
   int64_t first = 0;
   int64_t last = 0;  // excluded
@@ -131,6 +139,8 @@ struct Kernels {
   // `rows` starts a tile.
   void (*multiply)(const Product& product, Range rows, Range panels);
   void (*multiply_stripes)(const Product& product, Range stripes);
+  void (*multiply_dense)(const DenseProduct& product, int64_t rows, const float* x, int64_t x_stride,
+                         float* result, int64_t result_stride);
 
   void (*remember)(const HeadCache& cache, int64_t position, const float* key, const float* value);
   void (*attend)(const HeadCache& cache, const QueryTile& tile);
@@ -141,7 +151,9 @@ struct Kernels {
   void (*rotate)(const float* from, int64_t size, const float* rotary, int64_t pairs, float* to);
   void (*unary)(const float* from, int64_t size, const op::Unary& options, float* to);
   void (*gated)(const float* from, int64_t pairs, op::Activation activation, float* to);
-  // An operand with a step of 0 is one number.
+  // to = exp(from - largest)
+  SoftmaxState (*exponentiate)(const float* from, int64_t size, float* to);
+  // Up to kMinimum. An operand with a step of 0 is one number.
   void (*binary)(op::Arithmetic arithmetic, const float* a, int64_t a_step, const float* b, int64_t b_step,
                  int64_t size, float* to);
   // to += from * factor

@@ -1,27 +1,13 @@
 // The ops that work a row at a time.
 #include <cmath>
 
-#include "backends/cpu/task.h"
+#include "backends/cpu/loops.h"
 #include "base/sampling.h"
 #include "ir/ops.h"
 #include "quant/packing.h"
-#include "runtime/walk.h"
 
 namespace ingot::cpu {
 namespace {
-
-// Less work than this, in elements that are merely copied, is done before another thread could have started.
-constexpr int64_t kLeastWorkToShare = 8192;
-
-// Calls body(row, thread) for each row, where a row is about `cost` elements of work.
-Task for_rows(const TaskContext& context, int64_t rows, int64_t cost, auto body) {
-  const int64_t bundle = ceil_div(kLeastWorkToShare, cost);
-  return [=, &pool = context.workers.pool]() mutable {
-    pool.run(ceil_div(rows, bundle), rows, [&](int64_t first, int64_t last, int thread) {
-      for (int64_t row = first * bundle; row < std::min(last * bundle, rows); ++row) body(row, thread);
-    });
-  };
-}
 
 // Calls body(row, input, result) with the start of each row of the first input and of the result.
 Task map_rows(const TaskContext& context, auto body) {
@@ -96,26 +82,6 @@ Task unfold(const TaskContext& context) {
                   });
 }
 
-Task binary(const TaskContext& context) {
-  const Step& step = context.step;
-  const op::Arithmetic arithmetic = step.options<op::Binary>().arithmetic;
-  const Shape shape = step.outputs[0].shape;
-  const Shape a_strides = broadcast_strides(step.inputs[0].shape, shape.size());
-  const Shape b_strides = broadcast_strides(step.inputs[1].shape, shape.size());
-  const float *a = floats(step.inputs[0]), *b = floats(step.inputs[1]);
-  float* result = floats(step.outputs[0]);
-  const auto kernel = context.kernels.binary;
-  return for_rows(context, step.outputs[0].rows(), shape.back(), [=](int64_t row, int /*thread*/) {
-    int64_t rest = row, a_at = 0, b_at = 0;
-    for (size_t axis = shape.size() - 1; axis-- > 0; rest /= shape[axis]) {
-      a_at += rest % shape[axis] * a_strides[axis];
-      b_at += rest % shape[axis] * b_strides[axis];
-    }
-    kernel(arithmetic, a + a_at, a_strides.back(), b + b_at, b_strides.back(), shape.back(),
-           result + row * shape.back());
-  });
-}
-
 Task rotary(const TaskContext& context) {
   constexpr int64_t kSineCost = 64;
   const Step& step = context.step;
@@ -188,7 +154,7 @@ Task sample(const TaskContext& context) {
 }
 
 constexpr std::pair<std::string_view, TaskMaker> kSmallOps[] = {
-    {op::Binary::kName, binary},
+    {op::Binary::kName, make_binary},
     {op::Embed::kName, embed},
     {op::Gated::kName, gated},
     {op::Norm::kName, norm},
@@ -204,15 +170,28 @@ constexpr std::pair<std::string_view, TaskMaker> kSmallOps[] = {
     {op::CausalConv::kName, make_causal_conv},
     {op::GatedDelta::kName, make_gated_delta},
     {op::Mixture::kName, make_mixture},
+    {op::Transpose::kName, make_moves},
+    {op::Narrow::kName, make_moves},
+    {op::Overwrite::kName, make_moves},
+    {op::Expand::kName, make_moves},
+    {op::Concat::kName, make_moves},
+    {op::Math::kName, make_math},
+    {op::Where::kName, make_where},
+    {op::Iota::kName, make_iota},
+    {op::Gather::kName, make_gather},
+    {op::Scatter::kName, make_scatter},
+    {op::Reduce::kName, make_reduce},
+    {op::Cumulate::kName, make_cumulate},
+    {op::Softmax::kName, make_softmax},
+    {op::TopK::kName, make_top_k},
+    {op::Matmul::kName, make_matmul},
+    {op::Attend::kName, make_attend},
+    {op::Patches::kName, make_patches},
+    {op::Pool::kName, make_pool},
 };
 
 }  // namespace
 
-TaskMaker find_small_op(std::string_view op) {
-  for (const auto& [name, maker] : kSmallOps) {
-    if (name == op) return maker;
-  }
-  return nullptr;
-}
+TaskMaker find_small_op(std::string_view op) { return kernel_for(op, kSmallOps); }
 
 }  // namespace ingot::cpu

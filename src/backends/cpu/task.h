@@ -69,6 +69,21 @@ Task make_relative_attention(const TaskContext& context);
 Task make_causal_conv(const TaskContext& context);
 Task make_gated_delta(const TaskContext& context);
 Task make_mixture(const TaskContext& context);
+Task make_binary(const TaskContext& context);
+Task make_moves(const TaskContext& context);
+Task make_math(const TaskContext& context);
+Task make_where(const TaskContext& context);
+Task make_iota(const TaskContext& context);
+Task make_gather(const TaskContext& context);
+Task make_scatter(const TaskContext& context);
+Task make_reduce(const TaskContext& context);
+Task make_cumulate(const TaskContext& context);
+Task make_softmax(const TaskContext& context);
+Task make_top_k(const TaskContext& context);
+Task make_matmul(const TaskContext& context);
+Task make_attend(const TaskContext& context);
+Task make_patches(const TaskContext& context);
+Task make_pool(const TaskContext& context);
 // Null if the op is none of those in small_ops.cpp.
 TaskMaker find_small_op(std::string_view op);
 

@@ -53,6 +53,23 @@ HWY_NOINLINE inline void gated(const float* from, int64_t pairs, op::Activation 
   });
 }
 
+inline SoftmaxState exponentiate(const float* from, int64_t size, float* to) {
+  // Finite, so that a row of -infinity gives zeros.
+  Floats largest = splat(hwy::LowestValue<float>());
+  for_vectors(size, [&](int64_t at, auto vector) {
+    largest =
+        hn::Max(largest, hn::IfThenElse(hn::FirstN(kF32, vector.count()), vector.load(from + at), largest));
+  });
+  largest = hn::MaxOfLanes(kF32, largest);
+  Floats totals = splat(0);
+  for_vectors(size, [&](int64_t at, auto vector) {
+    const Floats weights = exp_nonpositive(vector.load(from + at) - largest);
+    totals += hn::IfThenElseZero(hn::FirstN(kF32, vector.count()), weights);
+    vector.store(weights, to + at);
+  });
+  return {hn::GetLane(largest), hn::ReduceSum(kF32, totals)};
+}
+
 inline void binary(op::Arithmetic arithmetic, const float* a, int64_t a_step, const float* b, int64_t b_step,
                    int64_t size, float* to) {
   for_vectors(size, [=](int64_t at, auto vector) {
@@ -62,8 +79,12 @@ inline void binary(op::Arithmetic arithmetic, const float* a, int64_t a_step, co
       case op::Arithmetic::kAdd: return vector.store(left + right, to + at);
       case op::Arithmetic::kSubtract: return vector.store(left - right, to + at);
       case op::Arithmetic::kMultiply: return vector.store(left * right, to + at);
-      default: return vector.store(left / right, to + at);
+      case op::Arithmetic::kDivide: return vector.store(left / right, to + at);
+      default: break;
     }
+    const Floats extreme =
+        arithmetic == op::Arithmetic::kMaximum ? hn::Max(left, right) : hn::Min(left, right);
+    vector.store(hn::IfThenElse(hn::IsEitherNaN(left, right), left + right, extreme), to + at);
   });
 }
 

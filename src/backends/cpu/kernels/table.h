@@ -2,6 +2,7 @@
 
 #include "backends/cpu/kernels/attention.h"
 #include "backends/cpu/kernels/delta.h"
+#include "backends/cpu/kernels/dense.h"
 #include "backends/cpu/kernels/product.h"
 
 namespace ingot::cpu {
@@ -16,6 +17,7 @@ consteval Kernels make_kernels(const char* variant, const char* title) {
           .stage_row = stage_row,
           .multiply = multiply<Dot>,
           .multiply_stripes = multiply_stripes<Dot>,
+          .multiply_dense = multiply_dense,
           .remember = remember,
           .attend = attend,
           .delta = delta,
@@ -23,6 +25,7 @@ consteval Kernels make_kernels(const char* variant, const char* title) {
           .rotate = rotate,
           .unary = unary,
           .gated = gated,
+          .exponentiate = exponentiate,
           .binary = binary,
           .add_scaled = add_scaled,
           .add_product = add_product,

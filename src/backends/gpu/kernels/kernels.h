@@ -41,6 +41,32 @@ void fused_linear(Planner& planner, const Step& step, const Plan& plan);
 void causal_conv(Planner& planner, const Step& step, const Plan& plan);
 void gated_delta(Planner& planner, const Step& step, const Plan& plan);
 void mixture(Planner& planner, const Step& step, const Plan& plan);
+void moves(Planner& planner, const Step& step, const Plan& plan);
+void iota(Planner& planner, const Step& step, const Plan& plan);
+void gather(Planner& planner, const Step& step, const Plan& plan);
+void scatter(Planner& planner, const Step& step, const Plan& plan);
+void reduce(Planner& planner, const Step& step, const Plan& plan);
+void cumulate(Planner& planner, const Step& step, const Plan& plan);
+void softmax(Planner& planner, const Step& step, const Plan& plan);
+void top_k(Planner& planner, const Step& step, const Plan& plan);
+void matmul(Planner& planner, const Step& step, const Plan& plan);
+void attend(Planner& planner, const Step& step, const Plan& plan);
+void patches(Planner& planner, const Step& step, const Plan& plan);
+void pool(Planner& planner, const Step& step, const Plan& plan);
+
+struct SoftmaxRows {
+  Region scores;
+  int64_t count = 0;
+  int64_t width = 0;
+  bool logarithm = false;
+  // For `attend`, whose rows are [batch, heads, queries].
+  op::Attend attend;
+  Tensor mask;
+  int64_t heads = 1;
+  int64_t queries = 1;
+  int64_t first_query = 0;
+};
+void launch_softmax(Planner& planner, const SoftmaxRows& rows, Region result);
 void launch_norm(Planner& planner, const op::Norm& norm, const Tensor& x, const Tensor& gain,
                  const Tensor& shift, Region result);
 

@@ -1,5 +1,5 @@
 #include "backends/gpu/kernels/kernels.h"
-#include "runtime/walk.h"
+#include "backends/gpu/kernels/walk.h"
 
 namespace ingot::gpu {
 namespace {
@@ -24,29 +24,39 @@ void gated(Planner& planner, const Step& step, const Plan& /*plan*/) {
               {step.outputs[0].elements()});
 }
 
-void binary(Planner& planner, const Step& step, const Plan& /*plan*/) {
-  constexpr size_t kRank = 4;
-  Shape shape = step.outputs[0].shape;
-  shape.insert(shape.begin(), kRank - shape.size(), 1);
-  std::vector<Word> parameters(shape.begin(), shape.end());
-  for (const Tensor& input : step.inputs) {
-    for (const int64_t stride : broadcast_strides(input.shape, kRank)) parameters.emplace_back(stride);
-  }
-  parameters.emplace_back(element_count(shape));
-  elementwise(planner, step, "binary", 2, {step.options<op::Binary>().arithmetic}, parameters);
+// The same, for a shader that broadcasts the inputs.
+void broadcasting(Planner& planner, const Step& step, std::string_view shader, std::vector<Word> constants) {
+  Launch launch = with_walk(broadcast_walk(step), kMostAxes, {.constants = std::move(constants)});
+  elementwise(planner, step, shader, step.inputs.size(), std::move(launch.constants),
+              std::move(launch.parameters));
 }
 
-void gather(Planner& planner, const Step& step, bool chosen, int64_t start) {
+void binary(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  broadcasting(planner, step, "binary",
+               {step.options<op::Binary>().arithmetic, step.inputs[0].dtype == DType::kI32});
+}
+
+void where(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  broadcasting(planner, step, "where", {});
+}
+
+void math(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  elementwise(planner, step, "math", 1, {step.options<op::Math>().function}, {step.outputs[0].elements()});
+}
+
+void copy_columns(Planner& planner, const Step& step, bool chosen, int64_t start) {
   const Tensor& x = step.inputs[0];
   const Tensor& y = step.outputs[0];
   elementwise(planner, step, "gather", 2, {chosen}, {y.elements(), y.width(), start, x.rows(), x.width()});
 }
 
 void slice(Planner& planner, const Step& step, const Plan& /*plan*/) {
-  gather(planner, step, false, step.options<op::Slice>().start);
+  copy_columns(planner, step, false, step.options<op::Slice>().start);
 }
 
-void take_rows(Planner& planner, const Step& step, const Plan& /*plan*/) { gather(planner, step, true, 0); }
+void take_rows(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  copy_columns(planner, step, true, 0);
+}
 
 void unfold(Planner& planner, const Step& step, const Plan& /*plan*/) {
   const auto options = step.options<op::Unfold>();
@@ -152,6 +162,24 @@ constexpr std::pair<std::string_view, Kernel> kKernels[] = {
     {op::CausalConv::kName, causal_conv},
     {op::GatedDelta::kName, gated_delta},
     {op::Mixture::kName, mixture},
+    {op::Transpose::kName, moves},
+    {op::Narrow::kName, moves},
+    {op::Overwrite::kName, moves},
+    {op::Expand::kName, moves},
+    {op::Concat::kName, moves},
+    {op::Math::kName, math},
+    {op::Where::kName, where},
+    {op::Iota::kName, iota},
+    {op::Gather::kName, gather},
+    {op::Scatter::kName, scatter},
+    {op::Reduce::kName, reduce},
+    {op::Cumulate::kName, cumulate},
+    {op::Softmax::kName, softmax},
+    {op::TopK::kName, top_k},
+    {op::Matmul::kName, matmul},
+    {op::Attend::kName, attend},
+    {op::Patches::kName, patches},
+    {op::Pool::kName, pool},
 };
 
 }  // namespace
@@ -172,11 +200,6 @@ void launch_norm(Planner& planner, const op::Norm& norm, const Tensor& x, const 
                   .groups = {std::min(runs, kMostGroups), 1, 1}});
 }
 
-Kernel find_kernel(std::string_view op) {
-  for (const auto& [name, kernel] : kKernels) {
-    if (name == op) return kernel;
-  }
-  return nullptr;
-}
+Kernel find_kernel(std::string_view op) { return kernel_for(op, kKernels); }
 
 }  // namespace ingot::gpu

@@ -26,6 +26,11 @@ foreach(name add_splits attention attention_merge binary causal_conv delta_scan 
              mixture_combine mixture_group read_all rope rotary sample_scan unary unfold)
   shader(${name})
 endforeach()
+# Those that only imported models need.
+foreach(name cumulate gather_along iota math matmul_dense move patches pool reduce_axis scatter_along softmax top_k
+             where)
+  shader(${name})
+endforeach()
 # These reduce through shared memory, or as NAME_subgroups through subgroup operations.
 foreach(name attention_append delta_gate matvec mixture_route norm relative_attention sample_pick)
   shader(${name})

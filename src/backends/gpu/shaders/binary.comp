@@ -1,22 +1,105 @@
 #version 450
 #include "prelude.glsl"
+#include "special.glsl"
 
-layout(constant_id = 2) const uint ARITHMETIC = 0;  // an op::Arithmetic
-layout(push_constant) uniform Parameters { uvec4 shape, a_strides, b_strides; uint count; };
-INPUT(0, float, a);
-INPUT(1, float, b);
-OUTPUT(2, float, y);
+const uint AXES = 8;
+layout(push_constant) uniform Parameters { uint spans[8]; uint strides[16]; };
+#include "walk.glsl"
+layout(constant_id = 3) const uint ARITHMETIC = 0;  // an op::Arithmetic
+layout(constant_id = 4) const bool INTEGERS = false;
+INPUT(0, uint, left);
+INPUT(1, uint, right);
+OUTPUT(2, uint, y);
 
-uint index(uvec4 at, uvec4 strides) {
-  uvec4 steps = at * strides;
-  return steps.x + steps.y + steps.z + steps.w;
+const uint FIRST_COMPARISON = 9;
+
+// A GPU's quotient may be a little off, and so fall on the wrong side of an integer.
+float float_remainder(float a, float b) {
+  float rest = a - floor(a / b) * b;
+  if (rest != 0.0 && (rest < 0.0) != (b < 0.0)) rest += b;
+  return abs(rest) >= abs(b) ? rest - b : rest;
+}
+
+// GLSL's pow is undefined unless the base is positive.
+float power(float a, float b) {
+  if (b == 0.0 || a == 1.0) return 1.0;
+  if (a == 0.0) return b > 0.0 ? 0.0 : infinity();
+  if (a < 0.0 && b != floor(b)) return not_a_number();
+  float size = pow(abs(a), b);
+  return a < 0.0 && b * 0.5 != floor(b * 0.5) ? -size : size;
+}
+
+// GLSL's atan need only be within 5e-4.
+float angle(float up, float along) {
+  const float PI = 3.14159265359;
+  float ratio = up == 0.0 ? 0.0 : min(abs(up), abs(along)) / max(abs(up), abs(along));
+  // Two halvings leave an angle so small that the series is short.
+  UNROLLED(halving, 2) ratio /= 1.0 + sqrt(1.0 + ratio * ratio);
+  float square = ratio * ratio;
+  float size = 4.0 * ratio * (1.0 - square * (1.0 / 3.0 - square * (0.2 - square * (1.0 / 7.0 - square / 9.0))));
+  if (abs(up) > abs(along)) size = 0.5 * PI - size;
+  if (floatBitsToUint(along) >= 0x80000000u) size = PI - size;
+  return floatBitsToUint(up) >= 0x80000000u ? -size : size;
+}
+
+float combine_floats(float a, float b) {
+  switch (ARITHMETIC) {
+    case 0: return a + b;
+    case 1: return a - b;
+    case 2: return a * b;
+    case 3: return a / b;
+    case 4: return is_nan(a) || is_nan(b) ? not_a_number() : max(a, b);
+    case 5: return is_nan(a) || is_nan(b) ? not_a_number() : min(a, b);
+    case 6: return float_remainder(a, b);
+    case 7: return power(a, b);
+    default: return angle(a, b);
+  }
+}
+
+bool compare_floats(float a, float b) {
+  if (is_nan(a) || is_nan(b)) return false;
+  return ARITHMETIC == 9 ? a == b : ARITHMETIC == 10 ? a < b : a <= b;
+}
+
+// Through magnitudes, since division of negative integers is undefined in places.
+uint magnitude(int a) { return a < 0 ? 0u - uint(a) : uint(a); }
+uint quotient(int a, int b) {
+  uint size = b == 0 ? 0u : magnitude(a) / magnitude(b);
+  return (a < 0) != (b < 0) ? 0u - size : size;
+}
+
+uint integer_remainder(int a, int b) {
+  int rest = b == 0 ? 0 : int(uint(a) - quotient(a, b) * uint(b));
+  return uint(rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest);
+}
+
+uint combine_integers(uint a, uint b) {
+  switch (ARITHMETIC) {
+    case 0: return a + b;
+    case 1: return a - b;
+    case 2: return a * b;
+    case 3: return quotient(int(a), int(b));
+    case 4: return int(a) > int(b) ? a : b;
+    case 5: return int(a) < int(b) ? a : b;
+    case 6: return integer_remainder(int(a), int(b));
+    case 9: return uint(a == b);
+    case 10: return uint(int(a) < int(b));
+    case 11: return uint(int(a) <= int(b));
+    case 12: return a & b;
+    case 13: return a | b;
+    default: return a ^ b;
+  }
 }
 
 void main() {
-  FOR_EACH(i, count) {
-    uvec4 at = uvec4(i / (shape.y * shape.z * shape.w), i / (shape.z * shape.w), i / shape.w, i) % shape;
-    float left = a[index(at, a_strides)];
-    float right = b[index(at, b_strides)];
-    y[i] = ARITHMETIC == 0 ? left + right : ARITHMETIC == 1 ? left - right : ARITHMETIC == 2 ? left * right : left / right;
+  FOR_EACH(i, walk_places()) {
+    uint a = left[walk_position(0, i)], b = right[walk_position(1, i)];
+    if (INTEGERS) {
+      y[i] = combine_integers(a, b);
+    } else if (ARITHMETIC >= FIRST_COMPARISON) {
+      y[i] = uint(compare_floats(uintBitsToFloat(a), uintBitsToFloat(b)));
+    } else {
+      y[i] = floatBitsToUint(combine_floats(uintBitsToFloat(a), uintBitsToFloat(b)));
+    }
   }
 }

@@ -1,0 +1,36 @@
+// Ways to share a step's elements among the threads.
+#pragma once
+
+#include <array>
+
+#include "backends/cpu/task.h"
+#include "runtime/walk.h"
+
+namespace ingot::cpu {
+
+// Less work than this, in elements that are merely copied, is done before another thread could have started.
+inline constexpr int64_t kLeastWorkToShare = 8192;
+
+// Calls body(row, thread) for each row, where a row is about `cost` elements of work.
+Task for_rows(const TaskContext& context, int64_t rows, int64_t cost, auto body) {
+  const int64_t bundle = ceil_div(kLeastWorkToShare, std::max<int64_t>(cost, 1));
+  return [=, &pool = context.workers.pool]() mutable {
+    pool.run(ceil_div(rows, bundle), rows, [&](int64_t first, int64_t last, int thread) {
+      for (int64_t row = first * bundle; row < std::min(last * bundle, rows); ++row) body(row, thread);
+    });
+  };
+}
+
+// A stretch of a walk's last axis.
+struct Run {
+  int64_t index = 0;  // of its first place
+  int64_t count = 0;
+  std::array<int64_t, 3> at{};  // its start in each tensor
+  std::array<int64_t, 3> step{};
+};
+
+// Calls body(run) on runs that cover the walk. They come in tiles of the last two axes, which saves dividing
+// for each short row and lets a transposition use whole cache lines.
+Task for_runs(const TaskContext& context, const Walk& walk, std::function<void(const Run&)> body);
+
+}  // namespace ingot::cpu

@@ -1,0 +1,137 @@
+#include "ir/ops/reductions.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "backends/cpu/loops.h"
+
+namespace ingot::cpu {
+namespace {
+
+// Lines that lie side by side and are followed together.
+constexpr int64_t kLinesAtOnce = 256;
+
+// Sums of integers wrap around, and long ones of floats need more digits.
+template <typename T>
+using Total = std::conditional_t<std::is_integral_v<T>, uint32_t, double>;
+
+// Takes each line along the axis through step(state, value, place in the line, place in x), starting from
+// `first`, and then calls finish(state, line).
+template <typename T, typename State>
+Task fold(const TaskContext& context, int64_t axis, State first, auto step, auto finish) {
+  const Around around(context.step.inputs[0].shape, axis);
+  const T* x = host_data<T>(context.step.inputs[0].region);
+  const int64_t bundles = ceil_div(around.inner, kLinesAtOnce);
+  return for_rows(context, around.outer * bundles, around.length * std::min(around.inner, kLinesAtOnce),
+                  [=](int64_t item, int /*thread*/) {
+                    const int64_t outer = item / bundles, column = item % bundles * kLinesAtOnce;
+                    const int64_t count = std::min(kLinesAtOnce, around.inner - column);
+                    State states[kLinesAtOnce];
+                    std::fill_n(states, count, first);
+                    for (int64_t place = 0; place < around.length; ++place) {
+                      const int64_t at = (outer * around.length + place) * around.inner + column;
+                      for (int64_t i = 0; i < count; ++i) step(states[i], x[at + i], place, at + i);
+                    }
+                    for (int64_t i = 0; i < count; ++i) finish(states[i], outer * around.inner + column + i);
+                  });
+}
+
+template <typename T>
+bool beats(T value, T best, bool larger) {
+  return (larger ? value > best : value < best) || (std::isnan(value) && !std::isnan(best));
+}
+
+template <typename T>
+Task reduce(const TaskContext& context) {
+  using enum op::Reduction;
+  const auto [reduction, axis] = context.step.options<op::Reduce>();
+  T* result = host_data<T>(context.step.outputs[0].region);
+  const auto divisor = static_cast<Total<T>>(reduction == kMean ? context.step.inputs[0].shape[axis] : 1);
+  const auto finish = [=](Total<T> total, int64_t line) { result[line] = static_cast<T>(total / divisor); };
+  if (reduction == kSum || reduction == kMean)
+    return fold<T>(
+        context, axis, Total<T>{0}, [](Total<T>& total, T value, auto...) { total += value; }, finish);
+  if (reduction == kProduct)
+    return fold<T>(
+        context, axis, Total<T>{1}, [](Total<T>& total, T value, auto...) { total *= value; }, finish);
+
+  struct Best {
+    T value;
+    int32_t place;
+  };
+  return fold<T>(
+      context, axis, Best{},
+      [larger = reduction == kMaximum || reduction == kArgMaximum](Best& best, T value, int64_t place,
+                                                                   int64_t /*at*/) {
+        if (place == 0 || beats(value, best.value, larger)) best = {value, static_cast<int32_t>(place)};
+      },
+      [result, places = reduction >= kArgMaximum ? integers(context.step.outputs[0]) : nullptr](
+          Best best, int64_t line) {
+        if (places != nullptr) {
+          places[line] = best.place;
+        } else {
+          result[line] = best.value;
+        }
+      });
+}
+
+template <typename T>
+Task cumulate(const TaskContext& context) {
+  T* result = host_data<T>(context.step.outputs[0].region);
+  return fold<T>(
+      context, context.step.options<op::Cumulate>().axis, Total<T>{0},
+      [=](Total<T>& total, T value, int64_t /*place*/, int64_t at) {
+        result[at] = static_cast<T>(total += value);
+      },
+      [](auto...) {});
+}
+
+}  // namespace
+
+Task make_reduce(const TaskContext& context) {
+  return context.step.inputs[0].dtype == DType::kF32 ? reduce<float>(context) : reduce<int32_t>(context);
+}
+
+Task make_cumulate(const TaskContext& context) {
+  return context.step.inputs[0].dtype == DType::kF32 ? cumulate<float>(context) : cumulate<int32_t>(context);
+}
+
+Task make_softmax(const TaskContext& context) {
+  const bool logarithm = context.step.options<op::Softmax>().logarithm;
+  const Tensor& x = context.step.inputs[0];
+  return for_rows(context, x.rows(), x.width(),
+                  [=, &kernels = context.kernels, width = x.width(), from = floats(x),
+                   to = floats(context.step.outputs[0])](int64_t row, int /*thread*/) {
+                    const float* scores = from + row * width;
+                    float* result = to + row * width;
+                    const SoftmaxState state = kernels.exponentiate(scores, width, result);
+                    const float total = state.total == 0 ? 1 : state.total;
+                    if (!logarithm)
+                      return kernels.binary(op::Arithmetic::kDivide, result, 1, &total, 0, width, result);
+                    const float log_total = std::log(total);
+                    for (int64_t i = 0; i < width; ++i) result[i] = scores[i] - state.largest - log_total;
+                  });
+}
+
+Task make_top_k(const TaskContext& context) {
+  const Step& step = context.step;
+  const int64_t width = step.inputs[0].width(), count = step.outputs[0].width();
+  context.workers.reserve_own(width * kElementBytes);
+  return for_rows(
+      context, step.inputs[0].rows(), width,
+      [=, &own = context.workers.own, x = floats(step.inputs[0]), values = floats(step.outputs[0]),
+       places = integers(step.outputs[1])](int64_t row, int thread) {
+        const float* line = x + row * width;
+        auto* order = own[thread].as<int32_t>();
+        std::iota(order, order + width, 0);
+        std::partial_sort(order, order + count, order + width, [&](int32_t a, int32_t b) {
+          return beats(line[a], line[b], true) || (a < b && !beats(line[b], line[a], true));
+        });
+        for (int64_t i = 0; i < count; ++i) {
+          places[row * count + i] = order[i];
+          values[row * count + i] = line[order[i]];
+        }
+      });
+}
+
+}  // namespace ingot::cpu

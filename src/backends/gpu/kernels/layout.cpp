@@ -1,0 +1,90 @@
+#include "backends/gpu/kernels/kernels.h"
+#include "backends/gpu/kernels/walk.h"
+
+namespace ingot::gpu {
+namespace {
+
+void launch_move(Planner& planner, const Step& step, const Move& move) {
+  planner.launch_over(element_count(move.walk.shape), with_walk(move.walk, kMostAxes,
+                                                                {.shader = "move",
+                                                                 .parameters = {move.from, move.to},
+                                                                 .reads = {step.inputs[move.input].region},
+                                                                 .writes = {step.outputs[0].region}}));
+}
+
+// Those of selection.glsl.
+std::vector<Word> selection_parameters(const Step& step, int64_t count) {
+  const Shape &x = step.inputs[0].shape, &indices = step.inputs[1].shape;
+  const Shape strides = broadcast_strides(indices, 3);
+  return {count, x[1], indices[1], x[2], strides[0], strides[1], strides[2]};
+}
+
+// Those of window.glsl.
+std::vector<Word> window_parameters(const Step& step, const op::Window& window) {
+  const Shape &x = step.inputs[0].shape, &y = step.outputs[0].shape;
+  return {element_count(y),
+          x[1],
+          x[2],
+          x[3],
+          y[1],
+          y[2],
+          window.taps(),
+          window.size[1],
+          window.stride[0],
+          window.stride[1],
+          window.dilation[0],
+          window.dilation[1],
+          window.before[0],
+          window.before[1]};
+}
+
+}  // namespace
+
+void moves(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  for (const Move& move : moves_of(step)) launch_move(planner, step, move);
+}
+
+void iota(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  const auto [start, count, stride] = step.options<op::Iota>();
+  planner.launch_over(
+      count, {.shader = "iota", .parameters = {count, start, stride}, .writes = {step.outputs[0].region}});
+}
+
+void gather(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  const Tensor& y = step.outputs[0];
+  planner.launch_over(y.elements(), {.shader = "gather_along",
+                                     .parameters = selection_parameters(step, y.elements()),
+                                     .reads = {step.inputs[1].region, step.inputs[0].region},
+                                     .writes = {y.region}});
+}
+
+void scatter(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  const Tensor& y = step.outputs[0];
+  const int64_t lines = y.shape[0] * y.shape[2];
+  launch_move(planner, step, whole_move(step));
+  planner.launch_over(lines, {.shader = "scatter_along",
+                              .constants = {step.options<op::Scatter>().accumulate, y.dtype == DType::kI32},
+                              .parameters = selection_parameters(step, lines),
+                              .reads = {step.inputs[1].region, step.inputs[2].region},
+                              .writes = {y.region}});
+}
+
+void patches(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  planner.launch_over(step.outputs[0].elements(),
+                      {.shader = "patches",
+                       .parameters = window_parameters(step, step.options<op::Patches>().window),
+                       .reads = {step.inputs[0].region},
+                       .writes = {step.outputs[0].region}});
+}
+
+void pool(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  const auto options = step.options<op::Pool>();
+  planner.launch_over(step.outputs[0].elements(),
+                      {.shader = "pool",
+                       .constants = {options.maximum, static_cast<bool>(step.input(1))},
+                       .parameters = window_parameters(step, options.window),
+                       .reads = {step.inputs[0].region, step.input(1).region},
+                       .writes = {step.outputs[0].region}});
+}
+
+}  // namespace ingot::gpu

@@ -1,0 +1,227 @@
+// The ops of imported models. Most cases put many nodes side by side in one function, each with a result.
+#include <cfloat>
+#include <cmath>
+
+#include "conformance/builder.h"
+
+namespace ingot::conformance {
+namespace {
+
+using op::Arithmetic;
+using op::MathFunction;
+
+// A function of fixed shapes, which is called once.
+class Graph {
+ public:
+  explicit Graph(Builder& builder) : b_(builder) {
+    b_.begin_function();
+    b_.call(0, {});
+  }
+
+  template <typename T>
+  ValueId given(const Shape& shape, const std::vector<T>& values) {
+    b_.scenario.calls[0].arguments.push_back(blob(values));
+    return b_.input({shape.begin(), shape.end()}, std::is_integral_v<T> ? DType::kI32 : DType::kF32);
+  }
+  ValueId floats(const Shape& shape, float low = -2, float high = 2) {
+    return given(shape, b_.uniform(element_count(shape), low, high));
+  }
+  ValueId integers(const Shape& shape, int32_t low, int32_t high) {
+    std::vector<int32_t> values(element_count(shape));
+    for (int32_t& value : values) value = low + static_cast<int32_t>(b_.random_bits() % (high - low + 1));
+    return given(shape, values);
+  }
+  // Small whole numbers, so that there are ties.
+  ValueId whole_floats(const Shape& shape, int32_t low, int32_t high) {
+    return b_.add(op::Math{MathFunction::kToFloat}, {integers(shape, low, high)});
+  }
+  template <typename Op>
+  ValueId check(const Op& op, std::vector<ValueId> inputs) {
+    const ValueId result = b_.add(op, std::move(inputs));
+    b_.output(result);
+    return result;
+  }
+
+ private:
+  Builder& b_;
+};
+
+void float_arithmetic(Builder& b) {
+  using enum Arithmetic;
+  Graph g(b);
+  const ValueId x = g.floats({3, 1, 37}), y = g.floats({5, 37});
+  for (const Arithmetic each : {kMaximum, kMinimum, kAngle}) g.check(op::Binary{each}, {x, y});
+  const ValueId whole = g.whole_floats({4, 37}, -9, 9), divisor = g.given<float>({4, 1}, {3, -3, 2.5F, 7});
+  for (const Arithmetic each : {kRemainder, kEqual, kLess, kLessOrEqual})
+    g.check(op::Binary{each}, {whole, divisor});
+  g.check(op::Binary{kPower}, {g.floats({5, 37}, 0.1F, 3), y});
+  g.check(op::Binary{kPower}, {whole, g.given<float>({4, 1}, {0, 1, 2, 3})});
+  g.check(op::Binary{kAdd},
+          {g.floats({2, 1, 2, 1, 2, 1, 2, 1}, 1, 2), g.floats({2, 1, 2, 1, 2, 1, 3}, 1, 2)});
+  const ValueId special = g.given<float>({5}, {NAN, INFINITY, -INFINITY, 0.0F, -0.0F});
+  const ValueId column = b.add(op::View{{5, 1}}, {special});
+  for (const Arithmetic each : {kEqual, kLess, kLessOrEqual}) g.check(op::Binary{each}, {special, column});
+  const ValueId larger = b.add(op::Binary{kMaximum}, {special, column});
+  g.check(op::Binary{kEqual}, {larger, larger});
+}
+
+void integer_arithmetic(Builder& b) {
+  using enum Arithmetic;
+  Graph g(b);
+  const ValueId x = g.given<int32_t>({9, 1}, {INT32_MIN, INT32_MAX, -7, -6, -1, 0, 1, 6, 7});
+  const ValueId y = g.given<int32_t>({8}, {INT32_MIN, INT32_MAX, -3, -1, 0, 1, 3, 7});
+  for (const Arithmetic each : {kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum, kRemainder, kEqual,
+                                kLess, kLessOrEqual, kAnd, kOr, kXor}) {
+    g.check(op::Binary{each}, {x, y});
+  }
+}
+
+void math(Builder& b) {
+  using enum MathFunction;
+  Graph g(b);
+  for (const float size : {1e-4F, 0.9F}) {
+    const ValueId x = g.floats({2, 67}, -size, size);
+    for (const MathFunction each : {kExpMinusOne, kLogOnePlus, kSin, kErf}) g.check(op::Math{each}, {x});
+  }
+  const ValueId positive = g.floats({2, 67}, 0.01F, 9), angles = g.floats({2, 67}, -3000, 3000);
+  for (const MathFunction each : {kExp, kLog, kSqrt, kInverseSqrt, kErf}) g.check(op::Math{each}, {positive});
+  for (const MathFunction each : {kSin, kCos, kAbs}) g.check(op::Math{each}, {angles});
+  const ValueId edges = g.given<float>({9}, {-2.5F, -1.5F, -0.7F, -0.5F, 0.3F, 0.5F, 1.5F, 2.5F, 3});
+  for (const MathFunction each : {kFloor, kRound, kTruncate, kToInteger}) g.check(op::Math{each}, {edges});
+  g.check(op::Math{kToInteger}, {g.given<float>({3}, {NAN, 1e20F, -1e20F})});
+}
+
+void where(Builder& b) {
+  Graph g(b);
+  g.check(op::Where{}, {g.integers({3, 1, 70}, -1, 1), g.floats({3, 45, 70}), g.floats({1})});
+  g.check(op::Where{}, {g.integers({5, 1}, 0, 1), g.integers({7}, 0, 99), g.integers({5, 7}, -99, 0)});
+}
+
+void moves(Builder& b) {
+  Graph g(b);
+  const ValueId x = g.floats({2, 3, 131, 70}), ids = g.integers({4, 6}, -99, 99);
+  for (const Shape& order : {Shape{0, 2, 3, 1}, Shape{0, 1, 3, 2}, Shape{2, 0, 1, 3}})
+    g.check(op::Transpose{order}, {x});
+  g.check(op::Transpose{{7, 5, 3, 1, 6, 4, 2, 0}}, {g.floats({2, 2, 2, 2, 2, 2, 2, 3})});
+  g.check(op::Narrow{.axis = 3, .start = 5, .count = 33}, {x});
+  g.check(op::Narrow{.axis = 2, .start = 130, .count = 44, .step = -3}, {x});
+  g.check(op::Narrow{.axis = 0, .start = 3, .count = 1}, {ids});
+  g.check(op::Overwrite{.axis = 2, .start = 7, .step = 2}, {x, g.floats({2, 3, 9, 70})});
+  g.check(op::Overwrite{.axis = 1, .start = 5, .step = -1}, {ids, g.integers({4, 2}, 0, 9)});
+  g.check(op::Expand{{3, 4, 5, 9000}}, {g.floats({4, 1, 1})});
+  g.check(op::Concat{1}, {ids, g.integers({4, 0}, 0, 0), g.integers({4, 1}, 0, 9), ids});
+  g.check(op::Concat{0}, {x, x});
+  g.check(op::Iota{.start = 100, .count = 300, .step = -7}, {});
+}
+
+void selections(Builder& b) {
+  Graph g(b);
+  const ValueId x = g.floats({3, 11, 37}), ids = g.integers({3, 11, 37}, 0, 99);
+  for (const Shape& shape : {Shape{1, 20, 1}, Shape{3, 5, 37}, Shape{3, 2, 1}}) {
+    const ValueId inside = g.integers(shape, -11, 10), anywhere = g.integers(shape, -14, 14);
+    g.check(op::Gather{}, {x, inside});
+    g.check(op::Gather{}, {ids, anywhere});
+    for (const bool accumulate : {false, true}) {
+      g.check(op::Scatter{accumulate}, {x, anywhere, g.floats({3, shape[1], 37})});
+      g.check(op::Scatter{accumulate}, {ids, anywhere, g.integers({3, shape[1], 37}, -9, 9)});
+    }
+  }
+}
+
+void reductions(Builder& b, const Shape& shape, int64_t axis) {
+  using enum op::Reduction;
+  Graph g(b);
+  const ValueId x = g.floats(shape, 0.9F, 1.1F), ids = g.integers(shape, -9, 9),
+                ties = g.whole_floats(shape, -9, 9);
+  for (const op::Reduction each : {kSum, kMean, kProduct}) g.check(op::Reduce{each, axis}, {x});
+  for (const op::Reduction each : {kSum, kMaximum, kArgMinimum}) g.check(op::Reduce{each, axis}, {ids});
+  for (const op::Reduction each : {kMinimum, kArgMaximum}) g.check(op::Reduce{each, axis}, {ties});
+  g.check(op::Cumulate{axis}, {x});
+  g.check(op::Cumulate{axis}, {ids});
+}
+
+void softmax(Builder& b) {
+  Graph g(b);
+  for (const int64_t width : {1, 77, 1500}) {
+    for (const bool logarithm : {false, true})
+      g.check(op::Softmax{logarithm}, {g.floats({5, width}, 90, 100)});
+  }
+  g.check(op::Softmax{}, {g.given<float>({3, 2}, {-INFINITY, -INFINITY, -FLT_MAX, -FLT_MAX, -INFINITY, 1})});
+}
+
+void top_k(Builder& b) {
+  Graph g(b);
+  b.output(g.check(op::TopK{7}, {g.floats({3, 1000})}) + 1);
+  b.output(g.check(op::TopK{40}, {g.whole_floats({2, 40}, -5, 5)}) + 1);
+  b.output(b.add(op::TopK{4}, {g.given<float>({4}, {-INFINITY, 1, NAN, INFINITY})}) + 1);
+}
+
+void matmul(Builder& b, const Shape& left, const Shape& right, bool transposed) {
+  Graph g(b);
+  g.check(op::Matmul{transposed}, {g.floats(left), g.floats(right)});
+  b.scenario.typical_value = 1;
+}
+
+struct AttendSpec {
+  const char* name;
+  int64_t batch, queries, keys, heads, kv_heads, size, value_size;
+  bool causal = false;
+  Shape mask;
+};
+
+void attend(Builder& b, const AttendSpec& spec) {
+  Graph g(b);
+  std::vector<float> mask = b.uniform(element_count(spec.mask), -2, 2);
+  for (float& value : mask) value = value > -1 ? value : value > -1.5F ? -FLT_MAX : -INFINITY;
+  g.check(op::Attend{1 / std::sqrt(static_cast<float>(spec.size)), spec.causal},
+          {g.floats({spec.batch, spec.queries, spec.heads, spec.size}),
+           g.floats({spec.batch, spec.keys, spec.kv_heads, spec.size}),
+           g.floats({spec.batch, spec.keys, spec.kv_heads, spec.value_size}),
+           spec.mask.empty() ? kAbsent : g.given(spec.mask, mask)});
+}
+
+void windows(Builder& b, const Shape& image, const op::Window& window) {
+  Graph g(b);
+  const ValueId x = g.floats(image, 0.5F, 2);
+  g.check(op::Patches{window}, {x});
+  g.check(op::Pool{window, true}, {g.floats(image)});
+  g.check(op::Pool{window}, {x});
+  g.check(op::Pool{window}, {x, g.floats({window.size[0], window.size[1], image[3]}, 0.5F, 2)});
+}
+
+}  // namespace
+
+void add_tensor_cases(std::vector<Case>& cases) {
+  cases.insert(
+      cases.end(),
+      {{"binary/float_functions", float_arithmetic},
+       {"binary/integers", integer_arithmetic},
+       {"math/all", math},
+       {"where/broadcast", where},
+       {"layout/moves", moves},
+       {"layout/selections", selections},
+       {"reduce/rows", [](Builder& b) { reductions(b, {5, 1100}, 1); }},
+       {"reduce/columns", [](Builder& b) { reductions(b, {2, 45, 300}, 1); }},
+       {"reduce/short", [](Builder& b) { reductions(b, {3, 50, 3}, 0); }},
+       {"softmax/widths", softmax},
+       {"top_k/ties", top_k},
+       {"matmul/plain", [](Builder& b) { matmul(b, {37, 50}, {50, 83}, false); }},
+       {"matmul/transposed", [](Builder& b) { matmul(b, {3, 70, 17}, {3, 35, 17}, true); }},
+       {"matmul/broadcast", [](Builder& b) { matmul(b, {2, 1, 3, 1, 1, 9}, {1, 2, 1, 2, 9, 5}, false); }},
+       {"window/stem",
+        [](Builder& b) { windows(b, {2, 17, 19, 3}, {{7, 7}, {2, 2}, {1, 1}, {3, 3}, {3, 3}}); }},
+       {"window/dilated",
+        [](Builder& b) { windows(b, {1, 9, 12, 21}, {{2, 3}, {1, 2}, {3, 2}, {0, 2}, {1, 0}}); }},
+       {"window/sound",
+        [](Builder& b) { windows(b, {2, 1, 203, 1}, {{1, 10}, {1, 5}, {1, 1}, {0, 0}, {0, 0}}); }}});
+  for (const AttendSpec& spec :
+       std::vector<AttendSpec>{{"plain", 2, 37, 70, 2, 2, 64, 64},
+                               {"causal_shared_heads", 1, 53, 53, 4, 2, 20, 9, true},
+                               {"padding_mask", 2, 5, 41, 3, 3, 32, 32, false, {2, 1, 1, 41}},
+                               {"full_mask", 1, 30, 3, 2, 1, 8, 8, true, {1, 2, 30, 3}},
+                               {"wide_heads", 1, 1, 19, 2, 2, 256, 256}}) {
+    cases.push_back({str("attend/{}", spec.name), [spec](Builder& b) { attend(b, spec); }});
+  }
+}
+
+}  // namespace ingot::conformance
