@@ -5,8 +5,8 @@
 
 #include "backends/cpu/machine.h"
 #include "backends/gpu/shaders/table.h"
-#include "backends/gpu/vulkan/vulkan.h"
 #include "backends/gpu_check.h"
+#include "backends/platforms.h"
 #include "backends/registry.h"
 #include "base/notice.h"
 #include "base/strings.h"
@@ -68,7 +68,7 @@ Json describe_kernels(const gpu::Properties& device, const conformance::Verdicts
   kernels.set("baseline", !verdicts.baseline_failure.empty() ? finding("rejected", verdicts.baseline_failure)
                                                              : finding(checked ? "passed" : "unchecked"));
   for (const gpu::Shader& shader : gpu::all_shaders()) {
-    if (shader.needs == gpu::kBaseline) continue;
+    if (shader.needs == gpu::kBaseline || !shader.exists_on(device.platform)) continue;
     const std::string name(shader.name);
     if (const int missing = shader.needs & ~device.features; missing != 0) {
       kernels.set(name, finding("unavailable", "needs " + join(feature_names(missing), " and ")));
@@ -83,7 +83,7 @@ Json describe_kernels(const gpu::Properties& device, const conformance::Verdicts
 
 Json examine_gpu(const gpu::Driver& driver, size_t index, const gpu::Properties& device) {
   constexpr std::array kKinds = {"discrete", "integrated", "virtual", "software"};
-  Json report = Json::Object{{"device", str("vulkan:{}", index)},
+  Json report = Json::Object{{"device", str("{}:{}", name_of(device.platform), index)},
                              {"name", device.name},
                              {"kind", kKinds.at(static_cast<size_t>(device.kind))},
                              {"driver", device.driver},
@@ -107,15 +107,24 @@ Json examine_gpu(const gpu::Driver& driver, size_t index, const gpu::Properties&
 }
 
 void examine_gpus(Json& report) {
-  std::shared_ptr<gpu::Driver> driver;
-  try {
-    driver = gpu::vulkan::load_driver();
-  } catch (const InputError& error) {
-    report.set("vulkan_error", error.what());
-  }
   Json::Array gpus;
-  for (const gpu::Properties& device : driver ? driver->devices() : std::vector<gpu::Properties>())
-    gpus.push_back(examine_gpu(*driver, gpus.size(), device));
+  for (const gpu::Platform platform : present_platforms()) {
+    const std::string error_key = str("{}_error", name_of(platform));
+    std::shared_ptr<gpu::Driver> driver;
+    try {
+      driver = load_driver(platform);
+    } catch (const InputError& error) {
+      report.set(error_key, error.what());
+      continue;
+    }
+    const std::vector<gpu::Properties> devices = driver->devices();
+    for (size_t index = 0; index < devices.size(); ++index)
+      gpus.push_back(examine_gpu(*driver, index, devices[index]));
+    if (!devices.empty()) continue;
+    report.set(error_key, platform == gpu::Platform::kMetal
+                              ? "Metal lists no device. In a virtual machine, turn on graphics acceleration"
+                              : "no device has Vulkan 1.1. Install or update your GPU's driver");
+  }
   report.set("gpus", std::move(gpus));
 }
 

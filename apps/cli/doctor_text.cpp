@@ -64,10 +64,10 @@ std::string doctor_text(const Json& report) {
   out += cpu_text(report["cpu"]);
   const Json::Array& gpus = report["gpus"].as_array("gpus");
   for (const Json& gpu : gpus) out += gpu_text(gpu);
-  if (gpus.empty()) {
-    out += str("\nNo GPU: {}.\n", report["vulkan_error"].is_null()
-                                      ? "no device has Vulkan 1.1. Install or update your GPU's driver"
-                                      : text(report, "vulkan_error"));
+  if (!report["metal_error"].is_null()) {
+    out += str("\nNo Metal GPU: {}.\n", text(report, "metal_error"));
+  } else if (gpus.empty()) {
+    out += str("\nNo GPU: {}.\n", text(report, "vulkan_error"));
     out += "In a container, NVIDIA's driver also needs NVIDIA_DRIVER_CAPABILITIES to include graphics.\n";
   }
   if (!report["table"].is_null()) out += table_text(report["table"]);

@@ -8,15 +8,18 @@ class Driver;
 }
 
 struct DeviceRequest {
-  std::string device = "auto";                // auto, cpu, vulkan[:N] or reference
+  std::string device = "auto";                // auto, cpu, vulkan[:N], metal[:N] or reference
   int threads = 0;                            // of the CPU back end; 0 lets it choose
   int64_t bytes_needed = 0;                   // weights, state and working memory
-  std::shared_ptr<const gpu::Driver> driver;  // in place of the system's Vulkan
+  std::shared_ptr<const gpu::Driver> driver;  // in place of the system's own
 };
 
 // "auto" takes the best real GPU that has room and passes its self-check, never a software driver, and
 // otherwise the CPU. A device that is asked for by name is opened or refused, never replaced.
 std::unique_ptr<Backend> open_backend(const DeviceRequest& request);
+
+// Whether the name leads to Metal, which uses weights in Layout::kRows where they lie. It opens nothing.
+bool leads_to_metal(const std::string& device);
 
 struct OpenedDevice {
   std::unique_ptr<Backend> backend;

@@ -6,6 +6,10 @@ ingot_component(gpu
           kernels/mixture.cpp kernels/products.cpp kernels/recurrent.cpp kernels/reductions.cpp kernels/small_ops.cpp
   USES runtime
   PRIVATE ingot_artifact ingot_shaders)
+ingot_component(metal
+  SOURCES metal/adapter.cpp metal/api.cpp metal/metal.cpp metal/pipeline.cpp metal/queue.cpp
+  USES gpu
+  PRIVATE ${CMAKE_DL_LIBS})
 ingot_component(vulkan
   SOURCES vulkan/adapter.cpp vulkan/api.cpp vulkan/commands.cpp vulkan/memory.cpp vulkan/pipeline_cache.cpp
           vulkan/queue.cpp vulkan/vulkan.cpp

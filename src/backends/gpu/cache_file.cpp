@@ -10,7 +10,10 @@ namespace {
 uint64_t hash_of_shaders() {
   static const uint64_t kHash = [] {
     Hasher hasher;
-    for (const Shader& shader : all_shaders()) hasher.add(std::as_bytes(shader.spirv));
+    for (const Shader& shader : all_shaders()) {
+      hasher.add(std::as_bytes(shader.spirv));
+      hasher.add(as_bytes(shader.msl));
+    }
     return hasher.finish();
   }();
   return kHash;
@@ -20,7 +23,10 @@ uint64_t hash_of_shaders() {
 
 // The name leaves out the driver and the build, so that an update replaces the old file.
 CacheFile::CacheFile(const Properties& device, std::string_view extension)
-    : name_(str("{:016x}.{}", hash_of(as_bytes(str("{} {}", device.name, device.features))), extension)),
+    : name_(str(
+          "{:016x}.{}",
+          hash_of(as_bytes(str("{} {} {}", static_cast<int>(device.platform), device.name, device.features))),
+          extension)),
       key_(str("{} {} {} {} {} {} {} {}", device.driver, device.identity, device.shared_memory,
                device.largest_group, device.subgroup_size, device.compute_units, INGOT_VERSION,
                hash_of_shaders())) {}

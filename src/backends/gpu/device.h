@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "runtime/backend.h"
 
@@ -18,7 +19,10 @@ enum Feature : uint8_t {
 
 enum class DeviceKind : uint8_t { kDiscrete, kIntegrated, kVirtual, kSoftware };
 
+enum class Platform : uint8_t { kVulkan, kMetal };
+
 struct Properties {
+  Platform platform = Platform::kVulkan;
   std::string name;
   std::string driver;    // its name and version, for people
   std::string identity;  // changes with the hardware, and with any change to the driver
@@ -29,7 +33,7 @@ struct Properties {
   int largest_group = 0;  // invocations in a work group
   int compute_units = 0;  // a guess where the driver does not tell
   int features = kBaseline;
-  int subgroup_size = 1;
+  int subgroup_size = 1;  // on Metal, what most pipelines get
   int matrix_size = 0;
 
   bool is_software() const { return kind == DeviceKind::kSoftware; }
@@ -39,11 +43,19 @@ struct Shader {
   std::string_view name;
   int needs = kBaseline;
   std::span<const uint32_t> spirv;
+  std::string_view msl;
+
+  bool exists_on(Platform platform) const {
+    return platform == Platform::kMetal ? !msl.empty() : !spirv.empty();
+  }
 };
 
 class Pipeline {
  public:
   virtual ~Pipeline() = default;
+
+  // The size of its subgroups, where the driver chooses one for each pipeline.
+  std::optional<int> subgroup_size;
 };
 
 inline constexpr size_t kMostParameterWords = 32;
@@ -72,6 +84,8 @@ class Device {
   virtual const Properties& properties() const = 0;
 
   virtual std::unique_ptr<Buffer> allocate(int64_t bytes) = 0;
+  // A buffer for reading that is the host's own memory, which outlives it. Null if the bytes must be copied.
+  virtual std::unique_ptr<Buffer> map(Bytes /*bytes*/) { return nullptr; }
   // As in Backend.
   virtual void expect_allocations(int64_t bytes) = 0;
   // Constant i specializes constant_id i. Null if the driver cannot build it. Unlike the other methods,
@@ -84,6 +98,7 @@ class Device {
   // Runs the dispatches one by one, waits, and returns the seconds of each.
   virtual std::vector<double> time(std::span<const Dispatch> dispatches) = 0;
 
+  // Transfers start and end on multiples of 4 bytes.
   // Host memory, to be filled before the next command, whose contents go to `to`.
   virtual std::span<std::byte> stage(Region to) = 0;
   // At most kStagingBytes, which arrive by the time that the next submit() has been waited for.

@@ -11,6 +11,7 @@ class ForwardingDevice : public Device {
 
   const Properties& properties() const override { return inner_.properties(); }
   std::unique_ptr<Buffer> allocate(int64_t bytes) override { return inner_.allocate(bytes); }
+  std::unique_ptr<Buffer> map(Bytes bytes) override { return inner_.map(bytes); }
   void expect_allocations(int64_t bytes) override { inner_.expect_allocations(bytes); }
   std::unique_ptr<Pipeline> build(const Shader& shader, std::span<const uint32_t> constants,
                                   size_t bindings) override {

@@ -29,6 +29,12 @@ class GpuBackend : public Backend {
     Packing whole = source.packing;
     whole.layout = Layout::kRows;
     auto matrix = std::make_unique<Matrix>(whole);
+    if (source.packing == whole && whole.bytes() <= device_->properties().largest_binding) {
+      if (auto mapped = device_->map({source.data, static_cast<size_t>(whole.bytes())})) {
+        matrix->parts.push_back({.packing = whole, .buffer = std::move(mapped)});
+        return matrix;
+      }
+    }
     // Parts are multiples of 256 rows, so that tiles and gated pairs never straddle two.
     const int64_t most_rows =
         device_->properties().largest_binding / ceil_div(whole.bytes(), whole.rows) / 256 * 256;
@@ -126,10 +132,12 @@ class GpuBackend : public Backend {
           std::pair(Plane::kOffsets, part.offsets())}) {
       const int64_t row_bytes = plane_row_bytes(part.packing, plane);
       if (row_bytes == 0) continue;
-      const int64_t batch = Device::kStagingBytes / row_bytes;
+      // A row of scales may end in the middle of a word, which a copy must not. Planes are padded.
+      const int64_t batch = std::max<int64_t>(Device::kStagingBytes / row_bytes / 2 * 2, 1);
       for (int64_t row = 0; row < part.packing.rows; row += batch) {
         const int64_t rows = std::min(batch, part.packing.rows - row);
-        const std::span<std::byte> staged = device_->stage(region.part(row * row_bytes, rows * row_bytes));
+        const std::span<std::byte> staged =
+            device_->stage(region.part(row * row_bytes, round_up(rows * row_bytes, kElementBytes)));
         const int64_t bundle = round_up(ceil_div(kBundleBytes, row_bytes), kPanelRows);
         loaders_->run(ceil_div(rows, bundle), rows, [&](int64_t first, int64_t last, int /*thread*/) {
           const int64_t count = std::min(last * bundle, rows) - first * bundle;
@@ -144,8 +152,8 @@ class GpuBackend : public Backend {
     auto program = std::make_unique<GpuProgram>();
     Planner planner(resources_, rejected_variants, *program);
     for (size_t index = 0; index < plan.steps.size(); ++index) {
-      planner.begin_step(index);
-      find_kernel(plan.steps[index].node->op)(planner, plan.steps[index], plan);
+      const Step& step = plan.steps[index];
+      planner.plan_step(index, [&] { find_kernel(step.node->op)(planner, step, plan); });
     }
     std::span<const Dispatch> left = program->dispatches;
     for (const Stretch& stretch : cut_by_work(device_->properties(), plan, program->kernels)) {

@@ -8,6 +8,10 @@ namespace {
 
 constexpr int kBaselineLanes = 32;
 
+struct OtherSubgroupSize : UnusableVariant {
+  using UnusableVariant::UnusableVariant;
+};
+
 const Shader& find_shader(std::string_view name) {
   const auto found = std::ranges::find(all_shaders(), name, &Shader::name);
   INGOT_ASSERT(found != all_shaders().end());
@@ -17,7 +21,9 @@ const Shader& find_shader(std::string_view name) {
 }  // namespace
 
 bool Planner::can_use(std::string_view shader) const {
-  return (find_shader(shader).needs & ~device().features) == 0 && !rejected_.contains(std::string(shader));
+  const Shader& found = find_shader(shader);
+  return found.exists_on(device().platform) && (found.needs & ~device().features) == 0 &&
+         !rejected_.contains(std::string(shader));
 }
 
 std::string_view Planner::with_subgroups(std::string_view shader) const {
@@ -26,12 +32,30 @@ std::string_view Planner::with_subgroups(std::string_view shader) const {
 }
 
 int Planner::lanes(std::string_view shader) const {
-  return find_shader(shader).needs == kBaseline ? kBaselineLanes : device().subgroup_size;
+  if (find_shader(shader).needs == kBaseline) return kBaselineLanes;
+  const auto reported = subgroup_sizes_.find(program_.dispatches.size());
+  return reported != subgroup_sizes_.end() ? reported->second : device().subgroup_size;
 }
 
-void Planner::begin_step(size_t index) {
+void Planner::plan_step(size_t index, const std::function<void()>& launches) {
+  // A size is compiled into its pipeline, and so might change the driver's choice again, without end.
+  constexpr size_t kMostTriesOfADispatch = 3;
   step_ = index;
-  scratch_used_ = 0;
+  const size_t first = program_.dispatches.size();
+  const Hazards hazards_before = hazards_;
+  for (size_t tries = 1;; ++tries) {
+    try {
+      scratch_used_ = 0;
+      launches();
+      subgroup_sizes_.clear();
+      return;
+    } catch (const OtherSubgroupSize&) {
+      if (tries > kMostTriesOfADispatch * subgroup_sizes_.size()) throw;
+      program_.dispatches.resize(first);
+      program_.kernels.resize(first);
+      hazards_ = hazards_before;
+    }
+  }
 }
 
 Region Planner::scratch(int64_t bytes) {
@@ -85,6 +109,12 @@ const Pipeline& Planner::pipeline(const Launch& launch) {
   if (!built) built = resources_.device.build(shader, constants, launch.reads.size() + launch.writes.size());
   if (shader.needs != kBaseline) {
     if (!built) throw UnusableVariant(std::string(shader.name));
+    if (const int size = built->subgroup_size.value_or(lanes(shader.name)); size != lanes(shader.name)) {
+      // Tiles are shared out by the device's own size.
+      if ((shader.needs & kMatrixUnits) != 0) throw UnusableVariant(std::string(shader.name));
+      subgroup_sizes_[program_.dispatches.size()] = size;
+      throw OtherSubgroupSize(std::string(shader.name));
+    }
     program_.variants.emplace(shader.name);
   }
   if (!built)

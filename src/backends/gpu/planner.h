@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <functional>
 #include <map>
 
 #include "backends/gpu/device.h"
@@ -64,13 +65,14 @@ class Planner {
   bool can_use(std::string_view shader) const;
   // NAME_subgroups if it can be used, and otherwise the baseline NAME.
   std::string_view with_subgroups(std::string_view shader) const;
-  // The size of the shader's teams.
+  // The size of the shader's teams, if it is the next to be launched.
   int lanes(std::string_view shader) const;
   int threads_up_to(int wanted) const {
     return std::min(wanted, static_cast<int>(std::bit_floor<unsigned>(device().largest_group)));
   }
 
-  void begin_step(size_t index);
+  // Calls `launches` again if a pipeline turns out to have another subgroup size than it was planned for.
+  void plan_step(size_t index, const std::function<void()>& launches);
   // Memory that lasts until the step ends.
   Region scratch(int64_t bytes);
   // Ends the life of the step's scratch memory so far.
@@ -86,6 +88,7 @@ class Planner {
   const std::set<std::string>& rejected_;
   GpuProgram& program_;
   Hazards hazards_;
+  std::map<size_t, int> subgroup_sizes_;  // that pipelines have reported, by the index of their dispatch
   size_t step_ = 0;
   int64_t scratch_used_ = 0;
 };

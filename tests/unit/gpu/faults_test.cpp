@@ -70,6 +70,7 @@ TEST_F(Gpu, TheCheckReachesEveryVariant) {
     }
   }
   for (const gpu::Shader& shader : gpu::all_shaders()) {
+    if (!shader.exists_on(faults.properties.platform)) continue;
     if (shader.needs == gpu::kBaseline || (shader.needs & ~faults.properties.features) != 0) continue;
     EXPECT_TRUE(reached.contains(std::string(shader.name))) << shader.name;
   }

@@ -114,7 +114,11 @@ class AttentionStep {
   }
 
   void attend_by_rows() {
-    const int lanes = device_.subgroup_size;
+    const bool stores = appends_ && step_.state->encoding == Encoding::kF16 && batch_.longest_run == 1 &&
+                        batch_.rows == batch_.sequences;
+    if (!stores) append({});
+
+    const int lanes = planner_.lanes("attention_decode");
     const int window = options_.attention.window;
     const int64_t bound = batch_.key_bounds[step_.state->group];
     const int64_t keys = window > 0 ? std::min<int64_t>(window, bound) : bound;
@@ -135,9 +139,6 @@ class AttentionStep {
     };
     while (threads > lanes && shared_bytes() > device_.shared_memory) threads /= 2;
     const int cluster = std::min(lanes, static_cast<int>(std::bit_ceil<unsigned>(head_size_ / 8)));
-    const bool stores = appends_ && step_.state->encoding == Encoding::kF16 && batch_.longest_run == 1 &&
-                        batch_.rows == batch_.sequences;
-    if (!stores) append({});
 
     const Tensor& y = step_.outputs[0];
     const Region parts =

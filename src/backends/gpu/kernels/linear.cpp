@@ -57,10 +57,26 @@ bool try_matvec_dot(Planner& planner, const Product& product) {
   return true;
 }
 
+bool try_matvec_int4(Planner& planner, const Product& product) {
+  constexpr int64_t kTeamRows = 4, kMostPassTokens = 4;
+  constexpr int kThreads = 64;
+  if (product.part->packing.format.encoding != Encoding::kInt4 || !planner.can_use("matvec_int4"))
+    return false;
+  const int lanes = planner.lanes("matvec_int4");
+  const int64_t team_outputs = kTeamRows / product.paired();
+  const int64_t most_tokens = product.is_routed() ? 1 : std::min(kMostPassTokens, lanes / team_outputs);
+  const int64_t passes = ceil_div(product.tokens, most_tokens);
+  Launch launch = product.launch("matvec_int4", std::max(kThreads, lanes),
+                                 {ceil_div(product.tokens, passes), team_outputs});
+  launch.groups[1] = passes;
+  planner.launch_over(ceil_div(product.outputs(), team_outputs) * lanes, launch);
+  return true;
+}
+
 void matvec(Planner& planner, const Product& product) {
   const int64_t tokens = product.is_routed() ? 1 : product.tokens;  // of each pass
   const std::string_view shader =
-      tokens <= planner.device().subgroup_size ? planner.with_subgroups("matvec") : "matvec";
+      tokens <= planner.lanes("matvec_subgroups") ? planner.with_subgroups("matvec") : "matvec";
   const int lanes = planner.lanes(shader);
   const Packing& packing = product.part->packing;
   const int threads = shader == "matvec" ? kBaselineThreads : planner.threads_up_to(256);
@@ -223,7 +239,7 @@ void multiply(Planner& planner, const Matrix& matrix, Product product) {
       matmul_matrix(planner, product);
     } else if (!few) {
       matmul(planner, product);
-    } else if (!try_matvec_dot(planner, product)) {
+    } else if (!try_matvec_dot(planner, product) && !try_matvec_int4(planner, product)) {
       matvec(planner, product);
     }
   }

@@ -1,25 +1,47 @@
-# Compiles the shaders to SPIR-V and embeds them, so that running needs no shader compiler.
+# Compiles the shaders to SPIR-V and translates them to MSL, and embeds both.
 find_program(GLSLC glslc REQUIRED)
 file(GLOB includes CONFIGURE_DEPENDS *.glsl)
+file(GLOB translator CONFIGURE_DEPENDS msl/*)
 
-# shader(NAME [SOURCE file] [NEEDS features...]); the features are those of gpu::Feature.
+# shader(NAME [SOURCE file] [ONLY vulkan|metal] [NEEDS features...]); the features are those of gpu::Feature.
 function(shader name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "SOURCE" "NEEDS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "SOURCE;ONLY" "NEEDS")
   if(NOT arg_SOURCE)
     set(arg_SOURCE ${name})
   endif()
   set(flags --target-env=vulkan1.1)
+  set(preludes prelude.metal)
   if(arg_NEEDS)
     set(flags --target-env=vulkan1.3 -DSUBGROUPS)
+    string(APPEND preludes ,subgroups.metal)
+  endif()
+  if(kMatrixUnits IN_LIST arg_NEEDS)
+    string(APPEND preludes ,matrices.metal)
   endif()
   set(source ${CMAKE_CURRENT_SOURCE_DIR}/${arg_SOURCE}.comp)
+  set(spirv {})
+  set(msl {})
+  # Even a shader for Metal alone is compiled, which holds it to GLSL's rules.
   add_custom_command(OUTPUT ${name}.inc DEPENDS ${source} ${includes}
                      COMMAND ${GLSLC} ${flags} -Werror -mfmt=c ${source} -o ${name}.inc)
+  list(APPEND compiled ${name}.inc)
+  if(NOT arg_ONLY STREQUAL metal)
+    set(spirv ${name})
+    string(APPEND words "const uint32_t ${spirv}[] =\n#include \"${name}.inc\"\n;\n")
+  endif()
+  if(NOT arg_ONLY STREQUAL vulkan)
+    add_custom_command(OUTPUT ${name}.metal.inc DEPENDS ${source} ${includes} ${translator}
+      COMMAND ${GLSLC} ${flags} -DMETAL -E ${source} -o ${name}.expanded
+      COMMAND ${CMAKE_COMMAND} -DNAME=${name} -DGLSL=${name}.expanded -DPRELUDES=${preludes} -DOUTPUT=${name}.metal
+              -P ${CMAKE_CURRENT_SOURCE_DIR}/msl/translate.cmake)
+    list(APPEND compiled ${name}.metal.inc)
+    set(msl ${name}_msl)
+    string(APPEND words "constexpr char ${msl}[] =\n#include \"${name}.metal.inc\"\n;\n")
+  endif()
   list(PREPEND arg_NEEDS kBaseline)
   list(JOIN arg_NEEDS " | " needs)
-  set(words "${words}const uint32_t ${name}[] =\n#include \"${name}.inc\"\n;\n" PARENT_SCOPE)
-  set(rows "${rows}{\"${name}\", ${needs}, ${name}},\n" PARENT_SCOPE)
-  set(compiled ${compiled} ${name}.inc PARENT_SCOPE)
+  string(APPEND rows "{\"${name}\", ${needs}, ${spirv}, ${msl}},\n")
+  return(PROPAGATE words rows compiled)
 endfunction()
 
 foreach(name add_splits attention attention_merge binary causal_conv delta_scan depthwise embed gather matmul
@@ -39,7 +61,8 @@ endforeach()
 shader(attention_decode NEEDS kSubgroups)
 shader(attention_matrix NEEDS kSubgroups kMatrixUnits)
 shader(matmul_matrix NEEDS kSubgroups kMatrixUnits)
-shader(matvec_dot NEEDS kSubgroups kIntegerDot)
+shader(matvec_dot ONLY vulkan NEEDS kSubgroups kIntegerDot)
+shader(matvec_int4 ONLY metal NEEDS kSubgroups)
 shader(to_half NEEDS kSubgroups)
 
 configure_file(table.cpp.in table.cpp @ONLY)

@@ -21,7 +21,8 @@ void main() {
   uint first_token = gl_WorkGroupID.y * TILE_TOKENS;
   if (!choose_expert(first_token)) return;
   const uint BLOCK_UNITS = 32 / UNIT_COLUMNS;
-  vec4 sums[4] = vec4[](vec4(0.0), vec4(0.0), vec4(0.0), vec4(0.0));
+  vec4 sums[4];
+  UNROLLED(t, 4) sums[t] = vec4(0.0);
 
   for (uint block = 0; block < PADDED_COLUMNS / 32; ++block) {
     barrier();

@@ -9,5 +9,5 @@ OUTPUT(1, uvec4, sink);
 void main() {
   uvec4 mixed = uvec4(0);
   FOR_EACH(i, count / 4) UNROLLED(quarter, 4) mixed ^= words[quarter * (count / 4) + i];
-  if (mixed == uvec4(1, 2, 3, 4)) sink[0] = mixed;  // keeps the loads alive
+  if (all(equal(mixed, uvec4(1, 2, 3, 4)))) sink[0] = mixed;  // keeps the loads alive
 }

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "backends/gpu/device.h"
+#include "backends/gpu/metal/api.h"
+
+namespace ingot::gpu::metal {
+
+// A GPU, and how it is to be used.
+struct Adapter {
+  std::shared_ptr<Object> device;
+  Properties properties;
+  bool has_unified_memory = false;
+  // AMD's barriers leave stale data in a concurrent encoder, so only Apple's own GPUs get one.
+  bool runs_concurrently = false;
+  int64_t page_size = 0;
+};
+
+// Discrete GPUs first, and among equals the one with the most memory.
+std::vector<Adapter> find_adapters();
+
+}  // namespace ingot::gpu::metal

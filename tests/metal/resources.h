@@ -1,0 +1,31 @@
+// MTLDevice, and what it makes for commands to use.
+#pragma once
+
+#include "mac.h"
+#include "runtime.h"
+#include "shaders.h"
+
+namespace standin {
+
+struct Device : Object {
+  explicit Device(const GpuModel& gpu) : model(gpu) {}
+
+  const GpuModel& model;
+  std::atomic<uint64_t> allocated = 0;
+};
+
+struct Buffer : Object {
+  ~Buffer() override;
+
+  std::shared_ptr<Device> device;
+  Memory memory{};
+  bool is_private = false, is_mapped = false;
+};
+
+struct Pipeline : Object {
+  std::shared_ptr<Device> device;
+  Compiled shader;
+  unsigned lanes = 0;
+};
+
+}  // namespace standin
