@@ -229,7 +229,7 @@ void execute(const RunCommand& given) {
                ? str(". Raise {} for more", command.runner.seq_len ? "--seq_len" : "--context")
                : "");
   }
-  report(command, prompt, generation, answer.text(), session.backend().description());
+  report(command, prompt, generation, answer.text(), session.decoder().instance().description());
 }
 
 }  // namespace ingot::cli

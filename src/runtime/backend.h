@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <set>
 #include <span>
@@ -70,6 +71,11 @@ class Backend {
 
   // Variants that prepare() must not choose, because they failed a check or to test the others.
   std::set<std::string> rejected_variants;
+
+  // If set, opens the device that takes the ops which this one lacks, and the layers beyond its `room` in
+  // bytes.
+  std::function<std::unique_ptr<Backend>()> overflow;
+  std::optional<int64_t> room;
 };
 
 }  // namespace ingot

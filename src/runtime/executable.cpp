@@ -6,6 +6,8 @@
 #include "runtime/fused_ops.h"
 #include "runtime/fusion.h"
 #include "runtime/memory_plan.h"
+#include "runtime/placement.h"
+#include "runtime/relay.h"
 #include "runtime/step_cost.h"
 
 namespace ingot {
@@ -28,11 +30,9 @@ Shape evaluate(const Function& function, const Type& type, std::span<const int64
   return shape;
 }
 
-bool only_renames(const Node& node) { return node.op == op::Reshape::kName || node.op == op::View::kName; }
-
 // The byte of its first input at which the node's result already lies, if it does.
 std::optional<int64_t> alias_offset(const Node& node, const std::vector<Tensor>& tensors) {
-  if (only_renames(node)) return 0;
+  if (node.op == op::Reshape::kName || node.op == op::View::kName) return 0;
   if (node.op == op::TakeRows::kName && tensors[node.inputs[0]].shape == tensors[node.outputs[0]].shape)
     return 0;
   const auto slice = match<op::Slice>(&node);
@@ -46,43 +46,44 @@ std::optional<int64_t> alias_offset(const Node& node, const std::vector<Tensor>&
 
 Executable::Executable(Instance& instance, Function function)
     : instance_(instance), function_(std::move(function)) {
+  if (instance.device() == 0) {
+    const std::vector<size_t> devices = instance.placement().devices_of(function_);
+    if (std::ranges::any_of(devices, [](size_t device) { return device > 0; })) {
+      relay_ = std::make_unique<Relay>(instance, function_, devices);
+      return;
+    }
+  }
   const Backend& backend = instance.backend();
   if (backend.supports(op::FusedAttention::kName)) fuse_attention(instance.module(), function_);
   if (backend.supports(op::FusedLinear::kName)) fuse_linears(function_);
-  for (const Node& node : function_.nodes) {
-    if (!only_renames(node) && !backend.supports(node.op))
-      refuse("{} cannot run '{}'. Use another --device", backend.description(), node.op);
-  }
 }
 
 Executable::~Executable() { finish_quietly(instance_.backend()); }
 
-const std::vector<Tensor>& Executable::run(const Call& call) {
+const std::vector<Tensor>& Executable::run(const Call& call, std::vector<StepProfile>* profile) {
+  if (call.symbols.size() != function_.symbols.size() || call.arguments.size() != function_.inputs.size()) {
+    refuse("{} is not the function that this task calls. Export the model again", signature(function_));
+  }
+  if (relay_) return relay_->run(call, profile, variants_);
   const Specialization& chosen = stage(call);
-  instance_.backend().run(*chosen.program);
-  return chosen.outputs;
-}
-
-std::vector<StepProfile> Executable::profile(const Call& call) {
-  const Specialization& chosen = stage(call);
+  if (profile == nullptr) {
+    instance_.backend().run(*chosen.program);
+    return chosen.outputs;
+  }
   const std::vector<KernelTime> times = instance_.backend().profile(*chosen.program);
-  std::vector<StepProfile> profile;
   for (const KernelTime& time : times) {
     // A step's work is credited to its longest kernel; the others only prepare or finish it.
     const bool longest = std::ranges::none_of(times, [&](const KernelTime& other) {
       return other.step == time.step && other.seconds > time.seconds;
     });
     const StepCost cost = longest ? cost_of(chosen.plan.steps[time.step], call.batch) : StepCost{};
-    profile.push_back({time.kernel, time.seconds, cost.bytes, cost.operations});
+    profile->push_back({time.kernel, time.seconds, cost.bytes, cost.operations});
   }
-  return profile;
+  return chosen.outputs;
 }
 
 // Finds or makes the plan for the call, and queues its inputs.
 Executable::Specialization& Executable::stage(const Call& call) {
-  if (call.symbols.size() != function_.symbols.size() || call.arguments.size() != function_.inputs.size()) {
-    refuse("{} is not the function that this task calls. Export the model again", signature(function_));
-  }
   Backend& backend = instance_.backend();
   encode(call.batch, batch_words_);
   const Bytes batch = std::as_bytes(std::span(batch_words_));

@@ -7,6 +7,8 @@
 
 namespace ingot {
 
+class Relay;
+
 // An input: bytes on the host, or a region on the device, such as an earlier call's result.
 using Argument = std::variant<Bytes, Region>;
 
@@ -33,9 +35,13 @@ class Executable {
   Executable& operator=(const Executable&) = delete;
 
   // Queues the call. The results are valid until the next one, whose arguments they may be.
-  const std::vector<Tensor>& run(const Call& call);
-  // The same, but waits, and returns the cost of each kernel.
-  std::vector<StepProfile> profile(const Call& call);
+  // With a `profile`, it waits, and adds the cost of each kernel to that.
+  const std::vector<Tensor>& run(const Call& call, std::vector<StepProfile>* profile = nullptr);
+  std::vector<StepProfile> profile(const Call& call) {
+    std::vector<StepProfile> costs;
+    run(call, &costs);
+    return costs;
+  }
 
   // The optional kernel variants that any call has used.
   const std::set<std::string>& variants() const { return variants_; }
@@ -63,6 +69,7 @@ class Executable {
 
   Instance& instance_;
   Function function_;
+  std::unique_ptr<Relay> relay_;  // does all the work if there are other devices to share it
   Storage arena_;
   Storage batch_;
   std::map<ValueId, Storage> ports_;  // inputs and results, which outlive a call

@@ -2,6 +2,9 @@
 
 #include <future>
 
+#include "base/notice.h"
+#include "runtime/placement.h"
+
 namespace ingot {
 namespace {
 
@@ -23,35 +26,65 @@ std::vector<State> states_for(const Module& module, const InstanceOptions& optio
   return states;
 }
 
+std::vector<int64_t> state_bytes(const Module& module, const InstanceOptions& options) {
+  std::vector<int64_t> bytes;
+  for (const State& state : states_for(module, options)) {
+    if (state.group >= std::ssize(options.pages))
+      refuse("the state {} belongs to no group of this task", state.name);
+    bytes.push_back(options.pages[state.group] * state.page_bytes() + options.slots * state.slot_bytes());
+  }
+  return bytes;
+}
+
 Instance::Instance(Backend& backend, const Module& module, std::span<const Bytes> weights,
                    const InstanceOptions& options)
-    : backend_(backend), module_(module), states_(states_for(module, options)), guarded_(options.guarded) {
+    : Instance(
+          std::make_shared<Placement>(backend, module, state_bytes(module, options), options.working_bytes),
+          0, module, weights, options) {
+  if (placement_->devices() > 1) notice("Sharing the model: {}", description());
+  for (size_t device = 1; device < placement_->devices(); ++device) {
+    InstanceOptions own = options;
+    // The processor computes on the mapped pages.
+    if (!placement_->backend(device).is_asynchronous()) own.after_loading = nullptr;
+    parts_.emplace_back(new Instance(placement_, device, module, weights, own));
+  }
+}
+
+Instance::Instance(std::shared_ptr<const Placement> placement, size_t device, const Module& module,
+                   std::span<const Bytes> weights, const InstanceOptions& options)
+    : placement_(std::move(placement)),
+      device_(device),
+      backend_(placement_->backend(device)),
+      module_(module),
+      states_(states_for(module, options)),
+      guarded_(options.guarded) {
   try {
     for (int group = 0; group < std::ssize(options.pages); ++group) {
       const bool has_slots = std::ranges::any_of(
           module.states, [&](const State& state) { return state.group == group && !state.is_paged(); });
       pools_.emplace_back(options.pages[group], has_slots ? options.slots : 0);
     }
-    for (const State& state : states_) {
-      if (state.group >= std::ssize(pools_))
-        refuse("the state {} belongs to no group of this task", state.name);
-      const int64_t bytes =
-          options.pages[state.group] * state.page_bytes() + options.slots * state.slot_bytes();
-      pages_.push_back(allocate(bytes, buffers_.emplace_back()));
+    for (const int64_t bytes : state_bytes(module, options)) {
+      const bool is_here = placement_->device_of_state(pages_.size()) == device_;
+      pages_.push_back(is_here ? allocate(bytes, buffers_.emplace_back()) : Region{});
     }
     load_weights(weights, options);
-    backend.finish();
+    backend_.finish();
   } catch (...) {
-    finish_quietly(backend);
+    finish_quietly(backend_);
     throw;
   }
 }
 
 Instance::~Instance() { finish_quietly(backend_); }
 
+std::string Instance::description() const { return placement_->description(); }
+
 void Instance::load_weights(std::span<const Bytes> weights, const InstanceOptions& options) {
   int64_t dense_bytes = 0, all_bytes = 0;
-  for (const Weight& weight : module_.weights) {
+  for (size_t index = 0; index < module_.weights.size(); ++index) {
+    if (!placement_->holds_weight(device_, index)) continue;
+    const Weight& weight = module_.weights[index];
     all_bytes += round_up(weight.bytes(), kTensorAlignment);
     if (!weight.packing) dense_bytes += round_up(weight.bytes(), kTensorAlignment);
   }
@@ -66,10 +99,11 @@ void Instance::load_weights(std::span<const Bytes> weights, const InstanceOption
     const Weight& weight = module_.weights[index];
     INGOT_ASSERT(std::ssize(weights[index]) == weight.bytes());
     Tensor& tensor = weights_.emplace_back(Tensor{.shape = weight.shape, .dtype = weight.dtype});
-    if (weight.packing) {
+    const bool is_here = placement_->holds_weight(device_, index);
+    if (is_here && weight.packing) {
       tensor.matrix =
           matrices_.emplace_back(backend_.load_matrix({*weight.packing, weights[index].data()})).get();
-    } else {
+    } else if (is_here) {
       tensor.region = dense.part(offset, weight.bytes());
       backend_.write(tensor.region, weights[index]);
       offset += round_up(weight.bytes(), kTensorAlignment);
@@ -88,9 +122,10 @@ void Instance::load_weights(std::span<const Bytes> weights, const InstanceOption
 void Instance::copy_state(int group, int64_t (State::*unit)() const, int64_t from, int64_t to) {
   for (size_t index = 0; index < pages_.size(); ++index) {
     const int64_t bytes = (states_[index].*unit)();
-    if (states_[index].group != group || bytes == 0) continue;
+    if (states_[index].group != group || bytes == 0 || pages_[index].buffer == nullptr) continue;
     backend_.copy(pages_[index].part(from * bytes, bytes), pages_[index].part(to * bytes, bytes));
   }
+  for (const auto& other : parts_) other->copy_state(group, unit, from, to);
 }
 
 Region Instance::allocate(int64_t bytes, std::shared_ptr<Buffer>& owner) {
@@ -114,7 +149,8 @@ bool Instance::guards_intact() {
     backend_.read(guards_[i].second, std::span(found).subspan(i * kGuardBytes, kGuardBytes));
   }
   backend_.finish();
-  return std::ranges::all_of(found, [](std::byte value) { return value == kPoison; });
+  return std::ranges::all_of(found, [](std::byte value) { return value == kPoison; }) &&
+         std::ranges::all_of(parts_, &Instance::guards_intact);
 }
 
 std::vector<float> read_floats(Backend& backend, const Tensor& tensor) {

@@ -7,10 +7,14 @@
 
 namespace ingot {
 
+class Placement;
+
 struct InstanceOptions {
   std::vector<int64_t> pages;  // for each state group
   int64_t slots = 1;           // for each group that has slot state
   bool int8_pages = false;     // in the first group, whatever the module says
+  // What a device keeps free for activations if layers overflow it; with 0, a guess.
+  int64_t working_bytes = 0;
   // For checking kernels: every tensor lies alone between guard bytes, and all memory starts as NaN.
   bool guarded = false;
   // Told of each weight once it has been loaded, so that pages which were only copied can be dropped.
@@ -20,7 +24,11 @@ struct InstanceOptions {
 // The module's states as an instance with these options keeps them.
 std::vector<State> states_for(const Module& module, const InstanceOptions& options);
 
-// A module on a back end: its weights and its state. The module, the bytes and the back end outlive it.
+// The bytes of each of them.
+std::vector<int64_t> state_bytes(const Module& module, const InstanceOptions& options);
+
+// A module on a back end: its weights and its state. The module, the bytes and the back end outlive it. What
+// the back end cannot take lies in further parts, on the devices that it overflows to.
 class Instance {
  public:
   Instance(Backend& backend, const Module& module, std::span<const Bytes> weights,
@@ -32,6 +40,13 @@ class Instance {
   Backend& backend() const { return backend_; }
   const Module& module() const { return module_; }
   bool guarded() const { return guarded_; }
+
+  const Placement& placement() const { return *placement_; }
+  // Part 0 is this.
+  Instance& part(size_t device) { return device == 0 ? *this : *parts_[device - 1]; }
+  size_t device() const { return device_; }
+  // Names every device that has a part.
+  std::string description() const;
 
   const Tensor& weight(int index) const { return weights_[index]; }
   const State& state(int index) const { return states_[index]; }
@@ -49,9 +64,14 @@ class Instance {
   bool guards_intact();
 
  private:
+  Instance(std::shared_ptr<const Placement> placement, size_t device, const Module& module,
+           std::span<const Bytes> weights, const InstanceOptions& options);
+
   void copy_state(int group, int64_t (State::*unit)() const, int64_t from, int64_t to);
   void load_weights(std::span<const Bytes> weights, const InstanceOptions& options);
 
+  std::shared_ptr<const Placement> placement_;
+  size_t device_;
   Backend& backend_;
   const Module& module_;
   std::vector<State> states_;
@@ -62,6 +82,7 @@ class Instance {
   std::vector<Region> pages_;
   std::vector<PagePool> pools_;
   std::vector<std::pair<std::shared_ptr<Buffer>, Region>> guards_;
+  std::vector<std::unique_ptr<Instance>> parts_;
 };
 
 // Waits for the back end before memory that it may be using is freed. A lost device has nothing to wait for.

@@ -43,6 +43,7 @@ InstanceOptions state_for(const LanguageModel& model, Capacity capacity) {
 
 InstanceOptions instance_options(const LanguageModel& model, const Backend& backend, Capacity capacity) {
   InstanceOptions options = state_for(model, capacity);
+  if (backend.room) options.working_bytes = model.estimate_memory(capacity).working;
   // A device of its own has copied the weights. The processor computes on the mapped pages.
   if (backend.is_asynchronous())
     options.after_loading = [&](Bytes weight) { model.artifact().file().release(weight); };

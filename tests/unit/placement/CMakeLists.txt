@@ -1,0 +1,1 @@
+ingot_test(placement SOURCES placement_test.cpp USES backends conformance)
