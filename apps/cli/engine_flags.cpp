@@ -118,8 +118,10 @@ Engine& LoadedEngine::start(const DeviceFlags& flags, const Neighbours& neighbou
     return static_cast<int64_t>(fraction * static_cast<double>(bytes));
   };
   const int64_t taken = least + neighbours.later_bytes;
-  const int64_t spare = memory_fraction_ ? part(*memory_fraction_, free) - taken
-                                         : part(device.is_gpu ? kGpuShare : kHostShare, free - taken);
+  int64_t spare = memory_fraction_ ? part(*memory_fraction_, free) - taken
+                                   : part(device.is_gpu ? kGpuShare : kHostShare, free - taken);
+  // Whatever state a shared model is given pushes layers on to a slower device.
+  if (device.is_shared && !memory_fraction_) spare = std::min(spare, least / 8);
   const EngineOptions options =
       fit_options(model_, wishes_,
                   {.name = device.backend->description(),

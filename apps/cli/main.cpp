@@ -75,7 +75,9 @@ void add_export_flags(CLI::App& app, ModelFlags& flags) {
 }
 
 void add_device_flags(CLI::App& app, DeviceFlags& flags) {
-  app.add_option("--device", flags.device, "auto, cpu, vulkan[:N] or reference")->capture_default_str();
+  app.add_option("--device", flags.device,
+                 "auto, cpu, vulkan[:N], metal[:N], reference, or a list to share layers")
+      ->capture_default_str();
   app.add_option("--threads", flags.threads, "Threads on the CPU (default: one for each core)")
       ->check(at_least(0));
 }

@@ -8,14 +8,15 @@ class Driver;
 }
 
 struct DeviceRequest {
-  std::string device = "auto";                // auto, cpu, vulkan[:N], metal[:N] or reference
+  std::string device = "auto";                // auto, cpu, vulkan[:N], metal[:N], reference, or a list
   int threads = 0;                            // of the CPU back end; 0 lets it choose
   int64_t bytes_needed = 0;                   // weights, state and working memory
   std::shared_ptr<const gpu::Driver> driver;  // in place of the system's own
 };
 
-// "auto" takes the best real GPU that has room and passes its self-check, never a software driver, and
-// otherwise the CPU. A device that is asked for by name is opened or refused, never replaced.
+// "auto" takes the best real GPU that has room and passes its self-check, never a software driver. If none
+// has room, layers fill the GPUs in turn and then the CPU, as they do for a list such as
+// "vulkan:0,vulkan:1,cpu". A device that is asked for by name is opened or refused, never replaced.
 std::unique_ptr<Backend> open_backend(const DeviceRequest& request);
 
 // Whether the name leads to Metal, which uses weights in Layout::kRows where they lie. It opens nothing.
@@ -25,6 +26,7 @@ struct OpenedDevice {
   std::unique_ptr<Backend> backend;
   bool is_gpu = false;      // a real one, with memory of its own
   int64_t free_memory = 0;  // for the CPU, what the system and the container have available
+  bool is_shared = false;   // layers may overflow to other devices, whose memory is counted too
 };
 
 // As open_backend(), for a caller that sizes its state to the device.

@@ -67,6 +67,11 @@ Placement::Placement(Backend& first, const Module& module, const std::vector<int
   if (!first.overflow) return;
   if (first.room) place_layers(state_bytes, working_bytes);
   place_nodes();
+  if (first.room) *first.room -= taken_from_first_;
+}
+
+Placement::~Placement() {
+  if (std::optional<int64_t>& room = backend(0).room) *room += taken_from_first_;
 }
 
 bool Placement::open_next() {
@@ -88,6 +93,7 @@ void Placement::place_layers(const std::vector<int64_t>& state_bytes, int64_t wo
     for (const int state : layer.states) bytes += state_bytes[state];
     while (!has_room_for(bytes) && open_next()) used = 0;
     used += bytes;
+    if (devices() == 1) taken_from_first_ = used;
     for (const int weight : layer.weights) weight_homes_[weight] = devices() - 1;
     for (const int state : layer.states) state_homes_[state] = devices() - 1;
     if (layer.name.find_first_of("0123456789") != std::string::npos) ++layer_counts_.back();

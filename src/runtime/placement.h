@@ -17,6 +17,10 @@ class Placement {
   Placement(Backend& first, const Module& module, const std::vector<int64_t>& state_bytes,
             int64_t working_bytes);
 
+  ~Placement();
+  Placement(const Placement&) = delete;
+  Placement& operator=(const Placement&) = delete;
+
   size_t devices() const { return backends_.size(); }
   Backend& backend(size_t device) const { return *backends_[device]; }
   bool holds_weight(size_t device, size_t weight) const;
@@ -24,7 +28,7 @@ class Placement {
   // For each node. A task may have appended nodes without weights or state to one of the module's functions.
   std::vector<size_t> devices_of(const Function& function) const;
 
-  // "vulkan:0 (...) with 9 layers, cpu (...) with 7 layers"
+  // "vulkan:0 (...) with 9 layers; cpu (...) with 7 layers"
   std::string description() const;
 
  private:
@@ -36,6 +40,7 @@ class Placement {
   const Module& module_;
   std::vector<Backend*> backends_;
   std::vector<std::unique_ptr<Backend>> opened_;
+  int64_t taken_from_first_ = 0;  // of its room, which another model may want too
   std::vector<int> layer_counts_;
   std::vector<size_t> weight_homes_;
   std::vector<std::optional<size_t>> state_homes_;

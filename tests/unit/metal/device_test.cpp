@@ -107,8 +107,8 @@ TEST_F(Metal, TheDiscreteCardComesFirst) {
   EXPECT_EQ(opened("metal:1"), "metal:1 (Intel(R) UHD Graphics 630)");
   EXPECT_PRED_FORMAT2(IsSubstring, "there is no device metal:2. Choose from: cpu, metal:0 (AMD",
                       opened("metal:2"));
-  EXPECT_TRUE(opened("auto", int64_t{5} << 30).starts_with("cpu"));
-  EXPECT_PRED_FORMAT2(IsSubstring, "Not using AMD Radeon Pro Vega 20: it has 4.3 GB free", notices);
+  EXPECT_EQ(opened("auto", int64_t{5} << 30), "metal:0 (AMD Radeon Pro Vega 20)");
+  EXPECT_PRED_FORMAT2(IsSubstring, "AMD Radeon Pro Vega 20 has 4.3 GB free", notices);
 }
 
 TEST_F(Metal, WithoutAUsableMetalAutoTakesTheCpu) {
