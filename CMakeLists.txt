@@ -34,7 +34,7 @@ endif()
 foreach(folder
     src/base src/quant src/ir src/artifact src/text src/text/grammar src/audio src/hub src/runtime
     src/backends/reference src/backends/cpu src/backends/gpu src/conformance src/backends
-    src/tasks src/tasks/engine src/tasks/chat src/tasks/speech src/compiler apps/server apps/cli)
+    src/tasks src/tasks/call src/tasks/engine src/tasks/chat src/tasks/speech src/compiler apps/server apps/cli)
   add_subdirectory(${folder})
 endforeach()
 if(INGOT_TESTS)

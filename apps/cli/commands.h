@@ -175,6 +175,16 @@ struct ServeCommand {
   MlcServeFlags mlc;
 };
 
+struct CallCommand {
+  ModelFlags model;
+  DeviceFlags device;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  int repeat = 0;
+  bool profile = false;
+  bool json = false;
+};
+
 struct TokenizeCommand {
   std::string model;
   TextFlags text;
@@ -183,6 +193,7 @@ struct TokenizeCommand {
 struct InspectCommand {
   ModelFlags model;
   bool graph = false;
+  bool dot = false;
   bool verify = false;
   bool json = false;
 };
@@ -214,6 +225,7 @@ void execute(const RunCommand& given);
 void execute(const ChatCommand& command);
 void execute(const TranscribeCommand& command);
 void execute(const ServeCommand& given);
+void execute(const CallCommand& command);
 void execute(const TokenizeCommand& command);
 void execute(const InspectCommand& command);
 void execute(const BenchCommand& command);

@@ -1,6 +1,7 @@
 #include "base/strings.h"
 #include "cli/model_argument.h"
 #include "cli/output.h"
+#include "tasks/call/callable.h"
 #include "tasks/speech/transcriber_table.h"
 
 namespace ingot::cli {
@@ -16,6 +17,14 @@ void describe_speech_model(const Artifact& artifact, Report& report) {
   const int64_t memory = transcriber_memory(artifact);
   report.json.set("memory_bytes", memory);
   report.text += str("Transcribing with it takes about {} of memory.", human_bytes(memory));
+}
+
+void describe_callable_model(const CallableModel& model, Report& report) {
+  report.json.set("memory_bytes", model.memory_bytes());
+  report.text +=
+      str("Calling it at the example's sizes takes about {} of memory.", human_bytes(model.memory_bytes()));
+  for (const Port& port : model.signature().inputs) report.text += "\n  takes " + to_string(port);
+  for (const Port& port : model.signature().outputs) report.text += "\n  gives " + to_string(port);
 }
 
 void describe_language_model(const LanguageModel& model, Report& report) {
@@ -66,7 +75,9 @@ void execute(const ExportCommand& command) {
   const size_t size = artifact.file().bytes().size();
   Report report{Json::Object{{"file", command.output}, {"bytes", size}},
                 str("{}: {}. ", command.output, human_bytes(size))};
-  if (is_speech_model(artifact)) {
+  if (is_callable(artifact)) {
+    describe_callable_model(CallableModel(command.output), report);
+  } else if (is_speech_model(artifact)) {
     describe_speech_model(artifact, report);
   } else {
     describe_language_model(LanguageModel(command.output), report);

@@ -4,11 +4,14 @@
 #include "cli/model_argument.h"
 #include "cli/output.h"
 #include "ir/printer.h"
+#include "tasks/call/callable.h"
 
 namespace ingot::cli {
 namespace {
 
-std::string format_of(const Weight& weight) { return weight.packing ? weight.packing->format.name() : "f32"; }
+std::string format_of(const Weight& weight) {
+  return weight.packing ? weight.packing->format.name() : to_string(weight.dtype);
+}
 std::string_view layout_of(const Weight& weight) {
   return weight.packing ? name_of(weight.packing->layout) : "dense";
 }
@@ -65,11 +68,21 @@ Json to_json(const Artifact& artifact, const InspectCommand& command) {
 
 void print_field(std::string_view label, std::string_view value) { print_line("{:<15}{}", label, value); }
 
+void print_signature(const Signature& signature) {
+  for (const Port& port : signature.inputs) print_field("input", to_string(port));
+  for (const Port& port : signature.outputs) print_field("output", to_string(port));
+  for (const Port& port : signature.buffers) print_field("buffer", to_string(port));
+  for (const SymbolRange& symbol : signature.symbols) print_field("size", to_string(symbol));
+}
+
 void print_summary(const Artifact& artifact) {
   const Module& module = artifact.module();
   print_field("file", str("{}, {}, format version {}", artifact.file().path().string(),
                           human_bytes(artifact.file().bytes().size()), kFormatVersion));
-  for (const auto& [key, value] : artifact.task().as_object("the task")) print_field(key, value.dump());
+  for (const auto& [key, value] : artifact.task().as_object("the task")) {
+    if (!is_callable(artifact) || !value.is_array()) print_field(key, value.dump());
+  }
+  if (is_callable(artifact)) print_signature(Signature::from_json(artifact.task()));
   print_field("parameters", std::to_string(parameters_of(module)));
   std::map<std::string, int64_t> bytes_by_kind;
   for (const Weight& weight : module.weights) {
@@ -77,6 +90,7 @@ void print_summary(const Artifact& artifact) {
   }
   for (const auto& [kind, bytes] : bytes_by_kind)
     print_field("weights", str("{} of {}", human_bytes(bytes), kind));
+  if (is_callable(artifact)) return;
   const int64_t fixed = state_bytes_per_sequence(module);
   print_field("state", str("{} a token{}", human_bytes(state_bytes_per_token(module)),
                            fixed > 0 ? str(", and {} a sequence", human_bytes(fixed)) : ""));
@@ -99,6 +113,10 @@ void execute(const InspectCommand& command) {
   if (command.verify) artifact.check_hashes();
   if (command.json) {
     print_line("{}", to_json(artifact, command).dump());
+    return;
+  }
+  if (command.dot) {
+    print(to_graphviz(artifact.module()));
     return;
   }
   print_summary(artifact);

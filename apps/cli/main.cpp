@@ -156,7 +156,8 @@ void add_runner_flags(CLI::App& app, RunnerFlags& flags) {
 
 void define(CLI::App& app, ExportRequest& request) {
   ExportCommand& command = request.command;
-  app.add_option("SOURCE", command.source.model, "A checkpoint (folder or file) or a hub name (owner/name)")
+  app.add_option("SOURCE", command.source.model,
+                 "A checkpoint, a torch.export archive or a hub name (owner/name)")
       ->required();
   app.add_option("-o,--output", command.output, "The file to write")->type_name("FILE");
   app.add_flag("--json", command.json, "Print the file's size and memory needs as JSON");
@@ -280,6 +281,21 @@ void define(CLI::App& app, ServeCommand& command) {
   add_mlc_flags(app, command.mlc);
 }
 
+void define(CLI::App& app, CallCommand& command) {
+  app.add_option("MODEL", command.model.model, "A torch.export archive (.pt2), or its .ingot file")
+      ->required();
+  add_repeatable(app, "--input", command.inputs, "Safetensors, by input name; once for each call")
+      ->type_name("FILE");
+  add_repeatable(app, "--output", command.outputs, "Where each call writes output_0, output_1, ...")
+      ->type_name("FILE");
+  app.add_option("--repeat", command.repeat, "Then time so many more calls on the last input")
+      ->check(at_least(0));
+  app.add_flag("--profile", command.profile, "Also time each kernel");
+  app.add_flag("--json", command.json, "Print the outputs' shapes and the times as JSON");
+  add_device_flags(app, command.device);
+  add_export_flags(app, command.model);
+}
+
 void define(CLI::App& app, TokenizeCommand& command) {
   app.add_option("MODEL", command.model, "A model, as for `ingot run`, or a tokenizer file")->required();
   add_text_flags(app, command.text);
@@ -290,7 +306,8 @@ void define(CLI::App& app, InspectCommand& command) {
   app.add_option("MODEL", command.model.model, kModelHelp)->required();
   app.add_flag("--graph", command.graph, "List every weight and every node");
   app.add_flag("--verify", command.verify, "Check every section against its hash");
-  app.add_flag("--json", command.json, "Print JSON");
+  CLI::Option* json = app.add_flag("--json", command.json, "Print JSON");
+  app.add_flag("--dot", command.dot, "Print only the graph, for Graphviz")->excludes(json);
   add_export_flags(app, command.model);
 }
 
@@ -392,6 +409,8 @@ int parse_and_execute(int argc, char** argv) {
                             "HuggingFaceTB/SmolLM2-135M-Instruct openai/whisper-small --port 8000");
   add_command<ExportRequest>(app, chosen, "export", "Cast a checkpoint into an .ingot file",
                              "HuggingFaceTB/SmolLM2-135M-Instruct --quant int4 -o smol.ingot");
+  add_command<CallCommand>(app, chosen, "call", "Run a model from torch.export on tensors",
+                           "model.pt2 --input images.safetensors --output logits.safetensors");
   add_command<TokenizeCommand>(app, chosen, "tokenize", "Print the ids of a text, without BOS or template",
                                "smol.ingot --prompt \"Hello world\"");
   add_command<InspectCommand>(app, chosen, "inspect", "Show what an .ingot file holds",

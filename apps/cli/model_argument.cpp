@@ -18,7 +18,7 @@ bool is_meant_as_path(const std::string& model) {
   const Path path = model;
   const bool names_a_file = path.extension() == ".ingot" || path.extension() == ".gguf" ||
                             path.extension() == ".pte" || path.extension() == ".safetensors" ||
-                            path.extension() == ".json";
+                            path.extension() == ".json" || path.extension() == ".pt2";
   return names_a_file && model.find("://") == std::string::npos;
 }
 

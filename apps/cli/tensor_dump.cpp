@@ -16,12 +16,19 @@ void TensorDump::append(std::string_view name, const Shape& shape, std::span<con
 }
 
 void TensorDump::commit() {
+  NamedTensors all;
+  for (const auto& [name, entry] : tensors_)
+    all[name] = {ElementType::kF32, entry.shape, std::as_bytes(std::span(entry.values))};
+  write_safetensors(file_, all);
+}
+
+void write_safetensors(AtomicFile& file, const NamedTensors& tensors) {
   Json index = Json::Object{};
   size_t size = 0;
-  for (const auto& [name, entry] : tensors_) {
-    const size_t end = size + (entry.values.size() * sizeof(float));
-    index.set(name, Json::Object{{"dtype", "F32"},
-                                 {"shape", Json::list(entry.shape)},
+  for (const auto& [name, tensor] : tensors) {
+    const size_t end = size + tensor.bytes.size();
+    index.set(name, Json::Object{{"dtype", name_of(tensor.type)},
+                                 {"shape", Json::list(tensor.shape)},
                                  {"data_offsets", Json::Array{size, end}}});
     size = end;
   }
@@ -31,13 +38,13 @@ void TensorDump::commit() {
 
   uint64_t offset = 0;
   const auto write = [&](Bytes bytes) {
-    file_.write_at(offset, bytes);
+    file.write_at(offset, bytes);
     offset += bytes.size();
   };
   write(std::as_bytes(std::span(&length, 1)));
   write(as_bytes(header));
-  for (const auto& [name, entry] : tensors_) write(std::as_bytes(std::span(entry.values)));
-  file_.commit();
+  for (const auto& [name, tensor] : tensors) write(tensor.bytes);
+  file.commit();
 }
 
 }  // namespace ingot::cli

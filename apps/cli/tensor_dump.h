@@ -2,10 +2,14 @@
 
 #include <map>
 
-#include "base/file.h"
-#include "ir/type.h"
+#include "tasks/call/host_tensor.h"
 
 namespace ingot::cli {
+
+using NamedTensors = std::map<std::string, TensorView>;
+
+// Commits the file.
+void write_safetensors(AtomicFile& file, const NamedTensors& tensors);
 
 // Collects float32 tensors for a safetensors file.
 class TensorDump {

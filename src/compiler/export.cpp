@@ -5,6 +5,8 @@
 #include "compiler/check.h"
 #include "compiler/models/models.h"
 #include "compiler/passes/passes.h"
+#include "compiler/pt2/archive.h"
+#include "compiler/pt2/importer.h"
 #include "compiler/sample_texts.h"
 #include "compiler/weight_writer.h"
 #include "text/chat_template.h"
@@ -95,7 +97,8 @@ std::vector<Token> calibration_sample(const TextSettings& text, const Draft& dra
 // "SmolLM2-135M" for a folder or file of that name, and for its snapshot in the hub's cache.
 std::string model_name(const Path& source) {
   Path path = fs::absolute(source).lexically_normal();
-  if (path.extension() == ".gguf" || path.extension() == ".nemo" || path.extension() == ".pt")
+  if (path.extension() == ".gguf" || path.extension() == ".nemo" || path.extension() == ".pt" ||
+      pt2::is_archive(path))
     return path.stem().string();
   if (!fs::is_directory(path) || !path.has_filename()) path = path.parent_path();
   if (path.parent_path().filename() != "snapshots") return path.filename().string();
@@ -106,12 +109,42 @@ std::string model_name(const Path& source) {
 
 std::string fingerprint(const std::string& text) { return str("{:016x}", hash_of(as_bytes(text))); }
 
+std::vector<Path> source_files(const Path& source, const ExportOptions& options) {
+  return pt2::is_archive(source) ? std::vector{source}
+                                 : checkpoint_files(source, options.tokenizer, options.params);
+}
+
+void write_model(const Draft& draft, Json task, Assets assets, const Path& source, const Path& output) {
+  ArtifactWriter writer(output, draft.module, std::move(task), std::move(assets));
+  write_weights(draft, writer, "Exporting " + model_name(source));
+  writer.commit();
+}
+
+void export_archive(const Path& source, const Path& output, const ExportOptions& options, bool wants_check) {
+  if (wants_check || options.encoder_format || !options.tokenizer.empty() || !options.params.empty()) {
+    refuse(
+        "{}: is a torch.export archive, to which --check, --encoder-quant, --tokenizer and --params do not "
+        "apply. Leave them out",
+        source.string());
+  }
+  auto [draft, task] = pt2::import_archive(source);
+  task.set("name", model_name(source));
+  round_matrices(draft, choose_formats(draft, options), options.layout, {});
+  merge_gated_linears(draft);
+  remove_dead_weights(draft);
+  write_model(draft, std::move(task), {}, source, output);
+}
+
 }  // namespace
 
 std::optional<CheckResult> export_model(const Path& source, const Path& output, const ExportOptions& options,
                                         const std::optional<std::string>& text_to_check) {
-  refuse_to_overwrite(checkpoint_files(source, options.tokenizer, options.params), output);
+  refuse_to_overwrite(source_files(source, options), output);
   static_cast<void>(AtomicFile(output));  // refuses a place that cannot be written before minutes of work
+  if (pt2::is_archive(source)) {
+    export_archive(source, output, options, text_to_check.has_value());
+    return std::nullopt;
+  }
   const Checkpoint checkpoint = open_checkpoint(source, options.tokenizer, options.params);
   nn::Builder builder(checkpoint);
   Json task = build_model(builder);
@@ -127,9 +160,7 @@ std::optional<CheckResult> export_model(const Path& source, const Path& output, 
   remove_dead_weights(draft);
 
   Assets assets = embed_text(checkpoint, options, task);
-  ArtifactWriter writer(output, draft.module, std::move(task), std::move(assets));
-  write_weights(draft, writer, "Exporting " + model_name(source));
-  writer.commit();
+  write_model(draft, std::move(task), std::move(assets), source, output);
   if (!checkpoint.text.tokenizer) {
     notice("{}, so the model takes and gives ids only. Add one with --tokenizer",
            checkpoint.text.no_tokenizer_reason);
@@ -144,7 +175,7 @@ Path cached_export(const Path& source, const ExportOptions& options) {
   for (const Path& path : {source, options.tokenizer, options.params})
     request += " " + (path.empty() ? "" : fs::weakly_canonical(path).string());
   std::string contents = str("{} {}", INGOT_VERSION, kFormatVersion);
-  for (const Path& file : checkpoint_files(source, options.tokenizer, options.params)) {
+  for (const Path& file : source_files(source, options)) {
     contents += str("\n{} {} {}", file.filename().string(), fs::file_size(file),
                     static_cast<int64_t>(fs::last_write_time(file).time_since_epoch().count()));
   }

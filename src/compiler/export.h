@@ -29,8 +29,8 @@ struct CheckResult {
   double agreement = 0;   // the share of positions where both favour the same token
 };
 
-// Casts a checkpoint (see open_checkpoint) into an .ingot file. Given `text_to_check`, which is empty for the
-// built-in one, it then measures the result.
+// Casts a checkpoint (see open_checkpoint) or a torch.export archive into an .ingot file. Given
+// `text_to_check`, which is empty for the built-in one, it then measures the result.
 std::optional<CheckResult> export_model(const Path& source, const Path& output, const ExportOptions& options,
                                         const std::optional<std::string>& text_to_check = {});
 

@@ -66,6 +66,7 @@ void write_weights(const Draft& draft, ArtifactWriter& writer, std::string progr
       write_matrix(source, *packing, write);
     } else {
       const std::vector<float> values = source.all_floats();
+      source.release();
       write(std::as_bytes(std::span(values)));
     }
   }

@@ -14,5 +14,7 @@ std::string to_string(const Type& type, const Function& function);
 std::string signature(const Function& function);
 // The signature, and a line for each node.
 std::string to_string(const Function& function, const Module& module);
+// Every function, in the DOT language.
+std::string to_graphviz(const Module& module);
 
 }  // namespace ingot

@@ -21,8 +21,9 @@ struct Role {
 // Whether the value reaches a reader that `is_goal`, null for the caller, through nothing but reshaping and
 // scaling.
 bool reaches(const Uses& uses, ValueId value, bool (*is_goal)(const Node*)) {
-  constexpr std::string_view kPassing[] = {op::Slice::kName, op::Reshape::kName, op::Norm::kName,
-                                           op::Rope::kName, op::Unary::kName};
+  constexpr std::string_view kPassing[] = {op::Slice::kName,  op::Reshape::kName,  op::Norm::kName,
+                                           op::Rope::kName,   op::Unary::kName,    op::View::kName,
+                                           op::Narrow::kName, op::Transpose::kName};
   return std::ranges::any_of(uses.readers(value), [&](const Node* reader) {
     return is_goal(reader) || (reader != nullptr && std::ranges::count(kPassing, reader->op) > 0 &&
                                reaches(uses, reader->outputs[0], is_goal));
@@ -30,7 +31,9 @@ bool reaches(const Uses& uses, ValueId value, bool (*is_goal)(const Node*)) {
 }
 
 bool is_caller(const Node* reader) { return reader == nullptr; }
-bool is_attention(const Node* reader) { return match<op::Attention>(reader) || match<op::Remember>(reader); }
+bool is_attention(const Node* reader) {
+  return match<op::Attention>(reader) || match<op::Remember>(reader) || match<op::Attend>(reader);
+}
 
 int matrix_of(const Function& function, const Node& node) { return function.values[node.inputs[1]].weight; }
 

@@ -8,6 +8,8 @@
 namespace ingot {
 namespace {
 
+using Records = std::vector<TensorRecord>;
+
 // Real state dicts need about 30 for each tensor.
 constexpr size_t kMostObjects = 4'000'000;
 
@@ -23,9 +25,10 @@ struct StorageType {
   uint64_t bytes;
 };
 constexpr StorageType kStorageTypes[] = {
-    {"torch.FloatStorage", "F32", 4},  {"torch.HalfStorage", "F16", 2}, {"torch.BFloat16Storage", "BF16", 2},
-    {"torch.DoubleStorage", "F64", 8}, {"torch.LongStorage", "I64", 8}, {"torch.IntStorage", "I32", 4},
-    {"torch.ByteStorage", "U8", 1},    {"torch.BoolStorage", "BOOL", 1}};
+    {"torch.FloatStorage", "F32", 4},  {"torch.HalfStorage", "F16", 2},  {"torch.BFloat16Storage", "BF16", 2},
+    {"torch.DoubleStorage", "F64", 8}, {"torch.LongStorage", "I64", 8},  {"torch.IntStorage", "I32", 4},
+    {"torch.ByteStorage", "U8", 1},    {"torch.BoolStorage", "BOOL", 1}, {"torch.CharStorage", "I8", 1},
+    {"torch.ShortStorage", "I16", 2}};
 
 struct Object {
   enum Kind : uint8_t { kOther, kInteger, kText, kName, kTuple, kList, kDict, kTensor };
@@ -225,21 +228,21 @@ const Object* nested_weights(const Object& dict) {
   return nullptr;
 }
 
-Tensors tensors_of(const Object& saved, const Members& storages, const SharedFile& file) {
+Records records_of(const Object& saved, const Members& storages, const SharedFile& file) {
   constexpr std::string_view kCompiledPrefix = "_orig_mod.";  // what torch.compile puts before every name
   const Object* nested = nested_weights(saved);
   const Object& dict = nested != nullptr ? *nested : saved;
-  Tensors tensors;
+  Records records;
   for (size_t i = 0; dict.kind == Object::kDict && i < dict.items.size(); i += 2) {
     if (dict.items[i + 1]->kind != Object::kTensor) continue;
     std::string name(dict.items[i]->text);
     if (name.starts_with(kCompiledPrefix)) name.erase(0, kCompiledPrefix.size());
-    tensors[name] = stored_tensor(file, locate(*dict.items[i + 1], name, storages, *file));
+    records.push_back(locate(*dict.items[i + 1], name, storages, *file));
   }
-  return tensors;
+  return records;
 }
 
-Tensors read_zipped(const SharedFile& file, Bytes archive, const std::string& origin) {
+Records read_zipped(const SharedFile& file, Bytes archive, const std::string& origin) {
   const Members members = zip_members(archive, origin);
   const auto pickle =
       std::ranges::find_if(members, [](const auto& member) { return member.first.ends_with("/data.pkl"); });
@@ -250,12 +253,12 @@ Tensors read_zipped(const SharedFile& file, Bytes archive, const std::string& or
     if (name.starts_with(folder)) storages[name.substr(folder.size())] = contents;
   }
   ByteCursor in(pickle->second, origin);
-  return tensors_of(Unpickler(in, origin).load(), storages, file);
+  return records_of(Unpickler(in, origin).load(), storages, file);
 }
 
 // Three pickles describe the format and the machine. The weights and a list of their storages follow, and
 // then each storage after its length.
-Tensors read_unzipped(const SharedFile& file, Bytes saved, const std::string& origin) {
+Records read_unzipped(const SharedFile& file, Bytes saved, const std::string& origin) {
   ByteCursor in(saved, origin);
   Unpickler unpickler(in, origin);
   for (int skipped = 0; skipped < 3; ++skipped) unpickler.load();
@@ -270,7 +273,7 @@ Tensors read_unzipped(const SharedFile& file, Bytes saved, const std::string& or
     if (!element_bytes.contains(key->text) || count > saved.size()) in.refuse_damaged();
     storages[std::string(key->text)] = in.take(count * element_bytes[key->text]);
   }
-  return tensors_of(dict, storages, file);
+  return records_of(dict, storages, file);
 }
 
 bool is_zip(Bytes contents) { return as_text(contents).starts_with("PK\3\4"); }
@@ -281,11 +284,17 @@ bool is_state_dict(Bytes contents) {
   return is_zip(contents) || as_text(contents).substr(0, 32).find(kOldMark) != std::string_view::npos;
 }
 
+std::vector<TensorRecord> state_dict_records(const SharedFile& file, Bytes saved) {
+  if (!is_state_dict(saved)) return {};
+  return (is_zip(saved) ? read_zipped : read_unzipped)(file, saved, file->path().string());
+}
+
 Tensors read_state_dict(const SharedFile& file, Bytes saved) {
-  const std::string origin = file->path().string();
   Tensors tensors;
-  if (is_state_dict(saved)) tensors = (is_zip(saved) ? read_zipped : read_unzipped)(file, saved, origin);
-  if (tensors.empty()) refuse("{}: holds no weights as torch.save writes them. Download it again", origin);
+  for (const TensorRecord& record : state_dict_records(file, saved))
+    tensors[record.name] = stored_tensor(file, record);
+  if (tensors.empty())
+    refuse("{}: holds no weights as torch.save writes them. Download it again", file->path().string());
   return tensors;
 }
 

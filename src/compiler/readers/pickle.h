@@ -10,5 +10,7 @@ bool is_state_dict(Bytes contents);
 
 // `saved` lies within `file`. It is a ZIP, or the bare pickles of PyTorch before 1.6.
 Tensors read_state_dict(const SharedFile& file, Bytes saved);
+// Where those tensors lie, whatever their types.
+std::vector<TensorRecord> state_dict_records(const SharedFile& file, Bytes saved);
 
 }  // namespace ingot

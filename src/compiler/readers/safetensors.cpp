@@ -28,7 +28,9 @@ TensorRecord read_record(const std::string& origin, const std::string& name, con
   return record;
 }
 
-std::vector<TensorRecord> read_records(const MappedFile& file) {
+}  // namespace
+
+std::vector<TensorRecord> safetensors_records(const MappedFile& file) {
   const std::string origin = file.path().string();
   const Bytes bytes = file.bytes();
   if (const FileKind kind = kind_of(bytes); kind != FileKind::kSafetensors) {
@@ -50,8 +52,6 @@ std::vector<TensorRecord> read_records(const MappedFile& file) {
   return records;
 }
 
-}  // namespace
-
 std::vector<Path> shards_of(const Path& index) {
   const std::string what = index.string() + ": weight_map";
   const Json contents = Json::read(index);
@@ -69,7 +69,8 @@ std::vector<Path> shards_of(const Path& index) {
 
 Tensors read_safetensors(const SharedFile& file) {
   Tensors tensors;
-  for (const TensorRecord& record : read_records(*file)) tensors[record.name] = stored_tensor(file, record);
+  for (const TensorRecord& record : safetensors_records(*file))
+    tensors[record.name] = stored_tensor(file, record);
   return tensors;
 }
 

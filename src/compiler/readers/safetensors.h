@@ -9,5 +9,7 @@ std::vector<Path> shards_of(const Path& index);
 
 // Refuses a file that is shorter than its header says.
 Tensors read_safetensors(const SharedFile& file);
+// Each lies within the file, but its size may not fit its shape.
+std::vector<TensorRecord> safetensors_records(const MappedFile& file);
 
 }  // namespace ingot

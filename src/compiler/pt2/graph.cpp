@@ -1,0 +1,255 @@
+#include "compiler/pt2/graph.h"
+
+#include <cmath>
+
+#include "compiler/passes/passes.h"
+#include "ir/ops/layout.h"
+#include "ir/printer.h"
+#include "tasks/call/resizing.h"
+
+namespace ingot::pt2 {
+namespace {
+
+Json to_json(const Formula& formula) {
+  const std::optional<double> constant = formula.constant();
+  return constant ? Json(formula.evaluate_whole({})) : Json(formula.text());
+}
+
+// Sets the node's attributes, and its formulas where they are no constants.
+void apply(const Varying& varying, const SymbolValues& example, Node& node) {
+  for (const auto& [name, given] : varying) {
+    const auto* list = std::get_if<Sizes>(&given);
+    Json::Array items;
+    for (const Formula& item : list != nullptr ? *list : Sizes{std::get<Formula>(given)})
+      items.push_back(to_json(item));
+    const bool varies = std::ranges::any_of(items, &Json::is_string);
+    (varies ? node.formulas : node.attributes).set(name, list != nullptr ? Json(items) : items[0]);
+  }
+  node.attributes = attributes_at(node, example);
+}
+
+Shape example_shape(const Value& value) {
+  Shape shape;
+  for (const Dim& dim : value.type.shape) shape.push_back(dim.offset);
+  return shape;
+}
+
+void drop_unread_inputs(Function& function) {
+  std::erase_if(function.inputs, [&](ValueId id) {
+    const auto reads = [id](const Node& node) { return std::ranges::count(node.inputs, id) > 0; };
+    return std::ranges::none_of(function.nodes, reads);
+  });
+}
+
+}  // namespace
+
+ValueId Graph::input(std::string name, DType dtype, const Sizes& shape) {
+  facts_.push_back({shape.empty() ? Sizes{1} : shape});
+  return add_input(function_, std::move(name), graph_type(dtype, evaluate(shape, symbols.example)));
+}
+
+ValueId Graph::add_weight(const std::string& name, Source source, DType dtype, bool is_matrix) {
+  const Shape& shape = source->shape();
+  facts_.push_back({{shape.begin(), shape.end()}, !is_matrix, -1, name, element_count(shape)});
+  const int weight =
+      draft_.add_weight(name, std::move(source), is_matrix ? std::optional(Layout::kRows) : std::nullopt);
+  draft_.module.weights[weight].dtype = dtype;
+  return use_weight(draft_.module, function_, weight);
+}
+
+ValueId Graph::stored(const std::string& name, const StoredTensor& tensor) {
+  const auto& [type, shape, bytes] = tensor.view;
+  // Tied weights are the same bytes under two names.
+  const std::string key =
+      str("{} {} {}", static_cast<const void*>(bytes.data()), name_of(type), ingot::to_string(shape));
+  if (made_.contains(key)) return made_[key];
+  const ValueId id = add_weight(name, stored_source(tensor, shape.empty() ? Shape{1} : shape, name),
+                                computed_as(type), false);
+  facts_[id].stored = tensor;
+  return made_[key] = id;
+}
+
+ValueId Graph::literal(double value, DType dtype) {
+  const bool is_real = dtype == DType::kF32;
+  const auto whole =
+      static_cast<int32_t>(std::isnan(value) ? 0 : std::clamp<double>(value, INT32_MIN, INT32_MAX));
+  const std::string name = is_real ? str("{}f", static_cast<float>(value)) : str("{}", whole);
+  if (made_.contains(name)) return made_[name];
+  const float bits = is_real ? static_cast<float>(value) : std::bit_cast<float>(whole);
+  const ValueId id = add_weight(name, from_floats({1}, {bits}), dtype, false);
+  facts_[id].number = is_real ? static_cast<double>(bits) : whole;
+  facts_[id].origin_size = 0;
+  return made_[name] = id;
+}
+
+ValueId Graph::shared(ValueId constant) {
+  const std::string name = facts_[constant].origin;
+  const Source source = source_of(constant, example_shape(function_.values[constant]));
+  return add_weight(name, converted(source, {}, name), dtype(constant), false);
+}
+
+ValueId Graph::matrix(ValueId constant, ElementType type) {
+  const std::string key = str("matrix {}", constant);
+  if (made_.contains(key)) return made_[key];
+  // Passes tell matrices apart by their names.
+  std::string name = facts_[constant].origin;
+  if (const int count = ++name_counts_[name]; count > 1) name += str(" ({})", count);
+  const Source source = source_of(constant, example_shape(function_.values[constant]));
+  return made_[key] = add_weight(name, converted(source, format_of(type), name), DType::kF32, true);
+}
+
+ValueId Graph::emit(Node node, const Sizes& shape, const Varying& varying) {
+  apply(varying, symbols.example, node);
+  const std::string key =
+      node.op + Json::list(node.inputs).dump() + node.attributes.dump() + node.formulas.dump();
+  if (made_.contains(key)) return made_[key];
+  const bool is_fixed = node.formulas.is_null() && std::ranges::all_of(node.inputs, [&](ValueId id) {
+                          return id == kAbsent || is_constant(id);
+                        });
+  const ValueId id = append_node(draft_.module, function_, std::move(node));
+  record(function_.nodes.size() - 1, shape, is_fixed);
+  if (const Shape expected = evaluate(shape, symbols.example);
+      example_shape(function_.values[id]) != expected) {
+    refuse("expected the shape {}, found {}", ingot::to_string(expected),
+           ingot::to_string(example_shape(function_.values[id])));
+  }
+  return made_[key] = id;
+}
+
+void Graph::record(size_t node, const Sizes& shape, bool is_constant) {
+  Facts facts{shape, is_constant, static_cast<int>(node), "constant"};
+  for (const ValueId id : function_.nodes[node].inputs) {
+    if (id == kAbsent || facts_[id].origin_size <= facts.origin_size) continue;
+    facts.origin = facts_[id].origin;
+    facts.origin_size = facts_[id].origin_size;
+  }
+  facts_.resize(function_.values.size(), facts);
+}
+
+ValueId Graph::view(ValueId id, Sizes shape) {
+  if (shape.empty()) shape = {1};
+  if (facts_[id].shape == shape) return id;
+  id = before_views(id);
+  return facts_[id].shape == shape ? id : emit(node_of(op::View{}, {id}), shape, {{"shape", shape}});
+}
+
+std::optional<double> Graph::number(ValueId id) {
+  Facts& facts = facts_[before_views(id)];
+  if (facts.number || !facts.is_constant || element_count(example_shape(function_.values[id])) != 1)
+    return facts.number;
+  const float bits = source_of(id, {1})->all_floats()[0];
+  return facts.number = dtype(id) == DType::kF32 ? static_cast<double>(bits) : std::bit_cast<int32_t>(bits);
+}
+
+const Node* Graph::producer(ValueId id) const {
+  return id == kAbsent || facts_[id].node < 0 ? nullptr : &function_.nodes[facts_[id].node];
+}
+
+ValueId Graph::before_views(ValueId id) const {
+  const Node* node = producer(id);
+  return node != nullptr && node->op == op::View::kName ? node->inputs[0] : id;
+}
+
+void Graph::replace(ValueId id, Node node) {
+  node.outputs = {id};
+  INGOT_ASSERT(infer_types(draft_.module, function_, node) == Types{function_.values[id].type});
+  function_.nodes[facts_[id].node] = std::move(node);
+}
+
+std::vector<int> Graph::count_readers(const std::vector<ValueId>& results) const {
+  std::vector<int> readers(facts_.size());
+  std::vector<bool> visited(function_.nodes.size());
+  for (std::vector<ValueId> waiting = results; !waiting.empty();) {
+    const ValueId id = waiting.back();
+    waiting.pop_back();
+    if (id == kAbsent) continue;
+    ++readers[id];
+    const int node = facts_[id].node;
+    if (node < 0 || visited[node]) continue;
+    visited[node] = true;
+    waiting.insert(waiting.end(), function_.nodes[node].inputs.begin(), function_.nodes[node].inputs.end());
+  }
+  return readers;
+}
+
+void Graph::scale_rows(ValueId matrix, ValueId factors) {
+  const Value& value = function_.values[matrix];
+  Source& source = draft_.sources[value.weight];
+  source = with_scaled_rows(source, source_of(factors, {1, source->rows()}), value.name);
+}
+
+Source Graph::source_of(ValueId constant, const Shape& shape) const {
+  if (const Facts& facts = facts_[before_views(constant)]; facts.stored)
+    return stored_source(*facts.stored, shape, facts.origin);
+  // Constant nodes are never replaced, so they come in the order of their results.
+  const std::vector<int> readers = count_readers({constant});
+  Draft part;
+  Function& function = part.module.functions.emplace_back();
+  std::map<ValueId, ValueId> new_ids{{kAbsent, kAbsent}};
+  for (ValueId id = 0; id <= constant; ++id) {
+    if (readers[id] == 0 || new_ids.contains(id)) continue;
+    if (const int weight = function_.values[id].weight; weight >= 0) {
+      part.module.weights.push_back(draft_.module.weights[weight]);
+      part.sources.push_back(draft_.sources[weight]);
+      new_ids[id] = use_weight(part.module, function, static_cast<int>(part.sources.size()) - 1);
+      continue;
+    }
+    const Node& old = *producer(id);
+    Node node{.op = old.op, .attributes = old.attributes};
+    for (const ValueId input : old.inputs) node.inputs.push_back(new_ids.at(input));
+    ValueId result = append_node(part.module, function, std::move(node));
+    for (const ValueId output : old.outputs) new_ids[output] = result++;
+  }
+  function.outputs = {append(part.module, function, op::View{shape}, {new_ids.at(constant)})};
+  return computed_source(std::move(part), shape);
+}
+
+void Graph::fold_constants(const std::vector<int>& readers) {
+  std::map<ValueId, ValueId> weights;
+  const auto weight_for = [&](ValueId id) {
+    if (weights.contains(id)) return weights[id];
+    if (element_count(example_shape(function_.values[id])) == 0) return id;  // a weight cannot be empty
+    return weights[id] = shared(id);
+  };
+  for (Node& node : function_.nodes) {
+    const auto is_needed = [&](ValueId id) { return readers[id] > 0 && !is_constant(id); };
+    if (std::ranges::none_of(node.outputs, is_needed)) continue;
+    for (ValueId& id : node.inputs) {
+      if (id == kAbsent || !is_constant(id)) continue;
+      // A large tensor of one number is quicker to make than to store.
+      const Node* maker = producer(before_views(id));
+      const bool is_filled =
+          match<op::Expand>(maker) && number(maker->inputs[0]) && node.op == op::View::kName;
+      if (!is_filled) id = weight_for(id);
+    }
+  }
+}
+
+Draft Graph::finish(const std::vector<Entry>& entries) {
+  // A result is never a weight, and has its own name.
+  std::vector<ValueId> results;
+  for (const Entry& entry : entries) {
+    for (size_t index = 0; index < entry.results.size(); ++index) {
+      const Sizes sizes = shape(entry.results[index]);
+      Node node = node_of(op::View{}, {entry.results[index]});
+      apply({{"shape", sizes}}, symbols.example, node);
+      results.push_back(append_node(draft_.module, function_, std::move(node)));
+      record(function_.nodes.size() - 1, sizes, false);
+      function_.values.back().name = entry.result_names[index];
+    }
+  }
+  fold_constants(count_readers(results));
+  auto next = results.begin();
+  for (const Entry& entry : entries) {
+    Function& function = draft_.module.functions.emplace_back(function_);
+    function.name = entry.name;
+    function.outputs.assign(next, next + std::ssize(entry.results));
+    next += std::ssize(entry.results);
+  }
+  remove_dead_weights(draft_);
+  for (Function& function : std::span(draft_.module.functions).subspan(1)) drop_unread_inputs(function);
+  remove_dead_weights(draft_);
+  return std::move(draft_);
+}
+
+}  // namespace ingot::pt2

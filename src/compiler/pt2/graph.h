@@ -1,0 +1,88 @@
+// The function that importing records. Beside each value's type at the example's sizes it keeps its shape as
+// formulas, and decisions may rest only on those.
+#pragma once
+
+#include <variant>
+
+#include "compiler/pt2/constants.h"
+#include "compiler/pt2/symbols.h"
+#include "ir/op.h"
+
+namespace ingot::pt2 {
+
+// Attributes that are given as formulas.
+using Varying = std::vector<std::pair<const char*, std::variant<Formula, Sizes>>>;
+
+template <typename Op>
+Node node_of(const Op& op, std::vector<ValueId> inputs = {}) {
+  return {.op = Op::kName, .inputs = std::move(inputs), .attributes = to_attributes(op)};
+}
+
+class Graph {
+ public:
+  Symbols symbols;
+  // The indices that a call must look at, and how.
+  std::vector<std::pair<ValueId, IndexCheck>> index_checks;
+
+  ValueId input(std::string name, DType dtype, const Sizes& shape);
+  // The tensor must not be empty.
+  ValueId stored(const std::string& name, const StoredTensor& tensor);
+  ValueId literal(double value, DType dtype);
+  // The same constant, computed only once however many others are made from it.
+  ValueId shared(ValueId constant);
+  // A constant of two dimensions, as `linear` and `embed` take it.
+  ValueId matrix(ValueId constant, ElementType type);
+
+  // Returns the first result; all have this `shape`. A node like an earlier one is not added again.
+  ValueId emit(Node node, const Sizes& shape, const Varying& varying = {});
+  ValueId view(ValueId id, Sizes shape);
+
+  const Sizes& shape(ValueId id) const { return facts_[id].shape; }
+  DType dtype(ValueId id) const { return function_.values[id].type.dtype; }
+  // Whether it depends on neither the inputs nor their sizes.
+  bool is_constant(ValueId id) const { return facts_[id].is_constant; }
+  // The number in a constant of one element.
+  std::optional<double> number(ValueId id);
+  // Null for inputs and weights. Valid until the next node is added.
+  const Node* producer(ValueId id) const;
+  ValueId before_views(ValueId id) const;
+
+  // Makes `node` the producer of the value. Its inputs are earlier values or constants.
+  void replace(ValueId id, Node node);
+  // For each value, how many of the results and of the nodes that they depend on read it.
+  std::vector<int> count_readers(const std::vector<ValueId>& results) const;
+  void scale_rows(ValueId matrix, ValueId factors);
+
+  struct Entry {
+    std::string name;
+    std::vector<ValueId> results;
+    std::vector<std::string> result_names;
+  };
+  // Makes a function of each entry, with every constant as a weight. Only the first keeps inputs that it does
+  // not read.
+  Draft finish(const std::vector<Entry>& entries);
+
+ private:
+  struct Facts {
+    Sizes shape;
+    bool is_constant = false;
+    int node = -1;
+    std::string origin;  // of a constant: the archive's name for its largest part
+    int64_t origin_size = 0;
+    std::optional<StoredTensor> stored;
+    std::optional<double> number;
+  };
+
+  ValueId add_weight(const std::string& name, Source source, DType dtype, bool is_matrix);
+  void record(size_t node, const Sizes& shape, bool is_constant);
+  Source source_of(ValueId constant, const Shape& shape) const;
+  void fold_constants(const std::vector<int>& readers);
+
+  Draft draft_;
+  Function function_;
+  std::vector<Facts> facts_;             // of each value
+  std::map<std::string, ValueId> made_;  // by a description of what they hold
+  std::map<std::string, int> name_counts_;
+};
+
+}  // namespace ingot::pt2

@@ -1,0 +1,122 @@
+#include "compiler/pt2/op_call.h"
+
+namespace ingot::pt2 {
+
+const Argument& OpCall::require(std::string_view name) const {
+  if (!has(name)) refuse("has no argument '{}', so Ingot does not know this form of it", name);
+  return operation_[name];
+}
+
+const Argument& OpCall::result_at(size_t index) const {
+  if (index >= operation_.results.size() || operation_.results[index].kind != Argument::kTensor)
+    refuse("expected a tensor as result {}", index);
+  return operation_.results[index];
+}
+
+Formula OpCall::as_formula(const Argument& argument) const {
+  if (argument.kind == Argument::kSymbolic) return graph_.symbols.read(*argument.description);
+  if (argument.kind == Argument::kNumber) return argument.number;
+  const std::optional<double> constant =
+      argument.kind == Argument::kTensor ? read_(argument).uniform() : std::nullopt;
+  if (!constant) refuse("expected a number, found something else");
+  return *constant;
+}
+
+Array OpCall::as_array(const Argument& argument) const {
+  if (argument.kind == Argument::kTensor) return read_(argument);
+  const Formula value = as_formula(argument);
+  // An integer too large for 32 bits keeps its worth among reals.
+  const bool meets_reals =
+      operation_.first().kind == Argument::kTensor && read_(operation_.first()).is_real();
+  const bool is_real = argument.is_real || (meets_reals && value.constant());
+  return scalar(graph_, value, is_real ? ElementType::kF32 : ElementType::kI64);
+}
+
+Array OpCall::tensor(std::string_view name, double otherwise) const {
+  return has(name) ? tensor(name) : as_array({.kind = Argument::kNumber, .number = otherwise});
+}
+
+std::optional<Array> OpCall::optional_tensor(std::string_view name) const {
+  return has(name) ? std::optional(tensor(name)) : std::nullopt;
+}
+
+Array OpCall::other() const {
+  if (operation_.arguments.size() < 2) refuse("expected two arguments");
+  return as_array(operation_.arguments[1].second);
+}
+
+std::vector<Array> OpCall::tensors(std::string_view name) const {
+  std::vector<Array> arrays;
+  for (const Argument& item : require(name).items)
+    arrays.push_back(item.kind == Argument::kNone ? Array{} : as_array(item));
+  return arrays;
+}
+
+Formula OpCall::size(std::string_view name, std::optional<double> otherwise) const {
+  return !has(name) && otherwise ? *otherwise : as_formula(require(name));
+}
+
+Sizes OpCall::sizes(std::string_view name) const {
+  const Argument& argument = operation_[name];
+  if (has(name) && argument.kind != Argument::kList) return {as_formula(argument)};
+  Sizes list;
+  for (const Argument& item : argument.items) list.push_back(as_formula(item));
+  return list;
+}
+
+double OpCall::number(std::string_view name, std::optional<double> otherwise) const {
+  const Formula value = size(name, otherwise);
+  if (!value.constant()) fixed(value, name);
+  return value.evaluate({});
+}
+
+int64_t OpCall::integer(std::string_view name, std::optional<double> otherwise) const {
+  return fixed(size(name, otherwise), name);
+}
+
+Shape OpCall::integers(std::string_view name) const {
+  Shape list;
+  for (const Formula& item : sizes(name)) list.push_back(fixed(item, name));
+  return list;
+}
+
+Shape OpCall::per_axis(std::string_view name, int64_t count, const Shape& otherwise) const {
+  Shape list = integers(name);
+  if (list.empty()) list = otherwise;
+  if (list.size() == 1) list.resize(count, list[0]);
+  if (std::ssize(list) != count) refuse("expected {} numbers as {}", count, name);
+  return list;
+}
+
+std::string OpCall::text(std::string_view name, std::string_view otherwise) const {
+  return has(name) ? operation_[name].text : std::string(otherwise);
+}
+
+ElementType OpCall::type(size_t result) const {
+  return element_type_numbered((*result_at(result).description)["dtype"]);
+}
+
+Sizes OpCall::shape(size_t result) const { return graph_.symbols.read(result_at(result), "sizes"); }
+
+std::optional<Formula> OpCall::known_size(int64_t axis, size_t result) const {
+  const Sizes sizes = shape(result);
+  const Formula& size = sizes[Array::checked_axis(axis, std::ssize(sizes))];
+  return graph_.symbols.first_unknown(size) ? std::nullopt : std::optional(size);
+}
+
+void OpCall::check_indices(const Array& indices, const Formula& least, const Formula& end) const {
+  if (indices.is_real() || indices.type == ElementType::kBool) {
+    refuse(
+        "selects by a mask, so that the size of its result depends on the data. Use torch.where, which keeps "
+        "the "
+        "size");
+  }
+  const ValueId id = graph_.before_views(indices.id);
+  const bool is_checked = std::ranges::any_of(graph_.index_checks, [&](const auto& check) {
+    return check.first == id && check.second.least == least && check.second.end == end;
+  });
+  if (!is_checked)
+    graph_.index_checks.push_back({id, {str("{} in {}", name_, operation_.module), least, end}});
+}
+
+}  // namespace ingot::pt2

@@ -1,0 +1,91 @@
+// A graph has no loops, so these are unrolled over a fixed length.
+#include "compiler/pt2/arithmetic.h"
+#include "compiler/pt2/lowerings.h"
+#include "compiler/pt2/products.h"
+#include "compiler/pt2/slicing.h"
+
+namespace ingot::pt2 {
+namespace {
+
+// The hidden state and, for an LSTM, the cell.
+using Memory = std::vector<Array>;
+
+// Both are [batch, gates * width]: the products with the input and with the hidden state.
+Memory advance(const OpCall& call, const Array& from_input, const Array& from_state, const Memory& memory) {
+  using enum Activation;
+  const Formula width = memory.at(0).size(-1);
+  const auto gate = [&](const Array& all, int index) { return narrow(all, {-1, width * index, width}); };
+  const Array sum = from_input + from_state, opened = activate(kSigmoid, sum);
+  if (call.name().starts_with("rnn"))
+    return {activate(call.name().starts_with("rnn_relu") ? kRelu : kTanh, sum)};
+  if (call.name().starts_with("gru")) {
+    const Array fresh = activate(kTanh, gate(from_input, 2) + gate(opened, 0) * gate(from_state, 2));
+    return {fresh + gate(opened, 1) * (memory[0] - fresh)};
+  }
+  const Array cell = gate(opened, 1) * memory.at(1) + gate(opened, 0) * activate(kTanh, gate(sum, 2));
+  return {gate(opened, 3) * activate(kTanh, cell), cell};
+}
+
+Memory given_memory(const OpCall& call) {
+  return call.name().starts_with("lstm") ? call.tensors("hx") : Memory{call.tensor("hx")};
+}
+
+// x is [time, batch, features]. The parameters are two matrices, and perhaps their biases.
+Array run_layer(const OpCall& call, const Array& x, std::span<const Array> parameters, bool backwards,
+                Memory& memory) {
+  const auto bias = [&](size_t index) {
+    return index < parameters.size() ? std::optional(parameters[index]) : std::nullopt;
+  };
+  const Array from_inputs = linear(x, parameters[0], bias(2));
+  const int64_t length = fixed(x.size(0), "the length of a recurrent layer's input");
+  std::vector<Array> outputs(length);
+  for (int64_t step = 0; step < length; ++step) {
+    const int64_t time = backwards ? length - 1 - step : step;
+    memory =
+        advance(call, select(from_inputs, 0, time), linear(memory.at(0), parameters[1], bias(3)), memory);
+    outputs[time] = unsqueeze(memory[0], 0);
+  }
+  return concat(outputs, 0);
+}
+
+Results layers(const OpCall& call) {
+  if (call.flag("train") && call.number("dropout") > 0)
+    refuse("is random. Call .eval() on the model before exporting it");
+  const std::vector<Array> parameters = call.tensors("params");
+  const int64_t directions = call.flag("bidirectional") ? 2 : 1, each = call.flag("has_biases") ? 4 : 2;
+  const int64_t count = call.integer("num_layers") * directions;
+  if (std::ssize(parameters) != count * each) refuse("projects its state. Leave proj_size out");
+  const Memory initial = given_memory(call);
+  const int64_t time_axis = call.flag("batch_first") ? 1 : 0;
+  Array x = move_axis(call.tensor("input"), time_axis, 0);
+  std::vector<std::vector<Array>> finals(initial.size());
+  std::vector<Array> outputs;
+  for (int64_t index = 0; index < count; ++index) {
+    Memory memory;
+    for (const Array& all : initial) memory.push_back(select(all, 0, index));
+    outputs.push_back(run_layer(call, x, std::span(parameters).subspan(index * each, each),
+                                index % directions == 1, memory));
+    for (size_t part = 0; part < finals.size(); ++part) finals[part].push_back(unsqueeze(memory.at(part), 0));
+    if (std::ssize(outputs) == directions) x = concat(std::exchange(outputs, {}), -1);
+  }
+  std::vector<Array> results = {move_axis(x, 0, time_axis)};
+  for (const std::vector<Array>& parts : finals) results.push_back(concat(parts, 0));
+  return results;
+}
+
+Results cell(const OpCall& call) {
+  const Memory memory = given_memory(call);
+  return advance(call, linear(call.self(), call.tensor("w_ih"), call.optional_tensor("b_ih")),
+                 linear(memory.at(0), call.tensor("w_hh"), call.optional_tensor("b_hh")), memory);
+}
+
+constexpr Lowering kOps[] = {
+    {"lstm gru rnn_tanh rnn_relu", layers},
+    {"lstm_cell gru_cell rnn_tanh_cell rnn_relu_cell", cell},
+};
+
+}  // namespace
+
+Lowerings recurrent_ops() { return kOps; }
+
+}  // namespace ingot::pt2

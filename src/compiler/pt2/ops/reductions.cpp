@@ -1,0 +1,162 @@
+// Ops that run along dimensions.
+#include <cmath>
+
+#include "compiler/pt2/arithmetic.h"
+#include "compiler/pt2/lowerings.h"
+#include "compiler/pt2/slicing.h"
+
+namespace ingot::pt2 {
+namespace {
+
+using enum Reduction;
+
+// The importer drops the axes that are not to be kept.
+Shape axes_of(const OpCall& call) {
+  const int64_t rank = call.self().rank();
+  Shape axes = call.integers("dim");
+  for (int64_t axis = 0; axis < rank && call.integers("dim").empty(); ++axis) axes.push_back(axis);
+  return rank == 0 ? Shape{} : axes;
+}
+
+Array summed_as(const OpCall& call) {
+  return is_real(call.type()) ? as_real(call.self()) : cast(call.self(), ElementType::kI64);
+}
+
+template <Reduction kReduction>
+Results reduced(const OpCall& call) {
+  return reduce(kReduction, summed_as(call), axes_of(call));
+}
+
+Array place_of_extreme(const OpCall& call, Reduction reduction) {
+  const Array x = call.self();
+  const bool is_flat = !call.has("dim") || x.rank() == 0;
+  Array place =
+      reduce(reduction, is_flat ? reshape(x, {product(x.shape)}) : x, {is_flat ? 0 : call.integer("dim")});
+  place.type = ElementType::kI64;
+  return place;
+}
+
+Results extreme(const OpCall& call) {
+  const bool is_largest = call.name() == "max";
+  if (call.has("other"))
+    return is_largest ? maximum(call.self(), call.other()) : minimum(call.self(), call.other());
+  return std::vector{reduce(is_largest ? kMaximum : kMinimum, call.self(), axes_of(call)),
+                     place_of_extreme(call, is_largest ? kArgMaximum : kArgMinimum)};
+}
+
+Results spread(const OpCall& call) {
+  const double correction = call.number("correction", call.number("unbiased", 1));
+  const Array squared = variance(call.self(), axes_of(call), correction);
+  return std::vector{call.name().starts_with("std") ? math(MathFunction::kSqrt, squared) : squared,
+                     reduce(kMean, call.self(), axes_of(call))};
+}
+
+Array vector_norm(const Array& x, double order, const Shape& axes) {
+  if (order == 2) return math(MathFunction::kSqrt, reduce(kSum, x * x, axes));
+  const Array size = math(MathFunction::kAbs, x);
+  if (order == 0) return reduce(kSum, less(0, size), axes);
+  if (order == 1 || std::isinf(order))
+    return reduce(order == 1 ? kSum : order > 0 ? kMaximum : kMinimum, size, axes);
+  return binary(Arithmetic::kPower, reduce(kSum, binary(Arithmetic::kPower, size, order), axes), 1 / order);
+}
+
+Results norm(const OpCall& call) {
+  const Shape axes = axes_of(call);
+  if (call.name() == "linalg_norm" && call.has("ord") && axes.size() > 1 && call.text("ord") != "fro")
+    refuse("takes the norm of a matrix. Use torch.linalg.vector_norm");
+  const double order = call.text("ord") == "fro" ? 2 : call.number("ord", call.number("p", 2));
+  return vector_norm(call.self(), order, axes);
+}
+
+Results cosine_similarity(const OpCall& call) {
+  const Sizes shape = broadcast(call.self().shape, call.other().shape);
+  const Shape axis = {call.integer("dim", 1)};
+  const auto unit = [&](const Array& x) {
+    return x / maximum(vector_norm(expand(x, shape), 2, axis), call.number("eps", 1e-8));
+  };
+  return reduce(kSum, unit(call.self()) * unit(call.other()), axis);
+}
+
+Results weight_norm(const OpCall& call) {
+  const Array direction = call.tensor("v");
+  Shape axes;
+  for (int64_t axis = 0; axis < direction.rank(); ++axis) {
+    if (axis != call.integer("dim", 0)) axes.push_back(axis);
+  }
+  return direction * (call.tensor("g") / vector_norm(direction, 2, axes));
+}
+
+Results log_sum_exp(const OpCall& call) {
+  const Array x = as_real(call.self()), top = reduce(kMaximum, x, axes_of(call));
+  const Array shift = where(less(math(MathFunction::kAbs, top), INFINITY), top, 0);
+  return math(MathFunction::kLog, reduce(kSum, math(MathFunction::kExp, x - shift), axes_of(call))) + shift;
+}
+
+Results cumsum(const OpCall& call) {
+  const Array x = summed_as(call);
+  const int64_t axis = call.integer("dim");
+  return map_axis(x, axis, x.size(axis), [&](ValueId id, int64_t place, const Sizes& shape) {
+    return call.graph().emit(node_of(op::Cumulate{place}, {id}), shape);
+  });
+}
+
+Results difference(const OpCall& call) {
+  const int64_t axis = call.integer("dim", -1);
+  std::vector<Array> parts;
+  for (const char* name : {"prepend", "self", "append"}) {
+    if (call.has(name)) parts.push_back(cast(call.tensor(name), call.type()));
+  }
+  Array x = concat(parts, axis);
+  for (int64_t order = 0; order < call.integer("n", 1); ++order)
+    x = narrow(x, {axis, 1, x.size(axis) - 1}) - narrow(x, {axis, 0, x.size(axis) - 1});
+  return x;
+}
+
+// The values and their places.
+std::vector<Array> ranked(const OpCall& call, const std::optional<Formula>& wanted, bool largest_first) {
+  const int64_t axis = call.integer("dim", -1);
+  const Array x = move_axis(call.self(), axis, -1);
+  const Formula count = wanted.value_or(x.size(-1));
+  const auto emit = [&](ValueId id, const Sizes& shape) {
+    return call.graph().emit(node_of(op::TopK{}, {id}), shape, {{"count", count}}) + 1;
+  };
+  const Array places = map_rows(as_real(x) * (largest_first ? 1 : -1), count, emit);
+  return {move_axis(take_along(x, -1, places), -1, axis), move_axis(places, -1, axis)};
+}
+
+constexpr Lowering kOps[] = {
+    {"sum", reduced<kSum>},
+    {"mean", reduced<kMean>},
+    {"prod", reduced<kProduct>},
+    {"amax", reduced<kMaximum>},
+    {"amin", reduced<kMinimum>},
+    {"any all",
+     [](const OpCall& call) -> Results {
+       return reduce(call.name() == "any" ? kMaximum : kMinimum, cast(call.self(), ElementType::kBool),
+                     axes_of(call));
+     }},
+    {"max min", extreme},
+    {"argmax", [](const OpCall& call) -> Results { return place_of_extreme(call, kArgMaximum); }},
+    {"argmin", [](const OpCall& call) -> Results { return place_of_extreme(call, kArgMinimum); }},
+    {"var std var_mean std_mean", spread},
+    {"linalg_vector_norm linalg_norm norm", norm},
+    {"cosine_similarity", cosine_similarity},
+    {"_weight_norm _weight_norm_interface", weight_norm},
+    {"logsumexp", log_sum_exp},
+    {"cumsum", cumsum},
+    {"diff", difference},
+    {"softmax _softmax _safe_softmax",
+     [](const OpCall& call) -> Results { return softmax(call.self(), call.integer("dim")); }},
+    {"log_softmax _log_softmax",
+     [](const OpCall& call) -> Results { return softmax(call.self(), call.integer("dim"), true); }},
+    {"topk",
+     [](const OpCall& call) -> Results { return ranked(call, call.size("k"), call.flag("largest", true)); }},
+    {"sort", [](const OpCall& call) -> Results { return ranked(call, {}, call.flag("descending")); }},
+    {"argsort", [](const OpCall& call) -> Results { return ranked(call, {}, call.flag("descending"))[1]; }},
+};
+
+}  // namespace
+
+Lowerings reduction_ops() { return kOps; }
+
+}  // namespace ingot::pt2

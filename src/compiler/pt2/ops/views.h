@@ -1,0 +1,15 @@
+#pragma once
+
+#include "compiler/pt2/op_call.h"
+#include "compiler/pt2/slicing.h"
+
+namespace ingot::pt2 {
+
+// The part of its first argument that a slice, a narrow or a select takes, or that their `_scatter` forms
+// write.
+Range range_of(const OpCall& call);
+
+// An index that may count from the end.
+Formula from_start(const Formula& index, const Formula& size);
+
+}  // namespace ingot::pt2

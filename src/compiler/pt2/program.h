@@ -1,0 +1,39 @@
+// An archive's graph as one flat list of operations. It points into the archive's JSON.
+#pragma once
+
+#include "base/json.h"
+
+namespace ingot::pt2 {
+
+struct Argument {
+  enum Kind : uint8_t { kNone, kTensor, kSymbolic, kNumber, kText, kList };
+  Kind kind = kNone;
+  std::string text;  // of a tensor, its name
+  double number = 0;
+  bool is_real = false;
+  const Json* description = nullptr;  // a tensor's type and sizes, or a symbolic number's expression
+  std::vector<Argument> items;
+};
+
+struct Operation {
+  std::string target;                                       // "aten.add_.Tensor"
+  std::string module;                                       // "encoder.layer.0 (BertLayer)"
+  std::vector<std::pair<std::string, Argument>> arguments;  // those left at their defaults are absent
+  std::vector<Argument> results;
+
+  // kNone if there is no such argument.
+  const Argument& operator[](std::string_view name) const;
+  const Argument& first() const;
+};
+
+struct Program {
+  std::vector<Argument> inputs;  // as many as the signature has, parameters included
+  std::vector<Operation> operations;
+  std::vector<Argument> outputs;
+};
+
+// Blocks such as torch.no_grad() are spelled out in place. Arithmetic on sizes is left out, since the archive
+// states each result's expression.
+Program read_program(const Json& graph);
+
+}  // namespace ingot::pt2

@@ -1,0 +1,84 @@
+#include "compiler/pt2/selection.h"
+
+#include "base/strings.h"
+#include "compiler/pt2/lowerings.h"
+
+namespace ingot::pt2 {
+namespace {
+
+void add_tensors(const Argument& argument, std::set<std::string>& names) {
+  if (argument.kind == Argument::kTensor) names.insert(argument.text);
+  for (const Argument& item : argument.items) add_tensors(item, names);
+}
+
+bool has_effect(const Operation& operation) {
+  const Role role = role_of(operation);
+  if (role != Role::kComputes) return role != Role::kNothing;
+  const Meaning meaning = meaning_of(operation.target);
+  if (meaning.lowering != nullptr) return meaning.in_place;
+  // An op that Ingot lacks may write to its arguments.
+  const auto is_output = [](const auto& argument) { return argument.first == "out"; };
+  return !operation.target.starts_with("aten.") || operation.target.find("_.") != std::string::npos ||
+         std::ranges::any_of(operation.arguments, is_output);
+}
+
+void refuse_missing(const std::vector<Operation>& operations) {
+  constexpr size_t kModulesNamed = 3;
+  std::map<std::string, std::vector<std::string>> users;
+  for (const Operation& operation : operations) {
+    if (role_of(operation) != Role::kComputes || meaning_of(operation.target).lowering != nullptr) continue;
+    std::vector<std::string>& modules = users[operation.target];
+    if (std::ranges::count(modules, operation.module) == 0) modules.push_back(operation.module);
+  }
+  if (users.empty()) return;
+  std::string list;
+  for (auto& [target, modules] : users) {
+    const size_t others = modules.size() - std::min(modules.size(), kModulesNamed);
+    modules.resize(modules.size() - others);
+    list += str("\n  {} in {}{}", target, join(modules, ", "), others > 0 ? str(" and {} more", others) : "");
+  }
+  refuse("uses {} that Ingot lacks:{}\nSave the program after run_decompositions(), or rewrite those modules",
+         users.size() == 1 ? "an op" : str("{} ops", users.size()), list);
+}
+
+}  // namespace
+
+Role role_of(const Operation& operation) {
+  constexpr std::pair<std::string_view, Role> kRoles[] = {
+      {"aten.item.", Role::kReadsNumber},       {"aten._local_scalar_dense.", Role::kReadsNumber},
+      {"aten.sym_size.", Role::kReadsSize},     {"aten.sym_numel.", Role::kReadsSize},
+      {"aten._assert_scalar.", Role::kAsserts}, {"aten.sym_", Role::kNothing},
+      {"aten._assert_", Role::kNothing},        {"profiler.", Role::kNothing}};
+  for (const auto& [prefix, role] : kRoles) {
+    if (operation.target.starts_with(prefix)) return role;
+  }
+  return Role::kComputes;
+}
+
+Program select_operations(Program program) {
+  std::set<std::string> needed;
+  for (const Argument& output : program.outputs) add_tensors(output, needed);
+  const auto is_needed = [&](const Argument& result) { return needed.contains(result.text); };
+  std::vector<Operation> kept;
+  for (size_t index = program.operations.size(); index-- > 0;) {
+    Operation& operation = program.operations[index];
+    if (!has_effect(operation) && std::ranges::none_of(operation.results, is_needed)) continue;
+    for (const auto& [name, argument] : operation.arguments) add_tensors(argument, needed);
+    kept.push_back(std::move(operation));
+  }
+  std::ranges::reverse(kept);
+  refuse_missing(kept);
+  program.operations = std::move(kept);
+  return program;
+}
+
+std::set<std::string> tensors_read(const Program& program) {
+  std::set<std::string> names;
+  for (const Argument& output : program.outputs) add_tensors(output, names);
+  for (const Operation& operation : program.operations) {
+    for (const auto& [name, argument] : operation.arguments) add_tensors(argument, names);
+  }
+  return names;
+}
+
+}  // namespace ingot::pt2

@@ -1,0 +1,125 @@
+#include "compiler/pt2/slicing.h"
+
+#include "compiler/pt2/arithmetic.h"
+
+namespace ingot::pt2 {
+namespace {
+
+// [outer, the axis, inner]
+Sizes around(const Sizes& shape, int64_t axis) {
+  axis = Array::checked_axis(axis, std::ssize(shape));
+  return {product(std::span(shape).first(axis)), shape[axis], product(std::span(shape).subspan(axis + 1))};
+}
+
+Sizes with_sizes(Sizes shape, int64_t axis, const Sizes& sizes) {
+  shape.insert(shape.erase(shape.begin() + axis), sizes.begin(), sizes.end());
+  return shape;
+}
+
+Array gather(const Array& x, const Array& indices) {
+  const Sizes shape = with_size(x.shape, 1, indices.size(1));
+  return whole(*x.graph, x.graph->emit(node_of(op::Gather{}, {dense(x), dense(indices)}), shape), x.type);
+}
+
+Array scatter(const Array& x, int64_t axis, const Array& indices, const Array& updates, bool accumulate) {
+  const Array rows = reshape(x, around(x.shape, axis));
+  const Array written = reshape(cast(updates, x.type), with_size(rows.shape, 1, indices.size(1)));
+  const ValueId id = x.graph->emit(
+      node_of(op::Scatter{accumulate}, {dense(rows), dense(indices), dense(written)}), rows.shape);
+  return reshape(whole(*x.graph, id, accumulate && !x.is_real() ? ElementType::kI64 : x.type), x.shape);
+}
+
+}  // namespace
+
+Array narrow(const Array& x, const Range& range) {
+  const Formula& size = x.size(range.axis);
+  if (range.start == 0 && range.step == 1 && range.count == size) return x;
+  if (const Array least = unexpanded(x); least.size(range.axis) != size)
+    return expand(least, with_size(x.shape, range.axis, range.count));
+  return map_axis(x, range.axis, range.count, [&](ValueId id, int64_t axis, const Sizes& shape) {
+    return x.graph->emit(node_of(op::Narrow{.axis = axis, .step = range.step}, {id}), shape,
+                         {{"start", range.start}, {"count", range.count}});
+  });
+}
+
+Array select(const Array& x, int64_t axis, const Formula& index) {
+  return squeeze(narrow(x, {axis, index, 1}), axis);
+}
+
+Array flip(const Array& x, int64_t axis) {
+  return x.size(axis) == 1 ? x : narrow(x, {axis, x.size(axis) - 1, x.size(axis), -1});
+}
+
+Array overwrite(Array x, const Range& range, const Array& part) {
+  const int64_t axis = Array::checked_axis(range.axis, x.rank());
+  Array written = expand(cast(part, x.type), with_size(x.shape, axis, range.count));
+  if (range.start == 0 && range.step == 1 && range.count == x.shape[axis]) return written;
+  const Shape order = memory_order(x), back = inverse_of(order);
+  const Array lying = permute(x, order);
+  const op::Overwrite options{.axis = back[axis], .step = range.step};
+  const ValueId id = x.graph->emit(node_of(options, {dense(lying), dense(permute(written, order))}),
+                                   lying.shape, {{"start", range.start}});
+  return permute(whole(*x.graph, id, x.type), back);
+}
+
+Array concat(std::vector<Array> parts, int64_t axis) {
+  if (parts.empty()) refuse("expected at least one tensor");
+  Array first = parts[0];
+  std::erase_if(parts, [](const Array& part) { return product(part.shape) == 0; });
+  if (parts.size() < 2) return parts.empty() ? first : parts[0];
+
+  Graph& graph = *first.graph;
+  Array leader = *std::ranges::max_element(parts, {}, [&](const Array& part) {
+    return product(graph.shape(part.id)).evaluate(graph.symbols.example);
+  });
+  axis = Array::checked_axis(axis, leader.rank());
+  const Shape order = memory_order(leader), back = inverse_of(order);
+  Node node = node_of(op::Concat{back[axis]});
+  Formula total;
+  for (const Array& part : parts) {
+    node.inputs.push_back(dense(permute(part, order)));
+    total = total + part.shape[axis];
+  }
+  const Sizes shape = with_size(graph.shape(node.inputs[0]), back[axis], total);
+  return permute(whole(graph, graph.emit(std::move(node), shape), leader.type), back);
+}
+
+Array pad(const Array& x, int64_t axis, const Formula& before, const Formula& after, double value) {
+  const auto border = [&](const Formula& size) {
+    return filled(*x.graph, with_size(x.shape, axis, larger(size, 0)), value, x.type);
+  };
+  const Formula skipped = larger(0 - before, 0);
+  const Array kept = narrow(x, {axis, skipped, x.size(axis) - skipped - larger(0 - after, 0)});
+  return concat({border(before), kept, border(after)}, axis);
+}
+
+Array take(Array x, int64_t axis, const Array& indices) {
+  axis = Array::checked_axis(axis, x.rank());
+  const Array least = unexpanded(indices);
+  const Formula count = product(least.shape);
+  const Shape order = memory_order(x), back = inverse_of(order);
+  const Array lying = permute(x, order);
+  const Array rows = gather(reshape(lying, around(lying.shape, back[axis])), reshape(least, {1, count, 1}));
+  const Array taken = permute(reshape(rows, with_size(lying.shape, back[axis], count)), back);
+  return expand(reshape(taken, with_sizes(x.shape, axis, least.shape)),
+                with_sizes(x.shape, axis, indices.shape));
+}
+
+Array put(const Array& x, int64_t axis, const Array& indices, const Array& updates, bool accumulate) {
+  axis = Array::checked_axis(axis, x.rank());
+  return scatter(x, axis, reshape(indices, {1, product(indices.shape), 1}),
+                 expand(updates, with_sizes(x.shape, axis, indices.shape)), accumulate);
+}
+
+Array take_along(const Array& x, int64_t axis, const Array& indices) {
+  const Array places = unexpanded(reshape(indices, around(indices.shape, axis)));
+  const Array rows = gather(reshape(x, around(x.shape, axis)), places);
+  return reshape(expand(rows, around(indices.shape, axis)), indices.shape);
+}
+
+Array put_along(const Array& x, int64_t axis, const Array& indices, const Array& updates, bool accumulate) {
+  return scatter(x, axis, reshape(indices, around(indices.shape, axis)), expand(updates, indices.shape),
+                 accumulate);
+}
+
+}  // namespace ingot::pt2

@@ -1,0 +1,144 @@
+#include "compiler/pt2/symbols.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace ingot::pt2 {
+namespace {
+
+constexpr std::pair<std::string_view, std::string_view> kSpellings[] = {{"FloorDiv", "//"},
+                                                                        {"CleanDiv", "//"},
+                                                                        {"Mod", "%"},
+                                                                        {"PythonMod", "%"},
+                                                                        {"Rational", "/"},
+                                                                        {"IntTrueDiv", "/"},
+                                                                        {"FloatTrueDiv", "/"},
+                                                                        {"Equality", "=="},
+                                                                        {"Unequality", "!="},
+                                                                        {"StrictLessThan", "<"},
+                                                                        {"LessThan", "<="},
+                                                                        {"StrictGreaterThan", ">"},
+                                                                        {"GreaterThan", ">="},
+                                                                        {"And", "and"},
+                                                                        {"Or", "or"},
+                                                                        {"Pow", "pow"},
+                                                                        {"PowByNatural", "pow"},
+                                                                        {"FloatPow", "pow"},
+                                                                        {"Max", "max"},
+                                                                        {"Min", "min"},
+                                                                        {"Abs", "abs"},
+                                                                        {"FloorToInt", "floor"},
+                                                                        {"CeilToInt", "ceil"},
+                                                                        {"ceiling", "ceil"},
+                                                                        {"TruncToInt", "trunc"},
+                                                                        {"RoundToInt", "round"},
+                                                                        {"OpaqueUnaryFn_sqrt", "sqrt"},
+                                                                        {"OpaqueUnaryFn_log", "log"},
+                                                                        {"math.floor", "floor"},
+                                                                        {"math.ceil", "ceil"},
+                                                                        {"math.trunc", "trunc"}};
+constexpr std::string_view kWrappers[] = {"Symbol", "Integer", "Float", "ToFloat", "Identity"};
+
+Formula apply_sympy(std::string_view name, std::vector<Formula> arguments) {
+  if (std::ranges::count(kWrappers, name) > 0) return arguments[0];
+  if (name == "Not") return Formula::apply("==", {arguments[0], 0});
+  if (name == "CeilDiv") return Formula::apply("ceil", {Formula::apply("/", std::move(arguments))});
+  for (const auto& [theirs, ours] : kSpellings) {
+    if (name == theirs) name = ours;
+  }
+  if (arguments.size() == 1) return Formula::apply(name, std::move(arguments));
+  if (const double power = arguments[1].constant().value_or(0); name == "pow" && (power == 2 || power == 3)) {
+    arguments.assign(static_cast<size_t>(power), Formula(arguments[0]));
+    name = "Mul";
+  }
+  Formula result = arguments[0];
+  for (const Formula& next : std::span(arguments).subspan(1))
+    result = name == "Add"   ? result + next
+             : name == "Mul" ? result * next
+                             : Formula::apply(name, {result, next});
+  return result;
+}
+
+void replace_all(std::string& text, const std::string& old, const std::string& replacement) {
+  for (size_t at = text.find(old); at != std::string::npos; at = text.find(old, at + replacement.size()))
+    text.replace(at, old.size(), replacement);
+}
+
+}  // namespace
+
+Formula Symbols::read(const Json& symbolic) const {
+  if (symbolic["as_bool"].is_bool()) return symbolic["as_bool"].as_bool("a flag");
+  for (const char* tag : {"as_int", "as_float"}) {
+    if (symbolic[tag].is_number()) return symbolic[tag].as_number(tag);
+  }
+  const auto meaning = [&](std::string_view name, std::vector<Formula> arguments) -> Formula {
+    if (!arguments.empty()) return apply_sympy(name, std::move(arguments));
+    if (name == "true" || name == "false") return name == "true";
+    const auto defined = meanings_.find(name);
+    return defined != meanings_.end() ? defined->second : Formula::symbol(std::string(name));
+  };
+  return Formula::parse(symbolic["as_expr"]["expr_str"].as_string("a size's expression"), meaning);
+}
+
+Sizes Symbols::read(const Argument& tensor, const char* list) const {
+  constexpr size_t kMostDimensions = 16;
+  if (tensor.kind != Argument::kTensor) refuse("expected a tensor");
+  Sizes sizes;
+  for (const Json& size : (*tensor.description)[list].as_array(list)) sizes.push_back(read(size));
+  if (sizes.size() > kMostDimensions) refuse("{} has over {} dimensions", tensor.text, kMostDimensions);
+  return sizes;
+}
+
+Shape Symbols::typical(const Argument& tensor, const char* list) const {
+  const Sizes sizes = read(tensor, list);
+  SymbolValues values = example;
+  for (const Formula& size : sizes) {
+    for (const std::string& name : size.symbols()) values.try_emplace(name, 2);
+  }
+  return evaluate(sizes, values);
+}
+
+std::optional<std::string> Symbols::first_unknown(const Formula& formula) const {
+  for (const std::string& name : formula.symbols()) {
+    if (!example.contains(name)) return name;
+  }
+  return std::nullopt;
+}
+
+SymbolRange range_of(const Json& program, const std::string& symbol) {
+  const auto bound = [&](const char* key) {
+    const Json& value = program["range_constraints"][symbol][key];
+    return value.is_int() ? std::optional(value.as_int(key)) : std::nullopt;
+  };
+  return {symbol, bound("min_val"), bound("max_val")};
+}
+
+std::vector<Condition> read_guards(const Json& program, const std::vector<Port>& inputs) {
+  std::vector<Condition> conditions;
+  if (!program["guards_code"].is_array()) return conditions;
+  for (const Json& guard : program["guards_code"].as_array("the guards")) {
+    std::string code = guard.as_string("a guard");
+    for (const Port& input : inputs) {
+      for (size_t axis = 0; axis < input.shape.size(); ++axis)
+        replace_all(code, str("L['{}'].size()[{}]", input.name, axis), "(" + input.shape[axis].text() + ")");
+    }
+    // Most inequalities come from PyTorch's own shortcuts for tensors that are contiguous or of one element.
+    const bool is_inequality = code.find("!=") != std::string::npos || code.starts_with("not ");
+    const bool is_doubtful = is_inequality && code.find('%') == std::string::npos;
+    if (is_doubtful && (code.ends_with("!= 1") || code.ends_with("!= 0"))) continue;
+    try {
+      const Formula holds = Formula::parse(code, [](std::string_view name, std::vector<Formula> arguments) {
+        return arguments.empty() ? Formula::symbol(std::string(name))
+                                 : apply_sympy(name, std::move(arguments));
+      });
+      if (!holds.constant())
+        conditions.push_back({holds, is_doubtful ? Condition::kDoubtful : Condition::kAssumed});
+    } catch (const InputError&) {
+      continue;  // it concerns strides, or an input inside a list or a dict
+    }
+  }
+  return conditions;
+}
+
+}  // namespace ingot::pt2

@@ -1,0 +1,151 @@
+#include "compiler/pt2/variables.h"
+
+#include "compiler/pt2/arithmetic.h"
+#include "compiler/pt2/ops/attention.h"
+#include "compiler/pt2/ops/views.h"
+
+namespace ingot::pt2 {
+namespace {
+
+// Reading and writing recurse through them.
+constexpr int kDeepestView = 500;
+
+bool is_row_major(const Symbols& symbols, const Argument& tensor) {
+  const Shape sizes = symbols.typical(tensor, "sizes"), strides = symbols.typical(tensor, "strides");
+  double expected = 1;
+  for (size_t axis = std::min(sizes.size(), strides.size()); axis-- > 0;) {
+    if (sizes[axis] > 1 && static_cast<double>(strides[axis]) != expected) return false;
+    expected *= static_cast<double>(sizes[axis]);
+  }
+  return true;
+}
+
+}  // namespace
+
+Variables::Variables(Graph& graph, const Program& program) : graph_(graph) {
+  for (const Operation& operation : program.operations) {
+    const Meaning meaning = meaning_of(operation.target);
+    const Argument& first = operation.first();
+    if (first.kind != Argument::kTensor || operation.results.empty()) continue;
+    if (meaning.in_place) {
+      same_as_[operation.results[0].text] = same_as(first.text);
+      writes_[owner_of(first.text)] = 0;
+    }
+    if (meaning.sharing == Sharing::kNever) continue;
+    if (meaning.sharing == Sharing::kUnlessCopied && is_copied(operation, meaning.name)) continue;
+    const auto base = views_.find(same_as(first.text));
+    const int depth = base == views_.end() ? 1 : base->second.depth + 1;
+    if (depth > kDeepestView)
+      refuse("takes over {} views of views. Copy the tensor in between", kDeepestView);
+    for (size_t index = 0; index < operation.results.size(); ++index)
+      views_[operation.results[index].text] = {&operation, index, meaning.sharing, owner_of(first.text),
+                                               depth};
+  }
+}
+
+const std::string& Variables::same_as(const std::string& name) const {
+  const auto found = same_as_.find(name);
+  return found == same_as_.end() ? name : found->second;
+}
+
+const std::string& Variables::owner_of(const std::string& name) const {
+  const auto found = views_.find(same_as(name));
+  return found == views_.end() ? same_as(name) : found->second.owner;
+}
+
+int Variables::writes_to(const std::string& name) const {
+  const auto found = writes_.find(owner_of(name));
+  return found == writes_.end() ? 0 : found->second;
+}
+
+// The archive gives the strides of both, and a copy is row-major or has a format of its own.
+bool Variables::is_copied(const Operation& operation, std::string_view name) const {
+  const Argument &from = operation.first(), &to = operation.results[0];
+  const Symbols& symbols = graph_.symbols;
+  if (to.kind != Argument::kTensor || operation["copy"].number != 0) return true;
+  if ((*from.description)["dtype"] != (*to.description)["dtype"]) return true;
+  const bool is_same = is_row_major(symbols, from) == is_row_major(symbols, to);
+  return name == "contiguous" && !is_row_major(symbols, to)
+             ? symbols.typical(from, "strides") != symbols.typical(to, "strides")
+             : !is_same;
+}
+
+void Variables::define(const Argument& tensor, Array value) {
+  variables_[same_as(tensor.text)] = {std::move(value), writes_to(tensor.text)};
+}
+
+Array Variables::read(const Argument& tensor) {
+  const auto found = variables_.find(same_as(tensor.text));
+  if (found == variables_.end())
+    refuse("reads {}, a result that Ingot does not compute. Export the model for inference", tensor.text);
+  if (const auto view = views_.find(found->first);
+      view != views_.end() && found->second.writes != writes_to(tensor.text))
+    define(tensor, lower(*view->second.operation).at(view->second.result));
+  return found->second.value;
+}
+
+void Variables::write(const Argument& tensor, Array value) {
+  const auto found = views_.find(same_as(tensor.text));
+  if (found == views_.end()) {
+    ++writes_[same_as(tensor.text)];
+    define(tensor, std::move(value));
+    return;
+  }
+  const View& view = found->second;
+  const Operation& operation = *view.operation;
+  const Array base = read(operation.first());
+  value.scores = nullptr;
+  if (view.sharing == Sharing::kSliced) {
+    const Range range = range_of(call_of(operation));
+    value = overwrite(base, range, reshape(value, with_size(base.shape, range.axis, range.count)));
+  } else if (view.sharing == Sharing::kAnyOtherView) {
+    // The same view of the elements' numbers says where each came from.
+    const Formula count = product(base.shape);
+    const Array numbers = reshape(iota(graph_, count), base.shape);
+    const Array places =
+        meaning_of(operation.target).lowering->lower(call_of(operation, &numbers)).at(view.result);
+    value = put(reshape(base, {count}), 0, places, value, false);
+  }
+  write(operation.first(), reshape(value, base.shape));
+}
+
+OpCall Variables::call_of(const Operation& operation, const Array* first) {
+  const auto reader = [this, &operation, first](const Argument& tensor) {
+    return first != nullptr && &tensor == &operation.first() ? *first : read(tensor);
+  };
+  return {graph_, operation, meaning_of(operation.target).name, reader};
+}
+
+Array Variables::as_described(Array value, const Argument& tensor) {
+  Sizes shape = graph_.symbols.read(tensor, "sizes");
+  for (size_t axis = 0; axis < shape.size() && shape.size() == value.shape.size(); ++axis) {
+    const std::optional<std::string> name = graph_.symbols.first_unknown(shape[axis]);
+    if (!name) continue;
+    if (shape[axis] == Formula::symbol(*name)) graph_.symbols.define(*name, value.shape[axis]);
+    shape[axis] = value.shape[axis];
+  }
+  return relabel(cast(std::move(value), element_type_numbered((*tensor.description)["dtype"])), shape);
+}
+
+std::vector<Array> Variables::lower(const Operation& operation) {
+  const OpCall call = call_of(operation);
+  std::vector<Array> results = meaning_of(operation.target).lowering->lower(call);
+  results.resize(std::min(results.size(), operation.results.size()));
+  for (size_t index = 0; index < results.size(); ++index) {
+    if (operation.results[index].kind == Argument::kTensor)
+      results[index] = as_described(std::move(results[index]), operation.results[index]);
+    results[index].scores = index == 0 ? follow_scores(call, results[0]) : nullptr;
+  }
+  return results;
+}
+
+void Variables::run(const Operation& operation) {
+  const std::vector<Array> results = lower(operation);
+  if (meaning_of(operation.target).in_place && !results.empty()) {
+    write(operation.first(), results[0]);
+    return;
+  }
+  for (size_t index = 0; index < results.size(); ++index) define(operation.results[index], results[index]);
+}
+
+}  // namespace ingot::pt2

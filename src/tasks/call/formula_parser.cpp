@@ -1,0 +1,137 @@
+#include <algorithm>
+#include <cctype>
+#include <cstdlib>
+
+#include "base/error.h"
+#include "base/strings.h"
+#include "tasks/call/formula.h"
+
+namespace ingot {
+namespace {
+
+bool is_digit(char c) { return std::isdigit(static_cast<unsigned char>(c)) != 0; }
+bool is_in_name(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '.'; }
+
+class Parser {
+ public:
+  Parser(std::string_view text, const Formula::Vocabulary& vocabulary)
+      : text_(text), rest_(text), vocabulary_(vocabulary) {}
+
+  Formula whole() {
+    Formula formula = chain(0);
+    if (!trim(rest_).empty()) refuse_syntax();
+    return formula;
+  }
+
+ private:
+  static constexpr int kDeepest = 100;
+  // From the loosest to the tightest. An operator comes before those that it starts with.
+  static constexpr std::string_view kLevels[] = {"or", "and", "== != <= >= < >", "+ -", "* // / %"};
+  static constexpr size_t kComparisons = 2;
+
+  [[noreturn]] void refuse_syntax() const { refuse("the formula '{:.80}' cannot be read", text_); }
+
+  bool take(std::string_view token) {
+    rest_ = trim(rest_);
+    if (!rest_.starts_with(token)) return false;
+    const std::string_view after = rest_.substr(token.size());
+    if (is_in_name(token[0]) && !after.empty() && is_in_name(after[0])) return false;
+    rest_ = after;
+    return true;
+  }
+
+  void expect(std::string_view token) {
+    if (!take(token)) refuse_syntax();
+  }
+
+  static Formula combine(std::string_view sign, Formula a, Formula b) {
+    if (sign == "+") return std::move(a) + b;
+    if (sign == "-") return a - b;
+    return sign == "*" ? a * b : Formula::apply(sign, {std::move(a), std::move(b)});
+  }
+
+  Formula chain(size_t level) {
+    if (level == std::size(kLevels)) return signed_power();
+    if (level == kComparisons && take("not")) return Formula::apply("==", {chain(level + 1), 0});
+    const std::vector<std::string_view> signs = split(kLevels[level], ' ');
+    Formula result = chain(level + 1);
+    for (;;) {
+      const auto sign = std::ranges::find_if(signs, [&](std::string_view token) { return take(token); });
+      if (sign == signs.end()) return result;
+      result = combine(*sign, std::move(result), chain(level + 1));
+    }
+  }
+
+  Formula signed_power() {
+    if (++depth_ > kDeepest) refuse_syntax();
+    Formula result = take("-") ? signed_power() * -1 : primary();
+    if (take("**")) result = Formula::apply("pow", {result, signed_power()});
+    --depth_;
+    return result;
+  }
+
+  Formula primary() {
+    for (const auto& [open, close] : {std::pair("(", ")"), std::pair("'", "'")}) {
+      if (!take(open)) continue;
+      Formula inner = chain(0);
+      expect(close);
+      return inner;
+    }
+    if (!rest_.empty() && is_digit(rest_[0])) return number();
+    const std::string_view called = name();
+    std::vector<Formula> arguments;
+    if (take("(")) {
+      for (bool more = true; more; more = take(",")) {
+        if (!skip_keyword_argument()) arguments.push_back(chain(0));
+      }
+      expect(")");
+    }
+    return vocabulary_(called, std::move(arguments));
+  }
+
+  double number() {
+    constexpr size_t kLongest = 40;
+    const std::string digits(rest_.substr(0, kLongest));
+    char* end = nullptr;
+    const double value = std::strtod(digits.c_str(), &end);
+    rest_.remove_prefix(end - digits.c_str());
+    return value;
+  }
+
+  size_t name_length() const { return std::ranges::find_if_not(rest_, is_in_name) - rest_.begin(); }
+
+  std::string_view name() {
+    const std::string_view found = rest_.substr(0, name_length());
+    if (found.empty()) refuse_syntax();
+    rest_.remove_prefix(found.size());
+    return found;
+  }
+
+  bool skip_keyword_argument() {
+    rest_ = trim(rest_);
+    const std::string_view after = rest_.substr(name_length());
+    if (!after.starts_with('=') || after.starts_with("==")) return false;
+    rest_ = after.substr(1);
+    name();
+    return true;
+  }
+
+  std::string_view text_;
+  std::string_view rest_;
+  const Formula::Vocabulary& vocabulary_;
+  int depth_ = 0;
+};
+
+}  // namespace
+
+Formula Formula::parse(std::string_view text, const Vocabulary& vocabulary) {
+  return Parser(text, vocabulary).whole();
+}
+
+Formula Formula::parse(std::string_view text) {
+  return parse(text, [](std::string_view name, std::vector<Formula> arguments) {
+    return arguments.empty() ? symbol(std::string(name)) : apply(name, std::move(arguments));
+  });
+}
+
+}  // namespace ingot
