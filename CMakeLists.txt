@@ -1,7 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
 project(Ingot VERSION 0.1.0 LANGUAGES CXX)
 
-option(INGOT_TESTS "Build the tests" ON)
+include(CMakeDependentOption)
+option(INGOT_RUNTIME_ONLY "Build only the libraries that run a model: no exporter, hub, server or program" OFF)
+cmake_dependent_option(INGOT_AUDIO_CODECS "Decode and resample audio files" ON INGOT_RUNTIME_ONLY ON)
+cmake_dependent_option(INGOT_TESTS "Build the tests" ON "NOT INGOT_RUNTIME_ONLY" OFF)
 option(INGOT_WERROR "Treat compiler warnings as errors" OFF)
 set(INGOT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as thread")
 
@@ -25,18 +28,27 @@ endif()
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Components)
 find_package(Threads REQUIRED)
+enable_testing()
 if(INGOT_TESTS)
-  enable_testing()
   find_package(GTest REQUIRED)
 endif()
 
 # Lowest layer first: a component may link only those above it in this list.
 foreach(folder
-    src/base src/quant src/ir src/artifact src/text src/text/grammar src/audio src/hub src/runtime
+    src/base src/quant src/ir src/artifact src/text src/text/grammar src/audio src/runtime
     src/backends/reference src/backends/cpu src/backends/gpu src/conformance src/backends
-    src/tasks src/tasks/call src/tasks/engine src/tasks/chat src/tasks/speech src/compiler apps/server apps/cli)
+    src/tasks src/tasks/call src/tasks/engine src/tasks/chat src/tasks/speech)
   add_subdirectory(${folder})
 endforeach()
+if(NOT INGOT_RUNTIME_ONLY)
+  foreach(folder src/hub src/compiler apps/server apps/cli)
+    add_subdirectory(${folder})
+  endforeach()
+endif()
+
+if(INGOT_TESTS OR INGOT_RUNTIME_ONLY)
+  add_subdirectory(tests/devices)
+endif()
 if(INGOT_TESTS)
   file(GLOB suites CONFIGURE_DEPENDS tests/unit/*/CMakeLists.txt)
   foreach(suite ${suites})

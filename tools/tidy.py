@@ -7,6 +7,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -16,6 +17,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 # Kept with the tools rather than the build, so that it lasts as long as they do.
 CLEAN_RESULTS = ROOT / ".env" / "tidy-cache"
+# Sources that only the build for another platform compiles.
+FOREIGN = re.compile(r"/cpu/isa/|/without_codecs\.cpp$")
 
 
 def output_of(*command: str | Path) -> str:
@@ -51,6 +54,7 @@ def main(build: Path, sources: list[Path]) -> int:
     entries = {
         Path(entry["file"]): entry for entry in json.loads((build / "compile_commands.json").read_text())
     }
+    sources = [source for source in sources if source in entries or not FOREIGN.search(str(source))]
     includes = included_files(build)
     version = output_of("clang-tidy", "--version")
     CLEAN_RESULTS.mkdir(parents=True, exist_ok=True)

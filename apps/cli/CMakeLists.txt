@@ -16,6 +16,10 @@ ingot_warnings(ingot)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # One search path serves both trees. CMake pads two with empty entries, which stand for the working directory.
+set(origin $ORIGIN)
+if(APPLE)
+  set(origin @loader_path)
+endif()
 set_target_properties(ingot PROPERTIES
-  INSTALL_RPATH "$ORIGIN/lib;$ORIGIN/../lib" INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+  INSTALL_RPATH "${origin}/lib;${origin}/../lib" INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS ingot)

@@ -4,6 +4,7 @@ INGOT_BUILD names the build folder, and INGOT_TEST_DEVICES the devices (default:
 """
 
 import shutil
+import sys
 
 import pytest
 import torch
@@ -26,6 +27,25 @@ TEMPLATE = (
     "{{ bos_token }}{% for message in messages %}[{{ message.role }}] {{ message.content }}{{ eos_token }}"
     "{% endfor %}{% if add_generation_prompt %}[assistant] {% endif %}"
 )
+
+
+# These need lavapipe, /proc, or Debian's nginx and Chromium.
+LINUX_ONLY = [
+    "test_doctor.py::test_it_lists_the_devices",
+    "test_doctor.py::test_it_names_the_remedy",
+    "test_doctor.py::test_the_table_runs_at_the_minimum_limits",
+    "test_export.py::test_a_large_checkpoint_exports_in_little_memory",
+    "test_portability_driver.py",
+    "test_server_operation.py::test_a_soak",
+    "test_server_operation.py::test_two_replicas_behind_nginx",
+    "test_server_page.py",
+]
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if sys.platform != "linux" and any(name in item.nodeid for name in LINUX_ONLY):
+            item.add_marker(pytest.mark.skip(reason="runs on Linux only"))
 
 
 @pytest.fixture

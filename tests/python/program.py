@@ -7,6 +7,8 @@ from pathlib import Path
 
 from safetensors.torch import load_file
 
+from emulated import invocation
+
 PROGRAM = Path(os.environ.get("INGOT_BUILD", Path(__file__).parents[2] / "build")).absolute() / "ingot"
 DEVICES = os.environ.get("INGOT_TEST_DEVICES", "reference,cpu,vulkan").split(",")
 
@@ -32,14 +34,15 @@ class Ingot:
         self.exports = 0
 
     def call(self, *arguments, status=0, **options):
+        command, variables = invocation(PROGRAM, arguments)
         result = subprocess.run(
-            [PROGRAM, *map(str, arguments)],
-            env=os.environ | {"INGOT_CACHE": str(self.cache)},
+            command,
+            env=os.environ | variables | {"INGOT_CACHE": str(self.cache)},
             capture_output=True,
             encoding="utf-8",
             **options,
         )
-        assert result.returncode == status, result.stderr
+        assert result.returncode == status, result.stderr + result.stdout[-4000:]
         assert "Validation Error" not in result.stdout + result.stderr
         return result
 

@@ -103,6 +103,16 @@ def test_other_platforms_use_the_published_checksum(machine):
     assert machine.calls() == ["micromamba env create"]
 
 
+@pytest.mark.parametrize(
+    ("system", "wanted", "unwanted"), [("Linux", "mold", "clangxx"), ("Darwin", "clangxx", "mold")]
+)
+def test_a_system_gets_only_its_own_packages(machine, system, wanted, unwanted):
+    machine.pretend_to_be(system, "x86_64")
+    machine.add_program("conda", INSTALLER + b'cat "$4"')
+    listed = machine.dev("setup", "build").stderr
+    assert wanted in listed and "cmake" in listed and unwanted not in listed
+
+
 def test_a_failed_download(machine):
     machine.releases.files.clear()
     assert_nothing_was_installed(machine, machine.dev("build"), "could not download")

@@ -1,12 +1,13 @@
 # The compiler and the libraries. `./dev build` installs this into .env/build.
 channels: [conda-forge, nodefaults]
 dependencies:
-  - gxx=15.3
-  - sysroot_linux-64=2.28
+  - gxx=15.3  # [linux]
+  - sysroot_linux-64=2.28  # [linux]
+  - clangxx=22.1  # [macos]
   - cmake=4.4
   - ninja=1.13
   - ccache=4.14
-  - mold=2.40
+  - mold=2.40  # [linux]
   - pkg-config=0.29
   - shaderc=2026.3
   - libvulkan-headers=1.4.341

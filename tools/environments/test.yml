@@ -8,11 +8,12 @@ dependencies:
   - jinja2=3.1
   - jsonschema=4.26
   - pytest=9.1
-  - mesa-lavapipe=26.2.3
-  - libvulkan-loader=1.4
-  - vulkan-validation-layers=1.4.341
+  - mesa-lavapipe=26.2.3  # [linux]
+  - libvulkan-loader=1.4  # [linux]
+  - vulkan-validation-layers=1.4.341  # [linux]
   - clang-tools=22.1
   - clang-22=22.1  # the headers that clang-tidy needs for intrinsics
+  - actionlint=1.7
   - ruff=0.16
   - mypy=1.20
   - numpy=2.3  # the newest that mistral-common accepts

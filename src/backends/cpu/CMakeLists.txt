@@ -1,16 +1,25 @@
 # One target for each unit needs only Highway's headers.
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 
-add_library(ingot_cpu_kernels OBJECT isa/baseline.cpp)
+# The units of isa/, and the flags of each.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(units baseline avx2 avx_vnni avx512_vnni)
   set(avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2)
   set(avx_vnni ${avx2} -mavxvnni)
   set(avx512_vnni ${avx2} -mavx512f -mavx512cd -mavx512vl -mavx512dq -mavx512bw -mavx512vnni)
-  foreach(isa avx2 avx_vnni avx512_vnni)
-    target_sources(ingot_cpu_kernels PRIVATE isa/${isa}.cpp)
-    set_source_files_properties(isa/${isa}.cpp PROPERTIES COMPILE_OPTIONS "${${isa}}")
-  endforeach()
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(units neon neon_dot neon_i8mm)
+  set(neon_dot -march=armv8.2-a+dotprod)
+  set(neon_i8mm -march=armv8.2-a+dotprod+i8mm)
+else()
+  set(units baseline)
 endif()
+
+add_library(ingot_cpu_kernels OBJECT)
+foreach(unit ${units})
+  target_sources(ingot_cpu_kernels PRIVATE isa/${unit}.cpp)
+  set_source_files_properties(isa/${unit}.cpp PROPERTIES COMPILE_OPTIONS "${${unit}}")
+endforeach()
 target_include_directories(ingot_cpu_kernels PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(ingot_cpu_kernels SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
 # Optimized in every build type, so that nothing is left out of line for the linker to share: see kernels.h.

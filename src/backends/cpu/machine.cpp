@@ -2,7 +2,10 @@
 
 #ifdef __linux__
 #include <sched.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
+#elif defined(__APPLE__)
+#include <sys/sysctl.h>
 #endif
 
 #include <fstream>
@@ -11,6 +14,27 @@
 #include "base/parallel.h"
 
 namespace ingot::cpu {
+namespace {
+
+#ifdef __APPLE__
+// 0 if this system has no such setting.
+int system_number(const char* name) {
+  int value = 0;
+  size_t size = sizeof(value);
+  return ::sysctlbyname(name, &value, &size, nullptr, 0) == 0 ? value : 0;
+}
+#endif
+
+#if defined(__aarch64__) && defined(__APPLE__)
+bool has_dot_product() { return system_number("hw.optional.arm.FEAT_DotProd") != 0; }
+bool has_i8mm() { return system_number("hw.optional.arm.FEAT_I8MM") != 0; }
+#elif defined(__aarch64__)
+// The bits are HWCAP_ASIMDDP and HWCAP2_I8MM, which not every C library names.
+bool has_dot_product() { return (::getauxval(AT_HWCAP) & 1 << 20) != 0; }
+bool has_i8mm() { return (::getauxval(AT_HWCAP2) & 1 << 13) != 0; }
+#endif
+
+}  // namespace
 
 std::vector<const Kernels*> usable_kernels() {
   std::vector<const Kernels*> usable;
@@ -25,6 +49,11 @@ std::vector<const Kernels*> usable_kernels() {
     }
     if (__builtin_cpu_supports("avxvnni")) usable.push_back(&kAvxVnniKernels);
     usable.push_back(&kAvx2Kernels);
+  }
+#elif defined(__aarch64__)
+  if (has_dot_product()) {
+    if (has_i8mm()) usable.push_back(&kNeonI8mmKernels);
+    usable.push_back(&kNeonDotKernels);
   }
 #endif
   usable.push_back(&kBaselineKernels);
@@ -55,6 +84,12 @@ int physical_cores() {
   std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period;
   const int64_t count = std::ssize(cores);
   return static_cast<int>(quota > 0 && period > 0 ? std::min(count, ceil_div(quota, period)) : count);
+#elif defined(__APPLE__)
+  // Level 0 is the performance cores. A range that fell to an efficiency core would keep them all waiting.
+  for (const char* name : {"hw.perflevel0.physicalcpu", "hw.physicalcpu"}) {
+    if (const int count = system_number(name); count > 0) return count;
+  }
+  return available_cores();
 #else
   return available_cores();
 #endif

@@ -5,10 +5,11 @@
 namespace ingot::cpu {
 namespace {
 
-struct PairDot {
+struct PairDot : DotDefaults {
   static constexpr int kDigitBits = 4;
   using Partial = hn::Vec<decltype(kI16)>;
 
+  static HWY_INLINE Partial zero() { return hn::Zero(kI16); }
   static HWY_INLINE Partial add(Partial sums, UnsignedBytes digits, SignedBytes x) {
     return sums + hn::SatWidenMulPairwiseAdd(kI16, digits, x);
   }

@@ -1,4 +1,4 @@
-// Whatever every processor of this architecture has: SSE2 on x86-64, NEON on Arm.
+// Whatever every processor of this architecture has, which is SSE2 on x86-64. Arm has neon.cpp instead.
 #include "backends/cpu/kernels/table.h"
 
 namespace ingot::cpu {

@@ -11,13 +11,19 @@ namespace {
 
 constexpr int kQuads = kBlock / 4;
 
-// A `Dot` is an instruction set's way to multiply bytes. This one suits those that add four products to each
-// lane in one step; isa/avx2.cpp has another.
+// A `Dot` is an instruction set's way to multiply bytes.
+struct DotDefaults {
+  static constexpr bool kSignedCodes = false;  // whether it takes a code's top bit for a sign
+  static constexpr bool kSquares = false;      // whether it multiplies two rows at once, as isa/neon_i8mm.cpp
+};
+
+// For those that add four products to each lane in one step. isa/avx2.cpp has another kind.
 template <Integers (*kAddProducts)(Integers, UnsignedBytes, SignedBytes)>
-struct QuadDot {
+struct QuadDot : DotDefaults {
   static constexpr int kDigitBits = 8;  // wider codes are split into digits
   using Partial = Integers;             // sums one digit over a block
 
+  static HWY_INLINE Partial zero() { return hn::Zero(kI32); }
   static HWY_INLINE Partial add(Partial sums, UnsignedBytes digits, SignedBytes x) {
     return kAddProducts(sums, digits, x);
   }
@@ -63,10 +69,14 @@ class IntegerPanel {
   static constexpr int kQuadsPerSum = kWidensEarly ? 2 : kQuads;
   static constexpr int kVectors = kPanelVectors * kDigits;  // for each quad
   static constexpr int kBlockBytes = kPanelRows * kBlock * kBits / 8;
+  // Whether 128 is taken from each code, to make it a signed byte.
+  static constexpr bool kCentred = kBits == 8 && Dot::kSignedCodes;
+  static constexpr int kRowRegisters =
+      kVectors * (kWidensEarly ? 2 : 1) * sizeof(typename Dot::Partial) / sizeof(Integers);
 
  public:
   // Their partial sums fill at most half the registers.
-  static constexpr int kRowsAtOnce = HWY_MIN(4, kRegisters / 2 / kVectors / (kWidensEarly ? 2 : 1));
+  static constexpr int kRowsAtOnce = HWY_MIN(4, kRegisters / 2 / kRowRegisters);
 
   // For a single row. The hardware follows these streams, and prefetching by hand only gets in its way.
   static void stripe(const Product& product, const int64_t* panels, float* out, int64_t out_stride) {
@@ -76,9 +86,7 @@ class IntegerPanel {
     for (int64_t index = 0; index < product.blocks; ++index) {
       for (int stream = 0; stream < kStreams; ++stream) {
         const Block block(product, panels[stream], index);
-        add_block<1>(
-            block, [&](int quad, int vector) { return block.digits(quad, vector); }, x + index,
-            totals + stream * kPanelVectors);
+        add_packed_block<1>(block, x + index, totals + stream * kPanelVectors);
       }
     }
     for (int stream = 0; stream < kStreams; ++stream) store_row(totals, stream, out, out_stride);
@@ -95,7 +103,7 @@ class IntegerPanel {
     for (int64_t index = 0; index < product.blocks; ++index, x += kRows) {
       const Block block(product, panel, index);
       block.prefetch(product, group_at(product, panel, index));
-      add_block<kRows>(block, [&](int quad, int vector) { return block.digits(quad, vector); }, x, totals);
+      add_packed_block<kRows>(block, x, totals);
     }
     INGOT_UNROLL
     for (int row = 0; row < kRows; ++row) store_row(totals, row, out, out_stride);
@@ -112,15 +120,17 @@ class IntegerPanel {
       block.prefetch(product, group_at(product, panel, index));
       UnsignedBytes unpacked[kQuads * kVectors];
       INGOT_UNROLL
-      for (int i = 0; i < kQuads * kVectors; ++i) unpacked[i] = block.digits(i / kVectors, i % kVectors);
+      for (int i = 0; i < kQuads * kVectors; ++i)
+        unpacked[i] = block.template operand<Dot::kSquares>(i / kVectors, i % kVectors);
       const auto digits = [&](int quad, int vector) { return unpacked[quad * kVectors + vector]; };
       int64_t row = 0;
       for (; row + kRowsAtOnce <= rows; row += kRowsAtOnce) {
         // If they cannot all stay in registers, none should crowd out the partial sums.
         if constexpr (kQuads * kVectors > kRegisters / 2) asm("" : "+m"(unpacked));
-        add_block<kRowsAtOnce>(block, digits, x + row, totals + row * kPanelVectors);
+        add_block<kRowsAtOnce, Dot::kSquares>(block, digits, x + row, totals + row * kPanelVectors);
       }
-      for (; row < rows; ++row) add_block<1>(block, digits, x + row, totals + row * kPanelVectors);
+      for (; row < rows; ++row)
+        add_block<1, Dot::kSquares>(block, digits, x + row, totals + row * kPanelVectors);
     }
     for (int64_t row = 0; row < rows; ++row) store_row(totals, row, out, out_stride);
   }
@@ -140,6 +150,8 @@ class IntegerPanel {
       for (int part = 0; part < kPanelVectors; ++part) {
         scales[part] = load_halves(product.scales + at + part * kLanes * 2);
         offsets[part] = kOffsets ? load_halves(product.offsets + at + part * kLanes * 2) : splat(0);
+        if constexpr (kOffsets && kCentred)
+          offsets[part] = hn::MulAdd(scales[part], splat(128), offsets[part]);
       }
     }
 
@@ -149,10 +161,21 @@ class IntegerPanel {
       if constexpr (kOffsets) __builtin_prefetch(product.offsets + group + kPrefetchBytes / 4);
     }
 
+    template <bool kSquares>
+    HWY_INLINE UnsignedBytes operand(int quad, int vector) const {
+      if constexpr (kSquares) {
+        return Dot::pair(digits(quad & ~1, vector), digits(quad | 1, vector), quad % 2);
+      } else {
+        return digits(quad, vector);
+      }
+    }
+
     // Vectors count [part of the panel][digit].
     HWY_INLINE UnsignedBytes digits(int quad, int vector) const {
       const int part = vector / kDigits;
-      if constexpr (kBits == 8) {
+      if constexpr (kCentred) {
+        return hn::Xor(line(quad, part), hn::Set(kU8, 128));
+      } else if constexpr (kBits == 8) {
         return kDigits == 1 ? line(quad, part) : nibbles(line(quad, part), vector % kDigits == 1);
       } else if constexpr (kBits == 4) {
         return nibbles(line(quad % 4, part), quad >= 4);
@@ -183,10 +206,9 @@ class IntegerPanel {
   template <int kRows>
   static HWY_INLINE void add_quads(int first_step, const auto& digits, const QuantizedBlock* x,
                                    Integers* exact) {
-    using Partial = typename Dot::Partial;
-    Partial partials[kRows * kVectors];
+    typename Dot::Partial partials[kRows * kVectors];
     INGOT_UNROLL
-    for (Partial& partial : partials) partial = hn::Zero(hn::DFromV<Partial>());
+    for (auto& partial : partials) partial = Dot::zero();
     INGOT_UNROLL
     for (int turn = 0; turn < kQuadsPerSum; ++turn) {
       const int step = first_step + turn;
@@ -203,13 +225,25 @@ class IntegerPanel {
   }
 
   template <int kRows>
+  static HWY_INLINE void add_packed_block(const Block& block, const QuantizedBlock* x, Floats* totals) {
+    constexpr bool kSquares = Dot::kSquares && kRows > 1;
+    add_block<kRows, kSquares>(
+        block, [&](int quad, int vector) { return block.template operand<kSquares>(quad, vector); }, x,
+        totals);
+  }
+
+  template <int kRows, bool kSquares>
   static HWY_INLINE void add_block(const Block& block, const auto& digits, const QuantizedBlock* x,
                                    Floats* totals) {
     Integers exact[kRows * kPanelVectors];
-    INGOT_UNROLL
-    for (Integers& each : exact) each = hn::Zero(kI32);
-    INGOT_UNROLL
-    for (int step = 0; step < kQuads; step += kQuadsPerSum) add_quads<kRows>(step, digits, x, exact);
+    if constexpr (kSquares) {
+      Dot::template multiply<kRows>(digits, x, exact);
+    } else {
+      INGOT_UNROLL
+      for (Integers& each : exact) each = hn::Zero(kI32);
+      INGOT_UNROLL
+      for (int step = 0; step < kQuads; step += kQuadsPerSum) add_quads<kRows>(step, digits, x, exact);
+    }
     INGOT_UNROLL
     for (int index = 0; index < kRows * kPanelVectors; ++index) {
       const int row = index / kPanelVectors, part = index % kPanelVectors;
@@ -218,6 +252,8 @@ class IntegerPanel {
       if constexpr (kOffsets) {
         totals[index] = hn::MulAdd(products * scale, block.scales[part],
                                    hn::MulAdd(sum, block.offsets[part], totals[index]));
+      } else if constexpr (kCentred) {  // 128 is the zero point, so the sum has nothing left to supply
+        totals[index] = hn::MulAdd(products * scale, block.scales[part], totals[index]);
       } else {
         totals[index] = hn::MulAdd(hn::MulAdd(products, scale, sum), block.scales[part], totals[index]);
       }

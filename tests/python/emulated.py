@@ -1,0 +1,49 @@
+"""Hardware that `./dev devices` imitates. Each name may stand in INGOT_TEST_DEVICES, like a real device's."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass
+class VulkanDriver:
+    variables: dict[str, str]
+    # Part of what `ingot doctor` must then say of the device.
+    reports: dict[str, object]
+
+
+def lavapipe(width):
+    # In a shared cache, Mesa has been seen to reuse a shader of another width.
+    cache = Path(__file__).parents[2] / ".env/shader-cache" / str(width)
+    variables = {"LP_NATIVE_VECTOR_WIDTH": str(32 * width), "MESA_SHADER_CACHE_DIR": str(cache)}
+    return VulkanDriver(variables, {"subgroup_size": width})
+
+
+SWIFTSHADER = os.environ.get("INGOT_SWIFTSHADER", "/usr/lib/chromium/vk_swiftshader_icd.json")
+# qemu's processors, and the variants that each must be given. They run tests/devices/runtime_probe.cpp.
+ARM = {"cortex-a53": [], "cortex-a76": ["neon_dot"], "max": ["neon_dot", "neon_i8mm"]}
+VULKAN = {
+    "lavapipe-4": lavapipe(4),
+    "lavapipe-8": lavapipe(8),
+    "lavapipe-16": lavapipe(16),
+    "swiftshader": VulkanDriver({"VK_DRIVER_FILES": SWIFTSHADER}, {"subgroup_size": 4}),
+    "minimum": VulkanDriver(
+        {"INGOT_VULKAN_LIMITS": "minimum"}, {"shared_memory": 16384, "largest_group": 128, "features": []}
+    ),
+}
+
+
+def invocation(program, arguments):
+    """The command line and the further variables that run `program` on the --device in `arguments`."""
+    words = [str(argument) for argument in arguments]
+    if "--device" not in words[:-1]:
+        return [program, *words], {}
+    at = words.index("--device") + 1
+    name = words[at]
+    if name in ARM:
+        words[at] = "cpu"
+        return ["qemu-execve-aarch64", "-cpu", name, os.environ["INGOT_ARM_PROBE"], *words], {}
+    if name in VULKAN:
+        words[at] = "vulkan"
+        return [program, *words], VULKAN[name].variables
+    return [program, *words], {}
