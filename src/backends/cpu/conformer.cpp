@@ -14,7 +14,7 @@ using Quad = float __attribute__((vector_size(16), aligned(4), may_alias));
 constexpr int kQueries = 4;
 constexpr int kMostQuads = 64;
 
-float total(Quad lanes) { return (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]); }
+float total(const Quad& lanes) { return (lanes[0] + lanes[1]) + (lanes[2] + lanes[3]); }
 
 class RelativeAttention {
  public:

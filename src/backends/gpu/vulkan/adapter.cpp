@@ -85,8 +85,10 @@ void read_features(const Api& api, const Extensions& extensions, Adapter& adapte
     properties.largest_group = static_cast<int>(std::min<int64_t>(properties.largest_group, most));
   }
   if (has.v13.shaderIntegerDotProduct) properties.features |= kIntegerDot;
+  // lavapipe 26.2 offers matrices with subgroups of 16 too, but crashes when it compiles their product.
+  const bool matrices_crash = head.properties.vendorID == VK_VENDOR_ID_MESA && properties.subgroup_size > 8;
   if (has.matrices.cooperativeMatrix && has.v12.shaderFloat16 && has.v12.vulkanMemoryModel &&
-      has.v12.vulkanMemoryModelDeviceScope) {
+      has.v12.vulkanMemoryModelDeviceScope && !matrices_crash) {
     properties.matrix_size = matrix_size(api, adapter.handle);
     if (properties.matrix_size > 0) properties.features |= kMatrixUnits;
   }
