@@ -165,7 +165,7 @@ void add_profiles(Bench& bench, const BenchCommand& command, int64_t prefill_chu
 void measure_model(const BenchCommand& command) {
   if (command.prefill == 0 && command.decode == 0)
     refuse("there is nothing to time. Raise --prefill or --decode");
-  const LanguageModel model(artifact_path(command.model));
+  const LanguageModel model(artifact_path(command.model, command.device));
   const int64_t context =
       int64_t{command.depth} + std::max<int64_t>(command.prefill, command.decode + int64_t{1});
   if (context > model.context_limit()) {

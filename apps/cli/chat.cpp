@@ -200,7 +200,7 @@ void execute(const ChatCommand& command) {
   settings.validate();
   const EngineFlags engine_flags = in_own_terms(command.engine);
 
-  const ModelFile file = model_file(command.model);
+  const ModelFile file = model_file(command.model, command.device);
   LoadedEngine loaded(file, engine_flags, Workload::kInteractive);
   const LanguageModel& model = loaded.model();
   // A template that is missing, or that rejects the system message, would refuse every turn.

@@ -65,8 +65,9 @@ ExportOptions export_options(const ModelFlags& flags) {
   return options;
 }
 
-Path artifact_path(const ModelFlags& flags) {
-  const ExportOptions options = export_options(flags);
+Path artifact_path(const ModelFlags& flags, const DeviceFlags& device) {
+  ExportOptions options = export_options(flags);
+  if (flags.target.empty() && leads_to_metal(device.device)) options.layout = Layout::kRows;
   Path path = locate(flags.model);
   if (!is_artifact(path)) return cached_export(path, options);
   if (options.format || options.embedding_format || options.encoder_format || !flags.params.empty() ||
@@ -79,10 +80,10 @@ Path artifact_path(const ModelFlags& flags) {
   return path;
 }
 
-ModelFile model_file(ModelFlags flags) {
-  if (flags.tokenizer.empty()) return {artifact_path(flags)};
+ModelFile model_file(ModelFlags flags, const DeviceFlags& device) {
+  if (flags.tokenizer.empty()) return {artifact_path(flags, device)};
   flags.model = locate(flags.model).string();
-  if (!is_artifact(flags.model)) return {artifact_path(flags)};
+  if (!is_artifact(flags.model)) return {artifact_path(flags, device)};
 
   TextSettings text;
   const Artifact artifact(flags.model);

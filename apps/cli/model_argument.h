@@ -12,8 +12,8 @@ Path locate(const std::string& model);
 bool is_artifact(const Path& path);
 
 ExportOptions export_options(const ModelFlags& flags);
-// The .ingot file that MODEL stands for, exported on first use.
-Path artifact_path(const ModelFlags& flags);
+// The .ingot file that MODEL stands for, exported on first use in the layout that suits the device.
+Path artifact_path(const ModelFlags& flags, const DeviceFlags& device = {"cpu"});
 
 struct ModelFile {
   Path path;
@@ -23,7 +23,7 @@ struct ModelFile {
   std::optional<Token> eos;
 };
 // As artifact_path(), for a command that can use another tokenizer than the file's.
-ModelFile model_file(ModelFlags flags);
+ModelFile model_file(ModelFlags flags, const DeviceFlags& device);
 
 std::unique_ptr<Backend> open_device(const DeviceFlags& flags, int64_t bytes_needed = 0);
 // Says which device it took.

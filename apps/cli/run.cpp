@@ -178,7 +178,7 @@ void execute(const RunCommand& given) {
   std::vector<Token> prompt = command.tokens ? parse_ids(*command.tokens) : std::vector<Token>();
   const std::string text = command.tokens ? "" : read_text(command.text);
 
-  const ModelFile file = model_file(command.model);
+  const ModelFile file = model_file(command.model, command.device);
   if (const Artifact artifact(file.path, file.assets); is_speech_model(artifact)) {
     answer_about_audio(artifact, command, text);
     return;

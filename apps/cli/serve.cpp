@@ -124,7 +124,7 @@ std::list<ModelStorage> open_models(const ServeCommand& command) {
   for (const std::string& name : command.models) {
     ModelFlags flags = command.exporting;
     flags.model = name;
-    const ModelFile file = model_file(flags);
+    const ModelFile file = model_file(flags, command.device);
     ModelStorage& model = models.emplace_back();
     const Artifact& artifact = model.speech.emplace(file.path, file.assets);
     const bool hears = artifact.task()["kind"] == Json(text_task::kHearingKind);

@@ -92,7 +92,7 @@ Segment spelt_as_ids(Segment segment) {
 }
 
 Artifact open_model(const TranscribeCommand& command) {
-  ModelFile file = model_file(command.model);
+  ModelFile file = model_file(command.model, command.device);
   return Artifact(std::move(file.path), std::move(file.assets));
 }
 

@@ -149,7 +149,7 @@ void dispatch(ComputeEncoder& encoder, Size groups, Size threads) {
     constexpr int kFlakyOneTimeIn = 10;
     ++queue.dispatches;
     const std::string_view name = launch.shader.kernel->name;
-    if (fault("idle") == name || (fault("flaky") == name && ++queue.faulty_dispatches % kFlakyOneTimeIn == 0))
+    if (fault("idle") == "*" || (fault("flaky") == name && ++queue.faulty_dispatches % kFlakyOneTimeIn == 0))
       return;
     run(launch);
   });

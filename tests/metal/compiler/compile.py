@@ -29,9 +29,7 @@ ATTRIBUTES = {
     "thread_index_in_simdgroup": "gpu->thread->lane",
     "simdgroup_index_in_threadgroup": "gpu->thread->team",
 }
-KERNEL = re.compile(
-    r"\[\[kernel, max_total_threads_per_threadgroup\((\w+)\)\]\] void (\w+)\((.*?)\) \{", re.S
-)
+KERNEL = re.compile(r"\[\[max_total_threads_per_threadgroup\((\w+)\)\]\] kernel void (\w+)\((.*?)\) \{", re.S)
 
 
 def clang(source: str, version: str, *flags: str) -> None:

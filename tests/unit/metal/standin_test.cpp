@@ -15,7 +15,7 @@ class StandIn : public Simulated {
   // The first result of a kernel with this body. Nothing if it does not build.
   static std::optional<float> run(std::string_view body, int needs = kBaseline, size_t bindings = 1) {
     const std::string source = str(R"(#include <metal_stdlib>
-[[kernel, max_total_threads_per_threadgroup(CONSTANT_0)]] void ingot_trial(
+[[max_total_threads_per_threadgroup(CONSTANT_0)]] kernel void ingot_trial(
     device float* y [[buffer(0)]], uint3 place [[thread_position_in_threadgroup]]) {{
   {}
 }}

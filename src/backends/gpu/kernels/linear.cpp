@@ -114,6 +114,8 @@ Tiling choose_tiling(const Properties& device, const Packing& packing, int64_t t
   if (tokens <= 4 * size) {
     tiling = {1, 4, static_cast<int>(std::bit_ceil<unsigned>(ceil_div(tokens, size))), 2, 64};
   }
+  // The work groups on one of Apple's cores share little memory, so shorter slabs let more of them run.
+  if (device.platform == Platform::kMetal) tiling.slab = 32;
   if (packing.padded_columns() % tiling.slab != 0 || tiling.shared_bytes(size) > device.shared_memory)
     tiling.slab = 32;
   if (tiling.shared_bytes(size) > device.shared_memory) tiling = {2, 2, 2, 2, 32};

@@ -14,7 +14,7 @@ constexpr int kAppleSubgroupSize = 32;
 
 // Only a pipeline tells how wide a GPU's SIMD-groups are.
 constexpr Shader kProbe{.name = "probe", .needs = kSubgroups, .msl = R"(#include <metal_stdlib>
-[[kernel, max_total_threads_per_threadgroup(CONSTANT_0)]] void ingot_probe(
+[[max_total_threads_per_threadgroup(CONSTANT_0)]] kernel void ingot_probe(
     device float* values [[buffer(0)]],
     uint lane [[thread_index_in_simdgroup]]) {
   values[lane] = metal::simd_sum(values[lane]);

@@ -117,9 +117,10 @@ macro(add_builtin type name attribute)
 endmacro()
 
 macro(add_buffer index pointer name)
-  if(NOT "${index}" IN_LIST bindings)  # two blocks may view one binding
-    list(APPEND bindings ${index})
-    list(APPEND arguments "device uchar* binding_${index} [[buffer(${index})]]")
+  # Two blocks may view one binding, which is then constant only if both are.
+  list(APPEND bindings ${index})
+  if(NOT "${pointer}" MATCHES "^const ")
+    list(APPEND written_bindings ${index})
   endif()
   string(APPEND locals "  ${pointer} ${name} = (${pointer})binding_${index};\n")
   add_value("${pointer}" ${name})
@@ -208,6 +209,15 @@ while(text MATCHES "[;}]")
   endif()
 endwhile()
 
+list(REMOVE_DUPLICATES bindings)
+foreach(index ${bindings})
+  set(access "const ")
+  if(index IN_LIST written_bindings)
+    set(access "")
+  endif()
+  list(APPEND arguments "${access}device uchar* binding_${index} [[buffer(${index})]]")
+endforeach()
+
 string(REPLACE "," ";" PRELUDES "${PRELUDES}")
 foreach(prelude ${PRELUDES})
   file(READ ${CMAKE_CURRENT_LIST_DIR}/${prelude} contents)
@@ -223,7 +233,7 @@ ${members}${methods}};
 
 }  // namespace glsl
 
-[[kernel, max_total_threads_per_threadgroup(CONSTANT_0)]] void ingot_${NAME}(
+[[max_total_threads_per_threadgroup(CONSTANT_0)]] kernel void ingot_${NAME}(
     ${arguments}) {
   using namespace glsl;
 ${locals}  Invocation invocation_{${initializers}};
