@@ -29,6 +29,6 @@ struct Launch {
 // Runs every thread of every threadgroup, one at a time.
 void run(const Launch& launch);
 
-Limits limits_of(const Kernel& kernel, const std::vector<unsigned>& constants);
+Limits limits_of(const Kernel& configured, const std::vector<unsigned>& constants);
 
 }  // namespace standin

@@ -1,8 +1,8 @@
 """The stand-in's Metal compiler: compile.py SOURCE VERSION LIBRARY, where VERSION is 210 for MSL 2.1.
 
 It first checks the source as it stands, as C++ for OpenCL, whose address spaces follow nearly the same rules.
-Then it compiles it for the CPU. There the macros CONSTANT_N become variables, so that one library serves every
-pipeline of a shader, and pointers and arrays become types that check their bounds.
+Then it compiles it for the CPU. There the macros CONSTANT_N become variables, so that one library serves
+every pipeline of a shader, and pointers and arrays become types that check their bounds.
 """
 
 import itertools
@@ -127,7 +127,8 @@ class Program:
             memory = f"gpu->buffers[{slot}]"
             struct = re.search(r"([\w:]+)&", declaration)
             arguments.append(f"Span<{struct[1]}>({memory})[0]" if struct else memory)
-        head = f"static void {kernel[2]}({re.sub(r'\[\[.*?\]\]', '', kernel[3])}) {{"
+        parameters = re.sub(r"\[\[.*?\]\]", "", kernel[3])
+        head = f"static void {kernel[2]}({parameters}) {{"
         uses_simd, uses_matrices = (int(name in self.source) for name in ("simd", "simdgroup_matrix"))
         return f"""{"".join(f"static unsigned {name}; " for name in self.variables)}
 {with_constructors(self.source.replace(kernel[0], head))}
