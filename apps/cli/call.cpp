@@ -100,7 +100,7 @@ void execute(const CallCommand& command) {
   const bool only_measures = command.outputs.empty() && (command.repeat > 0 || command.profile);
   if (command.inputs.empty() || (command.outputs.size() != command.inputs.size() && !only_measures))
     refuse("give one --input and one --output for each call");
-  const CallableModel model(artifact_path(command.model));
+  const CallableModel model(artifact_path(command.model, command.device));
   CallSession session(model, open_device(command.device, model.memory_bytes()));
 
   Json::Array calls;

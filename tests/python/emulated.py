@@ -31,6 +31,23 @@ VULKAN = {
         {"INGOT_VULKAN_LIMITS": "minimum"}, {"shared_memory": 16384, "largest_group": 128, "features": []}
     ),
 }
+# The profiles of the stand-in for Metal, and part of what `ingot doctor` must say of each one's first GPU.
+MACS = {
+    "mac-apple": {"features": ["subgroups", "matrix units"], "subgroup_size": 32},
+    "mac-amd": {"features": ["subgroups"], "subgroup_size": 64, "kind": "discrete"},
+    "mac-intel": {"features": ["subgroups"], "kind": "integrated"},
+    "mac-virtual": {"features": [], "kind": "virtual"},
+    "mac-catalina": {"features": [], "kind": "discrete"},
+}
+
+
+def on_a_mac(program, name):
+    """The variables that give `program` the stand-in. Its self-check takes half a minute, so it is off."""
+    return {
+        "INGOT_METAL_LIBRARY": str(program.parent / "tests/libmetal_standin.so"),
+        "INGOT_STANDIN_MAC": name.removeprefix("mac-"),
+        "INGOT_SELF_CHECK": "never",
+    }
 
 
 def invocation(program, arguments):
@@ -43,6 +60,9 @@ def invocation(program, arguments):
     if name in ARM:
         words[at] = "cpu"
         return ["qemu-execve-aarch64", "-cpu", name, os.environ["INGOT_ARM_PROBE"], *words], {}
+    if name in MACS:
+        words[at] = "metal"
+        return [program, *words], on_a_mac(program, name)
     if name in VULKAN:
         words[at] = "vulkan"
         return [program, *words], VULKAN[name].variables

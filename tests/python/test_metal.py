@@ -6,6 +6,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from emulated import on_a_mac
 from program import PROGRAM, tolerance
 
 pytestmark = pytest.mark.skipif(
@@ -15,8 +16,8 @@ pytestmark = pytest.mark.skipif(
 
 @pytest.fixture(autouse=True)
 def simulated_mac(monkeypatch):
-    monkeypatch.setenv("INGOT_METAL_LIBRARY", str(PROGRAM.parent / "tests/libmetal_standin.so"))
-    monkeypatch.setenv("INGOT_SELF_CHECK", "never")
+    for name, value in on_a_mac(PROGRAM, "mac-apple").items():
+        monkeypatch.setenv(name, value)
 
 
 def test_auto_takes_metal_and_exports_for_it(ingot, tiny):
