@@ -96,7 +96,7 @@ class Importer {
       solve_size(shape[axis], hint.as_int("the example's size"), graph_.symbols.example);
       SymbolRange range = range_of(archive_.program(), *name);
       // PyTorch never traces a size of 1, and so says 2 for a size without a lower limit.
-      if (range.least <= 2) range.least = 1;
+      if (range.least == 2) range.least = 1;
       signature_.symbols.push_back(range);
     }
   }

@@ -173,8 +173,8 @@ void Signature::check(const SymbolValues& values) const {
   for (const auto& [holds, force] : conditions) {
     const std::vector<std::string> known = describe_symbols(*this, holds, values);
     if (known.empty() || holds.evaluate(values) != 0) continue;
-    const auto is_one = [&](const std::string& name) { return values.at(name) == 1; };
-    if (force != Condition::kAsserted && std::ranges::any_of(holds.symbols(), is_one)) continue;
+    const auto is_tiny = [&](const std::string& name) { return values.at(name) < 2; };
+    if (force != Condition::kAsserted && std::ranges::any_of(holds.symbols(), is_tiny)) continue;
     const std::string problem =
         str("{}, and the model was exported for {}", join(known, " and "), holds.text());
     if (force != Condition::kDoubtful) refuse("{}. Give it inputs for which that holds", problem);

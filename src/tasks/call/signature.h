@@ -28,7 +28,7 @@ struct SymbolRange {
 struct Condition {
   enum Force : uint8_t {
     kAsserted,
-    kAssumed,  // says nothing about sizes of 1, which PyTorch never traces
+    kAssumed,  // says nothing about sizes of 0 or 1, which PyTorch never traces
     kDoubtful  // likewise, and usually concerns only how PyTorch would lay a tensor out
   };
   Formula holds;

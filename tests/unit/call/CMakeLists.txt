@@ -1,0 +1,1 @@
+ingot_test(call SOURCES formula_test.cpp USES call)
