@@ -93,7 +93,7 @@ def call(ingot, model, calls, device="cpu"):
     """The outputs of each of several calls in a row, by name."""
     flags, outputs = call_arguments(ingot, model, calls)
     result = ingot.call("call", model, "--device", device, "--threads", 2, *flags)
-    assert "on the CPU" not in result.stderr
+    assert "Sharing the model" not in result.stderr, "part of it ran on another device"
     return [{name: x.clone() for name, x in load_file(path).items()} for path in outputs]
 
 

@@ -52,7 +52,7 @@ class Parser {
 
   Formula chain(size_t level) {
     if (level == std::size(kLevels)) return signed_power();
-    if (level == kComparisons && take("not")) return Formula::apply("==", {chain(level + 1), 0});
+    if (level == kComparisons && take("not")) return negation();
     const std::vector<std::string_view> signs = split(kLevels[level], ' ');
     Formula result = chain(level + 1);
     for (;;) {
@@ -60,6 +60,13 @@ class Parser {
       if (sign == signs.end()) return result;
       result = combine(*sign, std::move(result), chain(level + 1));
     }
+  }
+
+  Formula negation() {
+    if (++depth_ > kDeepest) refuse_syntax();
+    const Formula negated = chain(kComparisons);
+    --depth_;
+    return Formula::apply("==", {negated, 0});
   }
 
   Formula signed_power() {
