@@ -189,6 +189,18 @@ void windows(Builder& b, const Shape& image, const op::Window& window) {
   g.check(op::Pool{window}, {x, g.floats({window.size[0], window.size[1], image[3]}, 0.5F, 2)});
 }
 
+// With everything that a product can take in.
+void convolution(Builder& b, const Shape& image, const char* format) {
+  constexpr int64_t kChannels = 21;
+  Graph g(b);
+  const ValueId patches = b.add(op::Patches{{{3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}}}, {g.floats(image)});
+  const Packing packing{format_named(format), Layout::kPanels, kChannels, 9 * image[3]};
+  const ValueId product = b.add(op::Linear{}, {patches, b.matrix(packing), b.bias(kChannels)});
+  g.check(op::Binary{}, {b.add(op::Unary{op::Activation::kRelu}, {product}),
+                         g.floats({image[0], image[1], image[2], kChannels})});
+  b.scenario.tolerance = tolerance_for(packing.format.encoding);
+}
+
 }  // namespace
 
 void add_tensor_cases(std::vector<Case>& cases) {
@@ -208,6 +220,9 @@ void add_tensor_cases(std::vector<Case>& cases) {
        {"matmul/plain", [](Builder& b) { matmul(b, {37, 50}, {50, 83}, false); }},
        {"matmul/transposed", [](Builder& b) { matmul(b, {3, 70, 17}, {3, 35, 17}, true); }},
        {"matmul/broadcast", [](Builder& b) { matmul(b, {2, 1, 3, 1, 1, 9}, {1, 2, 1, 2, 9, 5}, false); }},
+       {"convolution/small", [](Builder& b) { convolution(b, {1, 5, 7, 13}, "f32"); }},
+       {"convolution/tall", [](Builder& b) { convolution(b, {2, 17, 13, 5}, "f32"); }},
+       {"convolution/int8", [](Builder& b) { convolution(b, {2, 6, 7, 13}, "int8/32"); }},
        {"window/stem",
         [](Builder& b) { windows(b, {2, 17, 19, 3}, {{7, 7}, {2, 2}, {1, 1}, {3, 3}, {3, 3}}); }},
        {"window/dilated",

@@ -56,6 +56,7 @@ Executable::Executable(Instance& instance, Function function)
   const Backend& backend = instance.backend();
   if (backend.supports(op::FusedAttention::kName)) fuse_attention(instance.module(), function_);
   if (backend.supports(op::FusedLinear::kName)) fuse_linears(function_);
+  if (backend.supports(op::FusedConvolution::kName)) fuse_convolutions(function_);
 }
 
 Executable::~Executable() { finish_quietly(instance_.backend()); }

@@ -1,4 +1,4 @@
-// The two ops that fusion makes at load. They never appear in a file. Between them they run a decoder layer
+// The ops that fusion makes at load. They never appear in a file. The first two run a decoder layer
 // in five steps, and dependent steps are what a fast device waits for.
 #pragma once
 
@@ -43,6 +43,20 @@ struct FusedAttention {
     field("k_start", k_start);
     field("v_start", v_start);
     field("epsilon", epsilon);
+  }
+};
+
+// fused_linear(patches(x)), with the same inputs. The patches, which are many times as large as the image,
+// never exist all at once.
+struct FusedConvolution {
+  static constexpr const char* kName = "fused_convolution";
+
+  Window window;
+  FusedLinear linear;
+
+  void fields(auto&& field) {
+    window.fields(field);
+    linear.fields(field);
   }
 };
 

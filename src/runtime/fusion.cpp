@@ -128,6 +128,21 @@ void fuse_linears(Function& function) {
   remove_dead_nodes(function);
 }
 
+void fuse_convolutions(Function& function) {
+  const Uses uses(function);
+  for (Node& node : function.nodes) {
+    const Node* before =
+        node.op == FusedLinear::kName ? uses.private_producer(node.inputs[FusedLinear::kX]) : nullptr;
+    const auto patches = match<op::Patches>(before);
+    if (!patches) continue;
+    node.op = op::FusedConvolution::kName;
+    node.attributes =
+        to_attributes(op::FusedConvolution{patches->window, from_attributes<FusedLinear>(node.attributes)});
+    node.inputs[FusedLinear::kX] = before->inputs[0];
+  }
+  remove_dead_nodes(function);
+}
+
 void fuse_attention(const Module& module, Function& function) {
   const Uses uses(function);
   for (Node& node : function.nodes) {

@@ -10,4 +10,7 @@ void fuse_linears(Function& function);
 // Turns every `attention` and `remember` into a `fused_attention`, likewise.
 void fuse_attention(const Module& module, Function& function);
 
+// Follows fuse_linears().
+void fuse_convolutions(Function& function);
+
 }  // namespace ingot

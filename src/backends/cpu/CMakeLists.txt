@@ -31,3 +31,5 @@ ingot_component(cpu
           machine.cpp mixture.cpp products.cpp recurrent.cpp reductions.cpp small_ops.cpp
   USES base quant ir runtime
   PRIVATE ingot_cpu_kernels Threads::Threads)
+# Plain loops, which the compiler turns into vectors only at this level.
+set_source_files_properties(products.cpp reductions.cpp PROPERTIES COMPILE_OPTIONS -O3)

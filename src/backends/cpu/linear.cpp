@@ -1,5 +1,6 @@
 #include <bit>
 
+#include "backends/cpu/image.h"
 #include "backends/cpu/machine.h"
 #include "backends/cpu/task.h"
 #include "quant/packing.h"
@@ -14,12 +15,19 @@ using op::FusedLinear;
 constexpr int64_t kPanelBytesAtOnce = 160 << 10;
 constexpr int64_t kBandRows = 192;
 
+// A tall product with a small matrix goes the other way: a thread stages a band for itself, where it stays in
+// that cache, and the whole matrix passes from the third level.
+constexpr int64_t kOwnBandBytes = 192 << 10;
+constexpr int64_t kLeastOwnBandRows = 24;
+constexpr int64_t kMostPassingBytes = 4 << 20;
+
 Product describe(const Step& step, const Kernels& kernels) {
-  const auto options = step.options<FusedLinear>();
+  const auto convolution = match<op::FusedConvolution>(step.node);
+  const FusedLinear options = convolution ? convolution->linear : step.options<FusedLinear>();
   const Tensor& matrix = step.inputs[FusedLinear::kMatrix];
   Product product = product_of(matrix, 0, matrix.rows(), kernels);
   product.x = floats(step.inputs[FusedLinear::kX]);
-  product.rows = step.inputs[FusedLinear::kX].rows();
+  product.rows = step.outputs[0].rows();
   product.norm = {floats(step.inputs[FusedLinear::kGain]), floats(step.inputs[FusedLinear::kShift]),
                   options.norm.epsilon, options.norm.centred};
   product.bias = floats(step.inputs[FusedLinear::kBias]);
@@ -30,25 +38,58 @@ Product describe(const Step& step, const Kernels& kernels) {
   return product;
 }
 
+int64_t staged_row_bytes(const Product& product) {
+  return product.blocks *
+         static_cast<int64_t>(product.scales != nullptr ? sizeof(QuantizedBlock) : kBlock * sizeof(float));
+}
+
+// Zero if the rows are better staged for all threads.
+int64_t own_band_rows(const Product& product, int threads) {
+  constexpr int kLeastBandsEach = 4;
+  const int64_t rows = std::min(std::max(kOwnBandBytes / staged_row_bytes(product), kLeastOwnBandRows),
+                                product.rows / (int64_t{kLeastBandsEach} * threads));
+  const bool suits = product.scales == nullptr && rows >= kLeastOwnBandRows &&
+                     product.panels * product.panel_bytes <= kMostPassingBytes;
+  return suits ? rows / product.tile_rows * product.tile_rows : 0;
+}
+
 class LinearTask {
  public:
   explicit LinearTask(const TaskContext& context)
       : kernels_(context.kernels),
         workers_(context.workers),
         product_(describe(context.step, kernels_)),
-        band_rows_(
-            round_up(ceil_div(product_.rows, ceil_div(product_.rows, kBandRows)), product_.tile_rows)) {
-    const int64_t block_bytes = product_.scales != nullptr ? sizeof(QuantizedBlock) : kBlock * sizeof(float);
-    workers_.shared.reserve(product_.rows * product_.blocks * block_bytes);
-    workers_.reserve_own(product_.width * kElementBytes);
+        band_rows_(round_up(ceil_div(product_.rows, ceil_div(product_.rows, kBandRows)), product_.tile_rows)),
+        own_band_rows_(own_band_rows(product_, workers_.pool.threads())) {
+    const Step& step = context.step;
+    if (const auto convolution = match<op::FusedConvolution>(step.node))
+      windows_.emplace(step.inputs[FusedLinear::kX], convolution->window, step.outputs[0].shape);
+    // Room for a normalised row, and for a tile's patches.
+    staging_bytes_ =
+        round_up((windows_ ? 1 + product_.tile_rows : 1) * product_.width * kElementBytes, kTensorAlignment);
+    workers_.reserve_own(staging_bytes_ + own_band_rows_ * staged_row_bytes(product_));
+    if (own_band_rows_ == 0) workers_.shared.reserve(product_.rows * staged_row_bytes(product_));
   }
 
   void operator()() {
+    if (own_band_rows_ > 0) {
+      return workers_.pool.for_each(
+          ceil_div(product_.rows, own_band_rows_), product_.rows,
+          [&](int64_t band, int thread) { run_own_band(band * own_band_rows_, thread); });
+    }
     product_.staged = workers_.shared.as<std::byte>();
-    // A single row is staged by the caller alone, so decoding hands out one job for each step.
-    workers_.pool.for_each(product_.rows, product_.tile_rows, [&](int64_t row, int thread) {
-      kernels_.stage_row(product_, row, workers_.own[thread].as<float>());
-    });
+    if (windows_) {
+      workers_.pool.for_each(
+          ceil_div(product_.rows, product_.tile_rows), product_.rows, [&](int64_t tile, int thread) {
+            const int64_t first = tile * product_.tile_rows;
+            stage_tile(first, product_.staged + first * staged_row_bytes(product_), thread);
+          });
+    } else {
+      // A single row is staged by the caller alone, so decoding hands out one job for each step.
+      workers_.pool.for_each(product_.rows, product_.tile_rows, [&](int64_t row, int thread) {
+        kernels_.stage_row(product_, row, workers_.own[thread].as<float>());
+      });
+    }
     // Stripes are worth their coarser grain only if each thread gets a few.
     if (product_.rows == 1 && product_.stripes >= 2 * workers_.pool.threads()) {
       return workers_.pool.run(product_.stripes, product_.stripes,
@@ -63,6 +104,37 @@ class LinearTask {
   }
 
  private:
+  // The product of at most `most` rows from `first` on, which starts a tile.
+  Product rows_from(int64_t first, int64_t most, std::byte* staged) const {
+    const int64_t skipped = first * (product_.gated ? product_.outputs / 2 : product_.outputs);
+    Product part = product_;
+    part.rows = std::min(most, product_.rows - first);
+    part.staged = staged;
+    part.result += skipped;
+    if (part.residual != nullptr) part.residual += skipped;
+    return part;
+  }
+
+  void stage_tile(int64_t first, std::byte* staged, int thread) const {
+    Product tile = rows_from(first, product_.tile_rows, staged);
+    auto* scratch = workers_.own[thread].as<float>();
+    tile.x = windows_ ? scratch + tile.width : product_.x + first * tile.width;
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      if (windows_) windows_->copy_patch(first + row, scratch + (1 + row) * tile.width);
+      kernels_.stage_row(tile, row, scratch);
+    }
+  }
+
+  void run_own_band(int64_t first, int thread) const {
+    const Product band =
+        rows_from(first, own_band_rows_, workers_.own[thread].as<std::byte>() + staging_bytes_);
+    for (int64_t row = 0; row < band.rows; row += band.tile_rows)
+      stage_tile(first + row, band.staged + row * staged_row_bytes(band), thread);
+    const int64_t most = std::max<int64_t>(kPanelBytesAtOnce / band.panel_bytes, 1);
+    for (int64_t panel = 0; panel < band.panels; panel += most)
+      kernels_.multiply(band, {0, band.rows}, {panel, std::min(panel + most, band.panels)});
+  }
+
   // Items count the panels of one band after another.
   void multiply(int64_t first, int64_t last) const {
     for (int64_t band = first / product_.panels; band * product_.panels < last; ++band) {
@@ -76,6 +148,9 @@ class LinearTask {
   Workers& workers_;
   Product product_;
   int64_t band_rows_;
+  int64_t own_band_rows_;
+  std::optional<Windows> windows_;  // if the rows are an image's patches
+  int64_t staging_bytes_ = 0;
 };
 
 }  // namespace
