@@ -190,14 +190,13 @@ void windows(Builder& b, const Shape& image, const op::Window& window) {
 }
 
 // With everything that a product can take in.
-void convolution(Builder& b, const Shape& image, const char* format) {
-  constexpr int64_t kChannels = 21;
+void convolution(Builder& b, const Shape& image, const char* format, int64_t channels = 21) {
   Graph g(b);
   const ValueId patches = b.add(op::Patches{{{3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}}}, {g.floats(image)});
-  const Packing packing{format_named(format), Layout::kPanels, kChannels, 9 * image[3]};
-  const ValueId product = b.add(op::Linear{}, {patches, b.matrix(packing), b.bias(kChannels)});
+  const Packing packing{format_named(format), Layout::kPanels, channels, 9 * image[3]};
+  const ValueId product = b.add(op::Linear{}, {patches, b.matrix(packing), b.bias(channels)});
   g.check(op::Binary{}, {b.add(op::Unary{op::Activation::kRelu}, {product}),
-                         g.floats({image[0], image[1], image[2], kChannels})});
+                         g.floats({image[0], image[1], image[2], channels})});
   b.scenario.tolerance = tolerance_for(packing.format.encoding);
 }
 
@@ -222,6 +221,7 @@ void add_tensor_cases(std::vector<Case>& cases) {
        {"matmul/broadcast", [](Builder& b) { matmul(b, {2, 1, 3, 1, 1, 9}, {1, 2, 1, 2, 9, 5}, false); }},
        {"convolution/small", [](Builder& b) { convolution(b, {1, 5, 7, 13}, "f32"); }},
        {"convolution/tall", [](Builder& b) { convolution(b, {2, 17, 13, 5}, "f32"); }},
+       {"convolution/deep", [](Builder& b) { convolution(b, {2, 9, 6, 19}, "f32", 150); }},
        {"convolution/int8", [](Builder& b) { convolution(b, {2, 6, 7, 13}, "int8/32"); }},
        {"window/stem",
         [](Builder& b) { windows(b, {2, 17, 19, 3}, {{7, 7}, {2, 2}, {1, 1}, {3, 3}, {3, 3}}); }},

@@ -142,6 +142,12 @@ struct Kernels {
   void (*multiply_dense)(const DenseProduct& product, int64_t rows, const float* x, int64_t x_stride,
                          float* result, int64_t result_stride);
 
+  // Takes `count` totals of one row, from `column` on, through the bias, the activation and the residual.
+  void (*finish_row)(const Product& product, int64_t row, int64_t column, int64_t count, float* totals);
+  // From 4x4 pixels to 16 planes, and from those to 2x2 pixels.
+  void (*winograd_in)(const float* const* pixels, int64_t channels, float* planes, int64_t plane_stride);
+  void (*winograd_out)(const float* planes, int64_t plane_stride, int64_t channels, float* pixels);
+
   void (*remember)(const HeadCache& cache, int64_t position, const float* key, const float* value);
   void (*attend)(const HeadCache& cache, const QueryTile& tile);
   void (*delta)(const DeltaChunk& chunk, float* state);

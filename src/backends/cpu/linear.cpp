@@ -183,6 +183,12 @@ Product product_of(const Tensor& matrix, int64_t first_row, int64_t rows, const 
           .tile_rows = format.is_integer() ? kIntegerTileRows : kernels.float_tile_rows};
 }
 
-Task make_linear(const TaskContext& context) { return LinearTask(context); }
+Task make_linear(const TaskContext& context) {
+  if (const auto convolution = match<op::FusedConvolution>(context.step.node)) {
+    if (Task task = make_winograd(context, describe(context.step, context.kernels), convolution->window))
+      return task;
+  }
+  return LinearTask(context);
+}
 
 }  // namespace ingot::cpu

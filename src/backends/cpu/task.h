@@ -5,6 +5,7 @@
 
 #include "backends/cpu/kernels.h"
 #include "base/thread_pool.h"
+#include "ir/ops/image.h"
 #include "runtime/host_backend.h"
 
 namespace ingot::cpu {
@@ -45,7 +46,8 @@ struct Matrix : LoadedMatrix {
   explicit Matrix(const PackedMatrix& source);
 
   PackedMatrix packed;
-  std::unique_ptr<HostBuffer> repacked;  // null if the source is used where it lies
+  std::unique_ptr<HostBuffer> repacked;          // null if the source is used where it lies
+  mutable std::unique_ptr<HostBuffer> winograd;  // its transform, once a convolution has asked for it
 };
 
 struct TaskContext {
@@ -63,6 +65,8 @@ using TaskMaker = Task (*)(const TaskContext&);
 Product product_of(const Tensor& matrix, int64_t first_row, int64_t rows, const Kernels& kernels);
 
 Task make_linear(const TaskContext& context);
+// Null if the convolution does not suit it.
+Task make_winograd(const TaskContext& context, const Product& product, const op::Window& window);
 Task make_attention(const TaskContext& context);
 Task make_depthwise(const TaskContext& context);
 Task make_relative_attention(const TaskContext& context);

@@ -13,6 +13,7 @@ HWY_NOINLINE void dense_tile(const float* panel, int64_t depth, int64_t columns,
   INGOT_UNROLL
   for (Floats& total : totals) total = splat(0);
   for (const float* end = x + depth; x < end; ++x, panel += kPanelRows) {
+    prefetch_ahead<kPanelRows * sizeof(float)>(reinterpret_cast<const std::byte*>(panel));
     Floats weights[kPanelVectors];
     INGOT_UNROLL
     for (int part = 0; part < kPanelVectors; ++part) weights[part] = load_floats(panel + part * kLanes);

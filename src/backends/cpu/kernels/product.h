@@ -43,7 +43,6 @@ inline void stage_row(const Product& product, int64_t row, float* scratch) {
   }
 }
 
-// Takes `count` totals of one row, from `column` on, through the bias, the activation and the residual.
 inline void finish_row(const Product& product, int64_t row, int64_t column, int64_t count, float* totals) {
   if (product.bias != nullptr) add_scaled(product.bias + column, count, 1, totals);
   int64_t start = row * product.outputs + column;

@@ -4,6 +4,7 @@
 #include "backends/cpu/kernels/delta.h"
 #include "backends/cpu/kernels/dense.h"
 #include "backends/cpu/kernels/product.h"
+#include "backends/cpu/kernels/winograd.h"
 
 namespace ingot::cpu {
 namespace {
@@ -18,6 +19,9 @@ consteval Kernels make_kernels(const char* variant, const char* title) {
           .multiply = multiply<Dot>,
           .multiply_stripes = multiply_stripes<Dot>,
           .multiply_dense = multiply_dense,
+          .finish_row = finish_row,
+          .winograd_in = winograd_in,
+          .winograd_out = winograd_out,
           .remember = remember,
           .attend = attend,
           .delta = delta,
