@@ -192,6 +192,7 @@ struct TokenizeCommand {
 
 struct InspectCommand {
   ModelFlags model;
+  std::string device;
   bool graph = false;
   bool dot = false;
   bool verify = false;

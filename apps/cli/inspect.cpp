@@ -1,9 +1,12 @@
 #include <map>
+#include <numeric>
 
+#include "backends/registry.h"
 #include "base/strings.h"
 #include "cli/model_argument.h"
 #include "cli/output.h"
 #include "ir/printer.h"
+#include "runtime/placement.h"
 #include "tasks/call/callable.h"
 
 namespace ingot::cli {
@@ -32,6 +35,30 @@ int64_t state_bytes_per_sequence(const Module& module) {
   int64_t bytes = 0;
   for (const State& state : module.states) bytes += state.slot_bytes();
   return bytes;
+}
+
+// The runs of nodes that lie on one device each, with state for a sequence of a usual length.
+Json::Array placement_on(const std::string& device, const Module& module) {
+  constexpr int64_t kUsualContext = 4096;
+  const std::vector<int64_t> state =
+      state_bytes(module, {.pages = std::vector(kMostStateGroups, kUsualContext / kPageTokens)});
+  int64_t bytes = std::reduce(state.begin(), state.end());
+  for (const Weight& weight : module.weights) bytes += weight.bytes();
+  const std::unique_ptr<Backend> backend = open_backend({.device = device, .bytes_needed = bytes});
+  const Placement placement(*backend, module, state, 0);
+  Json::Array legs;
+  for (const Function& function : module.functions) {
+    const std::vector<size_t> homes = placement.devices_of(function);
+    for (size_t first = 0, last = 0; first < homes.size(); first = last) {
+      std::set<std::string> ops;
+      for (; last < homes.size() && homes[last] == homes[first]; ++last) ops.insert(function.nodes[last].op);
+      legs.emplace_back(Json::Object{{"function", function.name},
+                                     {"device", placement.backend(homes[first]).description()},
+                                     {"nodes", last - first},
+                                     {"ops", Json::list(ops)}});
+    }
+  }
+  return legs;
 }
 
 Json to_json(const Artifact& artifact, const InspectCommand& command) {
@@ -98,6 +125,14 @@ void print_summary(const Artifact& artifact) {
   for (const Function& function : module.functions) print_field("function", signature(function));
 }
 
+void print_leg(const Json& leg) {
+  std::vector<std::string> ops;
+  for (const Json& op : leg["ops"].as_array("ops")) ops.emplace_back(op.as_string("an op"));
+  print_field("runs",
+              str("{} nodes of {} on {}: {}", leg["nodes"].dump(), leg["function"].as_string("function"),
+                  leg["device"].as_string("device"), join(ops, ", ")));
+}
+
 void print_graph(const Module& module) {
   print("\n");
   for (const Weight& weight : module.weights) {
@@ -111,8 +146,12 @@ void print_graph(const Module& module) {
 void execute(const InspectCommand& command) {
   const Artifact artifact(artifact_path(command.model));
   if (command.verify) artifact.check_hashes();
+  const Json::Array legs =
+      command.device.empty() ? Json::Array() : placement_on(command.device, artifact.module());
   if (command.json) {
-    print_line("{}", to_json(artifact, command).dump());
+    Json report = to_json(artifact, command);
+    if (!command.device.empty()) report.set("placement", legs);
+    print_line("{}", report.dump());
     return;
   }
   if (command.dot) {
@@ -120,6 +159,7 @@ void execute(const InspectCommand& command) {
     return;
   }
   print_summary(artifact);
+  std::ranges::for_each(legs, print_leg);
   if (command.verify) print_field("verified", "every section matches its hash");
   if (command.graph) print_graph(artifact.module());
 }

@@ -304,6 +304,7 @@ void define(CLI::App& app, TokenizeCommand& command) {
 
 void define(CLI::App& app, InspectCommand& command) {
   app.add_option("MODEL", command.model.model, kModelHelp)->required();
+  app.add_option("--device", command.device, "Show what would run where on this device");
   app.add_flag("--graph", command.graph, "List every weight and every node");
   app.add_flag("--verify", command.verify, "Check every section against its hash");
   CLI::Option* json = app.add_flag("--json", command.json, "Print JSON");

@@ -4,6 +4,7 @@
 #include "artifact/text_task.h"
 #include "backends/registry.h"
 #include "base/notice.h"
+#include "base/read_ahead.h"
 #include "cli/executorch/conventions.h"
 #include "compiler/readers/text_settings.h"
 #include "hub/hub.h"
@@ -107,7 +108,11 @@ std::unique_ptr<Backend> open_device(const DeviceFlags& flags, int64_t bytes_nee
 }
 
 LanguageSession open_session(const LanguageModel& model, const DeviceFlags& flags, Capacity capacity) {
-  return {model, open_device(flags, model.estimate_memory(capacity).total()), capacity};
+  const auto open = [&] {
+    const ReadAhead weights(model.artifact().file().bytes());
+    return open_device(flags, model.estimate_memory(capacity).total());
+  };
+  return {model, open(), capacity};
 }
 
 std::string read_text(const TextFlags& flags) {
