@@ -4,6 +4,7 @@ pkg_check_modules(LIBEDIT REQUIRED IMPORTED_TARGET libedit)
 
 add_executable(ingot
   bench.cpp call.cpp engine_flags.cpp export.cpp inspect.cpp logits_file.cpp main.cpp model_argument.cpp output.cpp profile_table.cpp
+  cache.cpp flags.cpp overwrite.cpp
   run.cpp serve.cpp suggestion.cpp tensor_dump.cpp tokenize.cpp transcribe.cpp transcript_printer.cpp
   chat.cpp chat_history.cpp chat_input.cpp chat_printer.cpp chat_settings.cpp sampling_flags.cpp
   doctor.cpp doctor_text.cpp executorch/aliases.cpp executorch/conventions.cpp executorch/translation.cpp)
@@ -13,7 +14,7 @@ target_link_libraries(ingot PRIVATE ingot_call ingot_chat PkgConfig::LIBEDIT)
 ingot_warnings(ingot)
 
 # Parsing arguments takes no time, and CLI11 compiles three times as fast unoptimized.
-set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(flags.cpp main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # One search path serves both trees. CMake pads two with empty entries, which stand for the working directory.
 set(origin $ORIGIN)

@@ -3,6 +3,7 @@
 #include "base/strings.h"
 #include "cli/model_argument.h"
 #include "cli/output.h"
+#include "cli/overwrite.h"
 #include "cli/profile_table.h"
 #include "cli/tensor_dump.h"
 #include "compiler/readers/safetensors.h"
@@ -100,6 +101,8 @@ void execute(const CallCommand& command) {
   const bool only_measures = command.outputs.empty() && (command.repeat > 0 || command.profile);
   if (command.inputs.empty() || (command.outputs.size() != command.inputs.size() && !only_measures))
     refuse("give one --input and one --output for each call");
+  for (const std::string& output : command.outputs)
+    refuse_to_overwrite("--output", output, command.model, command.inputs);
   const CallableModel model(artifact_path(command.model, command.device));
   CallSession session(model, open_device(command.device, model.memory_bytes()));
 

@@ -1,4 +1,4 @@
-// Each command is a struct of its flags, which main.cpp fills in, and a function in a file of its own.
+// Each command is a struct of its flags, which flags.cpp defines, and a function in a file of its own.
 #pragma once
 
 #include <cstdint>
@@ -220,6 +220,15 @@ struct DoctorCommand {
   bool json = false;
 };
 
+struct CacheListCommand {
+  bool json = false;
+};
+
+struct CacheClearCommand {
+  std::vector<std::string> names;  // none stands for all
+  bool json = false;
+};
+
 void execute(const ExportCommand& command);
 void execute(const ExportRequest& request);
 void execute(const RunCommand& given);
@@ -231,5 +240,7 @@ void execute(const TokenizeCommand& command);
 void execute(const InspectCommand& command);
 void execute(const BenchCommand& command);
 void execute(const DoctorCommand& command);
+void execute(const CacheListCommand& command);
+void execute(const CacheClearCommand& command);
 
 }  // namespace ingot::cli

@@ -1,6 +1,7 @@
 #include "base/strings.h"
 #include "cli/model_argument.h"
 #include "cli/output.h"
+#include "cli/overwrite.h"
 #include "tasks/call/callable.h"
 #include "tasks/speech/transcriber_table.h"
 
@@ -67,6 +68,8 @@ std::optional<std::string> text_to_check(const ExportCommand& command) {
 void execute(const ExportCommand& command) {
   if (command.output.empty()) refuse("--output is empty. Name the file to write");
   const ExportOptions options = export_options(command.source);
+  if (!command.check_text.empty())
+    refuse_to_overwrite("--output", command.output, command.source, {command.check_text});
   const std::optional<std::string> text = text_to_check(command);
   const std::optional<CheckResult> check =
       export_model(locate(command.source.model), command.output, options, text);

@@ -5,6 +5,7 @@
 #include "cli/logits_file.h"
 #include "cli/model_argument.h"
 #include "cli/output.h"
+#include "cli/overwrite.h"
 #include "cli/sampling_flags.h"
 #include "tasks/speech/prompted/ask.h"
 #include "tasks/speech/transcriber_table.h"
@@ -202,10 +203,7 @@ void execute(const RunCommand& given) {
   if (command.ignore_eos) options.stop_tokens.clear();
   std::optional<LogitsFile> logits;
   if (!command.logits.empty()) {
-    if (std::error_code absent;
-        std::filesystem::equivalent(command.logits, model.artifact().file().path(), absent)) {
-      refuse("{}: is the model, and would be overwritten. Give --logits another file", command.logits);
-    }
+    refuse_to_overwrite("--logits", command.logits, command.model, {command.text.prompt_file.value_or("")});
     logits.emplace(command.logits, length, model.vocabulary());
     options.on_prompt_logits = [&](std::span<const float> rows) { logits->append(rows); };
   }

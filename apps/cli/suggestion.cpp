@@ -26,6 +26,13 @@ bool abbreviates(const std::string& typed, const std::string& word) {
   return typed.size() >= kShortestAbbreviation && edit_distance(typed, word) + typed.size() == word.size();
 }
 
+bool swaps_two_letters(std::string typed, const std::string& word) {
+  const auto first = std::ranges::mismatch(typed, word).in1;
+  if (typed.end() - first < 2) return false;
+  std::iter_swap(first, first + 1);
+  return typed == word;
+}
+
 }  // namespace
 
 std::optional<std::string> closest_word(const std::string& typed, const std::vector<std::string>& known) {
@@ -33,7 +40,7 @@ std::optional<std::string> closest_word(const std::string& typed, const std::vec
   std::optional<std::string> closest;
   double least = std::max(2.0, static_cast<double>(typed.size()) / 4) + 0.5;
   for (const std::string& word : known) {
-    auto distance = static_cast<double>(edit_distance(typed, word));
+    auto distance = swaps_two_letters(typed, word) ? 1 : static_cast<double>(edit_distance(typed, word));
     if (abbreviates(typed, word) || typed.starts_with(word))
       distance = std::min(distance, kAbbreviationDistance);
     if (distance < least) {

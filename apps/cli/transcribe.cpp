@@ -9,6 +9,7 @@
 #include "base/progress.h"
 #include "cli/model_argument.h"
 #include "cli/output.h"
+#include "cli/overwrite.h"
 #include "cli/tensor_dump.h"
 #include "cli/transcript_printer.h"
 #include "tasks/speech/transcriber_table.h"
@@ -38,10 +39,7 @@ void check_flags(const TranscribeCommand& command) {
     refuse("subtitles need times. Drop --no-timestamps");
   if (command.dump.empty()) return;
   if (command.audio.size() != 1) refuse("--dump takes the tensors of one file. Give exactly one");
-  for (const std::string& input : {command.model.model, command.audio[0]}) {
-    if (std::error_code absent; std::filesystem::equivalent(command.dump, input, absent))
-      refuse("{}: is an input, and would be overwritten. Give --dump another file", command.dump);
-  }
+  refuse_to_overwrite("--dump", command.dump, command.model, command.audio);
 }
 
 TranscribeOptions options_of(const TranscribeCommand& command) {

@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include <array>
-#include <atomic>
 #include <cerrno>
 #include <system_error>
 
 #include "base/error.h"
+#include "base/partial_file.h"
 #include "base/strings.h"
 
 namespace ingot {
@@ -67,6 +67,16 @@ std::string from_utf16(const Path& path, std::string_view bytes) {
   return text;
 }
 
+// Editors on Windows end lines with CR LF, and a model would read each CR as text.
+std::string with_plain_line_ends(std::string_view text) {
+  std::string plain;
+  plain.reserve(text.size());
+  for (size_t end = 0; (end = text.find("\r\n")) != std::string_view::npos; text.remove_prefix(end + 1))
+    plain += text.substr(0, end);
+  plain += text;
+  return plain;
+}
+
 }  // namespace
 
 MappedFile::MappedFile(Path path) : path_(std::move(path)) {
@@ -97,23 +107,24 @@ AtomicFile::AtomicFile(Path path) : path_(std::move(path)) {
   if (std::filesystem::exists(path_, ignored) && !std::filesystem::is_regular_file(path_, ignored)) {
     refuse("{}: exists and is not a plain file. Give a file name to write to", path_.string());
   }
-  static std::atomic<int> count;
-  temporary_ = str("{}.{}-{}.partial", path_.string(), ::getpid(), count++);
+  const Path folder = path_.has_parent_path() ? path_.parent_path() : ".";
+  for (const Path& file : abandoned_partial_files(folder)) ::unlink(file.c_str());
+  temporary_ = new_partial_file(folder);
 #ifdef O_TMPFILE
   // A file without a name vanishes even if the process is killed. Naming it later needs /proc.
   if (::access("/proc/self/fd", X_OK) == 0) {
-    const Path folder = path_.has_parent_path() ? path_.parent_path() : ".";
     descriptor_ = ::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
   }
 #endif
   if (descriptor_ < 0) {
-    descriptor_ = ::open(temporary_.c_str(), O_CREAT | O_TRUNC | O_WRONLY | O_CLOEXEC, 0666);
+    descriptor_ = ::open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
     named_ = true;
   }
   if (descriptor_ < 0) {
     refuse("{}: cannot be created: {}. Choose a folder that exists and is writable", path_.string(),
            last_error());
   }
+  claim_partial_file(descriptor_);
 }
 
 AtomicFile::~AtomicFile() {
@@ -140,7 +151,6 @@ void AtomicFile::commit() {
   check(::fsync(descriptor_));
   if (!named_) {
     const std::string source = str("/proc/self/fd/{}", descriptor_);
-    ::unlink(temporary_.c_str());
     check(::linkat(AT_FDCWD, source.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW));
     named_ = true;
   }
@@ -176,6 +186,7 @@ std::string read_text_file(const Path& path) {
     refuse("{}: expected UTF-8 text, found the byte 0x{:02x} at offset {}. Save the file as UTF-8",
            path.string(), static_cast<uint8_t>(text[bad]), bad);
   }
+  if (file.is_regular() && text.find('\r') != std::string::npos) text = with_plain_line_ends(text);
   return text;
 }
 

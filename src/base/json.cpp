@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/strings.h"
 
 namespace ingot {
 
@@ -67,10 +68,9 @@ class JsonBuilder {
 
 namespace {
 
-void dump_string(std::string& out, std::string_view text) {
+void append_escaped(std::string& out, std::string_view text) {
   constexpr std::string_view kEscaped = "\"\\\b\f\n\r\t";
   constexpr std::string_view kLetters = "\"\\bfnrt";
-  out += '"';
   for (const char c : text) {
     if (const size_t at = kEscaped.find(c); at != std::string_view::npos) {
       out += {'\\', kLetters[at]};
@@ -80,6 +80,17 @@ void dump_string(std::string& out, std::string_view text) {
       out += c;
     }
   }
+}
+
+// JSON is UTF-8, which a file's name need not be.
+void dump_string(std::string& out, std::string_view text) {
+  out += '"';
+  for (size_t bad = 0; (bad = find_invalid_utf8(text)) != std::string_view::npos;
+       text.remove_prefix(bad + 1)) {
+    append_escaped(out, text.substr(0, bad));
+    append_utf8(out, U'\ufffd');
+  }
+  append_escaped(out, text);
   out += '"';
 }
 

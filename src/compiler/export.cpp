@@ -94,26 +94,6 @@ std::vector<Token> calibration_sample(const TextSettings& text, const Draft& dra
   return tokens;
 }
 
-// "SmolLM2-135M" for a folder or file of that name, and for its snapshot in the hub's cache.
-std::string model_name(const Path& source) {
-  Path path = fs::absolute(source).lexically_normal();
-  if (path.extension() == ".gguf" || path.extension() == ".nemo" || path.extension() == ".pt" ||
-      pt2::is_archive(path))
-    return path.stem().string();
-  if (!fs::is_directory(path) || !path.has_filename()) path = path.parent_path();
-  if (path.parent_path().filename() != "snapshots") return path.filename().string();
-  const std::string repository = path.parent_path().parent_path().filename().string();
-  const size_t separator = repository.rfind("--");
-  return separator == std::string::npos ? repository : repository.substr(separator + 2);
-}
-
-std::string fingerprint(const std::string& text) { return str("{:016x}", hash_of(as_bytes(text))); }
-
-std::vector<Path> source_files(const Path& source, const ExportOptions& options) {
-  return pt2::is_archive(source) ? std::vector{source}
-                                 : checkpoint_files(source, options.tokenizer, options.params);
-}
-
 void write_model(const Draft& draft, Json task, Assets assets, const Path& source, const Path& output) {
   ArtifactWriter writer(output, draft.module, std::move(task), std::move(assets));
   write_weights(draft, writer, "Exporting " + model_name(source));
@@ -168,34 +148,21 @@ std::optional<CheckResult> export_model(const Path& source, const Path& output, 
   return text_to_check ? std::optional(check_export(exact, output, *text_to_check)) : std::nullopt;
 }
 
-Path cached_export(const Path& source, const ExportOptions& options) {
-  std::string request = str("{} {}", name_of(options.layout), options.uniform);
-  for (const auto& format : {options.format, options.embedding_format, options.encoder_format})
-    request += " " + (format ? format->name() : "");
-  for (const Path& path : {source, options.tokenizer, options.params})
-    request += " " + (path.empty() ? "" : fs::weakly_canonical(path).string());
-  std::string contents = str("{} {}", INGOT_VERSION, kFormatVersion);
-  for (const Path& file : source_files(source, options)) {
-    contents += str("\n{} {} {}", file.filename().string(), fs::file_size(file),
-                    static_cast<int64_t>(fs::last_write_time(file).time_since_epoch().count()));
-  }
-  const Path folder = cache_folder() / "models";
-  const std::string prefix = str("{:.60}-{}-", model_name(source), fingerprint(request));
-  Path path = folder / (prefix + fingerprint(contents) + ".ingot");
-  if (fs::exists(path)) return path;
+std::string model_name(const Path& source) {
+  Path path = fs::absolute(source).lexically_normal();
+  if (path.extension() == ".gguf" || path.extension() == ".nemo" || path.extension() == ".pt" ||
+      pt2::is_archive(path))
+    return path.stem().string();
+  if (!fs::is_directory(path) || !path.has_filename()) path = path.parent_path();
+  if (path.parent_path().filename() != "snapshots") return path.filename().string();
+  const std::string repository = path.parent_path().parent_path().filename().string();
+  const size_t separator = repository.rfind("--");
+  return separator == std::string::npos ? repository : repository.substr(separator + 2);
+}
 
-  if (std::error_code error; !fs::create_directories(folder, error) && error) {
-    refuse("{}: cannot be created: {}. Set INGOT_CACHE to a writable folder", folder.string(),
-           error.message());
-  }
-  export_model(source, path, options);
-  // Exports of the same request from older files or by an older Ingot will never be asked for again.
-  for (const Path& other : fs::directory_iterator(folder)) {
-    const bool is_stale =
-        other != path && other.extension() == ".ingot" && other.filename().string().starts_with(prefix);
-    if (std::error_code ignored; is_stale) fs::remove(other, ignored);
-  }
-  return path;
+std::vector<Path> source_files(const Path& source, const ExportOptions& options) {
+  return pt2::is_archive(source) ? std::vector{source}
+                                 : checkpoint_files(source, options.tokenizer, options.params);
 }
 
 }  // namespace ingot

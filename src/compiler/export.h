@@ -34,6 +34,12 @@ struct CheckResult {
 std::optional<CheckResult> export_model(const Path& source, const Path& output, const ExportOptions& options,
                                         const std::optional<std::string>& text_to_check = {});
 
+// The files that an export of `source` reads.
+std::vector<Path> source_files(const Path& source, const ExportOptions& options);
+
+// "SmolLM2-135M" for a folder or file of that name, and for its snapshot in the hub's cache.
+std::string model_name(const Path& source);
+
 // The export of `source` in the cache folder, which is made unless a current one is there.
 Path cached_export(const Path& source, const ExportOptions& options);
 

@@ -97,7 +97,9 @@ void Cache::link(const std::string& commit, const RemoteFile& file) const {
   create_parent_folder(path);
   std::error_code error;
   fs::remove(path, error);
-  fs::create_symlink(blob(file).lexically_relative(path.parent_path()), path, error);
+  // Either folder may itself be a link to another disk.
+  const Path blobs = fs::relative(blob(file).parent_path(), path.parent_path());
+  fs::create_symlink(blobs / file.digest, path, error);
   // On a file system without links the snapshot holds the file itself, as with huggingface_hub.
   if (error && !has_size(path, file.size)) {
     fs::rename(blob(file), path, error);

@@ -29,7 +29,7 @@ TEMPLATE = (
 )
 
 
-# These need lavapipe, /proc, or Debian's nginx and Chromium.
+# These need lavapipe, /proc, file names that are not UTF-8, or Debian's nginx and Chromium.
 LINUX_ONLY = [
     "test_doctor.py::test_it_lists_the_devices",
     "test_doctor.py::test_it_names_the_remedy",
@@ -39,6 +39,7 @@ LINUX_ONLY = [
     "test_server_operation.py::test_a_soak",
     "test_server_operation.py::test_two_replicas_behind_nginx",
     "test_server_page.py",
+    "test_users_files.py::test_a_folder_named_in_latin_1",
 ]
 
 

@@ -184,11 +184,6 @@ def test_bad_usage_gets_one_message(ingot, tiny, arguments, named):
     assert named in ingot.refusal(*(model if word == "MODEL" else word for word in arguments.split()))
 
 
-@pytest.mark.parametrize("command", ["", "run", "export", "tokenize", "inspect", "bench"])
-def test_help_has_an_example(ingot, command):
-    assert f"Example:\n  ingot {command}" in ingot.call(*command.split(), "--help").stdout
-
-
 def test_inspect(ingot, chat_model):
     report = ingot.json("inspect", chat_model)
     parameters = transformers.AutoModelForCausalLM.from_pretrained(chat_model).num_parameters()

@@ -160,6 +160,7 @@ def test_a_truncated_shard_is_refused_with_both_sizes(ingot, copy_of):
         ("model.safetensors.index.json", None, "holds no model.safetensors"),
         ("model.safetensors.index.json", '{"weight_map": {"a": "../x.safetensors"}}', "outside its folder"),
         ("model.safetensors.index.json", '{"weight_map": {"a": "/x.safetensors"}}', "outside its folder"),
+        ("model.safetensors.index.json", '{"weight_map": {"a": "b/../../x"}}', "outside its folder"),
         ("config.json", None, "No such file"),
         ("config.json", '{"model_type": ', "JSON"),
         ("chat_template.jinja", "", "is empty"),

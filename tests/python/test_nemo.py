@@ -1,6 +1,7 @@
 """Parakeet from a NeMo archive: a tar file of YAML, a pickle and a SentencePiece model."""
 
 import os
+import tarfile
 
 import pytest
 import sentencepiece
@@ -73,3 +74,19 @@ def test_a_truncated_archive_is_refused(ingot, nemo, tmp_path, kept):
     path = nemo()
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * kept)])
     assert "ownload it again" in ingot.refusal("export", path, "-o", tmp_path / "out.ingot")
+
+
+def test_the_names_in_an_archive_are_never_paths(ingot, nemo, tmp_path):
+    expected = ingot.export(nemo()).read_bytes()
+    moved = tmp_path / "inner" / "tiny.nemo"
+    moved.parent.mkdir()
+    with tarfile.open(nemo()) as source, tarfile.open(moved, "w") as archive:
+        for member in source:
+            archive.addfile(member.replace(name="../" + member.name), source.extractfile(member))
+        link = tarfile.TarInfo("model_config.yaml")
+        link.type, link.linkname = tarfile.SYMTYPE, "../tiny.nemo"
+        archive.addfile(link)
+    before = set(tmp_path.rglob("*"))
+    ingot.call("export", moved, "-o", "out.ingot", cwd=moved.parent)
+    assert set(tmp_path.rglob("*")) - before == {moved.parent / "out.ingot"}
+    assert (moved.parent / "out.ingot").read_bytes() == expected

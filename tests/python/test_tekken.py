@@ -23,8 +23,7 @@ TEXT = (
 
 
 def ids_of(ingot, model, text):
-    (ingot.folder / "text").write_bytes(text.encode())
-    return ingot.json("tokenize", model, "--prompt-file", ingot.folder / "text")
+    return json.loads(ingot.call("tokenize", model, "--prompt-file", "-", input=text).stdout)
 
 
 @pytest.fixture(scope="module")

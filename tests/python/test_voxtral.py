@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 import mistral_layout
 from make_tiny import golden_realtime, speechlike
 from program import DEVICES, PROGRAM, tolerance
-from stages import assert_matches_golden, distance, transcribe, write_clip
+from stages import END_TOKEN, assert_matches_golden, distance, transcribe, write_clip
 
 
 def test_voxtral_covers_long_audio_and_says_when_it_cuts_text(ingot, tiny, tmp_path):
@@ -24,6 +24,20 @@ def test_voxtral_covers_long_audio_and_says_when_it_cuts_text(ingot, tiny, tmp_p
     first, last = json.loads(result.stdout)["segments"]
     assert (first["start"], first["end"], last["end"]) == (0, last["start"], 130)
     assert "was cut at 2 tokens" in result.stderr
+
+
+@torch.no_grad()
+def test_realtime_without_an_end_token_stops_with_its_audio(ingot, copy_of):
+    folder = copy_of("voxtral_realtime")
+    model = transformers.VoxtralRealtimeForConditionalGeneration.from_pretrained(
+        folder, attn_implementation="eager"
+    )
+    model.get_output_embeddings().weight[END_TOKEN] = 0
+    model.save_pretrained(folder)
+    golden = golden_realtime(model)
+    report, stages = transcribe(ingot, folder, golden["waveform"], "--stream")
+    assert END_TOKEN not in stages["logits"].argmax(1)
+    assert_matches_golden("voxtral_realtime", report["tokens"], stages, golden, "cpu")
 
 
 def test_realtime_takes_another_delay(ingot, tiny):

@@ -1,0 +1,92 @@
+"""Fail on an #include that goes against the layers of docs/architecture.md.
+
+Usage: layers.py FILE...    (paths from the project's root, which is the working folder)
+"""
+
+import graphlib
+import re
+import sys
+from pathlib import Path
+
+# Each folder, with the subfolders that have no row, may include these and whatever they may.
+USES: dict[str, list[str]] = {
+    "include": [],
+    "src/base": [],
+    "src/quant": ["src/base"],
+    "src/ir": ["src/quant"],
+    "src/artifact": ["src/ir"],
+    "src/text": ["src/base"],
+    "src/text/grammar": ["src/text"],
+    "src/audio": ["src/base"],
+    "src/hub": ["src/base"],
+    "src/runtime": ["src/ir"],
+    "src/backends/reference": ["src/runtime"],
+    "src/backends/cpu": ["src/runtime"],
+    "src/backends/gpu": ["src/artifact", "src/runtime"],
+    "src/backends/gpu/metal": ["src/backends/gpu"],
+    "src/backends/gpu/vulkan": ["src/backends/gpu"],
+    "src/conformance": ["src/backends/reference"],
+    "src/backends": [
+        "src/backends/cpu",
+        "src/backends/gpu/metal",
+        "src/backends/gpu/vulkan",
+        "src/conformance",
+    ],
+    "src/tasks": ["src/artifact", "src/audio", "src/runtime", "src/text"],
+    "src/tasks/call": ["src/artifact", "src/runtime"],
+    "src/tasks/engine": ["src/tasks"],
+    "src/tasks/chat": ["src/tasks", "src/text/grammar"],
+    "src/tasks/speech": ["src/tasks"],
+    "src/compiler": ["src/backends/cpu", "src/backends/reference", "src/tasks", "src/tasks/call"],
+    "src/locate": ["src/backends", "src/compiler", "src/hub"],
+    "src/api": ["include", "src/locate", "src/tasks/chat", "src/tasks/engine", "src/tasks/speech"],
+    "apps/server": ["src/tasks/chat", "src/tasks/engine", "src/tasks/speech"],
+    "apps/cli": ["apps/server", "src/locate"],
+}
+ROOTS = [Path("src"), Path("apps"), Path("include")]
+INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+
+
+def allowed_layers() -> dict[str, set[str]]:
+    """Raises an error if the table has a cycle."""
+    allowed: dict[str, set[str]] = {}
+    for layer in graphlib.TopologicalSorter(USES).static_order():
+        allowed[layer] = {layer}.union(*(allowed[used] for used in USES[layer]))
+    return allowed
+
+
+def layer_of(file: Path) -> str | None:
+    return next((str(folder) for folder in file.parents if str(folder) in USES), None)
+
+
+def included_file(file: Path, name: str) -> Path | None:
+    """None for a header of the system, of a library or of the build."""
+    for folder in [file.parent, *ROOTS]:
+        if (folder / name).is_file():
+            return (folder / name).resolve().relative_to(Path.cwd())
+    return None
+
+
+def faults_in(file: Path, allowed: dict[str, set[str]]) -> list[str]:
+    layer = layer_of(file)
+    if layer is None:
+        return [f"{file}: is in no layer. Give its folder a row in tools/layers.py"]
+    faults = []
+    for number, line in enumerate(file.read_text(encoding="utf-8").splitlines(), 1):
+        include = INCLUDE.match(line)
+        header = included_file(file, include[1]) if include else None
+        if header and layer_of(header) not in allowed[layer]:
+            faults.append(f"{file}:{number}: {layer} may not include {header}. See tools/layers.py")
+    return faults
+
+
+def main() -> int:
+    allowed = allowed_layers()
+    faults = [fault for name in sys.argv[1:] for fault in faults_in(Path(name), allowed)]
+    for fault in faults:
+        print(fault, file=sys.stderr)
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
