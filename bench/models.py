@@ -7,6 +7,7 @@ the host and leaves its outputs there.
 import argparse
 import copy
 import json
+import logging
 import statistics
 import subprocess
 import time
@@ -78,6 +79,7 @@ def pytorch(_: Model, module: nn.Module, options: argparse.Namespace) -> Engine:
 def onnx_runtime(model: Model, module: nn.Module, options: argparse.Namespace) -> Engine:
     import onnxruntime
 
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     file = options.folder / "model.onnx"
     torch.onnx.export(model.export(module), (), file, dynamo=True, verbose=False)
     settings = onnxruntime.SessionOptions()
@@ -131,9 +133,7 @@ def main() -> None:
     options.folder.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(options.threads)
 
-    print(
-        f"Milliseconds a call (and relative error): {options.device}, {options.threads} threads, {options.quant}\n"
-    )
+    print(f"Milliseconds (relative error): {options.device}, {options.threads} threads, {options.quant}\n")
     print(
         "| model | sizes | "
         + " | ".join(options.engines)

@@ -11,9 +11,8 @@ from program import DEVICES
 from torch_cases import CASES
 
 OLD_PYTHON = Path(__file__).parents[2] / ".env/old-torch/bin/python"
-OLD_CASES = [
-    name for name in CASES if name not in ("converted_in_place", "decoder")
-]  # which it cannot export
+# It cannot export the first two, and records wrong types or shapes for the others.
+OLD_CASES = [name for name in CASES if name not in ("converted_in_place", "decoder", "integers", "recurrent")]
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -24,7 +23,9 @@ def test_decomposed(ingot, name):
 @pytest.fixture(scope="module")
 def old_archives(tmp_path_factory):
     folder = tmp_path_factory.mktemp("old")
-    subprocess.run([OLD_PYTHON, Path(__file__).with_name("save_cases.py"), folder, *OLD_CASES], check=True)
+    subprocess.run(
+        [OLD_PYTHON, Path(__file__).with_name("save_cases.py"), folder, "integers", *OLD_CASES], check=True
+    )
     return folder
 
 
@@ -35,3 +36,10 @@ def test_older_pytorch(ingot, old_archives, name, decomposed):
     assert ingot.json("inspect", model)["task"]["torch_version"].startswith("2.7.")
     calls, expected = torch.load(old_archives / f"{name}.pt")
     assert_matches(call(ingot, model, calls), expected, 1e-4)
+
+
+def test_a_wrongly_typed_quotient_is_refused(ingot, old_archives):
+    message = ingot.refusal(
+        "export", old_archives / "integers-False.pt2", "-o", ingot.folder / "refused.ingot"
+    )
+    assert "aten.div.Tensor" in message and "update PyTorch" in message

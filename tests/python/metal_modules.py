@@ -1,4 +1,4 @@
-"""Modules that do what the 25 of ExecuTorch's Metal tests do. Its custom ops are spelled out in plain PyTorch."""
+"""Modules that do what the 25 of ExecuTorch's Metal tests do. Its custom ops are spelled out."""
 
 import torch
 from torch import nn

@@ -390,7 +390,7 @@ class Decoder(nn.Module):
 
     def __init__(self, reads_all=False):
         super().__init__()
-        self.reads_all = reads_all  # older PyTorch cannot trace a length that depends on the position
+        self.reads_all = reads_all  # older PyTorch cannot trace the other way
         self.embedding = nn.Embedding(50, 32)
         self.norm = trained(nn.RMSNorm(32, 1e-6))
         self.qkv = nn.Linear(32, 64)

@@ -39,6 +39,9 @@ class Importer {
         lower(operation);
       } catch (const InputError& error) {
         refuse("{} in {}: {}", operation.target, operation.module, error.what());
+      } catch (const std::out_of_range&) {
+        refuse("{} in {}: its arguments do not fit together. Save the program again", operation.target,
+               operation.module);
       }
     }
     declare_results();

@@ -45,10 +45,10 @@ Array OpCall::other() const {
   return as_array(operation_.arguments[1].second);
 }
 
-std::vector<Array> OpCall::tensors(std::string_view name) const {
+std::vector<Array> OpCall::tensors(std::string_view name, bool allows_none) const {
   std::vector<Array> arrays;
   for (const Argument& item : require(name).items)
-    arrays.push_back(item.kind == Argument::kNone ? Array{} : as_array(item));
+    arrays.push_back(allows_none && item.kind == Argument::kNone ? Array{} : as_array(item));
   return arrays;
 }
 

@@ -26,8 +26,8 @@ class OpCall {
   // The first and the second argument, whatever their names.
   Array self() const { return as_array(operation_.first()); }
   Array other() const;
-  // An entry of None has no graph.
-  std::vector<Array> tensors(std::string_view name) const;
+  // An entry of None, where that is allowed, has no graph.
+  std::vector<Array> tensors(std::string_view name, bool allows_none = false) const;
 
   Formula size(std::string_view name, std::optional<double> otherwise = {}) const;
   // A single number counts as a list of one.

@@ -30,7 +30,7 @@ class Selection {
  public:
   explicit Selection(const OpCall& call)
       : source_(call.self()), places_(scalar(call.graph(), 0, ElementType::kI64)) {
-    const std::vector<Array> indices = call.tensors("indices");
+    const std::vector<Array> indices = call.tensors("indices", true);
     Shape chosen;
     for (int64_t axis = 0; axis < source_.rank(); ++axis)
       (axis < std::ssize(indices) && indices[axis].graph != nullptr ? chosen : order_).push_back(axis);
@@ -69,7 +69,7 @@ class Selection {
 };
 
 Results index_put(const OpCall& call) {
-  const std::vector<Array> indices = call.tensors("indices");
+  const std::vector<Array> indices = call.tensors("indices", true);
   const Array x = call.self();
   Array values = call.tensor("values");
   const bool accumulate = call.flag("accumulate");

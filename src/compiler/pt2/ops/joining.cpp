@@ -10,7 +10,6 @@ Results joined(const OpCall& call) {
   const int64_t axis = call.integer("dim", 0);
   std::vector<Array> parts;
   for (const Array& part : call.tensors("tensors")) {
-    if (part.graph == nullptr) refuse("expected tensors");
     parts.push_back(cast(call.name() == "stack" ? unsqueeze(part, axis) : part, call.type()));
   }
   return concat(parts, axis);

@@ -35,6 +35,15 @@ Array divide(const Array& a, const Array& b, std::string_view rounding) {
   return rounded(kRound, binary(kDivide, a - binary(kRemainder, a, b), b));
 }
 
+Results division(const OpCall& call) {
+  const std::string rounding = call.text("rounding_mode");
+  if (rounding.empty() && !is_real(call.type()))
+    refuse(
+        "is said to give integers, a fault of older PyTorch. Call .float() before dividing, or update "
+        "PyTorch");
+  return divide(call.self(), call.other(), rounding);
+}
+
 Array power(const Array& base, const Array& exponent) {
   constexpr int kMostProducts = 4;
   const double known = exponent.uniform().value_or(NAN);
@@ -118,8 +127,7 @@ constexpr Lowering kOps[] = {
     {"sub subtract", of<[](C call) { return call.self() - scaled_other(call); }>},
     {"rsub", of<[](C call) { return call.other() - call.self() * call.tensor("alpha", 1); }>},
     {"mul multiply", of<kMultiply>},
-    {"div divide true_divide",
-     of<[](C call) { return divide(call.self(), call.other(), call.text("rounding_mode")); }>},
+    {"div divide true_divide", division},
     {"floor_divide", of<[](A a, A b) { return divide(a, b, "floor"); }>},
     {"remainder", of<kRemainder>},
     {"fmod",
