@@ -384,7 +384,7 @@ def spelled_out(m, x):
 
 
 class Decoder(nn.Module):
-    """Keeps keys and values in buffers, which it writes and slices at a position that it reads from a tensor."""
+    """Keeps keys and values in buffers, which it slices at a position that it reads from a tensor."""
 
     CONTEXT = 16
 

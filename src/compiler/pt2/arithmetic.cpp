@@ -89,7 +89,7 @@ std::optional<Array> shortcut(Arithmetic arithmetic, const Array& a, const Array
   const bool is_neutral = adds ? number == 0
                                : number == 1 && (arithmetic == kMultiply || arithmetic == kDivide ||
                                                  (arithmetic == kAnd && a.type == kBool));
-  const Array x = expand(a, broadcast(a.shape, b.shape));
+  Array x = expand(a, broadcast(a.shape, b.shape));
   if (is_neutral) return x;
   if (!a.is_real() || (!adds && arithmetic != kMultiply)) return std::nullopt;
   const auto value = static_cast<float>(arithmetic == kSubtract ? -number : number);

@@ -83,7 +83,7 @@ Source computed_source(Draft draft, Shape shape) {
   return std::make_shared<LazyTensor>(std::move(shape), [draft = std::move(draft)] { return run(draft); });
 }
 
-Source with_scaled_rows(Source matrix, Source factors, const std::string& name) {
+Source with_scaled_rows(const Source& matrix, Source factors, const std::string& name) {
   const auto compute = [matrix, factors = std::move(factors)] {
     std::vector<float> values = matrix->all_floats();
     matrix->release();

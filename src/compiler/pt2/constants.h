@@ -17,6 +17,6 @@ Source stored_source(StoredTensor tensor, Shape shape, std::string name);
 Source computed_source(Draft draft, Shape shape);
 
 // Multiplies each row by its factor.
-Source with_scaled_rows(Source matrix, Source factors, const std::string& name);
+Source with_scaled_rows(const Source& matrix, Source factors, const std::string& name);
 
 }  // namespace ingot::pt2

@@ -14,8 +14,8 @@ namespace ingot::pt2 {
 using Varying = std::vector<std::pair<const char*, std::variant<Formula, Sizes>>>;
 
 template <typename Op>
-Node node_of(const Op& op, std::vector<ValueId> inputs = {}) {
-  return {.op = Op::kName, .inputs = std::move(inputs), .attributes = to_attributes(op)};
+Node node_of(const Op& op, const std::vector<ValueId>& inputs = {}) {
+  return {.op = Op::kName, .inputs = inputs, .attributes = to_attributes(op)};
 }
 
 class Graph {

@@ -89,7 +89,7 @@ Array matmul(const Array& a, const Array& b) {
 }
 
 Array normalize(const Array& x, double epsilon, bool centred) {
-  const Formula width = x.size(-1);
+  const Formula& width = x.size(-1);
   if (!width.constant()) {
     const Array y = centred ? x - reduce(Reduction::kMean, x, {-1}) : x;
     return y * math(MathFunction::kInverseSqrt, reduce(Reduction::kMean, y * y, {-1}) + epsilon);

@@ -160,7 +160,8 @@ std::optional<Formula> Formula::divided_by(const Formula& divisor) const {
 
 Formula operator+(Formula a, const Formula& b) {
   for (const auto& [product, coefficient] : b.terms_) {
-    if ((a.terms_[product] += coefficient) == 0) a.terms_.erase(product);
+    a.terms_[product] += coefficient;
+    if (a.terms_[product] == 0) a.terms_.erase(product);
   }
   if (a.terms_.size() > kMostTerms) refuse("a formula for a size is too long");
   return a;

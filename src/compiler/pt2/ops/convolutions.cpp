@@ -9,7 +9,8 @@ namespace {
 
 // x is [batch, pixels..., channels], and the weight [outputs, channels / groups, pixels...].
 Array convolve(const Array& x, const Array& weight, const Slides& slides, const Formula& groups) {
-  const Formula outputs = weight.size(0), inputs = weight.size(1), each = floor_divide(outputs, groups);
+  const Formula &outputs = weight.size(0), &inputs = weight.size(1);
+  const Formula each = floor_divide(outputs, groups);
   if (inputs == 1 && groups != 1 && slides.size() < 3) {
     const Array apart = unsqueeze(x, -1);
     const Array repeated =

@@ -43,7 +43,7 @@ Results repeat_interleave(const OpCall& call) {
 
 Array pad_from_itself(const Array& x, int64_t axis, const Formula& before, const Formula& after,
                       std::string_view mode) {
-  const Formula size = x.size(axis);
+  const Formula& size = x.size(axis);
   const Array places = iota(*x.graph, before + size + after, 0 - before);
   const Array last = scalar(*x.graph, size - 1, ElementType::kI64);
   const auto magnitude = [](const Array& value) { return maximum(value, 0 - value); };

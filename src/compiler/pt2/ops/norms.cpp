@@ -39,7 +39,8 @@ Array scaled_by_channel(const OpCall& call, const Array& mean, const Array& vari
 
 Results group_norm(const OpCall& call, const Formula& groups) {
   const Array x = call.self();
-  const Formula batch = x.size(0), each = floor_divide(x.size(1), groups);
+  const Formula& batch = x.size(0);
+  const Formula each = floor_divide(x.size(1), groups);
   const Sizes channels = with_size(with_size(Sizes(x.rank(), 1), 0, batch), 1, x.size(1));
   Shape pixels;
   for (int64_t axis = 2; axis < x.rank(); ++axis) pixels.push_back(axis);

@@ -29,7 +29,7 @@ Array resample(const OpCall& call, const Array& x, int64_t axis, const Formula& 
   const auto ratio = [&](const Formula& a, const Formula& b) {
     return scalar(graph, Formula::apply("/", {a, b}), ElementType::kF32);
   };
-  const Formula length = x.size(axis);
+  const Formula& length = x.size(axis);
   const std::optional<Formula> factor = given_factor(call, axis, x.rank());
   const Array step = factor ? ratio(1, *factor) : ratio(length, count), places = as_real(iota(graph, count));
   const auto at = [&](const Array& place) {

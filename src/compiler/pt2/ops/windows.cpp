@@ -9,13 +9,14 @@ Slide unchanged(const Formula& length) { return {.count = length}; }
 
 // `node` lacks its first input and its window.
 Array slide_over(const Array& x, const Slides& slides, const Node& node) {
-  const Formula channels = x.size(-1);
+  const Formula& channels = x.size(-1);
   if (slides.size() == 1) {
     return squeeze(slide_over(unsqueeze(x, 1), {unchanged(1), slides[0]}, node), 1);
   }
   if (slides.size() == 3) {
     // Over each plane, and then across the planes.
-    const Formula batch = x.size(0), depth = x.size(1), area = slides[1].count * slides[2].count;
+    const Formula &batch = x.size(0), &depth = x.size(1);
+    const Formula area = slides[1].count * slides[2].count;
     const Array planes =
         slide_over(reshape(x, {batch * depth, x.size(2), x.size(3), channels}), {slides[1], slides[2]}, node);
     const Array all = slide_over(reshape(planes, {batch, depth, area, planes.size(-1)}),
