@@ -14,6 +14,7 @@ function(ingot_component name)
   target_include_directories(ingot_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(ingot_${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
   ingot_warnings(ingot_${name})
+  set_property(GLOBAL APPEND PROPERTY INGOT_COMPONENTS ingot_${name})
 endfunction()
 
 # ingot_test(NAME SOURCES files... USES components... PRIVATE libraries...) defines NAME_test.

@@ -17,8 +17,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 # Kept with the tools rather than the build, so that it lasts as long as they do.
 CLEAN_RESULTS = ROOT / ".env" / "tidy-cache"
-# Sources that only the build for another platform compiles.
-FOREIGN = re.compile(r"/cpu/isa/|/without_codecs\.cpp$")
+# Sources that only another build compiles.
+FOREIGN = re.compile(r"/examples/|/cpu/isa/|/without_(codecs|exporter)\.cpp$")
 
 
 def output_of(*command: str | Path) -> str:

@@ -10,7 +10,7 @@ add_executable(ingot
   doctor.cpp doctor_text.cpp executorch/aliases.cpp executorch/conventions.cpp executorch/translation.cpp)
 target_include_directories(ingot PRIVATE ${PROJECT_SOURCE_DIR}/apps)
 target_link_libraries(ingot PRIVATE ingot_backends ingot_compiler ingot_engine ingot_hub ingot_server ingot_speech ingot_tasks CLI11::CLI11)
-target_link_libraries(ingot PRIVATE ingot_call ingot_chat PkgConfig::LIBEDIT)
+target_link_libraries(ingot PRIVATE ingot_call ingot_chat ingot_locate PkgConfig::LIBEDIT)
 ingot_warnings(ingot)
 
 # Parsing arguments takes no time, and CLI11 compiles three times as fast unoptimized.

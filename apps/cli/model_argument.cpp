@@ -1,84 +1,36 @@
 #include "cli/model_argument.h"
 
-#include "artifact/file_kind.h"
 #include "artifact/text_task.h"
 #include "backends/registry.h"
 #include "base/notice.h"
 #include "base/read_ahead.h"
 #include "cli/executorch/conventions.h"
 #include "compiler/readers/text_settings.h"
-#include "hub/hub.h"
 
 namespace ingot::cli {
-namespace {
 
-namespace fs = std::filesystem;
-
-// "models/smol.ingot" has the form of a hub name, but is surely a path with a slip in it.
-bool is_meant_as_path(const std::string& model) {
-  const Path path = model;
-  const bool names_a_file = path.extension() == ".ingot" || path.extension() == ".gguf" ||
-                            path.extension() == ".pte" || path.extension() == ".safetensors" ||
-                            path.extension() == ".json" || path.extension() == ".pt2";
-  return names_a_file && model.find("://") == std::string::npos;
-}
-
-std::optional<Format> named_format(std::string_view prefix, const std::string& quant,
-                                   std::optional<int> group_size, bool offsets) {
-  if (quant.starts_with("int"))
-    return Format::parse(
-        str("{}/{}{}", quant, group_size.value_or(kBlock), offsets && quant == "int4" ? "+offset" : ""));
-  if (group_size) refuse("{0}group-size applies to integer formats. Add {0}quant int8 or int4", prefix);
-  return Format::parse(quant);
-}
-
-}  // namespace
-
-Path locate(const std::string& model) {
-  std::error_code error;
-  if (Path path = in_place_of_program(model); fs::exists(path, error)) return path;
-  const std::optional<std::string> name = hub::parse_name(model);
-  if (name && !is_meant_as_path(model)) return hub::fetch(*name).checkpoint;
-  refuse("{}: {}. Check the path, or give a hub name as owner/name", model,
-         error ? error.message() : "there is no such file or folder");
-}
-
-bool is_artifact(const Path& path) {
-  return !fs::is_directory(path) &&
-         (path.extension() == ".ingot" || kind_of(MappedFile(path).bytes()) == FileKind::kIngot);
-}
+Path locate(const std::string& model) { return locate_model(in_place_of_program(model).string()); }
 
 ExportOptions export_options(const ModelFlags& flags) {
   if (flags.offsets && flags.quant != "int4" && flags.embedding_quant != "int4" &&
       flags.encoder_quant != "int4")
     refuse("--offsets applies to int4. Add --quant int4");
-  ExportOptions options{
-      .format = named_format("--", flags.quant, flags.group_size, flags.offsets),
-      .uniform = flags.uniform,
-      .embedding_format =
-          named_format("--embedding-", flags.embedding_quant, flags.embedding_group_size, flags.offsets),
-      .encoder_format =
-          named_format("--encoder-", flags.encoder_quant, flags.encoder_group_size, flags.offsets),
-      .layout = flags.target.empty() || flags.target == "cpu" ? Layout::kPanels : Layout::kRows,
-      .tokenizer = flags.tokenizer,
-      .params = flags.params};
+  ExportOptions options{.format = named_format("--", flags.quant, flags.group_size, flags.offsets),
+                        .uniform = flags.uniform,
+                        .embedding_format = named_format("--embedding-", flags.embedding_quant,
+                                                         flags.embedding_group_size, flags.offsets),
+                        .encoder_format = named_format("--encoder-", flags.encoder_quant,
+                                                       flags.encoder_group_size, flags.offsets),
+                        .layout = layout_for(flags.target),
+                        .tokenizer = flags.tokenizer,
+                        .params = flags.params};
   if (!flags.metadata.empty()) read_metadata(flags.metadata, options);
   return options;
 }
 
 Path artifact_path(const ModelFlags& flags, const DeviceFlags& device) {
-  ExportOptions options = export_options(flags);
-  if (flags.target.empty() && leads_to_metal(device.device)) options.layout = Layout::kRows;
-  Path path = locate(flags.model);
-  if (!is_artifact(path)) return cached_export(path, options);
-  if (options.format || options.embedding_format || options.encoder_format || !flags.params.empty() ||
-      !flags.tokenizer.empty() || !flags.target.empty()) {
-    refuse(
-        "{}: is already exported, so --quant, --tokenizer and --target cannot apply. Name its checkpoint "
-        "instead",
-        path.string());
-  }
-  return path;
+  const ExportOptions options = export_options(flags);
+  return artifact_for(locate(flags.model), options, !flags.target.empty(), device.device);
 }
 
 ModelFile model_file(ModelFlags flags, const DeviceFlags& device) {

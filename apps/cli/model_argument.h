@@ -2,14 +2,13 @@
 #pragma once
 
 #include "cli/commands.h"
-#include "compiler/export.h"
+#include "locate/locate.h"
 #include "tasks/language_model.h"
 
 namespace ingot::cli {
 
-// The local path that MODEL stands for, downloaded if it is a hub name.
+// As locate_model(), but the name of an ExecuTorch program stands for the export beside it.
 Path locate(const std::string& model);
-bool is_artifact(const Path& path);
 
 ExportOptions export_options(const ModelFlags& flags);
 // The .ingot file that MODEL stands for, exported on first use in the layout that suits the device.

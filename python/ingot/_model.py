@@ -1,0 +1,213 @@
+import json
+import os
+import threading
+from collections.abc import Callable, Generator, Mapping, Sequence
+from ctypes import byref
+from typing import Any, Self, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _arrays, _options, _results, _structs
+from ._job import Job
+from ._library import Handle, InputError, PathLike, c_string, fetch, library
+from ._options import ExportOptions, GenerateOptions, TranscribeOptions
+from ._results import Answer, Piece, Segment, Transcript
+
+Messages = Sequence[Mapping[str, Any]]
+Prompt = str | Messages | Sequence[int] | NDArray[np.integer[Any]]
+
+RATE = 16000
+
+
+class Closable:
+    """Holds a handle until close(), the end of a `with` block, or its own end."""
+
+    _handle: Handle | None
+
+    def close(self) -> None:
+        """Frees it, as soon as the calls that are under way have ended."""
+        self._handle = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _open_handle(self) -> Handle:
+        if (handle := self._handle) is None:
+            raise InputError(f"this {type(self).__name__} is closed. Make another")
+        return handle
+
+
+class Listener(Closable):
+    """Transcribes live audio. Model.listen() makes one."""
+
+    def __init__(self, model: Handle, rate: int, options: TranscribeOptions) -> None:
+        self._options = _options.transcribe_options(options)
+        self._job = Job[Segment](self._options)
+        self._options.on_segment = self._job.handler(_structs.SegmentHandler, _results.read_segment)
+        self._lock = threading.Lock()
+        self._handle = Handle(
+            library.ingot_listen, library.ingot_listener_free, model, rate, byref(self._options)
+        )
+
+    def feed(self, samples: ArrayLike) -> list[Segment]:
+        """Hears more mono samples, and gives the words that they bring out."""
+        sound, handle = _arrays.as_samples(samples), self._open_handle()
+        segments: list[Segment] = []
+        self._run(lambda: library.ingot_listener_feed(handle, sound.ctypes.data, sound.size), segments.append)
+        return segments
+
+    def finish(self) -> Transcript:
+        """Ends the audio, and gives the whole transcript, with the last words."""
+        arguments = (self._open_handle(),)
+        transcript: Transcript = self._run(
+            lambda: fetch(
+                library.ingot_listener_finish, arguments, _structs.Transcript, _results.read_transcript
+            )
+        )
+        self.close()
+        return transcript
+
+    def _run(self, action: Callable[[], Any], on_segment: Callable[[Segment], object] | None = None) -> Any:
+        with self._lock:
+            try:
+                return self._job.run(action, on_segment)
+            except BaseException:
+                self.close()
+                raise
+
+
+class Model(Closable):
+    """A model on a device. Threads may share it.
+
+    Callbacks run on the caller's thread. What they raise cancels the call, as Ctrl-C does. Setting the
+    `cancel` event, on any thread, ends the call with CancelledError.
+    """
+
+    device: str
+    context: int
+    input_names: list[str]
+
+    def __init__(
+        self,
+        name: PathLike,
+        *,
+        device: str = "auto",
+        threads: int | None = None,
+        context: int | None = None,
+        batch: int | None = None,
+        int8_cache: bool = False,
+        **exporting: Unpack[ExportOptions],
+    ) -> None:
+        """Loads an .ingot file. A checkpoint, a .pt2 archive or a hub name is exported on first use."""
+        options = _options.load_options(
+            exporting, device=device, threads=threads, context=context, batch=batch, int8_cache=int8_cache
+        )
+        self._handle = Job[None]().run(
+            lambda: Handle(library.ingot_load, library.ingot_model_free, c_string(name), byref(options))
+        )
+        info = library.ingot_model_get_info(self._handle).contents
+        self.device = info.device.decode()
+        self.context = info.context
+        self.input_names = [input_name.decode() for input_name in info.input_names[: info.input_count]]
+
+    def call(self, /, *inputs: ArrayLike, **named: ArrayLike) -> list[NDArray[Any]]:
+        """Runs a model from torch.export, and gives all its outputs in order."""
+        later = self.input_names[len(inputs) :]
+        if set(named) != set(later):
+            raise InputError(f"the model takes {self.input_names}. Give each once, by position or by name")
+        arrays = [np.asarray(value, order="C") for value in (*inputs, *(named[name] for name in later))]
+        arguments = (self._open_handle(), _arrays.tensors_of(arrays), len(arrays))
+        return fetch(library.ingot_call, arguments, _structs.Outputs, _arrays.read_outputs)
+
+    def reset(self) -> None:
+        """Gives the buffers that calls change the contents that they were exported with."""
+        library.ingot_reset(self._open_handle())
+
+    def generate(
+        self,
+        prompt: Prompt,
+        *,
+        chat: Mapping[str, Any] | None = None,
+        on_piece: Callable[[Piece], object] | None = None,
+        cancel: threading.Event | None = None,
+        **options: Unpack[GenerateOptions],
+    ) -> Answer:
+        """Answers a text or a list of OpenAI's messages, or continues token ids.
+
+        With messages, `chat` may hold tools, tool_choice, parallel_tool_calls, response_format and
+        chat_template_kwargs.
+        """
+        job, action = self._generation(prompt, chat, cancel, options, streams=on_piece is not None)
+        return job.run(action, on_piece)
+
+    def stream(
+        self,
+        prompt: Prompt,
+        *,
+        chat: Mapping[str, Any] | None = None,
+        cancel: threading.Event | None = None,
+        **options: Unpack[GenerateOptions],
+    ) -> Generator[Piece, None, Answer]:
+        """As generate(), a piece at a time. Closing or dropping the generator cancels the answer."""
+        job, action = self._generation(prompt, chat, cancel, options, streams=True)
+        return job.events(action)
+
+    def transcribe(
+        self,
+        audio: PathLike | ArrayLike,
+        *,
+        rate: int = RATE,
+        on_segment: Callable[[Segment], object] | None = None,
+        cancel: threading.Event | None = None,
+        **options: Unpack[TranscribeOptions],
+    ) -> Transcript:
+        """Takes an audio file, or mono samples from -1 to 1 at `rate` a second."""
+        settings = _options.transcribe_options(options)
+        job = Job[Segment](settings, cancel)
+        settings.on_segment = job.handler(_structs.SegmentHandler, _results.read_segment)
+        sound: tuple[object, ...]
+        if isinstance(audio, str | os.PathLike):
+            function, sound = library.ingot_transcribe_file, (c_string(audio),)
+        else:
+            samples = _arrays.as_samples(audio)
+            function, sound = library.ingot_transcribe, (samples.ctypes, samples.size, rate)
+        arguments = (self._open_handle(), *sound, byref(settings))
+        return job.run(
+            lambda: fetch(function, arguments, _structs.Transcript, _results.read_transcript), on_segment
+        )
+
+    def listen(self, *, rate: int = RATE, **options: Unpack[TranscribeOptions]) -> Listener:
+        """Starts on live audio. The model is busy until the listener is finished or closed."""
+        return Listener(self._open_handle(), rate, options)
+
+    def _generation(
+        self,
+        prompt: Any,
+        chat: Mapping[str, Any] | None,
+        cancel: threading.Event | None,
+        options: GenerateOptions,
+        streams: bool,
+    ) -> tuple[Job[Piece], Callable[[], Answer]]:
+        settings = _options.generate_options(options)
+        job = Job[Piece](settings, cancel)
+        if streams:
+            settings.on_piece = job.handler(_structs.PieceHandler, _results.read_piece)
+        function, given = choose_generation(prompt, chat)
+        arguments = (self._open_handle(), *given, byref(settings))
+        return job, lambda: fetch(function, arguments, _structs.Answer, _results.read_answer)
+
+
+def choose_generation(prompt: Any, chat: Mapping[str, Any] | None) -> tuple[Any, tuple[object, ...]]:
+    """The library's function for this kind of prompt, and the prompt as its arguments."""
+    if not isinstance(prompt, str) and any(isinstance(item, Mapping) for item in prompt):
+        return library.ingot_chat_json, (json.dumps({**(chat or {}), "messages": list(prompt)}).encode(),)
+    if chat:
+        raise InputError("`chat` goes with a list of messages. Give the prompt as one")
+    if isinstance(prompt, str):
+        return library.ingot_generate, (c_string(prompt),)
+    ids = _arrays.as_ids(prompt)
+    return library.ingot_generate_from_tokens, (ids.ctypes, ids.size)

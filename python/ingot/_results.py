@@ -1,0 +1,104 @@
+"""What models give, copied out of the library's memory."""
+
+import ctypes
+import json
+from dataclasses import dataclass
+from typing import Any, Literal
+
+FINISH_LENGTH = 2
+
+
+@dataclass(frozen=True)
+class Piece:
+    """What a token adds to an answer."""
+
+    text: str
+    reasoning: str
+    tokens: list[int]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    name: str
+    arguments: str  # JSON
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    reasoning: str
+    tool_calls: list[ToolCall]
+    tokens: list[int]
+    prompt_tokens: list[int]
+    finish_reason: Literal["stop", "length"]
+    reused_tokens: int  # of the prompt, which an earlier call had computed
+    prefill_seconds: float
+    decode_seconds: float
+
+
+@dataclass(frozen=True)
+class Word:
+    start: float
+    end: float
+    text: str
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Times are in seconds. Text keeps its leading space, so that segments concatenate."""
+
+    start: float
+    end: float
+    text: str
+    tokens: list[int]
+    words: list[Word]
+
+
+@dataclass(frozen=True)
+class Transcript:
+    text: str
+    language: str | None
+    audio_seconds: float
+    segments: list[Segment]
+
+
+def read_text(text: Any) -> str:
+    return ctypes.string_at(text.data, text.length).decode(errors="replace")
+
+
+def read_piece(piece: Any) -> Piece:
+    return Piece(read_text(piece.text), read_text(piece.reasoning), piece.tokens[: piece.token_count])
+
+
+def read_answer(answer: Any) -> Answer:
+    return Answer(
+        text=read_text(answer.text),
+        reasoning=read_text(answer.reasoning),
+        tool_calls=[
+            ToolCall(call["name"], call["arguments"]) for call in json.loads(read_text(answer.tool_calls))
+        ],
+        tokens=answer.tokens[: answer.token_count],
+        prompt_tokens=answer.prompt_tokens[: answer.prompt_token_count],
+        finish_reason="length" if answer.finish == FINISH_LENGTH else "stop",
+        reused_tokens=answer.reused_tokens,
+        prefill_seconds=answer.prefill_seconds,
+        decode_seconds=answer.decode_seconds,
+    )
+
+
+def read_segment(segment: Any) -> Segment:
+    words = [Word(word.start, word.end, read_text(word.text)) for word in segment.words[: segment.word_count]]
+    return Segment(
+        segment.start, segment.end, read_text(segment.text), segment.tokens[: segment.token_count], words
+    )
+
+
+def read_transcript(transcript: Any) -> Transcript:
+    return Transcript(
+        text=read_text(transcript.text),
+        language=transcript.language.decode() or None,
+        audio_seconds=transcript.audio_seconds,
+        segments=[
+            read_segment(segment.contents) for segment in transcript.segments[: transcript.segment_count]
+        ],
+    )

@@ -1,0 +1,140 @@
+"""The structs of ingot.h. Each has that header's name in CamelCase, without the prefix."""
+
+from ctypes import (
+    CFUNCTYPE,
+    POINTER,
+    Structure,
+    c_char_p,
+    c_double,
+    c_int,
+    c_int32,
+    c_int64,
+    c_size_t,
+    c_void_p,
+)
+from typing import Any
+
+
+def fields(kind: Any, names: str) -> list[tuple[str, Any]]:
+    return [(name, kind) for name in names.split()]
+
+
+def array(kind: Any, name: str, count: str) -> list[tuple[str, Any]]:
+    return [(name, POINTER(kind)), (count, c_size_t)]
+
+
+SIZE = fields(c_size_t, "size")
+TOKENS = array(c_int32, "tokens", "token_count")
+
+
+class Text(Structure):
+    _fields_ = [("data", c_void_p), ("length", c_size_t)]
+
+
+class ExportOptions(Structure):
+    _fields_ = [
+        *SIZE,
+        *fields(c_char_p, "quant embedding_quant encoder_quant tokenizer target"),
+        *fields(c_int32, "group_size offsets"),
+    ]
+
+
+class LoadOptions(Structure):
+    _fields_ = [
+        *SIZE,
+        ("device", c_char_p),
+        ("export_options", POINTER(ExportOptions)),
+        *fields(c_int32, "threads context batch int8_cache"),
+    ]
+
+
+class ModelInfo(Structure):
+    _fields_ = [
+        *SIZE,
+        ("device", c_char_p),
+        *fields(c_int32, "abilities context"),
+        *array(c_char_p, "input_names", "input_count"),
+    ]
+
+
+class Tensor(Structure):
+    _fields_ = [
+        *fields(c_int32, "type rank"),
+        ("shape", POINTER(c_int64)),
+        ("data", c_void_p),
+        ("bytes", c_size_t),
+    ]
+
+
+class Outputs(Structure):
+    _fields_ = [*SIZE, *array(Tensor, "tensors", "count")]
+
+
+class Piece(Structure):
+    _fields_ = [*SIZE, *fields(Text, "text reasoning"), *TOKENS]
+
+
+PieceHandler = CFUNCTYPE(c_int, POINTER(Piece), c_void_p)
+
+
+class GenerateOptions(Structure):
+    _fields_ = [
+        *SIZE,
+        ("on_piece", PieceHandler),
+        *fields(c_void_p, "user_data cancellation"),
+        *array(c_char_p, "stops", "stop_count"),
+        *fields(c_double, "temperature top_p min_p repetition_penalty presence_penalty frequency_penalty"),
+        ("seed", c_int64),
+        *fields(c_int32, "top_k max_new_tokens raw ignore_eos"),
+    ]
+
+
+class Answer(Structure):
+    _fields_ = [
+        *SIZE,
+        *fields(Text, "text reasoning tool_calls"),
+        *TOKENS,
+        *array(c_int32, "prompt_tokens", "prompt_token_count"),
+        *fields(c_double, "prefill_seconds decode_seconds"),
+        *fields(c_int32, "finish reused_tokens"),
+    ]
+
+
+class Word(Structure):
+    _fields_ = [*fields(c_double, "start end"), ("text", Text)]
+
+
+class Segment(Structure):
+    _fields_ = [
+        *SIZE,
+        *fields(c_double, "start end"),
+        ("text", Text),
+        *TOKENS,
+        *array(Word, "words", "word_count"),
+    ]
+
+
+SegmentHandler = CFUNCTYPE(c_int, POINTER(Segment), c_void_p)
+
+
+class TranscribeOptions(Structure):
+    _fields_ = [
+        *SIZE,
+        ("on_segment", SegmentHandler),
+        *fields(c_void_p, "user_data cancellation"),
+        *fields(c_char_p, "language prompt"),
+        *fields(c_int32, "translate word_timestamps delay_ms max_new_tokens"),
+    ]
+
+
+class Transcript(Structure):
+    _fields_ = [
+        *SIZE,
+        ("text", Text),
+        ("language", c_char_p),
+        ("audio_seconds", c_double),
+        *array(POINTER(Segment), "segments", "segment_count"),
+    ]
+
+
+NoticeHandler = CFUNCTYPE(None, c_char_p, c_void_p)

@@ -1,0 +1,39 @@
+ingot_component(api
+  SOURCES boundary.cpp call.cpp generate.cpp listener.cpp model.cpp samples.cpp speech.cpp
+  USES backends call chat engine speech
+  PRIVATE Threads::Threads)
+target_include_directories(ingot_api PUBLIC ${PROJECT_SOURCE_DIR}/include)
+if(INGOT_RUNTIME_ONLY)
+  target_sources(ingot_api PRIVATE without_exporter.cpp)
+else()
+  target_sources(ingot_api PRIVATE exporter.cpp)
+  target_link_libraries(ingot_api PRIVATE ingot_locate)
+endif()
+
+add_library(ingot_shared SHARED $<TARGET_OBJECTS:ingot_api>)
+target_link_libraries(ingot_shared PRIVATE ingot_api)
+set_target_properties(ingot_shared PROPERTIES
+  EXPORT_NAME ingot SOVERSION 1 INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+if(APPLE)
+  target_link_options(ingot_shared PRIVATE LINKER:-exported_symbol,_ingot_*)
+else()
+  target_link_options(ingot_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # The host, such as Python, may have loaded an older one already.
+  target_link_options(ingot_shared PRIVATE -static-libstdc++)
+endif()
+
+# One archive of all components so far, which are those that the API needs.
+get_property(components GLOBAL PROPERTY INGOT_COMPONENTS)
+list(APPEND components ingot_cpu_kernels)
+list(TRANSFORM components REPLACE .+ $<TARGET_OBJECTS:\\0> OUTPUT_VARIABLE objects)
+add_library(ingot_static STATIC ${objects})
+set_target_properties(ingot_static PROPERTIES EXPORT_NAME static)
+
+foreach(library ingot_shared ingot_static)
+  target_include_directories(${library} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME ingot LINKER_LANGUAGE CXX
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+endforeach()

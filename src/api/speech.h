@@ -1,0 +1,48 @@
+// What transcribing and listening share.
+#pragma once
+
+#include <deque>
+
+#include "api/model.h"
+#include "tasks/speech/transcriber.h"
+
+namespace ingot::api {
+
+// One recording's way through a speech model, which is busy while this lives.
+class Hearing {
+ public:
+  Hearing(const ingot_model* model, const ingot_transcribe_options* options, bool live);
+  ~Hearing();
+  Hearing(const Hearing&) = delete;
+  Hearing& operator=(const Hearing&) = delete;
+
+  bool is_cancelled() const { return api::is_cancelled(given_.cancellation); }
+  TranscriptSummary run(audio::Source& source, const SegmentHandler& on_segment) const;
+  // Gives it to the caller's callback.
+  void show(const ingot_segment& segment) const;
+
+ private:
+  std::shared_ptr<class SpeechModel> model_;
+  ingot_transcribe_options given_;
+  TranscribeOptions options_;
+};
+
+class Transcript : public ingot_transcript {
+ public:
+  const ingot_segment& add(Segment segment);
+  void complete(TranscriptSummary summary);
+
+ private:
+  struct Entry {
+    Segment segment;
+    std::vector<ingot_word> words;
+    ingot_segment shown;
+  };
+
+  std::deque<Entry> entries_;  // which never move
+  std::vector<const ingot_segment*> segments_;
+  std::string text_;
+  std::string language_;
+};
+
+}  // namespace ingot::api

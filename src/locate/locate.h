@@ -1,0 +1,22 @@
+// From a model as a user names it to an .ingot file, for the command line and the C API alike.
+#pragma once
+
+#include "compiler/export.h"
+
+namespace ingot {
+
+// The local path that `model` stands for, downloaded if it is a hub name.
+Path locate_model(const std::string& model);
+bool is_artifact(const Path& path);
+
+// Nothing if `quant` is empty. `prefix` begins the flags' names, as "--embedding-" does.
+std::optional<Format> named_format(std::string_view prefix, const std::string& quant,
+                                   std::optional<int> group_size, bool offsets);
+// Empty stands for the CPU.
+Layout layout_for(const std::string& target);
+
+// `source` if it is an .ingot file, and otherwise its export, which is made on first use. Unless the user has
+// named a target, that has the layout which suits `device`.
+Path artifact_for(const Path& source, ExportOptions options, bool has_target, const std::string& device);
+
+}  // namespace ingot
