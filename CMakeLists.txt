@@ -29,6 +29,8 @@ endif()
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Components)
+# GoogleTest asks for this too, which would otherwise change the flags at the second configure.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 enable_testing()
 if(INGOT_TESTS)

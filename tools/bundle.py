@@ -23,12 +23,14 @@ COMPILED_IN = [
 # A process must have only one of each of these. Every other library gets a name of its own, so that a host
 # program may load another version beside it.
 SHARED_WITH_THE_HOST = {"libgcc_s.so.1", "libgomp.so.1", "libstdc++.so.6"}
+INSTALLED_LICENCE = re.compile(r"share/licenses/|share/doc/.*/LICEN[CS]E")
 SYSTEM_TERMINFO = b"/etc/terminfo:/lib/terminfo:/usr/share/terminfo"
 
 INDEX_HEADING = """\
 Ingot's own licence is in ingot/. It includes the software below, as conda-forge builds it, and each
 folder here holds one package's licence. The source is at the address given, and conda-forge's recipe names
 the exact archive. Every library under the LGPL is a file of its own in lib/ingot/, which you may replace.
+The LGPL's full text is in libsndfile/.
 
 """
 
@@ -91,7 +93,7 @@ def copy_licence(package: dict[str, Any], toolchain: Path, target: Path) -> str:
             f"{information} is gone, and the licence with it. Delete {toolchain}, and run this again"
         )
     texts = [file for file in (information / "licenses").rglob("*") if file.is_file()]
-    texts += [toolchain / name for name in package["files"] if name.startswith("share/licenses/")]
+    texts += [toolchain / name for name in package["files"] if INSTALLED_LICENCE.match(name)]
     if not texts:
         raise SystemExit(
             f"the package {package['name']} comes without a licence. Find one before shipping it"
@@ -106,7 +108,7 @@ def copy_licence(package: dict[str, Any], toolchain: Path, target: Path) -> str:
 
 
 def bundle(prefix: Path, toolchain: Path) -> None:
-    files = {f"lib/{name}" for name in add_libraries(prefix, toolchain)}
+    files = {"lib/" + (toolchain / "lib" / name).resolve().name for name in add_libraries(prefix, toolchain)}
     packages = [json.loads(record.read_text()) for record in sorted(toolchain.glob("conda-meta/*.json"))]
     used = [item for item in packages if item["name"] in COMPILED_IN or files.intersection(item["files"])]
     if missing := set(COMPILED_IN) - {package["name"] for package in used}:

@@ -77,6 +77,7 @@ def test_the_archive_is_small_and_has_its_licences(prefix):
         assert re.search(rf"^{package} .*\n  LGPL", index, re.MULTILINE)
         assert any((prefix / "share/licenses" / package).iterdir())
         assert any((prefix / "lib/ingot").glob(f"lib{library}-ingot.so*"))
+    assert "Redistribution" in (prefix / "share/licenses/pcre2/LICENCE.md").read_text() and "libgomp" in index
     for file in [prefix / "bin/ingot", prefix / "lib/libingot.so.1", *(prefix / "lib/ingot").iterdir()]:
         assert re.fullmatch(r"\$ORIGIN[^:]*\n", run(TOOLS / "package/bin/patchelf", "--print-rpath", file))
 
