@@ -1,6 +1,7 @@
 """Python handles Ctrl-C only between its own instructions, so long calls run on another thread."""
 
 import queue
+import sys
 import threading
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
@@ -53,7 +54,8 @@ class Job(Generic[Event]):
         except BaseException:
             if self._cancellation is not None:
                 library.ingot_cancel(self._cancellation)
-                if worker.is_alive():
+                # While Python shuts down, the worker would never run again.
+                if worker.is_alive() and not sys.is_finalizing():
                     worker.join()
             raise
         if report.error is not None:
