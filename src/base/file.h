@@ -58,7 +58,7 @@ class AtomicFile {
 void write_file(const Path& path, Bytes bytes);
 
 // The text of a file or pipe as UTF-8. A byte-order mark is dropped, UTF-16 with one is converted, and any
-// other encoding is refused.
+// other encoding is refused. In a file, CRLF reads as LF.
 std::string read_text_file(const Path& path);
 
 // Where Ingot keeps what it can make again: INGOT_CACHE, or ingot/ in the user's cache folder.

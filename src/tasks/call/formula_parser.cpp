@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <cctype>
-#include <cstdlib>
+#include <sstream>
 
 #include "base/error.h"
 #include "base/strings.h"
@@ -98,10 +98,12 @@ class Parser {
 
   double number() {
     constexpr size_t kLongest = 40;
-    const std::string digits(rest_.substr(0, kLongest));
-    char* end = nullptr;
-    const double value = std::strtod(digits.c_str(), &end);
-    rest_.remove_prefix(end - digits.c_str());
+    // A program that embeds Ingot may have chosen a locale with a decimal comma.
+    std::istringstream digits(std::string(rest_.substr(0, kLongest)) + ' ');
+    digits.imbue(std::locale::classic());
+    double value = 0;
+    if (!(digits >> value)) refuse_syntax();
+    rest_.remove_prefix(static_cast<size_t>(digits.tellg()));
     return value;
   }
 
