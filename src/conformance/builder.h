@@ -62,6 +62,7 @@ std::string label(Format format);
 
 void add_small_cases(std::vector<Case>& cases);
 void add_tensor_cases(std::vector<Case>& cases);
+void add_executorch_cases(std::vector<Case>& cases);
 void add_linear_cases(std::vector<Case>& cases);
 void add_attention_cases(std::vector<Case>& cases);
 void add_conformer_cases(std::vector<Case>& cases);

@@ -200,6 +200,7 @@ const std::vector<Case>& all_cases() {
     add_hybrid_cases(cases);
     add_sample_cases(cases);
     add_decoder_cases(cases);
+    add_executorch_cases(cases);
     return cases;
   }();
   return kCases;
