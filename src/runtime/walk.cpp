@@ -53,6 +53,7 @@ Walk::Walk(const Shape& whole, const std::vector<Shape>& whole_strides) : stride
 Walk broadcast_walk(const Step& step) {
   const Shape& shape = step.outputs[0].shape;
   std::vector<Shape> strides;
+  strides.reserve(step.inputs.size());
   for (const Tensor& input : step.inputs) strides.push_back(broadcast_strides(input.shape, shape.size()));
   return {shape, strides};
 }

@@ -214,7 +214,9 @@ void for_places(const Shape& shape, const std::function<void(const Shape&)>& vis
   Shape place(shape.size());
   for (int64_t left = element_count(shape); left > 0; --left) {
     visit(place);
-    for (size_t axis = shape.size(); axis-- > 0 && ++place[axis] == shape[axis];) place[axis] = 0;
+    for (size_t axis = shape.size(); axis-- > 0; place[axis] = 0) {
+      if (++place[axis] < shape[axis]) break;
+    }
   }
 }
 
