@@ -9,8 +9,6 @@ import subprocess
 import tempfile
 import time
 
-import openai
-
 from program import PROGRAM
 
 CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -42,6 +40,8 @@ class Endpoint:
         self.port = port
         self.url = f"http://127.0.0.1:{port}"
         self.headers = {"Authorization": f"Bearer {key}"} if key else {}
+        import openai  # here, so that a GPU machine without it can run the other tests
+
         direct = openai.DefaultHttpxClient(trust_env=False)
         self.client = openai.OpenAI(
             base_url=f"{self.url}/v1", api_key=key or "none", max_retries=0, http_client=direct
