@@ -17,6 +17,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 # Kept with the tools rather than the build, so that it lasts as long as they do.
 CLEAN_RESULTS = ROOT / ".env" / "tidy-cache"
+# Left out of the key, so that every copy of the source that uses these tools shares the results.
+OWN_FOLDER = re.compile(re.escape(str(ROOT)) + "(/(?:apps|build|include|src|tests))")
 # Sources that only another build compiles.
 FOREIGN = re.compile(r"/examples/|/cpu/isa/|/without_(codecs|exporter)\.cpp$")
 
@@ -64,7 +66,8 @@ def main(build: Path, sources: list[Path]) -> int:
             print(f"{source} is in no CMake target", flush=True)
             return False
         command = entries[source]["command"]
-        key = hashlib.sha256((version + command.replace(" -Werror", "")).encode())
+        anywhere = OWN_FOLDER.sub(r"\1", command).replace(" -Werror", "")
+        key = hashlib.sha256((version + anywhere).encode())
         for path in [Path(__file__), ROOT / ".clang-tidy", *includes[build / entries[source]["output"]]]:
             key.update(digest(path))
         marker = CLEAN_RESULTS / key.hexdigest()
