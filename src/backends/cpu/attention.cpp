@@ -1,7 +1,6 @@
-// Shares `fused_attention` out: first the new keys and values are stored, then tiles of queries attend.
 #include <cmath>
 
-#include "backends/cpu/task.h"
+#include "backends/cpu/loops.h"
 #include "runtime/fused_ops.h"
 
 namespace ingot::cpu {
@@ -33,6 +32,7 @@ struct RowTile {
   int64_t rows = 0;
 };
 
+// First the new keys and values are stored, then tiles of queries attend.
 class AttentionTask {
  public:
   explicit AttentionTask(const TaskContext& context)
@@ -226,5 +226,34 @@ class AttentionTask {
 }  // namespace
 
 Task make_attention(const TaskContext& context) { return AttentionTask(context); }
+
+Task make_rotary(const TaskContext& context) {
+  constexpr int64_t kSineCost = 64;
+  const Step& step = context.step;
+  const double amplitude = step.options<op::Rotary>().amplitude;
+  const int32_t* positions = integers(step.inputs[0]);
+  const float* frequencies = floats(step.inputs[1]);
+  const int64_t pairs = step.inputs[1].width();
+  float* result = floats(step.outputs[0]);
+  return for_rows(context, step.outputs[0].rows(), pairs * kSineCost, [=](int64_t row, int /*thread*/) {
+    for (int64_t pair = 0; pair < pairs; ++pair) {
+      // In float32 an angle at position 100,000 would be off by 0.004.
+      const double angle = positions[row] * double{frequencies[pair]};
+      result[2 * row * pairs + pair] = static_cast<float>(amplitude * std::cos(angle));
+      result[(2 * row + 1) * pairs + pair] = static_cast<float>(amplitude * std::sin(angle));
+    }
+  });
+}
+
+Task make_rope(const TaskContext& context) {
+  const Step& step = context.step;
+  const int64_t width = step.outputs[0].width(), size = step.options<op::Rope>().head_size;
+  const int64_t turned = step.inputs[1].width();
+  const float* table = floats(step.inputs[1]);
+  return map_rows(context, [=, kernel = context.kernels.rotate](int64_t row, const float* x, float* y) {
+    for (int64_t at = 0; at < width; at += size)
+      kernel(x + at, size, table + row * turned, turned / 2, y + at);
+  });
+}
 
 }  // namespace ingot::cpu

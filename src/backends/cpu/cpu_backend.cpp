@@ -12,12 +12,6 @@ namespace {
 
 constexpr int kMostThreads = 1024;
 
-TaskMaker find_maker(std::string_view op) {
-  if (op == op::FusedLinear::kName || op == op::FusedConvolution::kName) return make_linear;
-  if (op == op::FusedAttention::kName) return make_attention;
-  return find_small_op(op);
-}
-
 // "linear int4/32 2048x8192", so that a profile tells a layer's products apart.
 std::string kernel_name(const Step& step) {
   if (step.node->op == op::FusedAttention::kName) return op::Attention::kName;

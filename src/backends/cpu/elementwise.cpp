@@ -82,6 +82,22 @@ int32_t to_integer(float x) {
 
 }  // namespace
 
+Task make_unary(const TaskContext& context) {
+  const auto options = context.step.options<op::Unary>();
+  const int64_t width = context.step.outputs[0].width();
+  return map_rows(context, [=, kernel = context.kernels.unary](int64_t /*row*/, const float* x, float* y) {
+    kernel(x, width, options, y);
+  });
+}
+
+Task make_gated(const TaskContext& context) {
+  const op::Activation activation = context.step.options<op::Gated>().activation;
+  const int64_t pairs = context.step.outputs[0].width();
+  return map_rows(context, [=, kernel = context.kernels.gated](int64_t /*row*/, const float* x, float* y) {
+    kernel(x, pairs, activation, y);
+  });
+}
+
 Task make_binary(const TaskContext& context) {
   const Arithmetic arithmetic = context.step.options<op::Binary>().arithmetic;
   return context.step.inputs[0].dtype == DType::kF32 ? combine_floats(context, arithmetic)

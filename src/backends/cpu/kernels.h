@@ -28,8 +28,8 @@ struct QuantizedBlock {
 // Rows that share one unpacking of integer weights.
 inline constexpr int kIntegerTileRows = 32;
 
-// A core fetches from memory faster along several streams as along one. So for a single row
-// the matrix is cut into this many runs of panels, and a stripe, one panel from each, is read in step.
+// A core fetches from memory faster along several streams than along one. So for a single row the matrix is
+// cut into this many runs of panels, and a stripe, one panel from each, is read in step.
 inline constexpr int kStreams = 4;
 
 // One `fused_linear`. Its rows are first staged as [tile][block][row in the tile], in QuantizedBlocks or as

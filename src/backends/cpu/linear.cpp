@@ -1,8 +1,8 @@
 #include <bit>
 
 #include "backends/cpu/image.h"
+#include "backends/cpu/loops.h"
 #include "backends/cpu/machine.h"
-#include "backends/cpu/task.h"
 #include "quant/packing.h"
 #include "runtime/fused_ops.h"
 
@@ -189,6 +189,16 @@ Task make_linear(const TaskContext& context) {
       return task;
   }
   return LinearTask(context);
+}
+
+Task make_embed(const TaskContext& context) {
+  const PackedMatrix matrix = static_cast<const Matrix*>(context.step.inputs[1].matrix)->packed;
+  std::vector rows(context.workers.pool.threads(), PackedRow(matrix.packing));
+  return look_up(context, context.step.inputs[0], matrix.packing.rows,
+                 [=](int64_t id, std::span<float> out, int thread) mutable {
+                   get_row(matrix, id, rows[thread]);
+                   decode_row(rows[thread], matrix.packing.format, out);
+                 });
 }
 
 }  // namespace ingot::cpu

@@ -21,6 +21,27 @@ Task for_rows(const TaskContext& context, int64_t rows, int64_t cost, auto body)
   };
 }
 
+// Calls body(row, input, result) with the start of each row of the first input and of the result.
+Task map_rows(const TaskContext& context, auto body) {
+  const Tensor& x = context.step.inputs[0];
+  const Tensor& y = context.step.outputs[0];
+  return for_rows(context, y.rows(), y.width(),
+                  [body, from = floats(x), x_width = x.width(), to = floats(y), y_width = y.width()](
+                      int64_t row, int /*thread*/) { body(row, from + row * x_width, to + row * y_width); });
+}
+
+// Fills each row of the result by fetch(index, row, thread), or with zeros if its index is not below `count`.
+Task look_up(const TaskContext& context, const Tensor& indices, int64_t count, auto fetch) {
+  const Tensor& y = context.step.outputs[0];
+  return for_rows(
+      context, y.rows(), y.width(),
+      [=, index = integers(indices), to = floats(y), width = y.width()](int64_t row, int thread) mutable {
+        const std::span out(to + row * width, width);
+        if (index[row] >= 0 && index[row] < count) return fetch(index[row], out, thread);
+        std::ranges::fill(out, 0.0F);
+      });
+}
+
 // A stretch of a walk's last axis.
 struct Run {
   int64_t index = 0;  // of its first place

@@ -63,32 +63,44 @@ using TaskMaker = Task (*)(const TaskContext&);
 
 // A product with some whole panels of a matrix. Its input, epilogue and result are left to fill in.
 Product product_of(const Tensor& matrix, int64_t first_row, int64_t rows, const Kernels& kernels);
-
-Task make_linear(const TaskContext& context);
 // Null if the convolution does not suit it.
 Task make_winograd(const TaskContext& context, const Product& product, const op::Window& window);
+
+// Null if there is none.
+TaskMaker find_maker(std::string_view op);
+
+// Each lies in the file that is named as its op's header in ir/ops/.
+Task make_rotary(const TaskContext& context);
+Task make_rope(const TaskContext& context);
 Task make_attention(const TaskContext& context);
 Task make_depthwise(const TaskContext& context);
 Task make_relative_attention(const TaskContext& context);
-Task make_causal_conv(const TaskContext& context);
-Task make_gated_delta(const TaskContext& context);
-Task make_mixture(const TaskContext& context);
+Task make_unary(const TaskContext& context);
+Task make_gated(const TaskContext& context);
 Task make_binary(const TaskContext& context);
-Task make_moves(const TaskContext& context);
 Task make_math(const TaskContext& context);
 Task make_where(const TaskContext& context);
+Task make_patches(const TaskContext& context);
+Task make_pool(const TaskContext& context);
+Task make_moves(const TaskContext& context);
 Task make_iota(const TaskContext& context);
 Task make_gather(const TaskContext& context);
 Task make_scatter(const TaskContext& context);
+Task make_linear(const TaskContext& context);
+Task make_embed(const TaskContext& context);
+Task make_mixture(const TaskContext& context);
+Task make_norm(const TaskContext& context);
+Task make_matmul(const TaskContext& context);
+Task make_attend(const TaskContext& context);
+Task make_causal_conv(const TaskContext& context);
+Task make_gated_delta(const TaskContext& context);
 Task make_reduce(const TaskContext& context);
 Task make_cumulate(const TaskContext& context);
 Task make_softmax(const TaskContext& context);
 Task make_top_k(const TaskContext& context);
-Task make_matmul(const TaskContext& context);
-Task make_attend(const TaskContext& context);
-Task make_patches(const TaskContext& context);
-Task make_pool(const TaskContext& context);
-// Null if the op is none of those in small_ops.cpp.
-TaskMaker find_small_op(std::string_view op);
+Task make_sample(const TaskContext& context);
+Task make_slice(const TaskContext& context);
+Task make_unfold(const TaskContext& context);
+Task make_take_rows(const TaskContext& context);
 
 }  // namespace ingot::cpu

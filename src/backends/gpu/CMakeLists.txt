@@ -2,8 +2,10 @@ find_package(VulkanHeaders REQUIRED)
 
 add_subdirectory(shaders)
 ingot_component(gpu
-  SOURCES cache_file.cpp gpu_backend.cpp planner.cpp submissions.cpp kernels/attention.cpp kernels/layout.cpp kernels/linear.cpp
-          kernels/mixture.cpp kernels/products.cpp kernels/recurrent.cpp kernels/reductions.cpp kernels/small_ops.cpp
+  SOURCES cache_file.cpp gpu_backend.cpp planner.cpp submissions.cpp
+          kernels/attention.cpp kernels/conformer.cpp kernels/elementwise.cpp kernels/image.cpp kernels/kernel_table.cpp
+          kernels/layout.cpp kernels/linear.cpp kernels/mixture.cpp kernels/norm.cpp kernels/products.cpp
+          kernels/recurrent.cpp kernels/reductions.cpp kernels/sample.cpp kernels/shape.cpp
   USES runtime
   PRIVATE ingot_artifact ingot_shaders)
 ingot_component(metal

@@ -1,4 +1,4 @@
 ingot_component(reference
-  SOURCES attention.cpp conformer.cpp elementwise.cpp image.cpp kernels.cpp layout.cpp mixture.cpp products.cpp
-          recurrent.cpp reductions.cpp reference_backend.cpp sample.cpp
+  SOURCES attention.cpp conformer.cpp elementwise.cpp image.cpp kernel_table.cpp layout.cpp linear.cpp mixture.cpp
+          norm.cpp places.cpp products.cpp recurrent.cpp reductions.cpp reference_backend.cpp sample.cpp shape.cpp
   USES runtime)

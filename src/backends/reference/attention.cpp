@@ -111,4 +111,26 @@ void attention(const Step& step, const Plan& plan) {
   }
 }
 
+void rotary(const Step& step, const Plan& /*plan*/) {
+  const double amplitude = step.options<op::Rotary>().amplitude;
+  const int64_t pairs = step.inputs[1].width();
+  fill_rows(step, [&](int64_t row, int64_t column) {
+    const double angle = integers(step.inputs[0])[row] * at(step.inputs[1], 0, column % pairs);
+    return amplitude * (column < pairs ? std::cos(angle) : std::sin(angle));
+  });
+}
+
+void rope(const Step& step, const Plan& /*plan*/) {
+  const int head_size = step.options<op::Rope>().head_size;
+  const Tensor& x = step.inputs[0];
+  const Tensor& table = step.inputs[1];
+  const int64_t pairs = table.width() / 2;
+  fill_rows(step, [&](int64_t row, int64_t column) {
+    const int64_t i = column % head_size;
+    if (i >= 2 * pairs) return at(x, row, column);
+    const double partner = i < pairs ? -at(x, row, column + pairs) : at(x, row, column - pairs);
+    return at(x, row, column) * at(table, row, i % pairs) + partner * at(table, row, pairs + i % pairs);
+  });
+}
+
 }  // namespace ingot::reference

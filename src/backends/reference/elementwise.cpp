@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numbers>
 
 #include "backends/reference/kernels.h"
 
@@ -65,6 +66,36 @@ double apply(op::MathFunction function, double x) {
 }
 
 }  // namespace
+
+double activate(op::Activation activation, double x) {
+  using enum op::Activation;
+  switch (activation) {
+    case kNone: return x;
+    case kSilu: return x / (1 + std::exp(-x));
+    case kGelu: return x / 2 * (1 + std::erf(x / std::numbers::sqrt2));
+    case kGeluTanh:
+      return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+    case kRelu: return std::max(x, 0.0);
+    case kSigmoid: return 1 / (1 + std::exp(-x));
+    case kTanh: return std::tanh(x);
+  }
+  return x;
+}
+
+void unary(const Step& step, const Plan& /*plan*/) {
+  const auto options = step.options<op::Unary>();
+  fill_rows(step, [&](int64_t row, int64_t column) {
+    return activate(options.activation, at(step.inputs[0], row, column) * options.scale + options.shift);
+  });
+}
+
+void gated(const Step& step, const Plan& /*plan*/) {
+  const op::Activation activation = step.options<op::Gated>().activation;
+  const Tensor& x = step.inputs[0];
+  fill_rows(step, [&](int64_t row, int64_t i) {
+    return activate(activation, at(x, row, 2 * i)) * at(x, row, 2 * i + 1);
+  });
+}
 
 void binary(const Step& step, const Plan& /*plan*/) {
   const Arithmetic arithmetic = step.options<op::Binary>().arithmetic;

@@ -175,4 +175,16 @@ void fused_attention(Planner& planner, const Step& step, const Plan& plan) {
   AttentionStep(planner, step, plan).plan();
 }
 
+void rotary(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  launch_elements(
+      planner, step, "rotary", 2, {},
+      {step.outputs[0].elements() / 2, step.inputs[1].width(), step.options<op::Rotary>().amplitude});
+}
+
+void rope(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  const Tensor& x = step.inputs[0];
+  launch_elements(planner, step, "rope", 2, {},
+                  {x.elements(), x.width(), step.options<op::Rope>().head_size, step.inputs[1].width() / 2});
+}
+
 }  // namespace ingot::gpu

@@ -36,23 +36,43 @@ using Kernel = void (*)(Planner&, const Step&, const Plan&);
 // Null if there is none.
 Kernel find_kernel(std::string_view op);
 
+// Each lies in the file that is named as its op's header in ir/ops/.
+void rotary(Planner& planner, const Step& step, const Plan& plan);
+void rope(Planner& planner, const Step& step, const Plan& plan);
 void fused_attention(Planner& planner, const Step& step, const Plan& plan);
-void fused_linear(Planner& planner, const Step& step, const Plan& plan);
-void causal_conv(Planner& planner, const Step& step, const Plan& plan);
-void gated_delta(Planner& planner, const Step& step, const Plan& plan);
-void mixture(Planner& planner, const Step& step, const Plan& plan);
+void depthwise(Planner& planner, const Step& step, const Plan& plan);
+void relative_attention(Planner& planner, const Step& step, const Plan& plan);
+void unary(Planner& planner, const Step& step, const Plan& plan);
+void gated(Planner& planner, const Step& step, const Plan& plan);
+void binary(Planner& planner, const Step& step, const Plan& plan);
+void math(Planner& planner, const Step& step, const Plan& plan);
+void where(Planner& planner, const Step& step, const Plan& plan);
+void patches(Planner& planner, const Step& step, const Plan& plan);
+void pool(Planner& planner, const Step& step, const Plan& plan);
 void moves(Planner& planner, const Step& step, const Plan& plan);
 void iota(Planner& planner, const Step& step, const Plan& plan);
 void gather(Planner& planner, const Step& step, const Plan& plan);
 void scatter(Planner& planner, const Step& step, const Plan& plan);
+void fused_linear(Planner& planner, const Step& step, const Plan& plan);
+void embed(Planner& planner, const Step& step, const Plan& plan);
+void mixture(Planner& planner, const Step& step, const Plan& plan);
+void norm(Planner& planner, const Step& step, const Plan& plan);
+void matmul(Planner& planner, const Step& step, const Plan& plan);
+void attend(Planner& planner, const Step& step, const Plan& plan);
+void causal_conv(Planner& planner, const Step& step, const Plan& plan);
+void gated_delta(Planner& planner, const Step& step, const Plan& plan);
 void reduce(Planner& planner, const Step& step, const Plan& plan);
 void cumulate(Planner& planner, const Step& step, const Plan& plan);
 void softmax(Planner& planner, const Step& step, const Plan& plan);
 void top_k(Planner& planner, const Step& step, const Plan& plan);
-void matmul(Planner& planner, const Step& step, const Plan& plan);
-void attend(Planner& planner, const Step& step, const Plan& plan);
-void patches(Planner& planner, const Step& step, const Plan& plan);
-void pool(Planner& planner, const Step& step, const Plan& plan);
+void sample(Planner& planner, const Step& step, const Plan& plan);
+void slice(Planner& planner, const Step& step, const Plan& plan);
+void unfold(Planner& planner, const Step& step, const Plan& plan);
+void take_rows(Planner& planner, const Step& step, const Plan& plan);
+
+// Launches a shader that reads the step's inputs, and gives each element of its result to one invocation.
+void launch_elements(Planner& planner, const Step& step, std::string_view shader, size_t inputs,
+                     std::vector<Word> constants, std::vector<Word> parameters);
 
 struct SoftmaxRows {
   Region scores;

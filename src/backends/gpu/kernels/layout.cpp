@@ -19,25 +19,6 @@ std::vector<Word> selection_parameters(const Step& step, int64_t count) {
   return {count, x[1], indices[1], x[2], strides[0], strides[1], strides[2]};
 }
 
-// Those of window.glsl.
-std::vector<Word> window_parameters(const Step& step, const op::Window& window) {
-  const Shape &x = step.inputs[0].shape, &y = step.outputs[0].shape;
-  return {element_count(y),
-          x[1],
-          x[2],
-          x[3],
-          y[1],
-          y[2],
-          window.taps(),
-          window.size[1],
-          window.stride[0],
-          window.stride[1],
-          window.dilation[0],
-          window.dilation[1],
-          window.before[0],
-          window.before[1]};
-}
-
 }  // namespace
 
 void moves(Planner& planner, const Step& step, const Plan& /*plan*/) {
@@ -52,7 +33,7 @@ void iota(Planner& planner, const Step& step, const Plan& /*plan*/) {
 
 void gather(Planner& planner, const Step& step, const Plan& /*plan*/) {
   const Tensor& y = step.outputs[0];
-  planner.launch_over(y.elements(), {.shader = "gather_along",
+  planner.launch_over(y.elements(), {.shader = "gather",
                                      .parameters = selection_parameters(step, y.elements()),
                                      .reads = {step.inputs[1].region, step.inputs[0].region},
                                      .writes = {y.region}});
@@ -62,29 +43,11 @@ void scatter(Planner& planner, const Step& step, const Plan& /*plan*/) {
   const Tensor& y = step.outputs[0];
   const int64_t lines = y.shape[0] * y.shape[2];
   launch_move(planner, step, whole_move(step));
-  planner.launch_over(lines, {.shader = "scatter_along",
+  planner.launch_over(lines, {.shader = "scatter",
                               .constants = {step.options<op::Scatter>().accumulate, y.dtype == DType::kI32},
                               .parameters = selection_parameters(step, lines),
                               .reads = {step.inputs[1].region, step.inputs[2].region},
                               .writes = {y.region}});
-}
-
-void patches(Planner& planner, const Step& step, const Plan& /*plan*/) {
-  planner.launch_over(step.outputs[0].elements(),
-                      {.shader = "patches",
-                       .parameters = window_parameters(step, step.options<op::Patches>().window),
-                       .reads = {step.inputs[0].region},
-                       .writes = {step.outputs[0].region}});
-}
-
-void pool(Planner& planner, const Step& step, const Plan& /*plan*/) {
-  const auto options = step.options<op::Pool>();
-  planner.launch_over(step.outputs[0].elements(),
-                      {.shader = "pool",
-                       .constants = {options.maximum, static_cast<bool>(step.input(1))},
-                       .parameters = window_parameters(step, options.window),
-                       .reads = {step.inputs[0].region, step.input(1).region},
-                       .writes = {step.outputs[0].region}});
 }
 
 }  // namespace ingot::gpu

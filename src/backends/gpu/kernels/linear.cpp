@@ -260,4 +260,17 @@ void fused_linear(Planner& planner, const Step& step, const Plan& /*plan*/) {
             .y = step.outputs[0].region});
 }
 
+void embed(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  const Tensor& y = step.outputs[0];
+  const Matrix& matrix = matrix_of(step.inputs[1]);
+  for (const Matrix::Part& part : matrix.parts) {
+    planner.launch_over(y.rows() * ceil_div(y.width(), 4),
+                        {.shader = "embed",
+                         .constants = weight_constants(part.packing),
+                         .parameters = {y.rows(), part.first_row, part.packing.rows, matrix.packing().rows},
+                         .reads = {part.codes(), part.scales(), part.offsets(), step.inputs[0].region},
+                         .writes = {y.region}});
+  }
+}
+
 }  // namespace ingot::gpu

@@ -44,13 +44,12 @@ function(shader name)
   return(PROPAGATE words rows compiled)
 endfunction()
 
-foreach(name add_splits attention attention_merge binary causal_conv delta_scan depthwise embed gather matmul
+foreach(name add_splits attention attention_merge binary causal_conv copy_rows delta_scan depthwise embed matmul
              mixture_combine mixture_group read_all rope rotary sample_scan unary unfold)
   shader(${name})
 endforeach()
 # Those that only imported models need.
-foreach(name cumulate gather_along iota math matmul_dense move patches pool reduce_axis scatter_along softmax top_k
-             where)
+foreach(name cumulate gather iota math matmul_dense move patches pool reduce_axis scatter softmax top_k where)
   shader(${name})
 endforeach()
 # These reduce through shared memory, or as NAME_subgroups through subgroup operations.
