@@ -6,8 +6,6 @@
 namespace ingot::conformance {
 namespace {
 
-using Schedule = std::vector<std::vector<Run>>;
-
 enum class Mask : uint8_t { kCausal, kNone, kReadOnly };
 
 struct AttentionSpec {

@@ -60,7 +60,7 @@ Format format_named(std::string_view name);
 // A format's name as one part of a case's name: "int4_128_offset".
 std::string label(Format format);
 
-void add_small_cases(std::vector<Case>& cases);
+void add_row_cases(std::vector<Case>& cases);
 void add_tensor_cases(std::vector<Case>& cases);
 void add_executorch_cases(std::vector<Case>& cases);
 void add_linear_cases(std::vector<Case>& cases);

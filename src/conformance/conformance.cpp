@@ -1,147 +1,14 @@
 #include "conformance/conformance.h"
 
 #include <cmath>
-#include <deque>
-#include <map>
 
 #include "backends/reference/reference_backend.h"
 #include "conformance/builder.h"
+#include "conformance/player.h"
 #include "ir/verifier.h"
-#include "runtime/executable.h"
 
 namespace ingot::conformance {
 namespace {
-
-constexpr int64_t kSlots = 4;  // more than any case with slot state has sequences
-
-// One row of one result.
-struct Row {
-  std::string origin;
-  int sequence = 0;
-  DType dtype = DType::kF32;
-  Blob bytes;
-};
-
-// Enough for every row, and a few that stay poisoned.
-int64_t pages_for(const std::vector<Invocation>& calls) {
-  std::map<int, int64_t> lengths;
-  for (const Invocation& call : calls) {
-    for (const Run& run : call.batch) lengths[run.sequence] += call.stores ? run.rows : 0;
-  }
-  int64_t pages = 2;
-  for (const auto& [sequence, length] : lengths) pages += ceil_div(length, kPageTokens);
-  return pages;
-}
-
-// Makes the pool hand its pages out in no order.
-void shuffle(PagePool& pool) {
-  PageTable all;
-  INGOT_ASSERT(pool.reserve(all, pool.capacity() * kPageTokens));
-  Builder random("pages");
-  for (size_t left = all.pages.size(); left > 1; --left) {
-    std::swap(all.pages[left - 1], all.pages[random.random_bits() % left]);
-  }
-  pool.truncate(all, 0);
-}
-
-// A scenario on one back end. Its states belong to one group, and any earlier groups stay empty.
-class Player {
- public:
-  Player(Backend& backend, const Scenario& scenario, const std::vector<Invocation>& calls)
-      : scenario_(scenario),
-        calls_(calls),
-        group_(scenario.module.states.empty() ? 0 : scenario.module.states[0].group),
-        instance_(backend, scenario.module,
-                  std::vector<Bytes>(scenario.weights.begin(), scenario.weights.end()),
-                  {.pages = std::vector(group_ + 1, pages_for(calls)),
-                   .slots = kSlots,
-                   .guarded = scenario.guarded}) {
-    shuffle(instance_.pool(group_));
-    for (const Function& function : scenario.module.functions) executables_.emplace_back(instance_, function);
-  }
-
-  // Returns the rows of every result, sequence by sequence, and adds the variants used, even if it throws.
-  std::vector<Row> play(std::set<std::string>& variants) {
-    rewind();
-    for (size_t index = 0; index < calls_.size(); ++index) {
-      const Invocation& call = calls_[index];
-      Executable& executable = executables_[call.function];
-      const std::vector<Tensor>& results =
-          executable.run({call.symbols, {call.arguments.begin(), call.arguments.end()}, make_batch(call)});
-      variants.insert(executable.variants().begin(), executable.variants().end());
-      for (size_t result = 0; result < results.size(); ++result) collect(index, result, results[result]);
-      advance(call);
-    }
-    std::ranges::stable_sort(rows_, {}, &Row::sequence);
-    return std::exchange(rows_, {});
-  }
-
-  void check_guards(Result& result) {
-    if (!instance_.guards_intact()) result.failure = "a kernel wrote outside its tensor";
-  }
-
- private:
-  // Spoils the last play's results, so that a kernel which fails to write them does not pass.
-  void rewind() {
-    for (auto& [sequence, table] : tables_) instance_.pool(group_).truncate(table, 0);
-    tables_.clear();
-    for (const Region& region : std::exchange(collected_, {}))
-      instance_.backend().write(region, Blob(region.size, std::byte{0xff}));
-  }
-
-  Batch make_batch(const Invocation& call) {
-    Batch batch;
-    for (const Run& run : call.batch) {
-      PageTable& table = tables_[run.sequence];
-      if (call.stores) INGOT_ASSERT(instance_.pool(group_).reserve(table, run.rows));
-      batch.push_back({run.rows, std::vector<const PageTable*>(group_, &unused_table_)});
-      batch.back().tables.push_back(&table);
-    }
-    return batch;
-  }
-
-  void advance(const Invocation& call) {
-    if (!call.stores) return;
-    for (const Run& run : call.batch) {
-      PageTable& table = tables_[run.sequence];
-      table.length += run.rows;
-      if (scenario_.window > 0)
-        instance_.pool(group_).forget_before(table, table.length - scenario_.window + 1);
-    }
-  }
-
-  void collect(size_t call, size_t result, const Tensor& tensor) {
-    Blob bytes(tensor.elements() * kElementBytes);
-    if (bytes.empty()) return;
-    instance_.backend().read(tensor.region, bytes);
-    instance_.backend().finish();
-    collected_.push_back(tensor.region.part(0, std::ssize(bytes)));
-
-    const Function& function = scenario_.module.functions[calls_[call].function];
-    const DType dtype = function.values[function.outputs[result]].type.dtype;
-    const int64_t row_bytes = (dtype == DType::kI32 ? 1 : tensor.width()) * kElementBytes;
-    std::vector<int> sequences;
-    for (const Run& run : calls_[call].batch) sequences.insert(sequences.end(), run.rows, run.sequence);
-    sequences.resize(bytes.size() / row_bytes);
-    for (int64_t row = 0; row < std::ssize(sequences); ++row) {
-      const auto start = bytes.begin() + row * row_bytes;
-      rows_.push_back({str("call {}, result {}, row {}", call, result, row),
-                       sequences[row],
-                       dtype,
-                       {start, start + row_bytes}});
-    }
-  }
-
-  const Scenario& scenario_;
-  const std::vector<Invocation>& calls_;
-  int group_;
-  Instance instance_;
-  std::deque<Executable> executables_;
-  std::map<int, PageTable> tables_;
-  PageTable unused_table_;
-  std::vector<Row> rows_;
-  std::vector<Region> collected_;
-};
 
 // Infinite if either row holds a NaN.
 double relative_error(const Row& found, const Row& expected, double typical_value) {
@@ -187,12 +54,16 @@ void compare(const std::vector<Row>& found, const std::vector<Row>& expected, co
   }
 }
 
+void check_guards(Player& player, Result& result) {
+  if (!player.guards_intact()) result.failure = "a kernel wrote outside its tensor";
+}
+
 }  // namespace
 
 const std::vector<Case>& all_cases() {
   static const std::vector<Case> kCases = [] {
     std::vector<Case> cases;
-    add_small_cases(cases);
+    add_row_cases(cases);
     add_tensor_cases(cases);
     add_linear_cases(cases);
     add_attention_cases(cases);
@@ -204,6 +75,12 @@ const std::vector<Case>& all_cases() {
     return cases;
   }();
   return kCases;
+}
+
+const Case& case_named(std::string_view name) {
+  const auto found = std::ranges::find(all_cases(), name, &Case::name);
+  INGOT_ASSERT(found != all_cases().end());
+  return *found;
 }
 
 struct Trial::Prepared {
@@ -231,11 +108,11 @@ Result Trial::run(Backend& backend, int repeats) const {
       found = player.play(result.variants);
       compare(found, prepared_->expected, scenario, "the reference", result);
     }
-    player.check_guards(result);
+    check_guards(player, result);
     if (!scenario.regrouped_calls.empty()) {
       Player regrouped(backend, scenario, scenario.regrouped_calls);
       compare(found, regrouped.play(result.variants), scenario, "the same row in other batches", result);
-      regrouped.check_guards(result);
+      check_guards(regrouped, result);
     }
   } catch (const std::exception& error) {
     result.failure = error.what();

@@ -19,6 +19,8 @@ struct Case {
 };
 
 const std::vector<Case>& all_cases();
+// It must be in the table.
+const Case& case_named(std::string_view name);
 
 // One run of a case.
 struct Result {

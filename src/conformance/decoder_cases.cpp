@@ -6,8 +6,6 @@
 namespace ingot::conformance {
 namespace {
 
-using Schedule = std::vector<std::vector<Run>>;
-
 constexpr int64_t kVocabulary = 200;
 constexpr int64_t kWidth = 96;
 constexpr int64_t kHidden = 172;

@@ -4,8 +4,6 @@
 namespace ingot::conformance {
 namespace {
 
-using Schedule = std::vector<std::vector<Run>>;
-
 // Calls the latest function, whose inputs have these widths, in mixed batches; and again on the same rows,
 // one whole sequence at a time.
 void scan_calls(Builder& b, const std::vector<int64_t>& widths) {

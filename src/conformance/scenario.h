@@ -25,6 +25,9 @@ struct Run {
   int64_t rows = 0;
 };
 
+// The batches of successive calls.
+using Schedule = std::vector<std::vector<Run>>;
+
 struct Invocation {
   int function = 0;
   std::vector<int64_t> symbols;

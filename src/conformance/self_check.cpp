@@ -107,10 +107,9 @@ Verdicts Verdicts::from_json(const Json& json) {
 std::vector<Case> self_check_cases() {
   std::vector<Case> cases;
   for (const Excerpt& excerpt : kExcerpts) {
-    const auto whole = std::ranges::find(all_cases(), excerpt.name, &Case::name);
-    INGOT_ASSERT(whole != all_cases().end());
-    cases.push_back({whole->name, [whole, &excerpt](Builder& b) {
-                       whole->build(b);
+    const Case& whole = case_named(excerpt.name);
+    cases.push_back({whole.name, [&whole, &excerpt](Builder& b) {
+                       whole.build(b);
                        b.scenario.calls.resize(excerpt.calls);
                        b.scenario.regrouped_calls.clear();
                      }});

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/error.h"
 #include "base/parallel.h"
 #include "quant/block.h"
 
@@ -108,14 +107,14 @@ void gather_rows(const PackedMatrix& from, Plane plane, int64_t first_row, std::
   }
 }
 
-void repack(const PackedMatrix& from, int64_t first_row, const Packing& to, std::byte* data) {
-  INGOT_ASSERT(from.packing.format == to.format && from.packing.columns == to.columns);
-  INGOT_ASSERT(first_row + to.rows <= from.packing.rows);
+void repack(const PackedMatrix& from, Layout layout, std::byte* data) {
+  Packing to = from.packing;
+  to.layout = layout;
   const int64_t rows_per_megabyte = round_up(ceil_div(1 << 20, to.row_bytes()), kPanelRows);
   parallel_for(to.rows, rows_per_megabyte, [&](int64_t first, int64_t last) {
     for (int64_t row = first; row < last; ++row) {
       for (const auto plane : {codes, scales, offsets}) {
-        copy(from.data, plane(from.packing, first_row + row), data, plane(to, row));
+        copy(from.data, plane(from.packing, row), data, plane(to, row));
       }
     }
   });

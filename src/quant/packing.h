@@ -28,7 +28,7 @@ int64_t plane_row_bytes(const Packing& packing, Plane plane);
 // Fills `to` with whole rows of one plane, from `first_row` on, in the order of Layout::kRows.
 void gather_rows(const PackedMatrix& from, Plane plane, int64_t first_row, std::span<std::byte> to);
 
-// Fills `data` with the rows of `from` that start at `first_row`, packed as `to`. Uses all cores.
-void repack(const PackedMatrix& from, int64_t first_row, const Packing& to, std::byte* data);
+// Fills `data` with the same matrix in another layout. Uses all cores.
+void repack(const PackedMatrix& from, Layout layout, std::byte* data);
 
 }  // namespace ingot

@@ -48,14 +48,15 @@ std::vector<Layer> layers_of(const Module& module) {
   return layers;
 }
 
-}  // namespace
-
+// Whether the back end can run the node, as it is or fused.
 bool can_run(const Backend& backend, const Node& node) {
   if (node.op == op::Reshape::kName || node.op == op::View::kName || backend.supports(node.op)) return true;
   if (node.op == op::Linear::kName) return backend.supports(op::FusedLinear::kName);
   return (node.op == op::Attention::kName || node.op == op::Remember::kName) &&
          backend.supports(op::FusedAttention::kName);
 }
+
+}  // namespace
 
 Placement::Placement(Backend& first, const Module& module, const std::vector<int64_t>& state_bytes,
                      int64_t working_bytes)

@@ -5,9 +5,6 @@
 
 namespace ingot {
 
-// Whether the back end can run the node, as it is or fused.
-bool can_run(const Backend& backend, const Node& node);
-
 // Device 0 is the one that was asked for, and each further one is the Backend::overflow of the one before.
 // Layers fill them in order. A node goes where its layer is, and moves on if that device lacks its op.
 class Placement {

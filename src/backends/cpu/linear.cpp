@@ -159,7 +159,7 @@ Matrix::Matrix(const PackedMatrix& source) : LoadedMatrix(source.packing), packe
   if (source.packing.layout == Layout::kPanels) return;
   packed.packing.layout = Layout::kPanels;
   repacked = allocate_streamed(packed.packing.bytes());
-  repack(source, 0, packed.packing, repacked->data());
+  repack(source, Layout::kPanels, repacked->data());
   packed.data = repacked->data();
 }
 

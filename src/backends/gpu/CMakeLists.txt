@@ -13,7 +13,7 @@ ingot_component(metal
   USES gpu
   PRIVATE ${CMAKE_DL_LIBS})
 ingot_component(vulkan
-  SOURCES vulkan/adapter.cpp vulkan/api.cpp vulkan/commands.cpp vulkan/memory.cpp vulkan/pipeline_cache.cpp
-          vulkan/queue.cpp vulkan/vulkan.cpp
+  SOURCES vulkan/adapter.cpp vulkan/api.cpp vulkan/commands.cpp vulkan/memory.cpp vulkan/pipeline.cpp
+          vulkan/pipeline_cache.cpp vulkan/queue.cpp vulkan/vulkan.cpp
   USES gpu
   PRIVATE Vulkan::Headers ${CMAKE_DL_LIBS})

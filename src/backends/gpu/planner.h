@@ -5,6 +5,7 @@
 #include <map>
 
 #include "backends/gpu/device.h"
+#include "backends/gpu/hazards.h"
 
 namespace ingot::gpu {
 

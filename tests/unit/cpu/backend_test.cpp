@@ -60,9 +60,7 @@ class Watched : public HostBackend {
 };
 
 std::vector<Result> check(Backend& backend, std::string_view name) {
-  const auto& cases = conformance::all_cases();
-  return conformance::check(
-      backend, cases.at(std::ranges::find(cases, name, &conformance::Case::name) - cases.begin()));
+  return conformance::check(backend, conformance::case_named(name));
 }
 
 TEST(Conformance, RunsEveryVariantAndThenTheBaseline) {

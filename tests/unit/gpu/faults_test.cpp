@@ -16,6 +16,7 @@ namespace ingot {
 namespace {
 
 using conformance::Case;
+using conformance::case_named;
 using conformance::Trial;
 using conformance::Verdicts;
 using testing::IsSubstring;
@@ -23,12 +24,6 @@ using testing::IsSubstring;
 // The whole self-check runs these too.
 constexpr std::string_view kMatvec = "linear/int4_32/panels/1x576x384/rms";
 constexpr std::string_view kMatmul = "linear/int4_32/panels/33x576x66/rms_huge";
-
-Case case_named(std::string_view name) {
-  const auto found = std::ranges::find(conformance::all_cases(), name, &Case::name);
-  INGOT_ASSERT(found != conformance::all_cases().end());
-  return *found;
-}
 
 class Gpu : public testing::Test {
  public:

@@ -15,17 +15,12 @@ namespace ingot {
 namespace {
 
 using conformance::Case;
+using conformance::case_named;
 using conformance::Trial;
 using testing::IsSubstring;
 
 constexpr std::string_view kMatvec = "linear/int4_32/panels/1x576x384/rms";
 constexpr const char* kMacs[] = {"apple", "amd", "intel", "virtual", "catalina"};
-
-const Case& case_named(std::string_view name) {
-  const auto found = std::ranges::find(conformance::all_cases(), name, &Case::name);
-  INGOT_ASSERT(found != conformance::all_cases().end());
-  return *found;
-}
 
 class Metal : public Simulated {
  public:

@@ -52,9 +52,7 @@ class Sharing : public testing::Test {
   ~Sharing() override { set_notice_handler(nullptr); }
 
   static conformance::Trial trial(std::string_view name) {
-    const auto found = std::ranges::find(conformance::all_cases(), name, &conformance::Case::name);
-    INGOT_ASSERT(found != conformance::all_cases().end());
-    return conformance::Trial(*found);
+    return conformance::Trial(conformance::case_named(name));
   }
 
   std::string notices;

@@ -67,20 +67,11 @@ TEST(Packing, LayoutsConvertWithoutLoss) {
     const Packing rows{named(name), Layout::kRows, 37, 300}, panels{named(name), Layout::kPanels, 37, 300};
     const std::vector<std::byte> original = encode_matrix(values, rows);
     std::vector<std::byte> there(panels.bytes()), back(rows.bytes());
-    repack({rows, original.data()}, 0, panels, there.data());
+    repack({rows, original.data()}, Layout::kPanels, there.data());
     EXPECT_TRUE(there == encode_matrix(values, panels)) << name;
-    repack({panels, there.data()}, 0, rows, back.data());
+    repack({panels, there.data()}, Layout::kRows, back.data());
     EXPECT_TRUE(back == original) << name;
   }
-}
-
-TEST(Packing, RepacksSomeRows) {
-  const std::vector<float> values = bell_curve(40 * 64);
-  const Packing whole{named("int4/32"), Layout::kPanels, 40, 64},
-      part{named("int4/32"), Layout::kPanels, 19, 64};
-  std::vector<std::byte> found(part.bytes());
-  repack({whole, encode_matrix(values, whole).data()}, 5, part, found.data());
-  EXPECT_TRUE(found == encode_matrix(std::span(values).subspan(5 * 64), part));
 }
 
 TEST(Packing, PanelsInterleaveFourBytesOfSixteenRows) {

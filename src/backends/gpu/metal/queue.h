@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "backends/gpu/hazards.h"
 #include "backends/gpu/metal/adapter.h"
 #include "backends/gpu/metal/pipeline.h"
 

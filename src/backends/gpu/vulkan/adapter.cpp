@@ -112,6 +112,7 @@ std::string identity_of(const VkPhysicalDeviceProperties& device) {
   return identity;
 }
 
+// A bad value fails rather than refuses, since --device auto takes a refusal to mean that there is no driver.
 bool wants_minimum_limits() {
   const std::optional<std::string> setting = environment("INGOT_VULKAN_LIMITS");
   if (setting && *setting != "minimum")

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/gpu/hazards.h"
 #include "backends/gpu/vulkan/commands.h"
 #include "backends/gpu/vulkan/memory.h"
 

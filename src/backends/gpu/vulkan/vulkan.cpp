@@ -1,5 +1,6 @@
 #include "backends/gpu/vulkan/vulkan.h"
 
+#include "backends/gpu/vulkan/pipeline.h"
 #include "backends/gpu/vulkan/pipeline_cache.h"
 #include "backends/gpu/vulkan/queue.h"
 

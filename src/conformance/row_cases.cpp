@@ -1,4 +1,4 @@
-// The ops that need neither a matrix product nor state, each on its own.
+// The ops that work a row at a time, with neither a matrix product nor state. Each is on its own.
 #include <cmath>
 
 #include "conformance/builder.h"
@@ -126,7 +126,7 @@ void add_elementwise_cases(std::vector<Case>& cases) {
 
 }  // namespace
 
-void add_small_cases(std::vector<Case>& cases) {
+void add_row_cases(std::vector<Case>& cases) {
   add_elementwise_cases(cases);
   for (const NormSpec& spec : {
            NormSpec{"rms", 576, 576},
