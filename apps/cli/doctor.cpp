@@ -1,8 +1,6 @@
 // Examines the machine. The findings are JSON, which doctor_text.cpp puts into words.
 #include <sys/utsname.h>
 
-#include <fstream>
-
 #include "backends/cpu/machine.h"
 #include "backends/gpu/shaders/table.h"
 #include "backends/gpu_check.h"
@@ -25,29 +23,15 @@ std::string system_name() {
   return str("{} {} {}", system.sysname, system.release, system.machine);
 }
 
-// Empty where the system has no such file.
-std::string cpu_info(std::string_view key) {
-  std::ifstream file("/proc/cpuinfo");
-  for (std::string line; std::getline(file, line);) {
-    if (line.starts_with(key)) return std::string(trim(std::string_view(line).substr(line.find(':') + 1)));
-  }
-  return "";
-}
-
 Json examine_cpu(int threads) {
-  const std::string flags = str(" {} {} ", cpu_info("flags"), cpu_info("Features"));
-  Names features, kernels;
-  for (const char* feature :
-       {"avx2", "fma", "f16c", "bmi2", "avx_vnni", "avx512f", "avx512_vnni", "asimd", "asimddp", "i8mm"}) {
-    if (flags.find(str(" {} ", feature)) != std::string::npos) features.emplace_back(feature);
-  }
+  Names kernels;
   for (const cpu::Kernels* usable : cpu::usable_kernels())
     kernels.emplace_back(*usable->variant == '\0' ? "baseline" : usable->variant);
   const OpenedDevice opened = open_measured({"cpu", threads});
   return Json::Object{{"device", opened.backend->description()},
-                      {"name", cpu_info("model name")},
+                      {"name", cpu::processor_name()},
                       {"free_memory", opened.free_memory},
-                      {"features", Json::list(features)},
+                      {"features", Json::list(cpu::processor_features())},
                       {"kernels", Json::list(kernels)}};
 }
 

@@ -1,10 +1,7 @@
 #include "backends/registry.h"
 
-#include <unistd.h>
-
-#include <fstream>
-
 #include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/machine.h"
 #include "backends/gpu_check.h"
 #include "backends/platforms.h"
 #include "backends/reference/reference_backend.h"
@@ -13,26 +10,6 @@
 
 namespace ingot {
 namespace {
-
-// The number after `key` in a file that has a name and a number on each line.
-std::optional<int64_t> listed_number(const char* path, std::string_view key) {
-  std::ifstream file(path);
-  std::string name, rest;
-  for (int64_t number = 0; file >> name >> number; std::getline(file, rest)) {
-    if (name == key) return number;
-  }
-  return std::nullopt;
-}
-
-int64_t available_host_memory() {
-  const std::optional<int64_t> kibibytes = listed_number("/proc/meminfo", "MemAvailable:");
-  const int64_t available =
-      kibibytes ? *kibibytes * 1024 : ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
-  int64_t limit = 0;  // the file says "max" if the container has none
-  std::ifstream("/sys/fs/cgroup/memory.max") >> limit;
-  if (limit == 0) return available;
-  return std::min(available, limit - listed_number("/sys/fs/cgroup/memory.stat", "anon").value_or(0));
-}
 
 std::shared_ptr<const gpu::Driver> driver_for(gpu::Platform platform, const DeviceRequest& request) {
   return request.driver ? request.driver : load_driver(platform);
@@ -49,7 +26,7 @@ struct Candidate {
 };
 
 Candidate cpu_candidate(int threads) {
-  return {kHostTitle, available_host_memory(), false, [threads] { return make_cpu_backend(threads); }};
+  return {kHostTitle, cpu::available_memory(), false, [threads] { return make_cpu_backend(threads); }};
 }
 
 int64_t usable_memory(const gpu::Properties& device) {
@@ -76,7 +53,7 @@ Candidate gpu_candidate(const std::shared_ptr<const gpu::Driver>& driver, size_t
 
 Candidate named_candidate(std::string_view name, const DeviceRequest& request) {
   if (name == "cpu") return cpu_candidate(request.threads);
-  if (name == "reference") return {kHostTitle, available_host_memory(), false, make_reference_backend};
+  if (name == "reference") return {kHostTitle, cpu::available_memory(), false, make_reference_backend};
   const size_t colon = name.find(':');
   const auto index = colon == std::string::npos ? 0 : parse_integer(name.substr(colon + 1));
   for (const gpu::Platform platform : {gpu::Platform::kVulkan, gpu::Platform::kMetal}) {

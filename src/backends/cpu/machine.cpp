@@ -7,11 +7,13 @@
 #elif defined(__APPLE__)
 #include <sys/sysctl.h>
 #endif
+#include <unistd.h>
 
 #include <fstream>
 #include <set>
 
 #include "base/parallel.h"
+#include "base/strings.h"
 
 namespace ingot::cpu {
 namespace {
@@ -34,7 +36,52 @@ bool has_dot_product() { return (::getauxval(AT_HWCAP) & 1 << 20) != 0; }
 bool has_i8mm() { return (::getauxval(AT_HWCAP2) & 1 << 13) != 0; }
 #endif
 
+// The number after `key` in a file that has a name and a number on each line.
+std::optional<int64_t> listed_number(const char* path, std::string_view key) {
+  std::ifstream file(path);
+  std::string name, rest;
+  for (int64_t number = 0; file >> name >> number; std::getline(file, rest)) {
+    if (name == key) return number;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+std::string processor_name() {
+#ifdef __APPLE__
+  char name[256] = {};
+  size_t size = sizeof(name) - 1;
+  return ::sysctlbyname("machdep.cpu.brand_string", name, &size, nullptr, 0) == 0 ? name : "";
+#else
+  std::ifstream file("/proc/cpuinfo");
+  for (std::string line; std::getline(file, line);) {
+    if (line.starts_with("model name")) return std::string(trim(line.substr(line.find(':') + 1)));
+  }
+  return "";
+#endif
+}
+
+std::vector<std::string> processor_features() {
+  std::vector<std::string> features;
+  [[maybe_unused]] const auto add = [&](const char* name, bool present) {
+    if (present) features.emplace_back(name);
+  };
+#ifdef __x86_64__
+  add("avx2", __builtin_cpu_supports("avx2"));
+  add("fma", __builtin_cpu_supports("fma"));
+  add("f16c", __builtin_cpu_supports("f16c"));
+  add("bmi2", __builtin_cpu_supports("bmi2"));
+  add("avx_vnni", __builtin_cpu_supports("avxvnni"));
+  add("avx512f", __builtin_cpu_supports("avx512f"));
+  add("avx512_vnni", __builtin_cpu_supports("avx512vnni"));
+#elif defined(__aarch64__)
+  add("asimd", true);
+  add("asimddp", has_dot_product());
+  add("i8mm", has_i8mm());
+#endif
+  return features;
+}
 
 std::vector<const Kernels*> usable_kernels() {
   std::vector<const Kernels*> usable;
@@ -93,6 +140,16 @@ int physical_cores() {
 #else
   return available_cores();
 #endif
+}
+
+int64_t available_memory() {
+  const std::optional<int64_t> kibibytes = listed_number("/proc/meminfo", "MemAvailable:");
+  const int64_t available =
+      kibibytes ? *kibibytes * 1024 : ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
+  int64_t limit = 0;  // the file says "max" if the container has none
+  std::ifstream("/sys/fs/cgroup/memory.max") >> limit;
+  if (limit == 0) return available;
+  return std::min(available, limit - listed_number("/sys/fs/cgroup/memory.stat", "anon").value_or(0));
 }
 
 }  // namespace ingot::cpu

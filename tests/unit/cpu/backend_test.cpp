@@ -127,6 +127,15 @@ TEST(CpuBackend, QuantizingDoesNotHideANan) {
   EXPECT_EQ(executable.profile(call).at(0).kernel, "linear int4/32 16x64");
 }
 
+TEST(CpuBackend, ListsTheFeaturesThatItsKernelsNeed) {
+  const std::map<std::string, std::string> renamed = {{"neon_dot", "asimddp"}, {"neon_i8mm", "i8mm"}};
+  for (const cpu::Kernels* kernels : cpu::usable_kernels()) {
+    const std::string variant = kernels->variant;
+    const std::string feature = renamed.contains(variant) ? renamed.at(variant) : variant;
+    EXPECT_EQ(std::ranges::count(cpu::processor_features(), feature), variant.empty() ? 0 : 1) << variant;
+  }
+}
+
 TEST(CpuBackend, ChoosesAndChecksItsThreads) {
   EXPECT_TRUE(make_cpu_backend(3)->description().ends_with(", 3 threads)"));
   EXPECT_GE(cpu::physical_cores(), 1);
