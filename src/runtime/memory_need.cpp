@@ -2,14 +2,27 @@
 
 #include <algorithm>
 
+#include "ir/ops/mixture.h"
+
 namespace ingot {
 namespace {
+
+// Each visit of a token to an expert has an input, a hidden row and an answer.
+int64_t expert_bytes(const Function& function, const Node& node, std::span<const int64_t> symbols) {
+  const auto mixture = match<op::Mixture>(&node);
+  if (!mixture) return 0;
+  const auto size = [&](op::Mixture::Input input, size_t axis) {
+    return function.values[node.inputs[input]].type.shape[axis].evaluate(symbols);
+  };
+  const int64_t visits = size(op::Mixture::kX, 0) * mixture->active();
+  return visits * (2 * size(op::Mixture::kX, 1) + size(op::Mixture::kDown, 1)) * kElementBytes;
+}
 
 // The bytes that the most demanding node reads and writes, weights aside.
 int64_t widest_node(const Function& function, std::span<const int64_t> symbols) {
   int64_t widest = 0;
   for (const Node& node : function.nodes) {
-    int64_t bytes = 0;
+    int64_t bytes = expert_bytes(function, node, symbols);
     for (const auto* ids : {&node.inputs, &node.outputs}) {
       for (const ValueId id : *ids) {
         if (id == kAbsent || function.values[id].weight >= 0) continue;

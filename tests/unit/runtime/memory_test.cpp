@@ -2,6 +2,8 @@
 
 #include <random>
 
+#include "ir/ops/mixture.h"
+#include "runtime/memory_need.h"
 #include "runtime/memory_plan.h"
 #include "runtime/page_pool.h"
 #include "runtime/plan.h"
@@ -32,6 +34,26 @@ TEST(MemoryPlan, AChainNeedsRoomForTwoBlocks) {
   chain.reserve(50);
   for (size_t step = 0; step < 50; ++step) chain.push_back({1024, step, step + 1});
   EXPECT_EQ(plan_memory(chain).bytes, 2048);
+}
+
+TEST(MemoryNeed, CountsEachVisitToAnExpert) {
+  constexpr int64_t kTokens = 512, kWidth = 64, kHidden = 32, kExperts = 16;
+  const auto working_bytes = [&](int chosen) {
+    Module module;
+    Function function;
+    const auto matrix = [&](int64_t rows, int64_t columns) {
+      module.weights.push_back({"experts", {rows, columns}, Packing{.rows = rows, .columns = columns}});
+      return use_weight(module, function, static_cast<int>(module.weights.size()) - 1);
+    };
+    const Dim tokens = add_symbol(function, "tokens", kTokens);
+    append(module, function, op::Mixture{.chosen = chosen},
+           {add_input(function, "x", {DType::kF32, {tokens, kWidth}}),
+            add_input(function, "logits", {DType::kF32, {tokens, kExperts}}),
+            matrix(kExperts * 2 * kHidden, kWidth), matrix(kExperts * kWidth, kHidden)});
+    return memory_need(module, {}, function, std::array{kTokens}).working;
+  };
+  // What the CPU's kernel keeps for seven more visits of each token.
+  EXPECT_GE(working_bytes(8) - working_bytes(1), 7 * kTokens * (2 * kWidth + kHidden) * kElementBytes);
 }
 
 TEST(PagePool, ReservesAllOrNothing) {
