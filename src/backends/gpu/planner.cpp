@@ -76,7 +76,7 @@ void Planner::launch(const Launch& launch) {
   for (const auto* regions : {&launch.reads, &launch.writes}) {
     for (const Region& region : *regions) {
       if (region.size > device().largest_binding) {
-        refuse("{} can bind {} at most, and this needs {}. Use a smaller --context or --device cpu",
+        refuse("{} can bind {} at most, and this needs {}. Use a smaller input or --context, or --device cpu",
                device().name, human_bytes(device().largest_binding), human_bytes(region.size));
       }
       dispatch.bindings.push_back(
@@ -87,7 +87,7 @@ void Planner::launch(const Launch& launch) {
   for (const Word word : launch.parameters) dispatch.parameters.push_back(word.bits);
   for (size_t axis = 0; axis < launch.groups.size(); ++axis) {
     if (launch.groups[axis] > kMostGroups)
-      refuse("{} cannot take so many rows at once. Give it fewer", device().name);
+      refuse("{} cannot take so many rows at once. Use a smaller input or --device cpu", device().name);
     dispatch.groups[axis] = static_cast<uint32_t>(launch.groups[axis]);
   }
   dispatch.after_barrier = hazards_.add(launch.reads, launch.writes);

@@ -9,7 +9,7 @@
 #include "backends/gpu_check.h"
 #include "backends/registry.h"
 #include "base/notice.h"
-#include "conformance/builder.h"
+#include "conformance/graph.h"
 #include "gpu/faulty_device.h"
 
 namespace ingot {
@@ -182,6 +182,31 @@ TEST_F(Gpu, AMatrixIsCutToFitItsBindings) {
   for (const auto& result :
        conformance::check(*backend(), case_named("linear/f16/panels/1x172x1038/rms_gated")))
     EXPECT_EQ(result.failure, "");
+}
+
+// A convolution of one channel, whose patches are `taps` times as large as its sound.
+Case long_convolution(int64_t samples, int64_t taps) {
+  return {"long", [=](conformance::Builder& b) {
+            conformance::Graph g(b);
+            const op::Window window{{1, taps}, {1, 1}, {1, 1}, {0, taps - 1}, {0, 0}};
+            const ValueId patches = b.add(op::Patches{window}, {g.floats({1, 1, samples, 1})});
+            const ValueId y = b.add(op::Linear{}, {patches, b.matrix({.rows = 1, .columns = taps})});
+            g.check(op::View{{samples}}, {y});
+            b.scenario.guarded = false;
+          }};
+}
+
+TEST_F(Gpu, PatchesBeyondABindingAreRefused) {
+  faults.properties.largest_binding = 1000 * 25 * kElementBytes;
+  EXPECT_EQ(Trial(long_convolution(1000, 25)).run(*backend()).failure, "");
+  EXPECT_PRED_FORMAT2(IsSubstring, "Use a smaller input or --context, or --device cpu",
+                      Trial(long_convolution(1001, 25)).run(*backend()).failure);
+}
+
+TEST_F(Gpu, MoreRowsThanAGridHoldsAreRefused) {
+  constexpr int64_t kTileRows = 32;
+  EXPECT_PRED_FORMAT2(IsSubstring, "so many rows at once. Use a smaller input or --device cpu",
+                      Trial(long_convolution(gpu::kMostGroups * kTileRows + 1, 1)).run(*backend()).failure);
 }
 
 // Parts have 512 rows in both matrices, which neither expert's rows divide.
