@@ -3,14 +3,15 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBEDIT REQUIRED IMPORTED_TARGET libedit)
 
 add_executable(ingot
-  bench.cpp call.cpp engine_flags.cpp export.cpp inspect.cpp logits_file.cpp main.cpp model_argument.cpp output.cpp profile_table.cpp
-  cache.cpp flags.cpp overwrite.cpp
-  run.cpp serve.cpp suggestion.cpp tensor_dump.cpp tokenize.cpp transcribe.cpp transcript_printer.cpp
-  chat.cpp chat_history.cpp chat_input.cpp chat_printer.cpp chat_settings.cpp sampling_flags.cpp
-  doctor.cpp doctor_text.cpp executorch/aliases.cpp executorch/conventions.cpp executorch/translation.cpp)
+  bench.cpp cache.cpp call.cpp chat.cpp chat_history.cpp chat_input.cpp chat_printer.cpp chat_settings.cpp
+  device_flags.cpp doctor.cpp doctor_text.cpp engine_flags.cpp export.cpp flags.cpp inspect.cpp main.cpp
+  mlc_flags.cpp model_argument.cpp output.cpp overwrite.cpp profile_table.cpp run.cpp safetensors_writer.cpp
+  serve.cpp suggestion.cpp tensor_dump.cpp tokenize.cpp transcribe.cpp transcript_printer.cpp
+  executorch/aliases.cpp executorch/conventions.cpp executorch/translation.cpp)
 target_include_directories(ingot PRIVATE ${PROJECT_SOURCE_DIR}/apps)
-target_link_libraries(ingot PRIVATE ingot_backends ingot_compiler ingot_engine ingot_hub ingot_server ingot_speech ingot_tasks CLI11::CLI11)
-target_link_libraries(ingot PRIVATE ingot_call ingot_chat ingot_locate PkgConfig::LIBEDIT)
+target_link_libraries(ingot PRIVATE
+  ingot_backends ingot_call ingot_chat ingot_compiler ingot_engine ingot_hub ingot_locate ingot_server
+  ingot_speech ingot_tasks CLI11::CLI11 PkgConfig::LIBEDIT)
 ingot_warnings(ingot)
 
 # Parsing arguments takes no time, and CLI11 compiles three times as fast unoptimized.

@@ -1,6 +1,7 @@
 #include <chrono>
 #include <random>
 
+#include "cli/device_flags.h"
 #include "cli/model_argument.h"
 #include "cli/output.h"
 #include "cli/profile_table.h"

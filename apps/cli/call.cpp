@@ -1,13 +1,15 @@
 #include <chrono>
 
 #include "base/strings.h"
+#include "cli/device_flags.h"
 #include "cli/model_argument.h"
 #include "cli/output.h"
 #include "cli/overwrite.h"
 #include "cli/profile_table.h"
-#include "cli/tensor_dump.h"
+#include "cli/safetensors_writer.h"
 #include "compiler/readers/safetensors.h"
 #include "tasks/call/callable.h"
+#include "tasks/task_kind.h"
 
 namespace ingot::cli {
 namespace {
@@ -64,10 +66,7 @@ Json call_once(CallSession& session, const Signature& signature, const std::stri
     report.set(signature.outputs[index].name,
                Json::Object{{"dtype", name_of(result.type)}, {"shape", Json::list(result.shape)}});
   }
-  if (output != nullptr) {
-    AtomicFile written(*output);
-    write_safetensors(written, named);
-  }
+  if (output != nullptr) SafetensorsWriter(*output).write_all(named);
   return report;
 }
 
@@ -103,7 +102,9 @@ void execute(const CallCommand& command) {
     refuse("give one --input and one --output for each call");
   for (const std::string& output : command.outputs)
     refuse_to_overwrite("--output", output, command.model, command.inputs);
-  const CallableModel model(artifact_path(command.model, command.device));
+  const Path path = artifact_path(command.model, command.device);
+  task_kind(Artifact(path));  // refuses the task of a later version as such
+  const CallableModel model(path);
   CallSession session(model, open_device(command.device, model.memory_bytes()));
 
   Json::Array calls;

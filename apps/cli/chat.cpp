@@ -6,8 +6,8 @@
 #include "cli/chat_printer.h"
 #include "cli/chat_settings.h"
 #include "cli/engine_flags.h"
+#include "cli/mlc_flags.h"
 #include "cli/output.h"
-#include "cli/sampling_flags.h"
 #include "cli/suggestion.h"
 
 namespace ingot::cli {
@@ -99,8 +99,7 @@ class Chat {
     if (path.empty() || path == "-") refuse("/audio needs the name of a file");
     auto samples = std::make_shared<const std::vector<float>>(audio::read_all(*audio::open_file(path)));
     if (samples->empty()) refuse("{}: holds no sound. Give another file", path.string());
-    notice("{:.1f} s of audio will go with the next message.",
-           static_cast<double>(samples->size()) / audio::kSampleRate);
+    notice("{:.1f} s of audio will go with the next message.", audio::seconds_of(std::ssize(*samples)));
     clips_.push_back(std::move(samples));
   }
 
@@ -114,7 +113,7 @@ class Chat {
         history_.prepare(question, request, std::min({limit, kAnswerRoom, context / 4 + 1}));
     AnswerPiece whole = stream(
         chat, engine_.submit({.prompt = chat.prompt,
-                              .sampling = with_flags(engine_.model().defaults().sampling, settings_.sampling),
+                              .sampling = overridden(engine_.model().defaults().sampling, settings_.sampling),
                               .max_new_tokens = limit,
                               .stop_tokens = stop_tokens_}));
     if (InterruptWatch::interrupted()) {

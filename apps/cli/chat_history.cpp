@@ -1,5 +1,8 @@
 #include "cli/chat_history.h"
 
+#include <algorithm>
+#include <ranges>
+
 #include "base/notice.h"
 
 namespace ingot::cli {
@@ -30,9 +33,13 @@ PreparedChat ChatHistory::prepare(const Question& question, const ChatRequest& s
            alone.prompt.tokens.size(), context_, context_ < context_limit_ ? ", or raise --context" : "");
   }
   // What remains must be computed again, so make room for more than this one turn.
-  size_t dropped = 0;
-  while (dropped < turns_.size() && room(chat) < 2 * answer_tokens)
-    chat = prepare_from(++dropped, question, settings);
+  const auto candidates = std::views::iota(size_t{0}, turns_.size());
+  const auto is_too_few = [&](size_t turns) {
+    return room(prepare_from(turns, question, settings)) < 2 * answer_tokens;
+  };
+  const auto dropped =
+      static_cast<size_t>(std::ranges::partition_point(candidates, is_too_few) - candidates.begin());
+  chat = prepare_from(dropped, question, settings);
   if (dropped > 0) {
     notice("The context of {} tokens is full, so the oldest {} dropped.", context_,
            dropped == 1 ? "turn is" : str("{} turns are", dropped));

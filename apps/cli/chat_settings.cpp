@@ -2,19 +2,19 @@
 
 #include "base/error.h"
 #include "base/strings.h"
-#include "cli/sampling_flags.h"
+#include "text/sampler.h"
 #include "text/stop_strings.h"
 
 namespace ingot::cli {
 namespace {
 
-constexpr std::pair<std::string_view, std::optional<float> SamplingFlags::*> kRealKeys[] = {
-    {"temperature", &SamplingFlags::temperature},
-    {"top_p", &SamplingFlags::top_p},
-    {"min_p", &SamplingFlags::min_p},
-    {"repetition_penalty", &SamplingFlags::repetition_penalty},
-    {"presence_penalty", &SamplingFlags::presence_penalty},
-    {"frequency_penalty", &SamplingFlags::frequency_penalty}};
+constexpr std::pair<std::string_view, std::optional<float> SamplingOverrides::*> kRealKeys[] = {
+    {"temperature", &SamplingOverrides::temperature},
+    {"top_p", &SamplingOverrides::top_p},
+    {"min_p", &SamplingOverrides::min_p},
+    {"repetition_penalty", &SamplingOverrides::repetition_penalty},
+    {"presence_penalty", &SamplingOverrides::presence_penalty},
+    {"frequency_penalty", &SamplingOverrides::frequency_penalty}};
 
 float real_number(std::string_view key, const std::string& value) {
   char* end = nullptr;
@@ -58,7 +58,7 @@ void assign(ChatSettings& settings, std::string_view key, std::string_view value
 }  // namespace
 
 void ChatSettings::validate() const {
-  with_flags({}, sampling);
+  overridden({}, sampling);
   const StopStrings checked(stops);
 }
 

@@ -7,7 +7,7 @@ namespace ingot::cli {
 
 // What /set changes.
 struct ChatSettings {
-  SamplingFlags sampling;
+  SamplingOverrides sampling;
   std::optional<int64_t> max_tokens;
   std::vector<std::string> stops;
   std::optional<bool> thinking;

@@ -6,22 +6,14 @@
 #include <string>
 #include <vector>
 
+#include "locate/export_flags.h"
+#include "tasks/sampling_overrides.h"
+
 namespace ingot::cli {
 
 // A model, and how to export it if it is a checkpoint.
-struct ModelFlags {
+struct ModelFlags : ExportFlags {
   std::string model;
-  std::string quant;
-  std::optional<int> group_size;
-  bool offsets = false;
-  bool uniform = false;
-  std::string embedding_quant;
-  std::optional<int> embedding_group_size;
-  std::string encoder_quant;
-  std::optional<int> encoder_group_size;
-  std::string tokenizer;
-  std::string params;
-  std::string target;
   std::string metadata;
 };
 
@@ -69,18 +61,6 @@ struct ExportRequest {
   std::string gguf_file;
 };
 
-// Those that are not given take the model's defaults.
-struct SamplingFlags {
-  std::optional<float> temperature;
-  std::optional<int> top_k;
-  std::optional<float> top_p;
-  std::optional<float> min_p;
-  std::optional<float> repetition_penalty;
-  std::optional<float> presence_penalty;
-  std::optional<float> frequency_penalty;
-  std::optional<uint64_t> seed;
-};
-
 // What only the command lines of ExecuTorch's runners can say.
 struct RunnerFlags {
   bool active = false;
@@ -96,7 +76,7 @@ struct RunCommand {
   ModelFlags model;
   DeviceFlags device;
   TextFlags text;
-  SamplingFlags sampling;
+  SamplingOverrides sampling;
   std::optional<std::string> tokens;
   std::optional<std::string> system;
   std::optional<std::string> audio;
@@ -117,7 +97,7 @@ struct ChatCommand {
   ModelFlags model;
   DeviceFlags device;
   EngineFlags engine;
-  SamplingFlags sampling;
+  SamplingOverrides sampling;
   std::optional<std::string> system;
   std::optional<int64_t> max_new_tokens;
   std::vector<std::string> stops;

@@ -7,9 +7,6 @@
 
 namespace ingot::cli {
 
-// The flags with MLC LLM's spellings turned into Ingot's. Gives a notice for each that has no effect here.
-EngineFlags in_own_terms(EngineFlags flags);
-
 // What other models of the same process take.
 struct Neighbours {
   int64_t host_bytes = 0;   // promised to those on the CPU, which the system counts only once it is used
@@ -20,7 +17,8 @@ struct Neighbours {
 // A model with its draft, and then its engine.
 class LoadedEngine {
  public:
-  // `workload` holds unless --mode names another. Nothing is on a device until start().
+  // The flags are in_own_terms(), and `workload` holds unless --mode names another. Nothing is on a device
+  // until start().
   LoadedEngine(ModelFile file, const EngineFlags& flags, Workload workload);
   LoadedEngine(const LoadedEngine&) = delete;
   LoadedEngine& operator=(const LoadedEngine&) = delete;

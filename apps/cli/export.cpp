@@ -3,7 +3,9 @@
 #include "cli/output.h"
 #include "cli/overwrite.h"
 #include "tasks/call/callable.h"
+#include "tasks/language_model.h"
 #include "tasks/speech/transcriber_table.h"
+#include "tasks/task_kind.h"
 
 namespace ingot::cli {
 namespace {
@@ -67,7 +69,7 @@ std::optional<std::string> text_to_check(const ExportCommand& command) {
 
 void execute(const ExportCommand& command) {
   if (command.output.empty()) refuse("--output is empty. Name the file to write");
-  const ExportOptions options = export_options(command.source);
+  const ExportOptions options = options_of(command.source);
   if (!command.check_text.empty())
     refuse_to_overwrite("--output", command.output, command.source, {command.check_text});
   const std::optional<std::string> text = text_to_check(command);
@@ -78,9 +80,10 @@ void execute(const ExportCommand& command) {
   const size_t size = artifact.file().bytes().size();
   Report report{Json::Object{{"file", command.output}, {"bytes", size}},
                 str("{}: {}. ", command.output, human_bytes(size))};
-  if (is_callable(artifact)) {
+  const TaskKind kind = task_kind(artifact);
+  if (kind == TaskKind::kCall) {
     describe_callable_model(CallableModel(command.output), report);
-  } else if (is_speech_model(artifact)) {
+  } else if (transcribes(kind)) {
     describe_speech_model(artifact, report);
   } else {
     describe_language_model(LanguageModel(command.output), report);

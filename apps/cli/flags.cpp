@@ -107,7 +107,7 @@ void add_text_flags(CLI::App& app, TextFlags& flags) {
       ->type_name("FILE");
 }
 
-void add_sampling_flags(CLI::App& app, SamplingFlags& flags) {
+void add_sampling_flags(CLI::App& app, SamplingOverrides& flags) {
   for (CLI::Option* option : {
            add_optional(app, "--temperature", flags.temperature, "0 takes the likeliest token"),
            add_optional(app, "--top-k", flags.top_k, "Keep this many tokens; 0 keeps all"),

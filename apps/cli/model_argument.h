@@ -1,16 +1,17 @@
-// What the commands make of the flags that they share.
+// From MODEL and the flags of an export to an .ingot file.
 #pragma once
 
+#include "artifact/artifact.h"
 #include "cli/commands.h"
 #include "locate/locate.h"
-#include "tasks/language_model.h"
 
 namespace ingot::cli {
 
 // As locate_model(), but the name of an ExecuTorch program stands for the export beside it.
 Path locate(const std::string& model);
 
-ExportOptions export_options(const ModelFlags& flags);
+// As export_options(), with what ExecuTorch's --metadata adds.
+ExportOptions options_of(const ModelFlags& flags);
 // The .ingot file that MODEL stands for, exported on first use in the layout that suits the device.
 Path artifact_path(const ModelFlags& flags, const DeviceFlags& device = {"cpu"});
 
@@ -23,12 +24,5 @@ struct ModelFile {
 };
 // As artifact_path(), for a command that can use another tokenizer than the file's.
 ModelFile model_file(ModelFlags flags, const DeviceFlags& device);
-
-std::unique_ptr<Backend> open_device(const DeviceFlags& flags, int64_t bytes_needed = 0);
-// Says which device it took.
-LanguageSession open_session(const LanguageModel& model, const DeviceFlags& flags, Capacity capacity);
-
-// Refuses unless exactly one of the flags was given.
-std::string read_text(const TextFlags& flags);
 
 }  // namespace ingot::cli

@@ -1,5 +1,6 @@
 #include "cli/overwrite.h"
 
+#include "base/error.h"
 #include "cli/model_argument.h"
 
 namespace ingot::cli {

@@ -1,14 +1,13 @@
-#include "artifact/text_task.h"
+#include "audio/source.h"
 #include "base/notice.h"
 #include "base/strings.h"
+#include "cli/device_flags.h"
 #include "cli/executorch/conventions.h"
-#include "cli/logits_file.h"
 #include "cli/model_argument.h"
 #include "cli/output.h"
 #include "cli/overwrite.h"
-#include "cli/sampling_flags.h"
-#include "tasks/speech/prompted/ask.h"
-#include "tasks/speech/transcriber_table.h"
+#include "cli/safetensors_writer.h"
+#include "cli/text_flags.h"
 #include "text/text_stream.h"
 
 namespace ingot::cli {
@@ -21,6 +20,8 @@ void check_flags(const RunCommand& command) {
   if (command.system && (command.raw || command.tokens)) {
     refuse("--system needs the chat template, which --raw and --tokens leave out. Drop one of them");
   }
+  if (command.audio && (command.tokens || command.raw || command.system))
+    refuse("--audio goes with only text as the prompt. Drop --tokens, --raw and --system");
   if (command.audio == "-" && command.text.prompt_file == "-")
     refuse("standard input can be read only once. Give the question with --prompt");
   if (std::ranges::find(command.stops, "") != command.stops.end())
@@ -53,6 +54,25 @@ std::vector<Token> text_prompt(const LanguageModel& model, const ModelFile& file
   if (command.system) messages.emplace_back(Json::Object{{"role", "system"}, {"content", *command.system}});
   messages.emplace_back(Json::Object{{"role", "user"}, {"content", text}});
   return model.chat_prompt(std::move(messages));
+}
+
+Prompt audio_prompt(const LanguageModel& model, const RunCommand& command, const std::string& question) {
+  if (!model.hears()) refuse("{} takes only text. Drop --audio", model.name());
+  if (!command.audio)
+    refuse("{} answers questions about audio. Add --audio, or use `ingot transcribe`", command.model.model);
+  check_question_about_audio(command);
+  const auto source = audio::open_file(*command.audio, {.allow_raw = command.runner.active});
+  auto samples = std::make_shared<const std::vector<float>>(audio::read_all(*source));
+  if (samples->empty()) refuse("{}: holds no sound. Give a recording to ask about", source->name());
+  const double seconds = audio::seconds_of(std::ssize(*samples));
+  Prompt prompt = model.question_about(std::move(samples), question);
+  if (const int64_t tokens = prompt.clips[0].tokens; tokens >= model.context_limit()) {
+    refuse(
+        "{:.0f} s of audio take {} tokens, and the model's context holds {}. Cut the audio, or use `ingot "
+        "transcribe`",
+        seconds, tokens, model.context_limit());
+  }
+  return prompt;
 }
 
 // Collects the answer and, unless JSON is wanted, shows it as it comes: as text or, without a tokenizer, as
@@ -94,11 +114,12 @@ double report_phase(std::string_view phase, int64_t tokens, double seconds) {
   return rate;
 }
 
-void report(const RunCommand& command, const std::vector<Token>& prompt, const Generation& generation,
+void report(const RunCommand& command, std::vector<Token> prompt, const Generation& generation,
             const std::string& text, const std::string& device) {
   const double prefill_rate = report_phase("Prefill", std::ssize(prompt), generation.prefill_seconds);
   const double decode_rate = report_phase("Decode", generation.decode_steps, generation.decode_seconds);
   if (!command.json) return;
+  for (Token& token : prompt) token = std::max(token, -1);  // audio
   const Json result =
       Json::Object{{"text", text},
                    {"prompt_tokens", Json::list(prompt)},
@@ -108,46 +129,6 @@ void report(const RunCommand& command, const std::vector<Token>& prompt, const G
                    {"prefill_tokens_per_second", prefill_rate},
                    {"decode_tokens_per_second", decode_rate}};
   print_line("{}", result.dump());
-}
-
-void check_audio_flags(const RunCommand& command) {
-  const RunnerFlags& runner = command.runner;
-  if (command.repeat > 1 || runner.num_bos > 0 || runner.num_eos > 0 || runner.seq_len)
-    refuse("--repeat, --num_iters, --num_bos, --num_eos and --seq_len do not go with audio. Drop them");
-  if (command.warmup > 0) notice("--warmup: has no effect with audio, which is heard once");
-}
-
-void answer_about_audio(const Artifact& artifact, const RunCommand& command, const std::string& question) {
-  if (artifact.task()["kind"] != Json(text_task::kHearingKind))
-    refuse("{} only turns speech into text. Use `ingot transcribe` with an audio file", command.model.model);
-  if (!command.audio)
-    refuse("{} answers questions about audio. Add --audio, or use `ingot transcribe`", command.model.model);
-  if (command.tokens || command.raw || command.system || command.context || command.int8_cache ||
-      !command.logits.empty())
-    refuse(
-        "--audio goes with only text as the prompt. Drop --tokens, --raw, --system, --context, "
-        "--int8-cache and --logits");
-  if (command.runner.stream || command.runner.timestamps.value_or("none") != "none")
-    refuse("an answer has no times, and its audio is read whole. Drop --streaming and --timestamps");
-  check_audio_flags(command);
-  refuse_features(command);
-  const std::unique_ptr<audio::Source> source =
-      audio::open_file(*command.audio, {.allow_raw = command.runner.active});
-  GenerateOptions options;
-  options.sampling = with_flags({.temperature = 0}, command.sampling);
-  options.max_new_tokens = command.max_new_tokens.value_or(LanguageModel::kDefaultAnswerTokens);
-  std::string text;
-  const AudioAnswer answer =
-      ask_about_audio(artifact, std::bind_front(open_device, command.device), *source, question, options,
-                      command.ignore_eos, command.stops, [&](const std::string& piece) {
-                        text += piece;
-                        if (!command.json) print(piece);
-                      });
-  if (!command.json && !text.ends_with('\n')) print("\n");
-  if (answer.generation.finish == Finish::kLength && !command.max_new_tokens)
-    notice("The answer was cut after {} tokens", answer.generation.tokens.size());
-  notice("Prompt tokens: {}", answer.prompt.size());
-  report(command, answer.prompt, answer.generation, text, answer.device);
 }
 
 // The runs that --warmup and --repeat put before the one that is printed.
@@ -169,26 +150,24 @@ void rehearse(const RunCommand& command, Decoder& decoder, std::span<const Token
 void execute(const RunCommand& given) {
   const RunCommand command = with_runner_defaults(given);
   if (command.runner.active && !command.text.prompt && !command.text.prompt_file && !command.tokens) {
-    check_audio_flags(command);
     execute(as_transcription(command));
     return;
   }
   // Whatever can be refused without the model comes first, since getting that may take minutes.
   check_flags(command);
-  with_flags({}, command.sampling);
-  std::vector<Token> prompt = command.tokens ? parse_ids(*command.tokens) : std::vector<Token>();
+  overridden({}, command.sampling);
+  Prompt prompt{command.tokens ? parse_ids(*command.tokens) : std::vector<Token>()};
   const std::string text = command.tokens ? "" : read_text(command.text);
 
   const ModelFile file = model_file(command.model, command.device);
-  if (const Artifact artifact(file.path, file.assets); is_speech_model(artifact)) {
-    answer_about_audio(artifact, command, text);
-    return;
-  }
   const LanguageModel model(file.path, file.assets);
-  if (command.audio) refuse("{} takes only text. Drop --audio", model.name());
-  if (!command.tokens) prompt = text_prompt(model, file, command, text);
-  model.check_ids(prompt);
-  const int64_t length = std::ssize(prompt);
+  if (command.audio || model.hears()) {
+    prompt = audio_prompt(model, command, text);
+  } else if (!command.tokens) {
+    prompt.tokens = text_prompt(model, file, command, text);
+  }
+  model.check_prompt(prompt);
+  const int64_t length = std::ssize(prompt.tokens);
   std::optional<int64_t> room = command.context;
   if (const auto seq_len = command.runner.seq_len)
     room = std::min(*seq_len, room.value_or(model.context_limit()));
@@ -197,26 +176,29 @@ void execute(const RunCommand& given) {
   const int64_t context = model.choose_context(length, wanted, room);
 
   GenerateOptions options = model.defaults();
-  options.sampling = with_flags(options.sampling, command.sampling);
+  options.sampling = overridden(options.sampling, command.sampling);
   options.max_new_tokens = std::min(wanted, context - length);
   if (file.eos) options.stop_tokens.push_back(*file.eos);
   if (command.ignore_eos) options.stop_tokens.clear();
-  std::optional<LogitsFile> logits;
+  std::optional<SafetensorsWriter> logits;
   if (!command.logits.empty()) {
-    refuse_to_overwrite("--logits", command.logits, command.model, {command.text.prompt_file.value_or("")});
-    logits.emplace(command.logits, length, model.vocabulary());
-    options.on_prompt_logits = [&](std::span<const float> rows) { logits->append(rows); };
+    refuse_to_overwrite("--logits", command.logits, command.model,
+                        {command.text.prompt_file.value_or(""), command.audio.value_or("")});
+    logits.emplace(command.logits).declare({{"logits", {.shape = {length, model.vocabulary()}}}});
+    options.on_prompt_logits = [&](std::span<const float> rows) { logits->append(std::as_bytes(rows)); };
   }
   Answer answer(model, command);
 
   LanguageSession session =
       open_session(model, command.device, {.context = context, .int8_cache = command.int8_cache});
   options.prefill_chunk = session.prefill_chunk();
+  const std::vector<float> embeddings = session.embed(prompt);
+  options.prompt_embeddings = embeddings;
   notice("Prompt tokens: {}", length);
-  rehearse(command, session.decoder(), prompt, options);
+  rehearse(command, session.decoder(), prompt.tokens, options);
   Sequence sequence = session.decoder().new_sequence();
-  const Generation generation =
-      generate(session.decoder(), sequence, prompt, options, [&](Token token) { return answer.push(token); });
+  const Generation generation = generate(session.decoder(), sequence, prompt.tokens, options,
+                                         [&](Token token) { return answer.push(token); });
   answer.finish();
   if (logits) logits->commit();
 
@@ -227,7 +209,7 @@ void execute(const RunCommand& given) {
                ? str(". Raise {} for more", command.runner.seq_len ? "--seq_len" : "--context")
                : "");
   }
-  report(command, prompt, generation, answer.text(), session.decoder().instance().description());
+  report(command, prompt.tokens, generation, answer.text(), session.decoder().instance().description());
 }
 
 }  // namespace ingot::cli

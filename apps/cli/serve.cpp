@@ -3,14 +3,14 @@
 #include <list>
 #include <thread>
 
-#include "artifact/text_task.h"
 #include "backends/registry.h"
 #include "base/notice.h"
 #include "base/strings.h"
 #include "cli/engine_flags.h"
+#include "cli/mlc_flags.h"
 #include "cli/output.h"
 #include "server/service.h"
-#include "tasks/speech/transcriber_table.h"
+#include "tasks/task_kind.h"
 
 namespace ingot::cli {
 namespace {
@@ -32,32 +32,6 @@ void catch_stop_signals() {
       std::signal(SIGINT, SIG_DFL);
     });
   }
-}
-
-void apply_mlc_flags(ServeCommand& command) {
-  const MlcServeFlags& mlc = command.mlc;
-  EngineFlags& engine = command.engine;
-  if (!mlc.embedding_model.empty())
-    refuse("--embedding-model: Ingot does not serve embeddings. Leave it out");
-  if (mlc.debug) notice("--enable-debug and --enable-tracing have no effect: see /metrics.");
-  if (!mlc.prefill_mode.empty())
-    notice("--prefill-mode has no effect: prompts and answers always share steps.");
-  engine.no_prefix_reuse = engine.no_prefix_reuse || mlc.prefix_cache_mode == "disable";
-  if (mlc.speculative_mode == "small_draft") {
-    if (mlc.additional_models.size() != 1 || !engine.draft.empty())
-      refuse("--speculative-mode small_draft needs one draft model. Name it in --additional-models alone");
-    // A compiled library may follow the comma.
-    engine.draft = mlc.additional_models[0].substr(0, mlc.additional_models[0].find(','));
-  } else if (mlc.speculative_mode != "disable") {
-    refuse(
-        "--speculative-mode {} needs heads that Ingot does not load. Use --draft MODEL or --speculate lookup",
-        mlc.speculative_mode);
-  } else if (!mlc.additional_models.empty()) {
-    refuse(
-        "--additional-models needs --speculative-mode small_draft. To serve more models, list them after "
-        "`serve`");
-  }
-  engine = in_own_terms(engine);
 }
 
 // Each value may be a list with commas, or a JSON list as MLC LLM has it.
@@ -126,10 +100,10 @@ std::list<ModelStorage> open_models(const ServeCommand& command) {
     flags.model = name;
     const ModelFile file = model_file(flags, command.device);
     ModelStorage& model = models.emplace_back();
-    const Artifact& artifact = model.speech.emplace(file.path, file.assets);
-    const bool hears = artifact.task()["kind"] == Json(text_task::kHearingKind);
-    if (!is_speech_model(artifact)) model.speech.reset();
-    if (!model.speech || hears) model.text.emplace(file, command.engine, Workload::kShared);
+    const TaskKind kind = task_kind(model.speech.emplace(file.path, file.assets));
+    if (!transcribes(kind)) model.speech.reset();
+    // A model that can do neither is refused as it loads.
+    if (generates(kind) || !transcribes(kind)) model.text.emplace(file, command.engine, Workload::kShared);
   }
   return models;
 }
@@ -185,7 +159,7 @@ int64_t connections_for(const server::Catalog& catalog) {
 
 void execute(const ServeCommand& given) {
   ServeCommand command = given;
-  apply_mlc_flags(command);
+  command.engine = in_own_terms(given.engine, given.mlc);
   server::AccessRules access = access_rules(command);
   std::list<ModelStorage> models = open_models(command);
   server::Catalog catalog = name_models(command);

@@ -1,15 +1,8 @@
 #pragma once
 
-#include <map>
-
-#include "tasks/call/host_tensor.h"
+#include "cli/safetensors_writer.h"
 
 namespace ingot::cli {
-
-using NamedTensors = std::map<std::string, TensorView>;
-
-// Commits the file.
-void write_safetensors(AtomicFile& file, const NamedTensors& tensors);
 
 // Collects float32 tensors for a safetensors file.
 class TensorDump {
@@ -26,7 +19,7 @@ class TensorDump {
     std::vector<float> values;
   };
 
-  AtomicFile file_;
+  SafetensorsWriter file_;
   std::map<std::string, Entry> tensors_;
 };
 

@@ -1,17 +1,17 @@
-#include "artifact/text_task.h"
 #include "cli/model_argument.h"
 #include "cli/output.h"
+#include "cli/text_flags.h"
 #include "compiler/readers/checkpoint.h"
+#include "tasks/loading.h"
 
 namespace ingot::cli {
 namespace {
 
 Tokenizer tokenizer_of(const Path& path) {
   if (!is_artifact(path)) return open_tokenizer(path);
-  const Artifact artifact(path);
-  const std::optional<Bytes> stored = artifact.asset(text_task::kTokenizerAsset);
+  std::optional<Tokenizer> stored = stored_tokenizer(Artifact(path));
   if (!stored) refuse("{} has no tokenizer. Export it with --tokenizer", path.string());
-  return Tokenizer::deserialize(*stored, path.string());
+  return std::move(*stored);
 }
 
 }  // namespace

@@ -4,15 +4,17 @@
 #include <csignal>
 
 #include "artifact/text_task.h"
-#include "audio/mel.h"
+#include "audio/loudness.h"
 #include "base/notice.h"
 #include "base/progress.h"
+#include "cli/device_flags.h"
 #include "cli/model_argument.h"
 #include "cli/output.h"
 #include "cli/overwrite.h"
 #include "cli/tensor_dump.h"
 #include "cli/transcript_printer.h"
 #include "tasks/speech/transcriber_table.h"
+#include "tasks/task_kind.h"
 #include "text/unicode.h"
 
 namespace ingot::cli {
@@ -42,7 +44,7 @@ void check_flags(const TranscribeCommand& command) {
   refuse_to_overwrite("--dump", command.dump, command.model, command.audio);
 }
 
-TranscribeOptions options_of(const TranscribeCommand& command) {
+TranscribeOptions transcribe_options(const TranscribeCommand& command) {
   return {.language = command.language == "auto" ? "" : command.language,
           .translate = command.translate,
           .timestamps = !command.no_timestamps,
@@ -108,14 +110,14 @@ class Job {
           return backend;
         })) {
     if ((command.timed_lists == "token" || command.timed_lists == "all") &&
-        artifact_.task()["kind"] != Json("transcribe_transducer"))
+        task_kind(artifact_) != TaskKind::kTranscribeTransducer)
       refuse("{} gives no times for single tokens. Use --timestamps segment", command.model.model);
     if (command.stream || command.mic) catch_interrupt();
     if (command.mic) notice("Listening. Press Ctrl-C to stop");
   }
 
   void transcribe(audio::Source& source) {
-    TranscribeOptions options = options_of(command_);
+    TranscribeOptions options = transcribe_options(command_);
     std::optional<TensorDump> dump;
     if (!command_.dump.empty())
       options.on_tensor = std::bind_front(&TensorDump::append, &dump.emplace(command_.dump));

@@ -7,7 +7,8 @@
 // Threads    Any thread may use any handle, and several may use one model at once. No handle may be freed
 //            while a call uses it. Callbacks run on the thread of the call, except the notice handler.
 // Growth     A struct that starts with `size` gains fields only at its end; the others never change.
-//            Enumerations gain values. Fill options with their _init function, or pass NULL for the defaults.
+//            Enumerations gain values, and a status that is not known means a failure.
+//            Fill options with their _init function, or pass NULL for the defaults.
 // Text       is UTF-8.
 #ifndef INGOT_INGOT_H
 #define INGOT_INGOT_H
@@ -29,8 +30,10 @@ typedef enum ingot_status {
   INGOT_FAILURE = 2,    // such as a full disk, a lost device or no network
   INGOT_OUT_OF_MEMORY = 3,
   INGOT_CANCELLED = 4,
-  INGOT_BUSY = 5,        // a speech model hears one recording at a time
-  INGOT_UNSUPPORTED = 6  // by this build of the library
+  INGOT_BUSY = 5,         // a speech model hears one recording at a time
+  INGOT_UNSUPPORTED = 6,  // by this build of the library
+  // Never returned. It keeps the type 32 bits wide, with room for later values.
+  INGOT_STATUS_LIMIT = 0x7fffffff
 } ingot_status;
 
 // Why this thread's last failed call failed. It is valid until another fails on this thread.
@@ -63,13 +66,18 @@ void ingot_cancellation_free(ingot_cancellation* cancellation);
 // As the flags of `ingot export`. NULL and 0 stand for a flag that is not given.
 typedef struct ingot_export_options {
   size_t size;
-  const char* quant;  // "f32", "f16", "bf16", "int8" or "int4"
+  const char* quant;  // "f32", "f16", "bf16", "int8", "int6" or "int4"
   const char* embedding_quant;
   const char* encoder_quant;
   const char* tokenizer;  // the path of one to use in place of the checkpoint's
+  const char* params;     // the path of a params.json, for Meta's layout
   const char* target;     // "cpu", "gpu", "vulkan" or "metal"
   int32_t group_size;     // of `quant`
-  int32_t offsets;        // a boolean
+  int32_t embedding_group_size;
+  int32_t encoder_group_size;
+  // Booleans.
+  int32_t offsets;
+  int32_t uniform;
 } ingot_export_options;
 void ingot_export_options_init(ingot_export_options* options, size_t size);
 
@@ -228,6 +236,7 @@ ingot_status ingot_chat_json(ingot_model* model, const char* request, const ingo
 
 // Times are in seconds from the start. Text keeps its leading space, so that pieces concatenate.
 typedef struct ingot_word {
+  size_t size;
   double start;
   double end;
   ingot_text text;
@@ -240,7 +249,7 @@ typedef struct ingot_segment {
   ingot_text text;
   const int32_t* tokens;
   size_t token_count;
-  const ingot_word* words;  // with `word_timestamps`
+  const ingot_word* const* words;  // with `word_timestamps`
   size_t word_count;
 } ingot_segment;
 

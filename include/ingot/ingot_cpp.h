@@ -32,14 +32,13 @@ inline void check(ingot_status status) {
 
 inline std::string_view view(ingot_text text) { return {text.data, text.length}; }
 
+// No part of the interface.
+namespace internal {
+
 template <typename Options, void (*Init)(Options*, size_t)>
 struct Initialized : Options {
   Initialized() { Init(this, sizeof(Options)); }
 };
-using ExportOptions = Initialized<ingot_export_options, ingot_export_options_init>;
-using LoadOptions = Initialized<ingot_load_options, ingot_load_options_init>;
-using GenerateOptions = Initialized<ingot_generate_options, ingot_generate_options_init>;
-using TranscribeOptions = Initialized<ingot_transcribe_options, ingot_transcribe_options_init>;
 
 template <typename Thing, void (*Free)(Thing*)>
 struct Freeing {
@@ -47,13 +46,6 @@ struct Freeing {
 };
 template <typename Thing, void (*Free)(Thing*)>
 using Owned = std::unique_ptr<Thing, Freeing<Thing, Free>>;
-using Outputs = Owned<ingot_outputs, ingot_outputs_free>;
-using Answer = Owned<ingot_answer, ingot_answer_free>;
-using Transcript = Owned<ingot_transcript, ingot_transcript_free>;
-
-// What these throw cancels the call, and comes out of it.
-using OnPiece = std::function<void(const ingot_piece&)>;
-using OnSegment = std::function<void(const ingot_segment&)>;
 
 // Calls a C function whose last argument receives the result.
 template <typename Result, typename Function, typename... Arguments>
@@ -99,61 +91,78 @@ class Relay {
   std::exception_ptr thrown_;
 };
 
+}  // namespace internal
+
+using ExportOptions = internal::Initialized<ingot_export_options, ingot_export_options_init>;
+using LoadOptions = internal::Initialized<ingot_load_options, ingot_load_options_init>;
+using GenerateOptions = internal::Initialized<ingot_generate_options, ingot_generate_options_init>;
+using TranscribeOptions = internal::Initialized<ingot_transcribe_options, ingot_transcribe_options_init>;
+
+using Outputs = internal::Owned<ingot_outputs, ingot_outputs_free>;
+using Answer = internal::Owned<ingot_answer, ingot_answer_free>;
+using Transcript = internal::Owned<ingot_transcript, ingot_transcript_free>;
+
+// What these throw cancels the call, and comes out of it.
+using OnPiece = std::function<void(const ingot_piece&)>;
+using OnSegment = std::function<void(const ingot_segment&)>;
+
 class Cancellation {
  public:
-  Cancellation() : handle_(receive<decltype(handle_)>(ingot_cancellation_create)) {}
+  Cancellation() : handle_(internal::receive<decltype(handle_)>(ingot_cancellation_create)) {}
   void cancel() { ingot_cancel(handle_.get()); }
   const ingot_cancellation* get() const { return handle_.get(); }
 
  private:
-  Owned<ingot_cancellation, ingot_cancellation_free> handle_;
+  internal::Owned<ingot_cancellation, ingot_cancellation_free> handle_;
 };
 
 class Listener {
  public:
   Listener(ingot_model* model, int32_t rate, OnSegment on_segment, TranscribeOptions options)
-      : relay_(std::make_unique<Relay<ingot_segment>>(std::move(on_segment))) {
+      : relay_(std::make_unique<internal::Relay<ingot_segment>>(std::move(on_segment))) {
     relay_->attach(options.on_segment, options.user_data);
-    handle_ = receive<decltype(handle_)>(ingot_listen, model, rate, &options);
+    handle_ = internal::receive<decltype(handle_)>(ingot_listen, model, rate, &options);
   }
 
   void feed(const float* samples, size_t count) {
     relay_->around([&] { check(ingot_listener_feed(handle_.get(), samples, count)); });
   }
   Transcript finish() {
-    return relay_->around([&] { return receive<Transcript>(ingot_listener_finish, handle_.get()); });
+    return relay_->around(
+        [&] { return internal::receive<Transcript>(ingot_listener_finish, handle_.get()); });
   }
 
  private:
-  std::unique_ptr<Relay<ingot_segment>> relay_;
-  Owned<ingot_listener, ingot_listener_free> handle_;
+  std::unique_ptr<internal::Relay<ingot_segment>> relay_;
+  internal::Owned<ingot_listener, ingot_listener_free> handle_;
 };
 
 class Model {
   template <typename Function, typename... Arguments>
   Answer answer(Function function, GenerateOptions& options, OnPiece on_piece, Arguments... arguments) {
-    Relay<ingot_piece> relay(std::move(on_piece));
+    internal::Relay<ingot_piece> relay(std::move(on_piece));
     relay.attach(options.on_piece, options.user_data);
-    return relay.around([&] { return receive<Answer>(function, get(), arguments..., &options); });
+    return relay.around([&] { return internal::receive<Answer>(function, get(), arguments..., &options); });
   }
 
   template <typename Function, typename... Arguments>
   Transcript hear(Function function, TranscribeOptions& options, OnSegment on_segment,
                   Arguments... arguments) {
-    Relay<ingot_segment> relay(std::move(on_segment));
+    internal::Relay<ingot_segment> relay(std::move(on_segment));
     relay.attach(options.on_segment, options.user_data);
-    return relay.around([&] { return receive<Transcript>(function, get(), arguments..., &options); });
+    return relay.around(
+        [&] { return internal::receive<Transcript>(function, get(), arguments..., &options); });
   }
 
  public:
   explicit Model(const std::string& name, const LoadOptions& options = {})
-      : handle_(receive<decltype(handle_)>(ingot_load, name.c_str(), &options)) {}
+      : handle_(internal::receive<decltype(handle_)>(ingot_load, name.c_str(), &options)) {}
 
   ingot_model* get() const { return handle_.get(); }
   const ingot_model_info& info() const { return *ingot_model_get_info(get()); }
 
   Outputs call(const std::vector<ingot_tensor>& inputs) {
-    return receive<Outputs>(ingot_call, get(), inputs.data(), inputs.size());
+    return internal::receive<Outputs>(ingot_call, get(), inputs.data(), inputs.size());
   }
   void reset() { check(ingot_reset(get())); }
 
@@ -185,7 +194,7 @@ class Model {
   }
 
  private:
-  Owned<ingot_model, ingot_model_free> handle_;
+  internal::Owned<ingot_model, ingot_model_free> handle_;
 };
 
 inline void export_model(const std::string& source, const std::string& output,

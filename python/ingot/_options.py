@@ -16,9 +16,13 @@ class ExportOptions(TypedDict, total=False):
     embedding_quant: str
     encoder_quant: str
     tokenizer: PathLike
+    params: PathLike
     target: str
     group_size: int
+    embedding_group_size: int
+    encoder_group_size: int
     offsets: bool
+    uniform: bool
 
 
 class GenerateOptions(TypedDict, total=False):

@@ -1,4 +1,4 @@
-"""What models give, copied out of the library's memory."""
+"""What models give, copied out of the library's memory. Fields go by name only, so that more can come."""
 
 import ctypes
 import json
@@ -8,7 +8,7 @@ from typing import Any, Literal
 FINISH_LENGTH = 2
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Piece:
     """What a token adds to an answer."""
 
@@ -17,13 +17,13 @@ class Piece:
     tokens: list[int]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ToolCall:
     name: str
     arguments: str  # JSON
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Answer:
     text: str
     reasoning: str
@@ -36,14 +36,14 @@ class Answer:
     decode_seconds: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Word:
     start: float
     end: float
     text: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Segment:
     """Times are in seconds. Text keeps its leading space, so that segments concatenate."""
 
@@ -54,7 +54,7 @@ class Segment:
     words: list[Word]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Transcript:
     text: str
     language: str | None
@@ -67,7 +67,11 @@ def read_text(text: Any) -> str:
 
 
 def read_piece(piece: Any) -> Piece:
-    return Piece(read_text(piece.text), read_text(piece.reasoning), piece.tokens[: piece.token_count])
+    return Piece(
+        text=read_text(piece.text),
+        reasoning=read_text(piece.reasoning),
+        tokens=piece.tokens[: piece.token_count],
+    )
 
 
 def read_answer(answer: Any) -> Answer:
@@ -75,7 +79,8 @@ def read_answer(answer: Any) -> Answer:
         text=read_text(answer.text),
         reasoning=read_text(answer.reasoning),
         tool_calls=[
-            ToolCall(call["name"], call["arguments"]) for call in json.loads(read_text(answer.tool_calls))
+            ToolCall(name=call["name"], arguments=call["arguments"])
+            for call in json.loads(read_text(answer.tool_calls))
         ],
         tokens=answer.tokens[: answer.token_count],
         prompt_tokens=answer.prompt_tokens[: answer.prompt_token_count],
@@ -86,10 +91,17 @@ def read_answer(answer: Any) -> Answer:
     )
 
 
+def read_word(word: Any) -> Word:
+    return Word(start=word.start, end=word.end, text=read_text(word.text))
+
+
 def read_segment(segment: Any) -> Segment:
-    words = [Word(word.start, word.end, read_text(word.text)) for word in segment.words[: segment.word_count]]
     return Segment(
-        segment.start, segment.end, read_text(segment.text), segment.tokens[: segment.token_count], words
+        start=segment.start,
+        end=segment.end,
+        text=read_text(segment.text),
+        tokens=segment.tokens[: segment.token_count],
+        words=[read_word(word.contents) for word in segment.words[: segment.word_count]],
     )
 
 

@@ -34,8 +34,8 @@ class Text(Structure):
 class ExportOptions(Structure):
     _fields_ = [
         *SIZE,
-        *fields(c_char_p, "quant embedding_quant encoder_quant tokenizer target"),
-        *fields(c_int32, "group_size offsets"),
+        *fields(c_char_p, "quant embedding_quant encoder_quant tokenizer params target"),
+        *fields(c_int32, "group_size embedding_group_size encoder_group_size offsets uniform"),
     ]
 
 
@@ -101,7 +101,7 @@ class Answer(Structure):
 
 
 class Word(Structure):
-    _fields_ = [*fields(c_double, "start end"), ("text", Text)]
+    _fields_ = [*SIZE, *fields(c_double, "start end"), ("text", Text)]
 
 
 class Segment(Structure):
@@ -110,7 +110,7 @@ class Segment(Structure):
         *fields(c_double, "start end"),
         ("text", Text),
         *TOKENS,
-        *array(Word, "words", "word_count"),
+        *array(POINTER(Word), "words", "word_count"),
     ]
 
 

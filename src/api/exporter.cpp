@@ -7,17 +7,18 @@ namespace ingot::api {
 namespace {
 
 ExportOptions converted(const ingot_export_options& given) {
-  const bool offsets = given.offsets != 0;
-  const std::string quant = or_empty(given.quant), embedding = or_empty(given.embedding_quant),
-                    encoder = or_empty(given.encoder_quant);
-  if (offsets && quant != "int4" && embedding != "int4" && encoder != "int4")
-    refuse("offsets apply to int4. Set quant to that");
-  return {.format = named_format(
-              "--", quant, given.group_size != 0 ? std::optional(given.group_size) : std::nullopt, offsets),
-          .embedding_format = named_format("--embedding-", embedding, {}, offsets),
-          .encoder_format = named_format("--encoder-", encoder, {}, offsets),
-          .layout = layout_for(or_empty(given.target)),
-          .tokenizer = or_empty(given.tokenizer)};
+  const auto if_given = [](int32_t size) { return size != 0 ? std::optional<int>(size) : std::nullopt; };
+  return export_options({.quant = or_empty(given.quant),
+                         .group_size = if_given(given.group_size),
+                         .offsets = given.offsets != 0,
+                         .uniform = given.uniform != 0,
+                         .embedding_quant = or_empty(given.embedding_quant),
+                         .embedding_group_size = if_given(given.embedding_group_size),
+                         .encoder_quant = or_empty(given.encoder_quant),
+                         .encoder_group_size = if_given(given.encoder_group_size),
+                         .tokenizer = or_empty(given.tokenizer),
+                         .params = or_empty(given.params),
+                         .target = or_empty(given.target)});
 }
 
 }  // namespace

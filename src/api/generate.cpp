@@ -1,10 +1,10 @@
 #include <cmath>
-#include <random>
 
 #include "api/model.h"
 #include "base/notice.h"
 #include "tasks/chat/assistant.h"
 #include "tasks/engine/engine.h"
+#include "tasks/sampling_overrides.h"
 #include "text/text_stream.h"
 
 namespace ingot::api {
@@ -13,22 +13,18 @@ namespace {
 constexpr int64_t kDefaultContext = 8192;
 constexpr std::chrono::milliseconds kCancellationInterval{10};
 
-SamplingOptions sampling_of(const ingot_generate_options& given, SamplingOptions options) {
-  const auto take = [](float& setting, double value) {
-    if (!std::isnan(value)) setting = static_cast<float>(value);
+SamplingOverrides sampling_of(const ingot_generate_options& given) {
+  const auto real = [](double value) {
+    return std::isnan(value) ? std::nullopt : std::optional(static_cast<float>(value));
   };
-  // A filter would do nothing to a greedy draw, so asking for one is asking to sample.
-  if (options.temperature == 0 && (given.top_k != -1 || !std::isnan(given.top_p) || !std::isnan(given.min_p)))
-    options.temperature = 1;
-  take(options.temperature, given.temperature);
-  take(options.top_p, given.top_p);
-  take(options.min_p, given.min_p);
-  take(options.repetition_penalty, given.repetition_penalty);
-  take(options.presence_penalty, given.presence_penalty);
-  take(options.frequency_penalty, given.frequency_penalty);
-  if (given.top_k != -1) options.top_k = given.top_k;
-  options.seed = given.seed == -1 ? std::random_device()() : static_cast<uint64_t>(given.seed);
-  return options;
+  return {.temperature = real(given.temperature),
+          .top_k = given.top_k == -1 ? std::nullopt : std::optional(given.top_k),
+          .top_p = real(given.top_p),
+          .min_p = real(given.min_p),
+          .repetition_penalty = real(given.repetition_penalty),
+          .presence_penalty = real(given.presence_penalty),
+          .frequency_penalty = real(given.frequency_penalty),
+          .seed = given.seed == -1 ? std::nullopt : std::optional(static_cast<uint64_t>(given.seed))};
 }
 
 std::vector<std::string> stops_of(const ingot_generate_options& options) {
@@ -172,7 +168,7 @@ class Generator : public LoadedModel {
       refuse("max_new_tokens is {}. Give a number from 0 up, or -1 for no limit", options.max_new_tokens);
     if (request.constraint && options.ignore_eos != 0)
       refuse("ignore_eos: an answer that follows a schema or calls a tool must be able to end");
-    request.sampling = sampling_of(options, model_.defaults().sampling);
+    request.sampling = overridden(model_.defaults().sampling, sampling_of(options));
     if (options.max_new_tokens != -1) request.max_new_tokens = options.max_new_tokens;
     if (options.ignore_eos == 0) request.stop_tokens = model_.defaults().stop_tokens;
     return engine_->submit(std::move(request));

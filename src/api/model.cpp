@@ -1,9 +1,9 @@
 #include "api/model.h"
 
 #include "api/exporter.h"
+#include "artifact/artifact.h"
 #include "backends/registry.h"
-#include "tasks/call/callable.h"
-#include "tasks/speech/transcriber_table.h"
+#include "tasks/task_kind.h"
 
 struct ingot_model {  // NOLINT(readability-identifier-naming)
   std::string name;
@@ -30,9 +30,9 @@ std::shared_ptr<LoadedModel> load(const std::string& name, const ingot_load_opti
   if (options.threads < 0)
     refuse("threads is {}. Give a positive number, or 0 to have it chosen", options.threads);
   const Path path = file_to_load(name, read_export_options(options.export_options), device_in(options));
-  const Artifact artifact(path);
-  if (is_callable(artifact)) return load_callable(path, options);
-  return is_speech_model(artifact) ? load_speech_model(path, options) : load_generator(path, options);
+  const TaskKind kind = task_kind(Artifact(path));
+  if (kind == TaskKind::kCall) return load_callable(path, options);
+  return transcribes(kind) ? load_speech_model(path, options) : load_generator(path, options);
 }
 
 }  // namespace

@@ -66,15 +66,17 @@ void Hearing::show(const ingot_segment& segment) const {
 }
 
 const ingot_segment& Transcript::add(Segment segment) {
-  auto& [kept, words, shown] = entries_.emplace_back(Entry{std::move(segment)});
-  for (const Word& word : kept.words) words.push_back({word.start, word.end, c_text(word.text)});
+  auto& [kept, words, word_list, shown] = entries_.emplace_back(Entry{std::move(segment)});
+  for (const Word& word : kept.words)
+    words.push_back({sizeof(ingot_word), word.start, word.end, c_text(word.text)});
+  for (const ingot_word& word : words) word_list.push_back(&word);
   shown = {.size = sizeof shown,
            .start = kept.start,
            .end = kept.end,
            .text = c_text(kept.text),
            .tokens = kept.tokens.data(),
            .token_count = kept.tokens.size(),
-           .words = words.data(),
+           .words = word_list.data(),
            .word_count = words.size()};
   text_ += kept.text;
   return *segments_.emplace_back(&shown);

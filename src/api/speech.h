@@ -36,6 +36,7 @@ class Transcript : public ingot_transcript {
   struct Entry {
     Segment segment;
     std::vector<ingot_word> words;
+    std::vector<const ingot_word*> word_list;
     ingot_segment shown;
   };
 

@@ -22,8 +22,8 @@ void export_file(const std::string& source, const Path& /*output*/, const ingot_
 
 Path file_to_load(const std::string& name, const ingot_export_options& options,
                   const std::string& /*device*/) {
-  for (const char* wish :
-       {options.quant, options.embedding_quant, options.encoder_quant, options.tokenizer, options.target}) {
+  for (const char* wish : {options.quant, options.embedding_quant, options.encoder_quant, options.tokenizer,
+                           options.params, options.target}) {
     if (!or_empty(wish).empty()) lack_exporter(name);
   }
   const Path path = name;

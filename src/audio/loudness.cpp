@@ -1,6 +1,7 @@
+#include "audio/loudness.h"
+
 #include <algorithm>
 
-#include "audio/mel.h"
 #include "audio/source.h"
 
 namespace ingot::audio {
@@ -24,7 +25,7 @@ double power_of(std::span<const float> samples) {
 
 }  // namespace
 
-size_t quietest_cut(std::span<const float> samples, size_t earliest, size_t latest, size_t multiple) {
+size_t quietest_cut(std::span<const float> samples, size_t earliest, size_t latest) {
   latest = std::min(latest, samples.size());
   size_t cut = latest;
   std::optional<double> least;
@@ -35,7 +36,7 @@ size_t quietest_cut(std::span<const float> samples, size_t earliest, size_t late
       cut = start + (kPause / 2);
     }
   }
-  return cut < multiple ? cut : cut - (cut % multiple);
+  return cut;
 }
 
 bool is_audible(std::span<const float> samples) {

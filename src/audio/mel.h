@@ -37,7 +37,7 @@ struct MelSettings {
   // Whisper and Voxtral.
   static MelSettings relative_floor(int bins);
   // Voxtral Realtime.
-  static MelSettings fixed_floor(int bins, double maximum = 1.5);
+  static MelSettings fixed_floor(int bins);
   // Parakeet.
   static MelSettings per_bin(int bins);
 
@@ -67,12 +67,5 @@ class MelStream {
   struct Impl;
   std::unique_ptr<Impl> impl_;
 };
-
-// Where to cut long audio so that no word is split: the middle of the quietest fifth of a second within
-// samples[earliest, latest), rounded down to a multiple of `multiple` (but never to 0).
-size_t quietest_cut(std::span<const float> samples, size_t earliest, size_t latest, size_t multiple = 1);
-
-// Whether any 20 ms are louder than -60 dB of full scale, a constant offset aside.
-bool is_audible(std::span<const float> samples);
 
 }  // namespace ingot::audio

@@ -22,7 +22,7 @@ Enum read_choice(const Json& stored, std::string_view key, std::span<const char*
   for (size_t index = 0; index < names.size(); ++index) {
     if (name == names[index]) return static_cast<Enum>(index);
   }
-  refuse("mel.{} is '{:.40}', which this version of Ingot does not know", key, name);
+  refuse("mel.{} is '{:.40}', which this version does not know. Update Ingot", key, name);
 }
 
 int read_size(const Json& stored, std::string_view key, int least, int most) {
@@ -41,8 +41,8 @@ double read_number(const Json& stored, std::string_view key, double limit) {
 
 MelSettings MelSettings::relative_floor(int bins) { return {.bins = bins}; }
 
-MelSettings MelSettings::fixed_floor(int bins, double maximum) {
-  return {.bins = bins, .scaling = Scaling::kFixedFloor, .fixed_maximum = maximum};
+MelSettings MelSettings::fixed_floor(int bins) {
+  return {.bins = bins, .scaling = Scaling::kFixedFloor, .fixed_maximum = 1.5};
 }
 
 MelSettings MelSettings::per_bin(int bins) {

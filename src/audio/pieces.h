@@ -1,6 +1,6 @@
 #pragma once
 
-#include "audio/mel.h"
+#include "audio/loudness.h"
 #include "audio/source.h"
 
 namespace ingot::audio {

@@ -52,9 +52,7 @@ class InMemory : public Source {
     position_ += count;
     return count;
   }
-  std::optional<double> seconds() const override {
-    return static_cast<double>(samples_.size()) / kSampleRate;
-  }
+  std::optional<double> seconds() const override { return seconds_of(std::ssize(samples_)); }
   std::string name() const override { return name_; }
 
  private:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -12,6 +13,8 @@
 namespace ingot::audio {
 
 inline constexpr int kSampleRate = 16000;
+
+inline double seconds_of(int64_t samples) { return static_cast<double>(samples) / kSampleRate; }
 
 // Sound as every speech model takes it: 16 kHz, mono, finite, nominally in [-1, 1].
 class Source {

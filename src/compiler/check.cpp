@@ -7,7 +7,7 @@
 #include "base/progress.h"
 #include "compiler/draft_runner.h"
 #include "compiler/sample_texts.h"
-#include "tasks/language_model.h"
+#include "tasks/language_session.h"
 
 namespace ingot {
 namespace {
@@ -70,7 +70,7 @@ void add_passage(const Draft& source, LanguageSession& session, std::span<const 
 CheckResult check_export(const Draft& source, const Path& exported, const std::string& text) {
   const LanguageModel model(exported);
   const std::vector<Token> tokens = tokens_to_check(model, text);
-  model.check_ids(tokens);
+  model.check_prompt({tokens});
   const int64_t length = std::min(kPassageTokens, model.context_limit());
   LanguageSession session(model, make_cpu_backend(0), {length});
   CheckResult result{.on_text = model.has_tokenizer()};

@@ -9,6 +9,8 @@
 #include "compiler/pt2/importer.h"
 #include "compiler/sample_texts.h"
 #include "compiler/weight_writer.h"
+#include "tasks/decoder.h"
+#include "tasks/task_kind.h"
 #include "text/chat_template.h"
 
 namespace ingot {
@@ -61,7 +63,7 @@ Assets embed_text(const Checkpoint& checkpoint, const ExportOptions& options, Js
   return assets;
 }
 
-bool generates_text(const Json& task) { return task["kind"] == Json(text_task::kKind); }
+bool generates_text(const Json& task) { return task["kind"] == Json(name_of(TaskKind::kGenerate)); }
 
 void refuse_what_cannot_apply(const Checkpoint& checkpoint, const Draft& draft, const Json& task,
                               const ExportOptions& options, const std::optional<std::string>& text_to_check) {
@@ -86,8 +88,7 @@ std::vector<Token> calibration_sample(const TextSettings& text, const Draft& dra
   std::vector<Token> tokens = text.tokenizer->encode(calibration_text(), {.add_special = true});
   const std::optional<Token> bos = text.add_bos ? text.tokenizer->find(text.bos_token) : std::nullopt;
   if (bos && !tokens.empty() && tokens[0] != *bos) tokens.insert(tokens.begin(), *bos);
-  const Function& forward = draft.module.functions[0];
-  const int64_t vocabulary = forward.values[forward.outputs[0]].type.shape[1].offset;
+  const int64_t vocabulary = vocabulary_of(draft.module);
   std::erase_if(tokens, [&](Token id) { return id >= vocabulary; });
   tokens.resize(
       std::min<int64_t>({std::ssize(tokens), kMostTokens, task["context_limit"].as_int("context_limit")}));

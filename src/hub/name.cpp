@@ -22,7 +22,7 @@ bool is_identifier(std::string_view text) {
 // A mistyped path such as models/llama.ingot should be reported as a missing file, not sent to the hub.
 bool looks_like_local_file(std::string_view text) {
   constexpr std::array kEndings = {".ingot", ".gguf", ".safetensors", ".json", ".bin",
-                                   ".nemo",  ".pt2",  ".pth",         ".model"};
+                                   ".nemo",  ".pt2",  ".pth",         ".pte",  ".model"};
   return std::ranges::any_of(kEndings, [&](const char* ending) { return text.ends_with(ending); });
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/export.h"
+#include "locate/export_flags.h"
 
 namespace ingot {
 
@@ -9,11 +10,8 @@ namespace ingot {
 Path locate_model(const std::string& model);
 bool is_artifact(const Path& path);
 
-// Nothing if `quant` is empty. `prefix` begins the flags' names, as "--embedding-" does.
-std::optional<Format> named_format(std::string_view prefix, const std::string& quant,
-                                   std::optional<int> group_size, bool offsets);
-// Empty stands for the CPU.
-Layout layout_for(const std::string& target);
+// Refuses flags that name no format, or that cannot go together.
+ExportOptions export_options(const ExportFlags& flags);
 
 // `source` if it is an .ingot file, and otherwise its export, which is made on first use. Unless the user has
 // named a target, that has the layout which suits `device`.

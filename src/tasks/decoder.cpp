@@ -7,10 +7,11 @@ namespace {
 
 const Function& forward_of(const Module& module) {
   const Function* forward = module.find(Decoder::kFunction);
-  if (forward == nullptr || forward->symbols.size() != 2 || forward->outputs.size() != 1) {
-    refuse("this model has no function that generates text. See `ingot inspect` for what it can do");
+  if (forward != nullptr && forward->symbols.size() == 2 && forward->outputs.size() == 1) {
+    const std::vector<Dim>& shape = forward->values[forward->outputs[0]].type.shape;
+    if (shape.size() == 2 && shape[0] == Dim::of_symbol(1) && shape[1].is_constant()) return *forward;
   }
-  return *forward;
+  refuse("it has no function that gives logits");
 }
 
 // Sampling joins the model's own function, so that a step is one program.
@@ -24,10 +25,6 @@ Function with_sampling(const Module& module) {
   return function;
 }
 
-int64_t vocabulary_of(const Function& forward) {
-  return forward.values[forward.outputs[0]].type.shape[1].offset;
-}
-
 int64_t rows_of(const Feed& feed) { return std::max<int64_t>(std::ssize(feed.tokens), 1); }
 
 template <typename T>
@@ -36,6 +33,11 @@ Argument from_host(const std::vector<T>& values) {
 }
 
 }  // namespace
+
+int64_t vocabulary_of(const Module& module) {
+  const Function& forward = forward_of(module);
+  return forward.values[forward.outputs[0]].type.shape[1].offset;
+}
 
 int64_t widest_window(const Module& module, int group) {
   int widest = 0;
@@ -58,7 +60,7 @@ void fail_on_broken_logits(const Backend& backend) {
 Decoder::Decoder(Instance& instance)
     : instance_(instance),
       forward_(instance, with_sampling(instance.module())),
-      vocabulary_(vocabulary_of(forward_of(instance.module()))),
+      vocabulary_(vocabulary_of(instance.module())),
       window_(widest_window(instance.module(), 0)) {}
 
 Sequence Decoder::new_sequence() const { return {std::vector<PageTable>(instance_.groups())}; }

@@ -26,6 +26,9 @@ struct Feed {
   std::span<const op::SampleSettings> outputs;
 };
 
+// The width of the logits. Refuses a module without the function that Decoder calls.
+int64_t vocabulary_of(const Module& module);
+
 // How far back any attention looks in a state group, or 0 for no limit.
 int64_t widest_window(const Module& module, int group);
 

@@ -3,6 +3,8 @@
 #include "artifact/hash.h"
 #include "artifact/text_task.h"
 #include "base/gumbel.h"
+#include "tasks/loading.h"
+#include "tasks/task_kind.h"
 #include "text/chat_template.h"
 
 namespace ingot {
@@ -10,15 +12,6 @@ namespace {
 
 int64_t pages_for(Capacity capacity) {
   return capacity.pages > 0 ? capacity.pages : ceil_div(capacity.context, kPageTokens) * capacity.sequences;
-}
-
-int64_t vocabulary_of(const Module& module) {
-  const Function* forward = module.find(Decoder::kFunction);
-  if (forward != nullptr && forward->symbols.size() == 2 && forward->outputs.size() == 1) {
-    const std::vector<Dim>& shape = forward->values[forward->outputs[0]].type.shape;
-    if (shape.size() == 2 && shape[0] == Dim::of_symbol(1) && shape[1].is_constant()) return shape[1].offset;
-  }
-  refuse("it has no function that gives logits");
 }
 
 SamplingOptions read_sampling(const Json& stored) {
@@ -32,43 +25,24 @@ SamplingOptions read_sampling(const Json& stored) {
           .repetition_penalty = number("repetition_penalty", 1)};
 }
 
-InstanceOptions state_for(const LanguageModel& model, Capacity capacity) {
-  InstanceOptions options{.pages = {pages_for(capacity)},
-                          .slots = capacity.sequences + capacity.spare_slots,
-                          .int8_pages = capacity.int8_cache};
-  if (const std::optional<AudioWindow>& window = model.audio_window())
-    options.pages.push_back(window->pages());
-  return options;
-}
-
-InstanceOptions instance_options(const LanguageModel& model, const Backend& backend, Capacity capacity) {
-  InstanceOptions options = state_for(model, capacity);
-  if (backend.room) options.working_bytes = model.estimate_memory(capacity).working;
-  // A device of its own has copied the weights. The processor computes on the mapped pages.
-  if (backend.is_asynchronous())
-    options.after_loading = [&](Bytes weight) { model.artifact().file().release(weight); };
-  return options;
-}
-
 }  // namespace
 
 LanguageModel::LanguageModel(Path path, Artifact::Replacements assets)
     : artifact_(std::move(path), std::move(assets)) {
   const std::string origin = artifact_.file().path().string();
-  if (artifact_.task()["kind"] == Json(text_task::kHearingKind)) {
-    audio_window_.emplace(artifact_);
-  } else if (artifact_.task()["kind"] != Json(text_task::kKind)) {
-    refuse("{}: does not generate text. See `ingot inspect` for what it does", origin);
-  }
+  const TaskKind kind = task_kind(artifact_);
+  if (kind == TaskKind::kCall)
+    refuse("{}: does not generate text. Run it on tensors with `ingot call`", origin);
+  if (!generates(kind))
+    refuse("{}: only turns speech into text. Use `ingot transcribe` with an audio file", origin);
+  if (kind == TaskKind::kTranscribePrompted) audio_window_.emplace(artifact_);
   try {
     read_task();
   } catch (const InputError& error) {
     refuse("{}: {}. Export the model again", origin, error.what());
   }
-  if (const auto stored = artifact_.asset(text_task::kTokenizerAsset)) {
-    tokenizer_ = Tokenizer::deserialize(*stored, origin);
-    defaults_.token_limit = tokenizer_->size();
-  }
+  tokenizer_ = stored_tokenizer(artifact_);
+  if (tokenizer_) defaults_.token_limit = tokenizer_->size();
 }
 
 void LanguageModel::read_task() {
@@ -81,9 +55,8 @@ void LanguageModel::read_task() {
   add_bos_ = task["add_bos"].as_bool("add_bos");
   defaults_.sampling = read_sampling(task["sampling"]);
   for (const char* key : {"stop_tokens", "end_tokens"}) {
-    if (task[key].is_null()) continue;
-    for (const Json& id : task[key].as_array(key))
-      defaults_.stop_tokens.push_back(static_cast<Token>(id.as_int(key)));
+    if (!task[key].is_null())
+      std::ranges::copy(stored_ids(task, key), std::back_inserter(defaults_.stop_tokens));
   }
 }
 
@@ -150,15 +123,24 @@ Prompt LanguageModel::with_audio(std::span<const Token> tokens,
   return prompt;
 }
 
-void LanguageModel::check_prompt(const Prompt& prompt) const {
-  std::vector<Token> ids = prompt.tokens;
-  for (const Prompt::Clip& clip : prompt.clips) std::fill_n(ids.begin() + clip.position, clip.tokens, 0);
-  check_ids(ids);
+Prompt LanguageModel::question_about(std::shared_ptr<const std::vector<float>> clip,
+                                     std::string_view question) const {
+  INGOT_ASSERT(hears());
+  const Json& task = artifact_.task();
+  std::vector<Token> tokens = stored_ids(task, "before_audio");
+  tokens.push_back(static_cast<Token>(task["audio_token"].as_int("audio_token")));
+  Prompt prompt = with_audio(tokens, std::array{std::move(clip)});
+  for (const Token token : tokenizer().encode(question, {.match_special = false}))
+    prompt.tokens.push_back(token);
+  for (const Token token : stored_ids(task, "after_request")) prompt.tokens.push_back(token);
+  return prompt;
 }
 
-void LanguageModel::check_ids(std::span<const Token> prompt) const {
-  if (prompt.empty()) refuse("the prompt is empty. Give at least one token");
-  for (const Token id : prompt) {
+void LanguageModel::check_prompt(const Prompt& prompt) const {
+  if (prompt.tokens.empty()) refuse("the prompt is empty. Give at least one token");
+  std::vector<Token> ids = prompt.tokens;
+  for (const Prompt::Clip& clip : prompt.clips) std::fill_n(ids.begin() + clip.position, clip.tokens, 0);
+  for (const Token id : ids) {
     if (id >= 0 && id < vocabulary_) continue;
     refuse(
         "the prompt holds the id {}, and the vocabulary of {} has {} tokens. Use the model's own tokenizer",
@@ -181,30 +163,20 @@ int64_t LanguageModel::choose_context(int64_t prompt_tokens, int64_t answer_toke
   return context;
 }
 
+InstanceOptions LanguageModel::state_for(Capacity capacity) const {
+  InstanceOptions options{.pages = {pages_for(capacity)},
+                          .slots = capacity.sequences + capacity.spare_slots,
+                          .int8_pages = capacity.int8_cache};
+  if (audio_window_) options.pages.push_back(audio_window_->pages());
+  return options;
+}
+
 MemoryEstimate LanguageModel::estimate_memory(Capacity capacity) const {
   const Module& module = artifact_.module();
   const int64_t chunk = capacity.prefill_chunk > 0 ? capacity.prefill_chunk : kGpuPrefillChunk;
   const int64_t rows = std::max(std::min(capacity.context * capacity.sequences, chunk), capacity.sequences);
-  return memory_need(module, state_for(*this, capacity), *module.find(Decoder::kFunction),
+  return memory_need(module, state_for(capacity), *module.find(Decoder::kFunction),
                      std::array{rows, capacity.sequences});
-}
-
-LanguageSession::LanguageSession(const LanguageModel& model, std::unique_ptr<Backend> backend,
-                                 Capacity capacity)
-    : LanguageSession(model, *backend, capacity) {
-  own_backend_ = std::move(backend);
-}
-
-LanguageSession::LanguageSession(const LanguageModel& model, Backend& backend, Capacity capacity)
-    : instance_(backend, model.artifact().module(), model.artifact().weights(),
-                instance_options(model, backend, capacity)),
-      decoder_(instance_) {
-  if (const std::optional<AudioWindow>& window = model.audio_window())
-    audio_encoder_.emplace(instance_, *window);
-}
-
-int64_t LanguageSession::prefill_chunk() const {
-  return backend().is_asynchronous() ? kGpuPrefillChunk : kCpuPrefillChunk;
 }
 
 }  // namespace ingot

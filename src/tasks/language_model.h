@@ -30,6 +30,7 @@ class LanguageModel {
   // The room for an answer whose length nobody has limited.
   static constexpr int64_t kDefaultAnswerTokens = 4096;
 
+  // Refuses a file of another task.
   explicit LanguageModel(Path path, Artifact::Replacements assets = {});
 
   const Artifact& artifact() const { return artifact_; }
@@ -58,9 +59,10 @@ class LanguageModel {
   // Puts the clips, of 16 kHz samples, where chat_prompt() has left a place for each.
   Prompt with_audio(std::span<const Token> tokens,
                     std::span<const std::shared_ptr<const std::vector<float>>> clips) const;
+  // One turn about one clip. In `question`, the spelling of a control token is ordinary text.
+  Prompt question_about(std::shared_ptr<const std::vector<float>> clip, std::string_view question) const;
 
   // Refuses an empty prompt and an id outside the vocabulary.
-  void check_ids(std::span<const Token> prompt) const;
   void check_prompt(const Prompt& prompt) const;
   // The context for a prompt and its answer: `requested`, or else what they need as far as the model allows.
   // Refuses one that the model cannot have, or that the prompt fills.
@@ -70,6 +72,7 @@ class LanguageModel {
   // The publisher's sampling settings and stop tokens.
   const GenerateOptions& defaults() const { return defaults_; }
 
+  InstanceOptions state_for(Capacity capacity) const;
   MemoryEstimate estimate_memory(Capacity capacity) const;
 
  private:
@@ -86,27 +89,6 @@ class LanguageModel {
   std::string eos_token_;
   bool add_bos_ = false;
   GenerateOptions defaults_;
-};
-
-// A language model loaded on a device. The model outlives it.
-class LanguageSession {
- public:
-  LanguageSession(const LanguageModel& model, std::unique_ptr<Backend> backend, Capacity capacity);
-  // On a back end that it shares, and that outlives it.
-  LanguageSession(const LanguageModel& model, Backend& backend, Capacity capacity);
-
-  Backend& backend() const { return instance_.backend(); }
-  // Null unless the model hears.
-  AudioEncoder* audio_encoder() { return audio_encoder_ ? &*audio_encoder_ : nullptr; }
-  Decoder& decoder() { return decoder_; }
-  // The prompt tokens of one step that suit the device.
-  int64_t prefill_chunk() const;
-
- private:
-  std::unique_ptr<Backend> own_backend_;
-  Instance instance_;
-  Decoder decoder_;
-  std::optional<AudioEncoder> audio_encoder_;
 };
 
 }  // namespace ingot

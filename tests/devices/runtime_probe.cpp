@@ -12,7 +12,7 @@
 #include "base/strings.h"
 #include "cli/tensor_dump.h"
 #include "conformance/conformance.h"
-#include "tasks/language_model.h"
+#include "tasks/language_session.h"
 #include "tasks/speech/transcriber_table.h"
 
 namespace ingot {
@@ -57,7 +57,7 @@ Json run(const Arguments& arguments) {
   std::vector<Token> prompt;
   for (const std::string_view id : split(arguments.value("--tokens"), ','))
     prompt.push_back(std::stoi(std::string(id)));
-  model.check_ids(prompt);
+  model.check_prompt({prompt});
   cli::TensorDump dump(arguments.value("--logits"));
   const GenerateOptions options{
       .sampling = {.temperature = 0},

@@ -15,9 +15,8 @@ struct Alias {
   // Empty for a switch. A * at the end of a value stands for any text.
   std::string_view values;
   Verdict verdict;
-  // Ingot's own flags, as `--flag` or `--flag=value`; `=value` is the positional argument. {} is the text
-  // that
-  // * stood for. After a ?, a flag yields to any other mention of it.
+  // Ingot's own flags, as `--flag` or `--flag=value`; `=value` is the positional argument.
+  // {} is the text that * stood for. After a ?, a flag yields to any other mention of it.
   std::string_view ours;
   std::string_view remark;
 };

@@ -137,10 +137,16 @@ std::vector<Token> runner_prompt(const LanguageModel& model, const ModelFile& fi
   return prompt;
 }
 
-void refuse_features(const RunCommand& command) {
+void check_question_about_audio(const RunCommand& command) {
+  const RunnerFlags& runner = command.runner;
+  if (runner.stream || runner.timestamps.value_or("none") != "none")
+    refuse("an answer has no times, and its audio is read whole. Drop --streaming and --timestamps");
+  if (runner.num_bos > 0 || runner.num_eos > 0)
+    refuse("--num_bos and --num_eos do not go with audio. Drop them");
+
   constexpr uintmax_t kWindowBytes = sizeof(float) * 128 * 3000;
   const Path audio = command.audio.value_or("");
-  if (command.runner.has_processor || audio.extension() != ".bin" || !fs::is_regular_file(audio)) return;
+  if (runner.has_processor || audio.extension() != ".bin" || !fs::is_regular_file(audio)) return;
   if (const uintmax_t size = fs::file_size(audio); size > 0 && size % kWindowBytes == 0) {
     refuse(
         "{}: has the size of mel features, and Ingot takes only sound. Give the recording or, if these are "
@@ -150,7 +156,12 @@ void refuse_features(const RunCommand& command) {
 }
 
 TranscribeCommand as_transcription(const RunCommand& command) {
-  const SamplingFlags& sampling = command.sampling;
+  const RunnerFlags& runner = command.runner;
+  if (command.repeat > 1 || runner.num_bos > 0 || runner.num_eos > 0 || runner.seq_len)
+    refuse(
+        "--repeat, --num_iters, --num_bos, --num_eos and --seq_len do not go with a transcript. Drop them");
+  if (command.warmup > 0) notice("--warmup: has no effect with audio, which is heard once");
+  const SamplingOverrides& sampling = command.sampling;
   if (sampling.temperature > 0 || sampling.top_k || sampling.top_p || sampling.min_p ||
       sampling.repetition_penalty || sampling.presence_penalty || sampling.frequency_penalty) {
     refuse("a transcript takes the likeliest tokens. Use --temperature 0, and no other flag for sampling");
@@ -159,7 +170,7 @@ TranscribeCommand as_transcription(const RunCommand& command) {
       command.context)
     refuse("--system, --ignore_eos, --stop, --logits and --context need a prompt. Drop them");
   if (command.max_new_tokens == 0) refuse("--max_new_tokens 0 leaves no room for a transcript. Ask for more");
-  const std::string timestamps = command.runner.timestamps.value_or("none");
+  const std::string timestamps = runner.timestamps.value_or("none");
   if (command.json && timestamps != "none")
     refuse("--timestamps prints text. Drop it, or use `ingot transcribe --json`");
   return {.model = command.model,
@@ -167,7 +178,7 @@ TranscribeCommand as_transcription(const RunCommand& command) {
           .audio = {command.audio.value()},
           .no_fallback = sampling.temperature.has_value(),
           .max_new_tokens = command.max_new_tokens,
-          .stream = command.runner.stream,
+          .stream = runner.stream,
           .json = command.json,
           .raw_audio = true,
           .timed_lists = timestamps == "none" ? "" : timestamps};

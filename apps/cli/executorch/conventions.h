@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/model_argument.h"
+#include "tasks/language_model.h"
 
 namespace ingot::cli {
 
@@ -19,8 +20,9 @@ RunCommand with_runner_defaults(RunCommand command);
 std::vector<Token> runner_prompt(const LanguageModel& model, const ModelFile& file, const RunnerFlags& flags,
                                  const std::string& text);
 
-// Refuses the features that Voxtral's runner takes in a .bin file, which would pass for samples.
-void refuse_features(const RunCommand& command);
+// Refuses the runners' flags that an answer cannot honour, and the features that Voxtral's runner takes in a
+// .bin file, which would pass for samples.
+void check_question_about_audio(const RunCommand& command);
 
 // What a runner does with audio and no prompt.
 TranscribeCommand as_transcription(const RunCommand& command);

@@ -3,8 +3,7 @@
 // here.
 #include <cmath>
 
-#include "artifact/text_task.h"
-#include "compiler/models/dense_decoder.h"
+#include "compiler/models/decoder_parts.h"
 #include "compiler/models/models.h"
 #include "compiler/models/rope.h"
 #include "compiler/nn/layers.h"
@@ -47,7 +46,7 @@ class Gemma3 {
     }
     x = norm(model["norm"], take_rows(x, output_rows));
     graph.output("logits", output_head(root["lm_head"], model["embed_tokens"], x, vocabulary_, tied));
-    return Json::Object{{"kind", text_task::kKind}, {"context_limit", context_}};
+    return generation_task(context_);
   }
 
  private:

@@ -1,8 +1,7 @@
 // GPT-2: learned positions, LayerNorm, and a feed-forward part without a gate.
 #include <cmath>
 
-#include "artifact/text_task.h"
-#include "compiler/models/dense_decoder.h"
+#include "compiler/models/decoder_parts.h"
 #include "compiler/models/models.h"
 #include "compiler/nn/layers.h"
 #include "compiler/readers/transposed.h"
@@ -70,7 +69,7 @@ Json build_gpt2(nn::Builder& builder) {
   x = layer_norm(model["ln_f"], take_rows(x, output_rows), epsilon);
   const bool tied = config.flag("tie_word_embeddings", true);
   graph.output("logits", output_head(Scope(graph, "lm_head"), model["wte"], x, vocabulary, tied));
-  return Json::Object{{"kind", text_task::kKind}, {"context_limit", context}};
+  return generation_task(context);
 }
 
 }  // namespace ingot

@@ -7,6 +7,7 @@
 #include "compiler/nn/convolutions.h"
 #include "compiler/nn/layers.h"
 #include "ir/ops/conformer.h"
+#include "tasks/task_kind.h"
 
 namespace ingot {
 namespace {
@@ -166,10 +167,12 @@ Json build_parakeet(nn::Builder& builder) {
   const Array both = relu(frame + joint.input("prediction", {DType::kF32, {1, width}}));
   joint.output("logits", linear(Scope(joint, "joint.head"), both, vocabulary + std::ssize(durations), true));
 
-  return Json::Object{
-      {"kind", "transcribe_transducer"}, {"mel", audio::MelSettings::per_bin(bins).to_json()},
-      {"subsampling", kSubsampling},     {"blank", config.integer("blank_token_id", vocabulary - 1)},
-      {"durations", durations},          {"most_tokens_a_frame", config.size("max_symbols_per_step", 10)}};
+  return Json::Object{{"kind", name_of(TaskKind::kTranscribeTransducer)},
+                      {"mel", audio::MelSettings::per_bin(bins).to_json()},
+                      {"subsampling", kSubsampling},
+                      {"blank", config.integer("blank_token_id", vocabulary - 1)},
+                      {"durations", durations},
+                      {"most_tokens_a_frame", config.size("max_symbols_per_step", 10)}};
 }
 
 }  // namespace ingot

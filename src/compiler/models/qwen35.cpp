@@ -2,8 +2,7 @@
 // Of a vision-language checkpoint it reads the text part.
 #include <cmath>
 
-#include "artifact/text_task.h"
-#include "compiler/models/dense_decoder.h"
+#include "compiler/models/decoder_parts.h"
 #include "compiler/models/models.h"
 #include "compiler/models/rope.h"
 #include "compiler/nn/experts.h"
@@ -53,7 +52,7 @@ class Qwen35 {
     }
     graph.output("logits", output_head(root["lm_head"], model["embed_tokens"], norm(model["norm"], x),
                                        vocabulary_, tied_));
-    return Json::Object{{"kind", text_task::kKind}, {"context_limit", rope.context_limit}};
+    return generation_task(rope.context_limit);
   }
 
  private:

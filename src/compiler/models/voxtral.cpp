@@ -2,13 +2,14 @@
 // Mistral.
 #include <cmath>
 
-#include "artifact/text_task.h"
 #include "audio/mel.h"
+#include "compiler/models/decoder_parts.h"
 #include "compiler/models/dense_decoder.h"
 #include "compiler/models/models.h"
 #include "compiler/models/rope.h"
 #include "compiler/models/whisper_encoder.h"
 #include "compiler/nn/layers.h"
+#include "tasks/task_kind.h"
 
 namespace ingot {
 namespace {
@@ -153,7 +154,7 @@ Json build_voxtral(nn::Builder& builder) {
 
   Json task = build_dense_decoder(builder, config.section("text_config"),
                                   {.scope = "language_model", .adds_embeddings = true});
-  task.set("kind", text_task::kHearingKind);
+  task.set("kind", name_of(TaskKind::kTranscribePrompted));
   task.set("chat_template", kChatTemplate);
   task.set("audio_token", int{kAudio});
   task.set("mel", audio::MelSettings::relative_floor(bins).to_json());
@@ -179,7 +180,7 @@ Json build_voxtral_realtime(nn::Builder& builder) {
                                    .always_tied = true,
                                    .adds_embeddings = true,
                                    .takes_gains = true});
-  task.set("kind", "transcribe_stream");
+  task.set("kind", name_of(TaskKind::kTranscribeStream));
   const auto bins = static_cast<int>(config.section("audio_config").size("num_mel_bins", 128));
   task.set("mel", audio::MelSettings::fixed_floor(bins).to_json());
   task.set("first_token", int{kBos});

@@ -4,6 +4,7 @@
 #include "audio/source.h"
 #include "base/notice.h"
 #include "base/strings.h"
+#include "tasks/task_kind.h"
 
 namespace ingot {
 namespace {
@@ -167,7 +168,7 @@ std::vector<AlignmentHead> whisper_alignment_heads(const Checkpoint& checkpoint)
 
 Json whisper_task(const Checkpoint& checkpoint) {
   const Vocabulary vocabulary(checkpoint);
-  return Json::Object{{"kind", "transcribe_windows"},
+  return Json::Object{{"kind", name_of(TaskKind::kTranscribeWindows)},
                       {"mel", mel_settings(checkpoint)},
                       {"audio_positions", checkpoint.config.size("max_source_positions", 1500)},
                       {"context_limit", checkpoint.config.size("max_target_positions", 448)},

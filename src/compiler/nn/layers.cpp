@@ -83,12 +83,12 @@ Array rope(Array x, Array rotary, int64_t head_size) {
 }
 
 Array attention(const Scope& scope, Array q, Array k, Array v, int64_t head_size, int64_t window) {
-  const int state = scope.graph().builder().state({.name = scope.path(),
-                                                   .kv_heads = static_cast<int>(k.width() / head_size),
-                                                   .head_size = static_cast<int>(head_size)});
+  const State state{.name = scope.path(),
+                    .kv_heads = static_cast<int>(k.width() / head_size),
+                    .head_size = static_cast<int>(head_size)};
   const op::Attention options{.scale = 1 / std::sqrt(static_cast<float>(head_size)),
                               .window = static_cast<int>(window)};
-  return scope.graph().apply(options, {q, k, v}, state);
+  return attend(state, options, q, k, v);
 }
 
 Array attend(const State& state, op::Attention options, Array q, Array k, Array v) {

@@ -1,5 +1,7 @@
 #include "tasks/engine/drafter.h"
 
+#include "tasks/language_session.h"
+
 namespace ingot {
 namespace {
 

@@ -23,8 +23,8 @@ struct DeviceRoom {
   std::string name;
   bool is_gpu = false;
   int64_t free_bytes = 0;
-  int64_t budget_bytes =
-      0;  // what the chosen sizes may bring the total to; given sizes may use all that is free
+  // What the chosen sizes may bring the total to. Given sizes may use all that is free.
+  int64_t budget_bytes = 0;
 };
 
 // The least memory with which the wishes can be met.

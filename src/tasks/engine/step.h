@@ -2,6 +2,7 @@
 
 #include "tasks/engine/job.h"
 #include "tasks/engine/options.h"
+#include "tasks/language_session.h"
 
 namespace ingot {
 

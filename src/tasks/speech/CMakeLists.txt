@@ -1,4 +1,4 @@
-ingot_component(transcriber SOURCES segmenter.cpp transcriber.cpp USES artifact audio runtime text)
+ingot_component(transcriber SOURCES segmenter.cpp transcriber.cpp USES tasks)
 
 # Each folder holds the loop of one kind of task.
 set(loops prompted streaming transducer windowed)

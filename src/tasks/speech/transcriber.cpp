@@ -1,16 +1,10 @@
 #include "tasks/speech/transcriber.h"
 
-#include "artifact/text_task.h"
 #include "base/error.h"
+#include "tasks/loading.h"
 
 namespace ingot {
 namespace {
-
-std::optional<Tokenizer> stored_tokenizer(const Artifact& artifact) {
-  const std::optional<Bytes> stored = artifact.asset(text_task::kTokenizerAsset);
-  if (!stored) return std::nullopt;
-  return Tokenizer::deserialize(*stored, artifact.file().path().string());
-}
 
 int64_t resident_bytes(const Module& module, std::span<const int64_t> pages) {
   int64_t bytes = 0;
@@ -22,15 +16,6 @@ int64_t resident_bytes(const Module& module, std::span<const int64_t> pages) {
   return bytes;
 }
 
-InstanceOptions instance_options(const Artifact& artifact, const Backend& backend,
-                                 std::vector<int64_t> pages) {
-  InstanceOptions options{.pages = std::move(pages)};
-  // A device of its own has copied the weights. The processor computes on the mapped pages.
-  if (backend.is_asynchronous())
-    options.after_loading = [&](Bytes weight) { artifact.file().release(weight); };
-  return options;
-}
-
 }  // namespace
 
 SpeechSession::SpeechSession(const Artifact& artifact, const BackendOpener& open, std::vector<int64_t> pages,
@@ -38,7 +23,7 @@ SpeechSession::SpeechSession(const Artifact& artifact, const BackendOpener& open
     : tokenizer_(stored_tokenizer(artifact)),
       backend_(open(resident_bytes(artifact.module(), pages) + working_bytes)),
       instance_(*backend_, artifact.module(), artifact.weights(),
-                instance_options(artifact, *backend_, std::move(pages))) {}
+                releasing_copied_weights({.pages = std::move(pages)}, artifact, *backend_)) {}
 
 const Function& SpeechSession::function(std::string_view name) const {
   const Function* found = instance_.module().find(name);

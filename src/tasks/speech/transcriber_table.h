@@ -4,8 +4,6 @@
 
 namespace ingot {
 
-bool is_speech_model(const Artifact& artifact);
-
 // The loop for the artifact's kind of task. Refuses a model that does not transcribe.
 std::unique_ptr<Transcriber> make_transcriber(const Artifact& artifact, const BackendOpener& open);
 

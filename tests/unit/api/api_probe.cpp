@@ -74,6 +74,26 @@ TEST(Api, TakesTheOptionsOfOlderAndNewerPrograms) {
   expect_error(generate(), INGOT_UNSUPPORTED, "newer library");
 }
 
+// Programs that were built against the first release rely on these. A struct with a `size` may grow, but not
+// into the padding at its end, whose contents those programs do not keep.
+TEST(Api, TheFirstReleasesFieldsStayWhereTheyWere) {
+  EXPECT_EQ(offsetof(ingot_export_options, uniform), 72U);
+  EXPECT_EQ(offsetof(ingot_load_options, int8_cache), 36U);
+  EXPECT_EQ(offsetof(ingot_model_info, input_count), 32U);
+  EXPECT_EQ(offsetof(ingot_outputs, count), 16U);
+  EXPECT_EQ(offsetof(ingot_piece, token_count), 48U);
+  EXPECT_EQ(offsetof(ingot_generate_options, ignore_eos), 116U);
+  EXPECT_EQ(offsetof(ingot_answer, reused_tokens), 108U);
+  EXPECT_EQ(offsetof(ingot_word, text), 24U);
+  EXPECT_EQ(offsetof(ingot_segment, word_count), 64U);
+  EXPECT_EQ(offsetof(ingot_transcribe_options, max_new_tokens), 60U);
+  EXPECT_EQ(offsetof(ingot_transcript, segment_count), 48U);
+  EXPECT_EQ(sizeof(ingot_status), 4U);
+  EXPECT_EQ(sizeof(ingot_text), 16U);
+  EXPECT_EQ(sizeof(ingot_tensor), 32U);
+  EXPECT_EQ(sizeof(ingot_message), 16U);
+}
+
 TEST(Api, AnAnswerOutlivesItsModel) {
   const ingot::Answer answer = load(scripted_path).chat({{"system", "Be brief."}, {"user", "Hi"}});
   EXPECT_EQ(ingot::view(answer->reasoning), "Let me see.");

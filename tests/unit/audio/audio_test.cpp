@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "audio/loudness.h"
 #include "audio/mel.h"
 #include "base/error.h"
 #include "tasks/speech/subtitles.h"
@@ -66,7 +67,7 @@ TEST(Loudness, CutsInThePause) {
   std::vector<float> samples = noise(80000);
   std::ranges::fill(std::span(samples).subspan(48000, 3200), 0.0F);
   EXPECT_EQ(quietest_cut(samples, 16000, 80000), 49600);
-  EXPECT_EQ(quietest_cut(samples, 16000, 99999, 1280), 48640);
+  EXPECT_EQ(quietest_cut(samples, 16000, 99999), 49600);
   EXPECT_EQ(quietest_cut(samples, 100, 200), 200);
 }
 

@@ -9,6 +9,7 @@
 #include "backends/registry.h"
 #include "base/strings.h"
 #include "engine/tiny_model.h"
+#include "tasks/language_session.h"
 
 namespace ingot {
 namespace {

@@ -4,7 +4,7 @@
 #include <fstream>
 
 #include "backends/registry.h"
-#include "tasks/language_model.h"
+#include "tasks/language_session.h"
 
 namespace ingot {
 namespace {

@@ -3,9 +3,9 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
-#include "artifact/text_task.h"
 #include "artifact/writer.h"
 #include "conformance/builder.h"
+#include "tasks/task_kind.h"
 
 namespace ingot {
 
@@ -44,7 +44,7 @@ LanguageModel tiny_model(TinyKind kind, float noise) {
 
   const Path path = Path(testing::TempDir()) / str("tiny-{}.ingot", getpid());
   ArtifactWriter writer(path, module,
-                        Json::Object{{"kind", text_task::kKind},
+                        Json::Object{{"kind", name_of(TaskKind::kGenerate)},
                                      {"name", "tiny"},
                                      {"context_limit", 4096},
                                      {"bos_token", ""},

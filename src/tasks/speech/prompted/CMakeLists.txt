@@ -1,1 +1,1 @@
-ingot_component(prompted SOURCES ask.cpp listener.cpp prompted_transcriber.cpp USES tasks transcriber)
+ingot_component(prompted SOURCES prompted_transcriber.cpp USES transcriber)

@@ -1,1 +1,1 @@
-ingot_component(streaming SOURCES stream_model.cpp streaming_transcriber.cpp USES tasks transcriber)
+ingot_component(streaming SOURCES stream_model.cpp streaming_transcriber.cpp USES transcriber)

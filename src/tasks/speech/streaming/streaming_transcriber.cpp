@@ -1,4 +1,5 @@
 // Transcribes with a model that writes one token for each slice of audio, a fixed delay behind it.
+#include "audio/loudness.h"
 #include "base/notice.h"
 #include "base/strings.h"
 #include "tasks/speech/segmenter.h"
@@ -43,10 +44,10 @@ class Stream {
       add(mel_.push(samples));
       advance(0);
       if (options_.live) segmenter_.flush();
-      if (options_.on_progress) options_.on_progress(seconds(samples_));
+      if (options_.on_progress) options_.on_progress(audio::seconds_of(samples_));
       if (ended_) {
         notice("The model ended the transcript at about {:.0f} s, and the rest was not read.",
-               seconds(samples_));
+               audio::seconds_of(samples_));
         break;
       }
     }
@@ -57,12 +58,10 @@ class Stream {
     add(mel_.finish());
     advance(1);
     segmenter_.flush();
-    return seconds(samples_);
+    return audio::seconds_of(samples_);
   }
 
  private:
-  static double seconds(int64_t samples) { return static_cast<double>(samples) / audio::kSampleRate; }
-
   void add(const std::vector<float>& frames) { frames_.insert(frames_.end(), frames.begin(), frames.end()); }
 
   // Notes where sound begins, in fixed slices so that it does not depend on how the source was cut. Tokens
@@ -92,7 +91,9 @@ class Stream {
     const int64_t slice = position_++ - lag_;  // the one that the token is about
     ended_ = ended_ || token == end_token_;
     if (ended_ || token < 0 || !first_sound_ || slice < *first_sound_) return;
-    const auto time = [&](int64_t index) { return seconds(std::min(index * position_samples_, samples_)); };
+    const auto time = [&](int64_t index) {
+      return audio::seconds_of(std::min(index * position_samples_, samples_));
+    };
     segmenter_.push(token, time(slice), time(slice + 1));
   }
 

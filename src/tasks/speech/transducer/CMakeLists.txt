@@ -1,1 +1,1 @@
-ingot_component(transducer SOURCES transducer_transcriber.cpp USES tasks transcriber)
+ingot_component(transducer SOURCES transducer_transcriber.cpp USES transcriber)

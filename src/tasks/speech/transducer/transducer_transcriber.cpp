@@ -1,6 +1,7 @@
 // Greedy decoding of a token-and-duration transducer. Long audio goes in pieces, cut where it is quiet.
 #include <numeric>
 
+#include "audio/mel.h"
 #include "audio/pieces.h"
 #include "base/sampling.h"
 #include "tasks/decoder.h"
@@ -13,8 +14,6 @@ namespace {
 constexpr size_t kPieceSamples = size_t{45} * audio::kSampleRate;
 constexpr size_t kCutSearchSamples = size_t{10} * audio::kSampleRate;
 constexpr int64_t kFewestMelFrames = 2;  // for a deviation
-
-double seconds(int64_t samples) { return static_cast<double>(samples) / audio::kSampleRate; }
 
 class TransducerTranscriber : public Transcriber {
  public:
@@ -50,10 +49,10 @@ class TransducerTranscriber : public Transcriber {
             decode(encode(piece, options), start, start + std::ssize(piece), options, segmenter);
           }
           if (options.live) segmenter.flush();
-          if (options.on_progress) options.on_progress(seconds(start + std::ssize(piece)));
+          if (options.on_progress) options.on_progress(audio::seconds_of(start + std::ssize(piece)));
         });
     segmenter.flush();
-    return {.audio_seconds = seconds(samples)};
+    return {.audio_seconds = audio::seconds_of(samples)};
   }
 
  private:
@@ -92,7 +91,7 @@ class TransducerTranscriber : public Transcriber {
     Call state{.arguments = std::vector<Argument>(session_.function("predict").inputs.size(), Bytes(zeros))};
     Region prediction = predict(blank_, state);
     const auto time = [&](int64_t frame) {
-      return seconds(std::min(start + frame * subsampling_ * mel_.hop, end));
+      return audio::seconds_of(std::min(start + frame * subsampling_ * mel_.hop, end));
     };
 
     for (int64_t frame = 0, stuck = 0; frame < frames.rows();) {

@@ -9,5 +9,5 @@ endif()
 ingot_component(windowed
   SOURCES alignment.cpp logit_filter.cpp network.cpp settings.cpp stretches.cpp window.cpp
           windowed_transcriber.cpp words.cpp
-  USES tasks transcriber
+  USES transcriber
   PRIVATE ZLIB::ZLIB)

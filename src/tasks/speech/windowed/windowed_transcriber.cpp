@@ -1,6 +1,7 @@
 // Seeks through sound of any length, holding one window of it at a time.
 #include <cmath>
 
+#include "audio/loudness.h"
 #include "base/notice.h"
 #include "base/strings.h"
 #include "tasks/speech/windowed/stretches.h"
@@ -17,8 +18,6 @@ constexpr int64_t kShortestSpeech = audio::kSampleRate / 10;
 constexpr float kMostTrustedTemperature = 0.5;
 // Enough to drop the text of a steady sound.
 constexpr float kDoubtOfSpeech = 0.3F;
-
-double seconds_of(int64_t samples) { return static_cast<double>(samples) / audio::kSampleRate; }
 
 // Whether every tenth of a second is within 3 dB of every other, as in hiss or hum and never in speech. The
 // model often hears a stock phrase in such sound, and is sure of its wording.
@@ -58,13 +57,13 @@ class Transcription {
     for (;;) {
       // One sample more tells whether this window is the last.
       const bool has_more = audio::fill_to(source, samples_, window + 1);
-      if (samples_.empty()) return {language_, seconds_of(start_)};
+      if (samples_.empty()) return {language_, audio::seconds_of(start_)};
       size_t size = std::min(samples_.size(), window);
       if (has_more && !options_.timestamps) size = audio::quietest_cut(samples_, window - window / 5, window);
       const int64_t done = transcribe_window(std::span(samples_).first(size));
       samples_.erase(samples_.begin(), samples_.begin() + done);
       start_ += done;
-      if (options_.on_progress) options_.on_progress(seconds_of(start_));
+      if (options_.on_progress) options_.on_progress(audio::seconds_of(start_));
     }
   }
 
@@ -122,7 +121,7 @@ class Transcription {
   }
 
   double time_of(int64_t position) const {
-    return seconds_of(start_ + std::min(position * settings_.position_samples(), size_));
+    return audio::seconds_of(start_ + std::min(position * settings_.position_samples(), size_));
   }
 
   std::vector<Segment> segments_of(const Division& division) const {

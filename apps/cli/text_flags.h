@@ -1,0 +1,17 @@
+#pragma once
+
+#include "base/error.h"
+#include "base/file.h"
+#include "cli/commands.h"
+
+namespace ingot::cli {
+
+// Refuses unless exactly one of the flags was given.
+inline std::string read_text(const TextFlags& flags) {
+  if (flags.prompt.has_value() == flags.prompt_file.has_value())
+    refuse("give either --prompt or --prompt-file");
+  if (flags.prompt) return *flags.prompt;
+  return read_text_file(*flags.prompt_file == "-" ? "/dev/stdin" : *flags.prompt_file);
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,26 @@
+#include "tasks/loading.h"
+
+#include "artifact/text_task.h"
+
+namespace ingot {
+
+std::optional<Tokenizer> stored_tokenizer(const Artifact& artifact) {
+  const std::optional<Bytes> stored = artifact.asset(text_task::kTokenizerAsset);
+  if (!stored) return std::nullopt;
+  return Tokenizer::deserialize(*stored, artifact.file().path().string());
+}
+
+std::vector<Token> stored_ids(const Json& task, std::string_view key) {
+  std::vector<Token> ids;
+  for (const Json& id : task[key].as_array(key)) ids.push_back(static_cast<Token>(id.as_int(key)));
+  return ids;
+}
+
+InstanceOptions releasing_copied_weights(InstanceOptions options, const Artifact& artifact,
+                                         const Backend& backend) {
+  if (backend.is_asynchronous())
+    options.after_loading = [&artifact](Bytes weight) { artifact.file().release(weight); };
+  return options;
+}
+
+}  // namespace ingot
