@@ -17,20 +17,10 @@ import numpy as np
 import numpy.typing as npt
 
 from engines import CpuPeer, Ingot, Logits, run
+from gguf_names import GGUF_NAMES
 from random_gguf import F32, Shape, entry, metadata, text
 
 PASSAGE_TOKENS = 512
-GGUF_NAMES = {
-    "model.embed_tokens": "token_embd",
-    "model.norm": "output_norm",
-    "lm_head": "output",
-    "model.layers": "blk",
-    "input_layernorm": "attn_norm",
-    "post_attention_layernorm": "ffn_norm",
-    "self_attn.o_proj": "attn_output",
-    **{f"self_attn.{part}_proj": f"attn_{part}" for part in "qkv"},
-    **{f"mlp.{part}_proj": f"ffn_{part}" for part in ("gate", "up", "down")},
-}
 
 
 def passages(program: Path, checkpoint: Path) -> list[list[int]]:

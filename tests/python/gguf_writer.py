@@ -5,6 +5,8 @@ import struct
 import numpy as np
 from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, quants
 
+from gguf_names import GGUF_NAMES
+
 # The gguf package cannot write these, so they get random codes. For each: where a block has its scales, and
 # those that give weights of about unit variance.
 RANDOM_TYPES = {
@@ -12,18 +14,6 @@ RANDOM_TYPES = {
     "Q4_K": (0, [1 / 230, 7.5 / 230]),
     "Q5_K": (0, [1 / 470, 15.5 / 470]),
     "Q6_K": (208, [1 / 1370]),
-}
-NAMES = {
-    "model.embed_tokens": "token_embd",
-    "model.norm": "output_norm",
-    "lm_head": "output",
-    "model.layers": "blk",
-    "input_layernorm": "attn_norm",
-    "post_attention_layernorm": "ffn_norm",
-    "self_attn.o_proj": "attn_output",
-    **{f"self_attn.{part}_proj": f"attn_{part}" for part in "qkv"},
-    **{f"self_attn.{part}_norm": f"attn_{part}_norm" for part in "qk"},
-    **{f"mlp.{part}_proj": f"ffn_{part}" for part in ("gate", "up", "down")},
 }
 
 
@@ -70,7 +60,7 @@ def write_model(path, model, kind_of, **more_metadata):
     config, head_size = model.config, model.model.layers[0].self_attn.head_dim
     tensors = {}
     for name, parameter in model.named_parameters():
-        for theirs, ours in NAMES.items():
+        for theirs, ours in GGUF_NAMES.items():
             name = name.replace(theirs, ours)
         weights = parameter.detach().numpy()
         rows = np.arange(len(weights))

@@ -2,21 +2,12 @@
 
 import json
 
-import numpy as np
 from safetensors.torch import load_file
 
+from clips import write_clip
 from program import tolerance
 
 END_TOKEN = 2
-
-
-def write_clip(path, samples):
-    """A 16 kHz float32 WAV file."""
-    data = np.asarray(samples, np.float32).tobytes()
-    fields = np.array([16, 3 | 1 << 16, 16000, 64000, 4 | 32 << 16], np.uint32).tobytes()
-    body = b"WAVEfmt " + fields + b"data" + len(data).to_bytes(4, "little") + data
-    path.write_bytes(b"RIFF" + len(body).to_bytes(4, "little") + body)
-    return path
 
 
 def transcribe(ingot, model, samples, *flags, device="cpu"):

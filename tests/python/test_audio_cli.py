@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from make_tiny import speechlike
+from clips import speechlike, write_clip
 from program import PROGRAM, Ingot
 
 
@@ -23,8 +23,7 @@ def models(tiny, tmp_path_factory):
 
 @pytest.fixture
 def clip(tmp_path):
-    soundfile.write(tmp_path / "clip.wav", speechlike(3), 16000, subtype="FLOAT")
-    return tmp_path / "clip.wav"
+    return write_clip(tmp_path / "clip.wav", speechlike(3))
 
 
 @pytest.fixture

@@ -9,9 +9,8 @@ import subprocess
 import termios
 import time
 
-from make_tiny import speechlike
+from clips import speechlike, write_clip
 from program import PROGRAM
-from stages import write_clip
 from test_voxtral_prompts import with_tekken
 
 SHOWN = "Café ␛[31m␇\ufffd ok"

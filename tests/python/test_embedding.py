@@ -9,11 +9,10 @@ import sys
 
 import pytest
 
+from clips import speechlike, write_clip
 from embedded import BUILD, EXAMPLES, LIBRARY, ROOT, build_examples, import_package, run
-from make_tiny import speechlike
 from program import Ingot
 from scripted_model import ANSWER
-from stages import write_clip
 
 
 @pytest.fixture(scope="module")

@@ -9,9 +9,8 @@ import numpy as np
 import pytest
 from safetensors.torch import load_file
 
-from make_tiny import speechlike
+from clips import speechlike, write_clip
 from program import edit_json, joined
-from stages import write_clip
 
 ON_CPU = ["--device", "cpu"]
 GREEDY = ["--temperature", 0, "--max_new_tokens", 4, *ON_CPU]

@@ -11,6 +11,7 @@ from tokenizers import Tokenizer, models, trainers
 
 import gguf_writer
 import make_tiny
+import tiny_configs
 from test_tokenizer import random_texts
 from test_tokenizer_models import MISTRAL
 
@@ -79,7 +80,7 @@ def test_int4_leaves_a_four_bit_file_as_it_is(ingot, gguf):
 )
 def test_k_types_are_read_exactly_and_their_loss_is_told(ingot, tmp_path, kind, told, error):
     sizes = {"hidden_size": 512, "intermediate_size": 256, "num_hidden_layers": 1}
-    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**make_tiny.TEXT | sizes))
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**tiny_configs.TEXT | sizes))
     path, output = tmp_path / "model.gguf", tmp_path / "a.ingot"
     with torch.no_grad():
         make_tiny.randomise(model, seed=1)

@@ -13,8 +13,9 @@ from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 from safetensors.torch import load_file
 
 import gguf_writer
-import make_tiny
+import meta_layout
 import mistral_layout
+import tiny_configs
 from program import edit_json
 from test_export import LFS_POINTER, matrix_formats, refused_export
 from test_tokenizer_models import MISTRAL, ranks, write_tiktoken
@@ -38,7 +39,7 @@ def meta(tiny, tmp_path):
 
     def write(family="llama31", shards=1, embedding_axis=0):
         folder = tmp_path / "meta"
-        make_tiny.write_meta_layout(transformers.AutoModelForCausalLM.from_pretrained(tiny(family)), folder)
+        meta_layout.write(transformers.AutoModelForCausalLM.from_pretrained(tiny(family)), folder)
         whole = torch.load(folder / "consolidated.00.pth")
         axes = {"wo": 1, "w2": 1, "tok_embeddings": embedding_axis}
         for index in range(shards):
@@ -70,7 +71,7 @@ def test_the_rope_factor_is_announced_and_can_be_set(ingot, meta, copy_of):
     folder = meta()
     assert "RoPE by 8" in ingot.call("export", folder, "-o", ingot.folder / "a.ingot").stderr
     edit_json(folder / "params.json", rope_scale_factor=2)
-    edit_json(copy_of("llama31") / "config.json", **make_tiny.llama3_rope(2))
+    edit_json(copy_of("llama31") / "config.json", **tiny_configs.llama3_rope(2))
     ids = range(3, 83)
     assert torch.equal(ingot.logits(folder, ids), ingot.logits(ingot.folder / "llama31", ids))
     assert not torch.equal(ingot.logits(folder, ids), ingot.logits(ingot.folder / "a.ingot", ids))
@@ -197,7 +198,7 @@ def test_an_unsound_meta_checkpoint_is_refused(ingot, meta, damage, named):
 
 
 def with_vocabulary(size, folder):
-    config = transformers.LlamaConfig(**make_tiny.TEXT | {"vocab_size": size, "hidden_size": 32})
+    config = transformers.LlamaConfig(**tiny_configs.TEXT | {"vocab_size": size, "hidden_size": 32})
     model = transformers.LlamaForCausalLM(config)
     model.save_pretrained(folder)
     return model
@@ -209,7 +210,7 @@ def prompt_of(ingot, source, *flags):
 
 def test_llama3s_chat_format(ingot, tmp_path):
     folder = tmp_path / "meta"
-    make_tiny.write_meta_layout(with_vocabulary(1256, tmp_path / "hf"), folder)
+    meta_layout.write(with_vocabulary(1256, tmp_path / "hf"), folder)
     reference = write_tiktoken(folder / "tokenizer.model", dict(list(ranks().items())[:1000]))
     header = "<|start_header_id|>{}<|end_header_id|>\n\n".format
     turns = f"{header('system')}Be brief.<|eot_id|>{header('user')}Why?<|eot_id|>"

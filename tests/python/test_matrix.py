@@ -10,13 +10,13 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-import make_tiny
+import tiny_configs
 from program import Ingot, tolerance
 from stages import assert_matches_golden, relative_error, transcribe
 
 # One checkpoint of each architecture. Their variants run unquantized.
 TEXT = ["llama32", "mistral", "qwen2", "qwen3", "qwen35", "qwen35_moe_short", "gpt2", "gemma3_text", "gemma3"]
-VARIANTS = [name for name in make_tiny.text_families() if name not in TEXT]
+VARIANTS = [name for name in tiny_configs.text_families() if name not in TEXT]
 # With the flags under which each decodes as transformers does.
 SPEECH = {
     "whisper_turbo": ["--language", "en", "--no-timestamps", "--no-fallback", "--max-new-tokens", 12],

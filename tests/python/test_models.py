@@ -5,7 +5,8 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-import make_tiny
+import tiny_configs
+import tiny_goldens
 from ingot_reader import read_matrices
 from program import edit_json, joined, tolerance
 from stages import relative_error
@@ -18,7 +19,7 @@ def test_prompts_of_any_length(ingot, tiny, family, length, device):
     ids = torch.randint(3, 256, (1, length), generator=torch.Generator().manual_seed(length))
     with torch.no_grad():
         expected = reference(ids).logits[0]
-        greedy = make_tiny.greedy(lambda x: reference(x).logits, ids, 3)[0, length:].tolist()
+        greedy = tiny_goldens.greedy(lambda x: reference(x).logits, ids, 3)[0, length:].tolist()
     model = ingot.export(tiny(family))
     torch.testing.assert_close(ingot.logits(model, ids[0], device), expected, atol=tolerance(device), rtol=0)
     # Without --logits only the last row goes through the end of the model.
@@ -85,7 +86,9 @@ def test_gpt2_has_no_context_beyond_its_positions(ingot, tiny):
 
 def test_gemma_under_its_older_settings_and_newer_names(ingot, tiny, copy_of):
     folder, golden = copy_of("gemma3"), load_file(tiny("gemma3") / "golden.safetensors")
-    text = make_tiny.gemma3_text(num_key_value_heads=1, rope_scaling={"rope_type": "linear", "factor": 8.0})
+    text = tiny_configs.gemma3_text(
+        num_key_value_heads=1, rope_scaling={"rope_type": "linear", "factor": 8.0}
+    )
     del text["rope_parameters"], text["max_position_embeddings"]
     edit_json(folder / "config.json", text_config=text)
     newer = ("language_model.model.", "model.language_model.")

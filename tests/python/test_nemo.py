@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from transformers.convert_slow_tokenizer import ParakeetConverter
 
 import nemo_layout
-from make_tiny import speechlike
+from clips import speechlike
 from stages import distance, transcribe
 
 

@@ -13,9 +13,8 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from make_tiny import speechlike
+from clips import speechlike, write_clip
 from program import PROGRAM
-from stages import write_clip
 
 HASH = "0123456789abcdef"
 

@@ -5,9 +5,9 @@ import sys
 
 import numpy as np
 
-from make_tiny import speechlike
+from clips import speechlike, write_clip
 from program import PROGRAM
-from stages import transcribe, write_clip
+from stages import transcribe
 
 
 def test_eight_minutes_are_covered_to_the_end(ingot, tiny):

@@ -16,11 +16,11 @@ import transformers
 from safetensors.torch import load_file
 
 import nemo_layout
+from clips import speechlike, write_clip
 from embedded import ROOT, import_package, run
 from exported import Function
-from make_tiny import speechlike
 from scripted_model import ANSWER
-from stages import END_TOKEN, write_clip
+from stages import END_TOKEN
 from synthetic_speech import speak
 
 api = import_package()

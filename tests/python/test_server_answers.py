@@ -13,10 +13,9 @@ import pytest
 import torch
 import transformers
 
-from make_tiny import speechlike
+from clips import speechlike, write_clip
 from program import DEVICES, edit_json
 from served import Server, user
-from stages import write_clip
 from test_voxtral_prompts import with_tekken
 
 TOKENS = 80

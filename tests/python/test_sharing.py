@@ -6,8 +6,9 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from clips import write_clip
 from program import DEVICES, joined, tolerance
-from stages import assert_matches_golden, transcribe, write_clip
+from stages import assert_matches_golden, transcribe
 from test_matrix import SPEECH
 
 UNITS = {"kB": 1, "MB": 1000}

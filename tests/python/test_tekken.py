@@ -12,7 +12,7 @@ import transformers
 from mistral_common.tokens.tokenizers.base import SpecialTokenPolicy
 from mistral_common.tokens.tokenizers.tekken import Tekkenizer
 
-from make_tiny import speechlike
+from clips import speechlike
 from program import edit_json
 
 PUBLISHED = Path(mistral_common.__file__).parent / "data" / "tekken_240911.json"

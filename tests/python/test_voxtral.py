@@ -11,9 +11,10 @@ import transformers
 from safetensors.torch import load_file
 
 import mistral_layout
-from make_tiny import golden_realtime, speechlike
+from clips import speechlike, write_clip
 from program import DEVICES, PROGRAM, tolerance
-from stages import END_TOKEN, assert_matches_golden, distance, transcribe, write_clip
+from stages import END_TOKEN, assert_matches_golden, distance, transcribe
+from tiny_goldens import golden_realtime
 
 
 def test_voxtral_covers_long_audio_and_says_when_it_cuts_text(ingot, tiny, tmp_path):

@@ -11,9 +11,11 @@ from mistral_common.protocol.instruct.request import ChatCompletionRequest
 from mistral_common.protocol.transcription.request import StreamingMode, TranscriptionRequest
 from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 from mistral_common.tokens.tokenizers.tekken import Tekkenizer
+from safetensors.torch import load_file
 
-from make_tiny import speechlike
-from stages import transcribe, write_clip
+from clips import speechlike, write_clip
+from program import edit_json
+from stages import transcribe
 
 AUDIO = 24
 AUDIO_TOKENS = {
@@ -72,6 +74,21 @@ def test_a_question(ingot, copy_of):
     message = UserMessage(content=[AudioChunk(input_audio=clip.read_bytes()), TextChunk(text=question)])
     expected = reference.encode_chat_completion(ChatCompletionRequest(messages=[message])).tokens
     assert with_audio_ids(report["prompt_tokens"]) == expected
+
+
+def test_a_question_takes_the_flags_of_any_prompt(ingot, copy_of):
+    folder = copy_of("voxtral")
+    with_tekken(folder, {"chunk_length_s": 30.0})
+    clip, logits = write_clip(ingot.folder / "clip.wav", speechlike(2)), ingot.folder / "logits.safetensors"
+    command = ["run", folder, "--audio", clip, "--prompt", "Who?", "--ignore-eos", "--device", "cpu"]
+    report = ingot.json(*command, "--context", 387, "--logits", logits, "--repeat", 2)
+    assert (len(report["prompt_tokens"]), len(report["tokens"])) == (383, 4)
+    assert load_file(logits)["logits"][-1].argmax() == report["tokens"][0]
+    assert "leaves no room" in ingot.refusal(*command, "--context", 383)
+    assert "Drop --tokens, --raw and --system" in ingot.refusal(*command, "--raw")
+    text = json.loads((folder / "config.json").read_text())["text_config"]
+    edit_json(folder / "config.json", text_config=text | {"max_position_embeddings": 300})
+    assert "2 s of audio take 375 tokens, and the model's context holds 300" in ingot.refusal(*command)
 
 
 @pytest.mark.parametrize("delay", [480, 160])

@@ -4,12 +4,11 @@ import json
 
 import numpy as np
 import pytest
-import soundfile
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from make_tiny import speechlike
+from clips import speechlike, write_clip
 from program import DEVICES, edit_json, tolerance
 
 NEW_TOKENS = 12
@@ -21,11 +20,7 @@ CASES = [("whisper_small", device) for device in DEVICES if device != "vulkan"]
 
 @pytest.fixture
 def clip(tmp_path):
-    def write(samples):
-        soundfile.write(tmp_path / "clip.wav", samples, 16000, subtype="FLOAT")
-        return tmp_path / "clip.wav"
-
-    return write
+    return lambda samples: write_clip(tmp_path / "clip.wav", samples)
 
 
 def transcribe(ingot, model, audio, *flags, device="cpu"):

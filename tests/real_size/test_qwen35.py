@@ -10,8 +10,8 @@ import transformers
 from safetensors.torch import save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
-from make_tiny import rope
 from peer import best_seconds
+from tiny_configs import rope
 
 
 def seeded(layers, folder):

@@ -9,10 +9,12 @@ import torch
 import transformers
 
 import nemo_layout
-from make_tiny import rope, speechlike, write
+from clips import speechlike
+from make_tiny import write
 from peer import best_seconds
 from program import DEVICES
 from stages import transcribe
+from tiny_configs import rope
 
 WHERE = "cuda" if torch.cuda.is_available() else "cpu"
 GPU_OR_CPU = "vulkan" if "vulkan" in DEVICES else "cpu"

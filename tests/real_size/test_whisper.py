@@ -1,15 +1,13 @@
 import json
 import re
 import time
-import wave
 
-import numpy as np
 import pytest
 import torch
 import transformers
 from safetensors.torch import load_file
 
-from make_tiny import speechlike
+from clips import speechlike, write_clip
 from program import DEVICES
 
 NEW_TOKENS = 100
@@ -49,14 +47,6 @@ def seeded_model(mels, vocabulary, width, encoder_layers, decoder_layers):
     return model.half()
 
 
-def write_clip(path):
-    samples = (speechlike(30) * 32768).astype("<i2")
-    with wave.open(str(path), "wb") as file:
-        file.setparams((1, 2, 16000, 0, "NONE", ""))
-        file.writeframes(samples.tobytes())
-    return samples.astype(np.float32) / 32768
-
-
 @torch.no_grad()
 def seconds_in_transformers(model, features, prompt, tokens):
     """From features on the device to the last greedy token."""
@@ -76,9 +66,9 @@ def test_stages_and_tokens_match_transformers(ingot, tmp_path, name):
     model = seeded_model(*SIZES[name])
     model.save_pretrained(tmp_path / name)
     exported = ingot.export(tmp_path / name, "--quant", "f16")
-    clip, dump = tmp_path / "clip.wav", tmp_path / "stages.safetensors"
+    clip, dump = write_clip(tmp_path / "clip.wav", speechlike(30)), tmp_path / "stages.safetensors"
     front = transformers.WhisperFeatureExtractor(feature_size=mels)
-    features = front(write_clip(clip), sampling_rate=16000, return_tensors="pt").input_features.to(WHERE)
+    features = front(speechlike(30), sampling_rate=16000, return_tensors="pt").input_features.to(WHERE)
     no_timestamps = vocabulary - 1502
     prompt = [END + 1, END + 2, no_timestamps - 4, no_timestamps]
 
