@@ -7,6 +7,7 @@
 #include "text/tokenizer/added_tokens.h"
 #include "text/tokenizer/bpe.h"
 #include "text/tokenizer/decoder.h"
+#include "text/tokenizer/limits.h"
 #include "text/tokenizer/normalizer.h"
 #include "text/tokenizer/pre_tokenizer.h"
 #include "text/tokenizer/tables.h"
@@ -18,11 +19,13 @@ namespace {
 
 // Pre-tokenizing recurses once for each step. Real files have under ten.
 constexpr size_t kMaxSteps = 64;
+constexpr std::string_view kRemedy = ". Use another tokenizer";
 
 void check_rules(const TokenizerRules& rules, int32_t vocabulary_size, int32_t size) {
-  if (std::max({rules.normalizer.size(), rules.pre_tokenizer.size(), rules.decoder.size()}) > kMaxSteps) {
-    refuse("a stage of the tokenizer has over {} steps", kMaxSteps);
-  }
+  check_count(std::max({rules.normalizer.size(), rules.pre_tokenizer.size(), rules.decoder.size()}),
+              kMaxSteps, "steps in a stage of the tokenizer");
+  check_count(rules.added_tokens.size(), kMaxAddedTokens, "added tokens");
+  check_count(rules.prefix.size() + rules.suffix.size(), kMaxAffixTokens, "tokens around a text");
   const auto check = [](Token id, int32_t limit) {
     if (id < 0 || id >= limit) refuse("expected a token id from 0 to {}, found {}", limit - 1, id);
   };
@@ -33,6 +36,7 @@ void check_rules(const TokenizerRules& rules, int32_t vocabulary_size, int32_t s
 }
 
 TokenizerTables make_tables(const TokenizerSpec& spec) {
+  check_count(spec.vocabulary.size(), TokenizerSpec::kMaxTokens, "tokens");
   TokenizerTables tables{spec.rules, Vocabulary::build(spec.vocabulary)};
   tables.scores = spec.scores;
   tables.merges = MergeTable::build(spec.merges, tables.vocabulary);
@@ -44,8 +48,15 @@ TokenizerTables make_tables(const TokenizerSpec& spec) {
     if (token.id >= std::ssize(spellings)) spellings.resize(token.id + 1);
     if (!token.content.empty()) spellings[token.id] = token.content;
   }
+  size_t bytes = 0;
   for (const std::string_view spelling : spellings) {
-    tables.token_bytes.add(spelling.empty() ? "" : decode_spelling(spec.rules.decoder, spelling, false));
+    check_token_length(spelling.size());
+    bytes += spelling.size();
+  }
+  Allowance allowance(bytes);
+  for (const std::string_view spelling : spellings) {
+    tables.token_bytes.add(
+        spelling.empty() ? "" : decode_spelling(spec.rules.decoder, spelling, false, allowance));
   }
   return tables;
 }
@@ -57,18 +68,22 @@ TokenizerTables checked(TokenizerTables tables) {
     refuse("the tokenizer's tables are damaged");
   }
   if (tables.token_bytes.size() == 0) refuse("the vocabulary is empty");
+  check_token_length(std::max(tables.vocabulary.spellings.longest(), tables.token_bytes.longest()));
   check_rules(tables.rules, tables.vocabulary.spellings.size(), tables.token_bytes.size());
   return tables;
 }
 
 // The added tokens that are sought after `normalizer` has run, or before any has if it is null.
 std::vector<AddedToken> sought_tokens(const TokenizerRules& rules, const Normalizer* normalizer) {
+  size_t bytes = 0;
+  for (const AddedToken& token : rules.added_tokens) bytes += token.content.size();
+  Allowance allowance(bytes);
   std::vector<AddedToken> sought;
   for (const AddedToken& token : rules.added_tokens) {
     if (token.normalized != (normalizer != nullptr)) continue;
     sought.push_back(token);
     if (normalizer != nullptr && !token.verbatim)
-      sought.back().content = normalizer->apply(token.content).text;
+      sought.back().content = normalizer->apply(token.content, allowance).text;
   }
   return sought;
 }
@@ -133,22 +148,25 @@ std::vector<Token> Tokenizer::encode(std::string_view text, EncodeOptions option
     refuse("the text is not valid UTF-8 at byte {}. Convert it to UTF-8", at);
   }
   std::vector<Token> tokens;
+  Allowance allowance(text.size(), kRemedy);
   BpeEncoder bpe(impl_->tables);
   const PreTokenizer::Sink encode_piece = [&](std::string_view piece) {
-    impl_->tables.scores.empty() ? bpe.encode(piece, tokens) : impl_->unigram.encode(piece, tokens);
+    impl_->tables.scores.empty() ? bpe.encode(piece, tokens)
+                                 : impl_->unigram.encode(piece, tokens, allowance);
   };
-  for (const auto& raw : impl_->raw_matcher.split(text, options.match_special)) {
+  for (const auto& raw : impl_->raw_matcher.split(text, options.match_special, allowance)) {
     if (raw.token >= 0) {
       tokens.push_back(raw.token);
       continue;
     }
-    const Normalizer::Result normal = impl_->normalizer.apply(raw.span.of(text));
-    for (const auto& segment : impl_->normalized_matcher.split(normal.text, options.match_special)) {
+    const Normalizer::Result normal = impl_->normalizer.apply(raw.span.of(text), allowance);
+    for (const auto& segment :
+         impl_->normalized_matcher.split(normal.text, options.match_special, allowance)) {
       if (segment.token >= 0) {
         tokens.push_back(segment.token);
       } else {
         const bool at_start = raw.span.begin == 0 && !normal.lost_start && segment.span.begin == 0;
-        impl_->pre_tokenizer.split(segment.span.of(normal.text), at_start, encode_piece);
+        impl_->pre_tokenizer.split(segment.span.of(normal.text), at_start, allowance, encode_piece);
       }
     }
   }
@@ -195,7 +213,8 @@ std::string Detokenizer::push(Token token) {
   if (!tokenizer_->contains(token) || (skip_special_ && tokenizer_->special[token])) return {};
   if (first_) {
     const std::string_view spelling = tokenizer_->spelling(token);
-    pending_ += decode_spelling(tokenizer_->tables.rules.decoder, spelling, true);
+    Allowance allowance(spelling.size(), kRemedy);
+    pending_ += decode_spelling(tokenizer_->tables.rules.decoder, spelling, true, allowance);
     first_ = spelling.empty();
   } else {
     pending_ += tokenizer_->tables.token_bytes[token];

@@ -30,7 +30,11 @@ TokenizerFile read_tokenizer_file(const Path& path) {
   const std::string origin = path.string();
   if (const MappedFile file(path); is_sentencepiece(file.bytes())) {
     const SentencePieceModel model = read_sentencepiece(file.bytes(), origin);
-    return {kSentencePiece, to_spec(model), model.bos, model.eos};
+    try {
+      return {kSentencePiece, to_spec(model), model.bos, model.eos};
+    } catch (const InputError& error) {
+      refuse("{}: {}. Use another tokenizer", origin, error.what());
+    }
   } else if (as_text(file.bytes()).substr(0, 16).find(std::string_view("\0\0", 2)) !=
              std::string_view::npos) {
     refuse_kind(path);  // binary, so advice on text encodings would mislead

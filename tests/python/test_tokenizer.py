@@ -4,6 +4,7 @@ import functools
 import json
 import random
 import time
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -168,6 +169,55 @@ def test_family(probe, name):
     assert_agrees(probe, reference, random_texts(300, added[:20] + added[100:110]))
     for text in random_texts(20):
         assert encode(probe, text, add_special=True) == reference.encode(text).ids
+
+
+def any_unicode(count, seed=0):
+    """Texts from every plane, with unassigned characters, and what random bytes decode to."""
+    rng = random.Random(seed)
+
+    def part():
+        if rng.random() < 0.3:
+            return rng.choice(WORDS)
+        if rng.random() < 0.3:
+            return rng.randbytes(6).decode(errors="replace")
+        return chr(
+            rng.randint(*rng.choice([(0, 0x7FF), (0x800, 0xD7FF), (0xE000, 0x1FFFF), (0x20000, 0x10FFFF)]))
+        )
+
+    return ["".join(part() for _ in range(rng.randint(1, 20))) for _ in range(count)]
+
+
+def assert_round_trip(probe, text, expected):
+    ids = encode(probe, text, match_special=False)
+    assert probe.ask("decode", ids=ids, skip_special=False) == expected, repr(text)
+    assert "".join(probe.ask("stream", ids=ids)) == expected, repr(text)
+
+
+def assert_streams_any_ids(probe, size):
+    rng = random.Random(0)
+    for _ in range(200):
+        # The first thousand or so hold the single bytes.
+        ids = [rng.randrange(-1, rng.choice([300, 1300, size + 2])) for _ in range(12)]
+        assert "".join(probe.ask("stream", ids=ids)) == probe.ask("decode", ids=ids, skip_special=True), ids
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_any_text_comes_back(probe, name):
+    reference = load(probe, family(name))
+    for text in any_unicode(300):
+        if name == "smollm2":  # its vocabulary lacks some bytes
+            expected = reference.decode(reference.encode(text).ids)
+        elif name.startswith("qwen"):  # Unicode versions agree on NFC only for characters that both know
+            text = "".join(c for c in text if unicodedata.category(c) != "Cn")
+            expected = unicodedata.normalize("NFC", text)
+        elif name.startswith(
+            "mistral"
+        ):  # its mark is a space, and the newer form takes a first one for its own
+            expected = text.replace("▁", " ").removeprefix(" " if name == "mistral" else "")
+        else:
+            expected = text
+        assert_round_trip(probe, text, expected)
+    assert_streams_any_ids(probe, reference.get_vocab_size())
 
 
 @pytest.mark.parametrize("name", ["smollm2", "llama3", "qwen3.5", "tekken", "mistral"])

@@ -16,7 +16,17 @@ from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from program import edit_json
-from test_tokenizer import LLAMA3, assert_agrees, encode, load, published, random_texts
+from test_tokenizer import (
+    LLAMA3,
+    any_unicode,
+    assert_agrees,
+    assert_round_trip,
+    assert_streams_any_ids,
+    encode,
+    load,
+    published,
+    random_texts,
+)
 
 MISTRAL = Path(mistral_common.__file__).parent / "data"
 SYMBOLS = ["<sep>", "ﬁn", "a b", "\n\n", "<sep><sep>"]
@@ -90,6 +100,13 @@ def test_sentencepiece(probe, tmp_path, name):
         assert encode(probe, text) == ids, repr(text)
         if reference.unk_id() not in ids:
             assert probe.ask("decode", ids=ids, skip_special=True) == reference.decode(ids), repr(text)
+    # The file holds its own normal forms, so no version of Unicode comes into this.
+    for text in any_unicode(300):
+        ids = reference.encode(text)
+        assert encode(probe, text) == ids, repr(text)
+        if reference.unk_id() not in ids:
+            assert_round_trip(probe, text, reference.decode(ids))
+    assert_streams_any_ids(probe, reference.vocab_size())
     for text in ["a" * 131072, "\n" * 9000, " " * 50000 + "x"]:
         start = time.monotonic()
         ids = encode(probe, text)
@@ -123,6 +140,9 @@ def test_tiktoken(probe, tmp_path):
         assert encode(probe, text) == ids, repr(text)
         assert encode(probe, text, match_special=False) == reference.encode_ordinary(text), repr(text)
         assert probe.ask("decode", ids=ids, skip_special=False) == text
+    for text in any_unicode(300):
+        assert_round_trip(probe, text, text)
+    assert_streams_any_ids(probe, len(ranks()) + 256)
 
 
 def test_a_folder_with_only_a_tokenizer(ingot, tmp_path):

@@ -14,12 +14,13 @@ class Refusal(Exception):
 
 
 class Probe:
-    def __init__(self, program: str = "text_probe") -> None:
+    def __init__(self, program: str = "text_probe", **options: Any) -> None:
         self.program = program
+        self.options = options
 
     def __enter__(self) -> Self:
         self.process = subprocess.Popen(
-            [BUILD / "tests" / self.program], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            [BUILD / "tests" / self.program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, **self.options
         )
         return self
 
@@ -31,7 +32,9 @@ class Probe:
         assert self.process.stdin and self.process.stdout
         self.process.stdin.write(json.dumps({"action": action, **request}).encode() + b"\n")
         self.process.stdin.flush()
-        reply = json.loads(self.process.stdout.readline().decode())
+        line = self.process.stdout.readline()
+        assert line, f"{self.program} ended with status {self.process.wait()}"
+        reply = json.loads(line.decode())
         if "refusal" in reply:
             raise Refusal(reply["refusal"])
         return reply["result"]

@@ -72,9 +72,8 @@ std::optional<ToolCall> take_json_call(std::string_view& text, const ToolChoice&
 std::optional<Json> typed_value(std::string_view text, const Tool& tool, std::string_view name) {
   if (text.starts_with('\n')) text.remove_prefix(1);
   if (text.ends_with('\n')) text.remove_suffix(1);
-  const Json& root = tool.parameters;
-  const grammar::Types types =
-      grammar::possible_types(root, grammar::dereference(root, root)["properties"][name]);
+  const grammar::SchemaSearch search(tool.parameters);
+  const grammar::Types types = search.possible_types(search.dereference(tool.parameters)["properties"][name]);
   // Templates print these as Python does.
   const std::string_view word = trim(text);
   std::optional<Json> value = word == "True" || word == "False" ? Json(word == "True")

@@ -9,8 +9,8 @@
 namespace ingot::grammar {
 namespace {
 
-// Each cache then stays near 5 MB, with a vocabulary of 150,000.
-constexpr size_t kMaxStates = 4096;
+// Each cache then stays under 10 MB, with a vocabulary of 150,000.
+constexpr size_t kMaxSteps = 1'000'000;
 constexpr size_t kMaxMasks = 256;
 
 }  // namespace
@@ -40,8 +40,9 @@ void GrammarConstraint::mask(std::span<float> logits) {
 void GrammarConstraint::accept(Token token) {
   state_ = matcher_.next(state_, trie_->tokenizer().token_bytes(token));
   INGOT_ASSERT(state_ != Matcher::kRejected);
-  if (matcher_.size() > kMaxStates || masks_.size() > kMaxMasks) {
+  if (matcher_.steps() > kept_steps_ + kMaxSteps || masks_.size() > kMaxMasks) {
     state_ = matcher_.keep_only(state_);
+    kept_steps_ = matcher_.steps();
     masks_.clear();
   }
 }

@@ -19,6 +19,7 @@ class GrammarConstraint final : public TokenConstraint {
   Matcher matcher_;
   Matcher::State state_;
   std::unordered_map<Matcher::State, TokenSet> masks_;
+  size_t kept_steps_ = 0;  // what the last clearing left the matcher with
 };
 
 }  // namespace ingot::grammar

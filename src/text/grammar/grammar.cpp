@@ -9,6 +9,8 @@ using Kind = Expression::Kind;
 
 // Expressions and their parts together: some tens of megabytes.
 constexpr size_t kMaxSize = 1'500'000;
+// A step is a byte of a subschema, wherever it is used, or a member or value that a search passes.
+constexpr size_t kMaxSteps = 20'000'000;
 
 }  // namespace
 
@@ -64,8 +66,13 @@ Rule Builder::text_without(std::string_view marker) {
   return after[0];
 }
 
+void Builder::spend(size_t steps) {
+  steps_ += steps;
+  if (steps_ > kMaxSteps) refuse("the schema takes over {} steps to expand. Simplify it", kMaxSteps);
+}
+
 Grammar Builder::finish(Rule root) && {
-  const std::vector<bool> possible = possible_rules();
+  const std::vector<bool> possible = possible_rules(root);
   INGOT_ASSERT(possible[root]);
   for (Expression& expression : expressions_) {
     if (expression.kind == Kind::kChoice)
@@ -80,18 +87,23 @@ Grammar Builder::finish(Rule root) && {
 
 Rule Builder::add(Expression expression) {
   size_ += 1 + expression.parts.size();
-  if (size_ > kMaxSize) refuse("the schema is too large to enforce. Simplify it");
+  if (size_ > kMaxSize) refuse("the schema makes a grammar of over {} parts. Simplify it", kMaxSize);
   expressions_.push_back(std::move(expression));
   return static_cast<Rule>(expressions_.size() - 1);
 }
 
-std::vector<bool> Builder::possible_rules() const {
+std::vector<bool> Builder::possible_rules(Rule root) const {
   std::vector<std::vector<Rule>> users(expressions_.size());
   std::vector<int64_t> parts_needed(expressions_.size());
   std::vector<Rule> found;
-  for (Rule rule = 0; rule < std::ssize(expressions_); ++rule) {
+  for (std::vector<Rule> unread = {root}; !unread.empty();) {
+    const Rule rule = unread.back();
+    unread.pop_back();
     const Expression& expression = expressions_[rule];
-    for (const Rule part : expression.parts) users[part].push_back(rule);
+    for (const Rule part : expression.parts) {
+      if (users[part].empty() && part != root) unread.push_back(part);
+      users[part].push_back(rule);
+    }
     const bool may_be_skipped = expression.kind == Kind::kRepeat && expression.least == 0;
     parts_needed[rule] = expression.kind == Kind::kChoice ? 1
                          : may_be_skipped                 ? 0

@@ -56,17 +56,22 @@ class Builder {
   // Any bytes that do not hold `marker`, whose first byte must occur in it only once.
   Rule text_without(std::string_view marker);
 
+  // Counts the work of reading the schemas that go into this grammar, and refuses too much of it.
+  void spend(size_t steps);
+
   // Whether any text matches the rule, as it stands now.
-  bool is_possible(Rule rule) const { return possible_rules()[rule]; }
+  bool is_possible(Rule rule) const { return possible_rules(rule)[rule]; }
   // `root` must be possible.
   Grammar finish(Rule root) &&;
 
  private:
   Rule add(Expression expression);
-  std::vector<bool> possible_rules() const;
+  // Of those that `root` uses.
+  std::vector<bool> possible_rules(Rule root) const;
 
   std::vector<Expression> expressions_;  // the first 256 are the single bytes
   size_t size_ = 0;
+  size_t steps_ = 0;
 };
 
 }  // namespace ingot::grammar

@@ -11,8 +11,6 @@ namespace ingot::grammar {
 namespace {
 
 constexpr size_t kMaxSchemaBytes = 256 << 10;
-// Of all subschemas, each counted wherever it is used.
-constexpr size_t kMaxExpandedBytes = 16 << 20;
 constexpr int kMaxNesting = 100;
 constexpr size_t kMaxListed = 2000;
 constexpr size_t kMaxExclusiveBranches = 64;
@@ -23,7 +21,7 @@ struct Place {
   int depth = 0;
   Quoting quoting = Quoting::kJson;
 
-  std::string at(std::string_view keyword) const { return str("{}/{}", path, keyword); }
+  std::string at(std::string_view keyword) const { return str("{}/{:.100}", path, keyword); }
   // For another schema of the same value.
   Place beside(std::string_view step) const { return {at(step), depth + 1, quoting}; }
   // For a schema of one of the value's parts.
@@ -97,7 +95,12 @@ class SchemaCompiler {
  public:
   SchemaCompiler(Builder& builder, const Json& root, std::string_view origin,
                  std::string_view end_of_bare = {})
-      : builder_(builder), syntax_(builder), root_(root), origin_(origin), end_of_bare_(end_of_bare) {
+      : builder_(builder),
+        syntax_(builder),
+        root_(root),
+        search_(root, [&builder](size_t steps) { builder.spend(steps); }),
+        origin_(origin),
+        end_of_bare_(end_of_bare) {
     if (const size_t size = root.dump().size(); size > kMaxSchemaBytes)
       refuse("{}: has {} bytes. Give at most {}", origin, size, kMaxSchemaBytes);
   }
@@ -105,10 +108,9 @@ class SchemaCompiler {
   Rule value(const Json& given, const Place& place) {
     if (place.depth > kMaxNesting)
       refuse("{}: is nested over {} levels deep. Flatten it", origin_, kMaxNesting);
-    const Json schema = assertions(given, place.path);
+    const Json schema = read(given, place.path);
     std::string text = schema.dump();
-    expanded_bytes_ += text.size();
-    if (expanded_bytes_ > kMaxExpandedBytes) refuse("{}: is too large to enforce. Simplify it", origin_);
+    builder_.spend(text.size());
     // Equal schemas share a rule, which also ends a recursion.
     const auto [entry, is_new] = rules_.try_emplace({std::move(text), place.quoting});
     if (is_new) {
@@ -140,17 +142,28 @@ class SchemaCompiler {
   }
 
  private:
+  // Its assertions. They are sought among all its members, and a path is made for messages.
+  Json read(const Json& schema, std::string_view path) const {
+    builder_.spend(32 + (path.size() / 8) + (schema.is_object() ? 8 * schema.as_object(path).size() : 0));
+    return assertions(schema, path);
+  }
+
+  std::string path_of_reference(const Json& schema) const {
+    return str("{}{:.200}", origin_, std::string_view(schema["$ref"].as_string("$ref")).substr(1));
+  }
+
   Rule new_value(const Json& schema, const Place& place) {
     const auto has = [&](std::string_view keyword) { return find_member(schema, keyword) != nullptr; };
     if (has("$ref")) {
       const Json resolved = with_reference(schema, place);
-      return value(resolved,
-                   {origin_ + schema["$ref"].as_string("$ref").substr(1), place.depth + 1, place.quoting});
+      return value(resolved, {path_of_reference(schema), place.depth + 1, place.quoting});
     }
     if (has("allOf")) {
       Json all = without_keyword(schema, "allOf");
-      for (const Json& part : list_at(schema, "allOf", place))
-        all = conjoin(std::move(all), assertions(part, place.at("allOf")), place.path);
+      for (const Json& part : list_at(schema, "allOf", place)) {
+        all = conjoin(std::move(all), read(part, place.at("allOf")), place.path);
+        builder_.spend(all.dump().size());
+      }
       return value(all, place.beside("allOf"));
     }
     if (has("anyOf") || has("oneOf")) return alternatives(schema, has("anyOf") ? "anyOf" : "oneOf", place);
@@ -159,13 +172,12 @@ class SchemaCompiler {
   }
 
   Json with_reference(const Json& schema, const Place& place) const {
-    const Json* target = find_reference(root_, schema["$ref"]);
+    const Json* target = search_.find_reference(schema["$ref"]);
     if (target == nullptr) {
       refuse("{}: {:.80} names nothing in this schema. Refer to a part of it, such as \"#/$defs/Name\"",
              place.at("$ref"), schema["$ref"].dump());
     }
-    const std::string path = origin_ + schema["$ref"].as_string("$ref").substr(1);
-    return conjoin(without_keyword(schema, "$ref"), assertions(*target, path), place.path);
+    return conjoin(without_keyword(schema, "$ref"), read(*target, path_of_reference(schema)), place.path);
   }
 
   Rule alternatives(const Json& schema, std::string_view keyword, const Place& place) {
@@ -180,12 +192,12 @@ class SchemaCompiler {
     std::vector<Rule> rules;
     for (const Json& given : listed) {
       const Place here = place.beside(str("{}/{}", keyword, rules.size()));
-      Json branch = conjoin(common, assertions(given, here.path), place.path);
+      Json branch = conjoin(common, read(given, here.path), place.path);
       rules.push_back(value(branch, here));
       if (!exclusive) continue;
       if (find_member(branch, "$ref") != nullptr) branch = with_reference(branch, here);
-      if (!std::ranges::all_of(earlier,
-                               [&](const Json& other) { return exclude_each_other(root_, branch, other); })) {
+      if (!std::ranges::all_of(
+              earlier, [&](const Json& other) { return search_.exclude_each_other(branch, other); })) {
         refuse("{}: oneOf cannot be enforced, since a value might match two of its schemas. Use anyOf",
                place.path);
       }
@@ -311,10 +323,10 @@ class SchemaCompiler {
   Builder& builder_;
   JsonSyntax syntax_;
   const Json& root_;
+  SchemaSearch search_;
   std::string origin_;
   std::string_view end_of_bare_;
   std::map<std::pair<std::string, Quoting>, Rule> rules_;
-  size_t expanded_bytes_ = 0;
 };
 
 Rule if_possible(const Builder& builder, Rule rule, std::string_view origin) {

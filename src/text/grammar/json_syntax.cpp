@@ -1,10 +1,10 @@
 #include "text/grammar/json_syntax.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "base/json.h"
 #include "base/strings.h"
+#include "text/unicode.h"
 
 namespace ingot::grammar {
 namespace {
@@ -40,12 +40,8 @@ Characters complement(Characters characters) {
 
 std::u32string code_points(std::string_view text) {
   std::u32string characters;
-  for (const char c : text) {
-    const auto byte = static_cast<uint8_t>(c);
-    const int ones = std::countl_one(byte);
-    if (ones != 1) characters += U'\0';
-    characters.back() = characters.back() << 6 | (byte & 0x7F >> ones);
-  }
+  for (size_t at = 0; at < text.size(); at = unicode::next(text, at))
+    characters += unicode::code_point_at(text, at);
   return characters;
 }
 

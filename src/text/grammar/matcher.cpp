@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
+
+#include "base/error.h"
 
 namespace ingot::grammar {
 namespace {
@@ -11,6 +14,10 @@ using Kind = Expression::Kind;
 // An ambiguous grammar can double its stacks at each level of nesting. Dropping some narrows what may follow
 // and admits nothing wrong, since every stack can be completed.
 constexpr size_t kMaxStacks = 4096;
+
+constexpr size_t kMaxSteps = 50'000'000;
+constexpr size_t kFrameSteps = 8;
+constexpr size_t kStateSteps = 160;
 
 }  // namespace
 
@@ -25,6 +32,21 @@ Matcher::State Matcher::keep_only(State state) {
   states_.clear();
   transitions_.clear();
   state_by_origins_.clear();
+  stacks_.clear();
+  const std::vector<Frame> old = std::exchange(frames_, {});
+  // A frame lies after the one below it.
+  std::vector<bool> needed(old.size());
+  for (const Stack origin : origins) {
+    for (Stack stack = origin; stack != kEmptyStack && !needed[stack]; stack = old[stack].below)
+      needed[stack] = true;
+  }
+  std::vector<Stack> names(old.size());
+  const auto renamed = [&](Stack stack) { return stack == kEmptyStack ? stack : names[stack]; };
+  steps_ = 0;
+  for (size_t i = 0; i < old.size(); ++i) {
+    if (needed[i]) names[i] = push(old[i].rule, old[i].progress, renamed(old[i].below));
+  }
+  std::ranges::transform(origins, origins.begin(), renamed);
   return state_of(std::move(origins));
 }
 
@@ -33,14 +55,23 @@ size_t Matcher::FrameHash::operator()(const Frame& frame) const {
   return (frame.rule * kOdd + frame.progress) * kOdd + frame.below;
 }
 
+void Matcher::spend(size_t steps) {
+  steps_ += steps;
+  if (steps_ > kMaxSteps) {
+    refuse("the schema is so ambiguous that choosing one token takes over {} steps. Simplify it", kMaxSteps);
+  }
+}
+
 Matcher::Stack Matcher::push(Rule rule, int32_t progress, Stack below) {
   const auto [entry, is_new] =
       stacks_.try_emplace({rule, progress, below}, static_cast<Stack>(frames_.size()));
   if (is_new) frames_.push_back(entry->first);
+  spend(is_new ? kFrameSteps : 1);
   return entry->second;
 }
 
 Matcher::State Matcher::add_transition(State state, uint8_t byte) {
+  spend(1 + (states_[state].waiting.size() / 8));
   std::vector<Stack> origins;
   for (const Stack stack : states_[state].waiting) {
     const Expression& top = grammar_[frames_[stack].rule];
@@ -53,12 +84,13 @@ Matcher::State Matcher::add_transition(State state, uint8_t byte) {
 }
 
 Matcher::State Matcher::state_of(std::vector<Stack> origins) {
-  const auto [entry, is_new] = state_by_origins_.try_emplace(std::move(origins), static_cast<State>(size()));
-  if (is_new) {
-    states_.push_back(expand(entry->first));
-    transitions_.emplace_back().fill(kUnknown);
-  }
-  return entry->second;
+  spend(origins.size());
+  if (const auto known = state_by_origins_.find(origins); known != state_by_origins_.end())
+    return known->second;
+  spend(kStateSteps);
+  states_.push_back(expand(origins));
+  transitions_.emplace_back().fill(kUnknown);
+  return state_by_origins_[std::move(origins)] = static_cast<State>(states_.size() - 1);
 }
 
 Matcher::Expansion Matcher::expand(const std::vector<Stack>& origins) {
@@ -68,6 +100,7 @@ Matcher::Expansion Matcher::expand(const std::vector<Stack>& origins) {
   while (!pending.empty() && expansion.waiting.size() < kMaxStacks) {
     const Stack stack = pending.back();
     pending.pop_back();
+    spend(1);
     expansion.complete |= stack == kEmptyStack;
     if (stack == kEmptyStack || !seen.insert(stack).second) continue;
     const auto [rule, progress, below] = frames_[stack];

@@ -26,7 +26,8 @@ class Matcher {
   // Whether the text so far is a whole match.
   bool is_complete(State state) const { return states_[state].complete; }
 
-  size_t size() const { return states_.size(); }
+  // The work since the last keep_only(), each step of which may hold some 8 bytes. Too much is refused.
+  size_t steps() const { return steps_; }
   // Frees every other state, and returns the new name of this one.
   State keep_only(State state);
 
@@ -51,6 +52,7 @@ class Matcher {
     bool complete = false;
   };
 
+  void spend(size_t steps);
   Stack push(Rule rule, int32_t progress, Stack below);
   State add_transition(State state, uint8_t byte);
   State state_of(std::vector<Stack> origins);
@@ -62,6 +64,7 @@ class Matcher {
   std::vector<Expansion> states_;
   std::vector<std::array<State, 256>> transitions_;
   std::map<std::vector<Stack>, State> state_by_origins_;
+  size_t steps_ = 0;
 };
 
 }  // namespace ingot::grammar

@@ -67,7 +67,7 @@ class PatternParser {
   }
 
   Pattern alternatives(int depth) {
-    if (depth > kMaxNesting) reject("such deep nesting");
+    if (depth > kMaxNesting) reject(str("groups nested over {} deep", kMaxNesting));
     Pattern all{.rule = builder_.impossible(), .shortest = kUnbounded};
     do {
       const Pattern one = branch(depth);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
 
 #include "base/strings.h"
 
@@ -21,53 +20,9 @@ std::string unescape_pointer(std::string_view step) {
   return name;
 }
 
-// The values of "const" or "enum".
-std::optional<Json::Array> constants(const Json& schema) {
-  if (const Json* only = find_member(schema, "const")) return Json::Array{*only};
-  if (schema["enum"].is_array()) return schema["enum"].as_array("enum");
-  return std::nullopt;
-}
-
-Types search_types(const Json& root, const Json& schema, int& budget) {
-  if (--budget < 0) return kAnyType;
-  Types types = kAnyType;
-  const auto narrow = [&](const Json& list, auto types_of_item) {
-    if (!list.is_array()) return;
-    Types any = 0;
-    for (const Json& item : list.as_array("a list")) any |= types_of_item(item);
-    types &= any;
-  };
-  const auto search = [&](const Json& part) { return search_types(root, part, budget); };
-  if (const Types named = types_named(schema["type"])) types = named;
-  narrow(schema["type"], types_named);
-  if (const auto values = constants(schema)) narrow(*values, type_of);
-  for (const char* keyword : {"anyOf", "oneOf", "allOf"}) narrow(schema[keyword], search);
-  if (const Json* target = find_reference(root, schema["$ref"])) types &= search(*target);
-  return types;
-}
-
-bool values_differ(const Json& root, const Json& first, const Json& second) {
-  if ((possible_types(root, first) & possible_types(root, second)) == 0) return true;
-  const auto these = constants(dereference(root, first));
-  const auto those = constants(dereference(root, second));
-  // Containers may be equal though they are written differently.
-  const auto may_equal = [](const Json& a, const Json& b) {
-    if (a.is_number() && b.is_number()) return a.as_number("a constant") == b.as_number("a constant");
-    return a.is_array() || a.is_object() ? type_of(a) == type_of(b) : a == b;
-  };
-  return these && those && std::ranges::find_first_of(*these, *those, may_equal) == these->end();
-}
-
-// Whether `demanding` requires a member whose value `other` cannot have.
-bool member_differs(const Json& root, const Json& demanding, const Json& other) {
-  if (!demanding["required"].is_array()) return false;
-  return std::ranges::any_of(demanding["required"].as_array("required"), [&](const Json& name) {
-    if (!name.is_string()) return false;
-    const std::string& key = name.as_string("required");
-    const Json* theirs = find_member(other["properties"], key);
-    return theirs != nullptr ? values_differ(root, demanding["properties"][key], *theirs)
-                             : other["additionalProperties"] == Json(false);
-  });
+std::optional<std::span<const Json>> items_of(const Json& list) {
+  if (!list.is_array()) return std::nullopt;
+  return list.as_array("a list");
 }
 
 }  // namespace
@@ -99,46 +54,112 @@ const Json* find_member(const Json& object, std::string_view key) {
   return &member == &Json()[key] ? nullptr : &member;
 }
 
-const Json* find_reference(const Json& root, const Json& reference) {
+const Json* SchemaSearch::look_up(const Json& object, std::string_view key) const {
+  spend_(1 + (key.size() / 32) + (object.is_object() ? object.as_object("a schema").size() / 8 : 0));
+  return find_member(object, key);
+}
+
+const Json& SchemaSearch::member(const Json& object, std::string_view key) const {
+  static const Json kAbsent;
+  const Json* found = look_up(object, key);
+  return found != nullptr ? *found : kAbsent;
+}
+
+const Json* SchemaSearch::find_reference(const Json& reference) const {
   if (!reference.is_string()) return nullptr;
   const std::string_view pointer = reference.as_string("$ref");
-  if (pointer == "#") return &root;
+  spend_(pointer.size());
+  if (pointer == "#") return &root_;
   if (!pointer.starts_with("#/")) return nullptr;
-  const Json* at = &root;
+  const Json* at = &root_;
   for (const std::string_view step : split(pointer.substr(2), '/')) {
     if (at->is_array()) {
       const Json::Array& items = at->as_array("$ref");
       const int64_t index = parse_integer(step).value_or(-1);
       at = index >= 0 && index < std::ssize(items) ? &items[index] : nullptr;
     } else {
-      at = find_member(*at, unescape_pointer(step));
+      at = look_up(*at, unescape_pointer(step));
     }
     if (at == nullptr) break;
   }
   return at;
 }
 
-const Json& dereference(const Json& root, const Json& schema) {
+const Json& SchemaSearch::dereference(const Json& schema) const {
   const Json* at = &schema;
   for (int link = 0; link < kMaxReferenceChain; ++link) {
-    const Json* target = find_reference(root, (*at)["$ref"]);
+    const Json* target = find_reference(member(*at, "$ref"));
     if (target == nullptr) break;
     at = target;
   }
   return *at;
 }
 
-Types possible_types(const Json& root, const Json& schema) {
-  int budget = kMaxSubschemasSearched;
-  return search_types(root, schema, budget);
+// The values of "const" or "enum".
+std::optional<std::span<const Json>> SchemaSearch::constants(const Json& schema) const {
+  if (const Json* only = look_up(schema, "const")) return std::span(only, 1);
+  return items_of(member(schema, "enum"));
 }
 
-bool exclude_each_other(const Json& root, const Json& first, const Json& second) {
-  if (values_differ(root, first, second)) return true;
-  if ((possible_types(root, first) & possible_types(root, second)) != kObject) return false;
-  const Json& one = dereference(root, first);
-  const Json& other = dereference(root, second);
-  return member_differs(root, one, other) || member_differs(root, other, one);
+Types SchemaSearch::search_types(const Json& schema, int& subschemas_left) const {
+  if (--subschemas_left < 0) return kAnyType;
+  Types types = kAnyType;
+  const auto narrow = [&](std::optional<std::span<const Json>> list, auto types_of_item) {
+    if (!list) return;
+    spend_(list->size());
+    Types any = 0;
+    for (const Json& item : *list) any |= types_of_item(item);
+    types &= any;
+  };
+  const auto search = [&](const Json& part) { return search_types(part, subschemas_left); };
+  const Json& type = member(schema, "type");
+  if (const Types named = types_named(type)) types = named;
+  narrow(items_of(type), types_named);
+  narrow(constants(schema), type_of);
+  for (const char* keyword : {"anyOf", "oneOf", "allOf"}) narrow(items_of(member(schema, keyword)), search);
+  if (const Json* target = find_reference(member(schema, "$ref"))) types &= search(*target);
+  return types;
+}
+
+Types SchemaSearch::possible_types(const Json& schema) const {
+  int subschemas_left = kMaxSubschemasSearched;
+  return search_types(schema, subschemas_left);
+}
+
+bool SchemaSearch::values_differ(const Json& first, const Json& second) const {
+  if ((possible_types(first) & possible_types(second)) == 0) return true;
+  const auto these = constants(dereference(first));
+  const auto those = constants(dereference(second));
+  if (!these || !those) return false;
+  spend_(these->size() * those->size() / 4);
+  // Containers may be equal though they are written differently.
+  const auto may_equal = [](const Json& a, const Json& b) {
+    if (a.is_number() && b.is_number()) return a.as_number("a constant") == b.as_number("a constant");
+    return a.is_array() || a.is_object() ? type_of(a) == type_of(b) : a == b;
+  };
+  return std::ranges::find_first_of(*these, *those, may_equal) == these->end();
+}
+
+// Whether `demanding` requires a member whose value `other` cannot have.
+bool SchemaSearch::member_differs(const Json& demanding, const Json& other) const {
+  const auto required = items_of(member(demanding, "required"));
+  if (!required) return false;
+  spend_(required->size());
+  return std::ranges::any_of(*required, [&](const Json& name) {
+    if (!name.is_string()) return false;
+    const std::string& key = name.as_string("required");
+    const Json* theirs = look_up(member(other, "properties"), key);
+    return theirs != nullptr ? values_differ(member(member(demanding, "properties"), key), *theirs)
+                             : member(other, "additionalProperties") == Json(false);
+  });
+}
+
+bool SchemaSearch::exclude_each_other(const Json& first, const Json& second) const {
+  if (values_differ(first, second)) return true;
+  if ((possible_types(first) & possible_types(second)) != kObject) return false;
+  const Json& one = dereference(first);
+  const Json& other = dereference(second);
+  return member_differs(one, other) || member_differs(other, one);
 }
 
 }  // namespace ingot::grammar

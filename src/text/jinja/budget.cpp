@@ -38,7 +38,8 @@ void Reservation::grow(size_t bytes) {
 }
 
 Descent::Descent(int weight) : weight_(weight) {
-  if (descent + weight > kMaxDescent) refuse("the template nests or recurses too deeply");
+  if (descent + weight > kMaxDescent)
+    refuse("the template nests too deeply, past about 60 brackets, 150 blocks or 200 macro calls");
   descent += weight;
 }
 

@@ -14,6 +14,8 @@ using enum Expression::Kind;
 
 // A chain such as a + b + c grows a tree without any recursion in the parser.
 constexpr int kMaxHeight = 300;
+// Arguments are matched to names by searching.
+constexpr size_t kMaxArguments = 256;
 // One pair of parentheses takes ten frames.
 constexpr int kFrameWeight = 4;
 
@@ -245,7 +247,8 @@ Expression ExpressionParser::subscript(Expression value) {
 }
 
 void ExpressionParser::arguments(std::vector<Expression>& operands) {
-  while (!accept(")")) {
+  for (size_t count = 1; !accept(")"); ++count) {
+    if (count > kMaxArguments) refuse("a call or a macro has over {} arguments", kMaxArguments);
     if (at_any({"*", "**"})) refuse("unpacking arguments with {} is not supported", peek().text);
     if (at("=", 1)) {
       const std::string name = expect_name();

@@ -7,9 +7,11 @@
 #include "base/error.h"
 #include "base/strings.h"
 #include "text/jinja/budget.h"
+#include "text/jinja/format.h"
 #include "text/jinja/methods.h"
 #include "text/jinja/operators.h"
 #include "text/jinja/print.h"
+#include "text/jinja/to_json.h"
 #include "text/unicode.h"
 
 namespace ingot::jinja {
@@ -112,6 +114,7 @@ Value round_filter(const Value& value, const Arguments& arguments) {
   if (method.or_else("common") != "common") refuse("the rounding method must be common, ceil or floor");
   if (value.is_integral()) return value.as_int();
   // Rounding in decimal gets halfway cases right.
+  spend_steps(digits);
   return parse_float(str("{:.{}f}", value.as_float(), digits)).value_or(value.as_float());
 }
 

@@ -32,6 +32,7 @@ constexpr std::string_view kCapturedName = "<block>";
 Value evaluate(const Expression& expression, const Scope& scope);
 
 Value::List evaluate_all(const Expression& expression, const Scope& scope) {
+  const Reservation reservation(expression.operands.size() * sizeof(Value));
   Value::List values;
   values.reserve(expression.operands.size());
   for (const Expression& operand : expression.operands) values.push_back(evaluate(operand, scope));
@@ -253,6 +254,7 @@ class Interpreter {
     const Expression& target = statement.expressions[0];
     Value items = evaluate(statement.expressions[1], *scope).iterate();
     if (statement.expressions.size() == 3) {
+      const Reservation reservation(items.length() * sizeof(Value));
       Value::List kept = items.as_list();
       Scope trial{scope};
       std::erase_if(kept, [&](const Value& item) {

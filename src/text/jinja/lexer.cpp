@@ -13,6 +13,8 @@ namespace {
 
 using enum Lexeme::Kind;
 constexpr size_t kNowhere = std::string_view::npos;
+// So that comparing two names counts as one step.
+constexpr size_t kMaxName = 256;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_name_character(char c) { return is_digit(c) || c == '_' || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z'); }
@@ -59,6 +61,7 @@ class Lexer {
 
  private:
   void emit(Lexeme::Kind kind, std::string_view text) {
+    if (kind == kName && text.size() > kMaxName) refuse("a name is over {} characters long", kMaxName);
     lexemes_.push_back({kind, std::string(text), line_});
   }
   char peek(size_t at) const { return at < rest_.size() ? rest_[at] : '\0'; }

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/strings.h"
 #include "text/jinja/budget.h"
+#include "text/jinja/format.h"
 #include "text/jinja/operators.h"
 #include "text/jinja/print.h"
 #include "text/unicode.h"

@@ -68,6 +68,10 @@ class Loop final : public Object {
   int64_t index_;
 };
 
+void spend_search(const Variables& variables, std::string_view name) {
+  spend_steps(1 + (variables.size() * (1 + (name.size() / 32)) / 16));
+}
+
 Value range(const Arguments& arguments) {
   constexpr size_t kMaxRange = 100'000;  // as in Jinja's sandbox
   const auto [first, second, third] = arguments.bind("start", "stop", "step");
@@ -118,13 +122,13 @@ Value strftime_now(const Arguments& arguments) {
 }  // namespace
 
 const Value* find_variable(const Variables& variables, std::string_view name) {
-  spend_steps(variables.size() / 16);
+  spend_search(variables, name);
   const auto found = std::ranges::find(variables, name, &Variables::value_type::first);
   return found == variables.end() ? nullptr : &found->second;
 }
 
 void set_variable(Variables& variables, std::string_view name, const Value& value) {
-  spend_steps(1 + (variables.size() / 16));
+  spend_search(variables, name);
   const auto found = std::ranges::find(variables, name, &Variables::value_type::first);
   if (found == variables.end()) {
     variables.emplace_back(name, value);

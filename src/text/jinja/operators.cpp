@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "text/jinja/budget.h"
+#include "text/jinja/format.h"
 #include "text/jinja/methods.h"
 #include "text/jinja/print.h"
 #include "text/unicode.h"

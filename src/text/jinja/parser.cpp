@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/strings.h"
 #include "text/jinja/budget.h"
 #include "text/jinja/expression_parser.h"
 
@@ -10,6 +11,9 @@ namespace ingot::jinja {
 namespace {
 
 using enum Statement::Kind;
+
+// Published templates have some tens of kilobytes at most.
+constexpr size_t kMaxSource = 1'000'000;
 
 class StatementParser {
  public:
@@ -165,6 +169,7 @@ class StatementParser {
 Template parse(std::string_view source, std::string_view origin) {
   int line = 1;
   try {
+    if (source.size() > kMaxSource) refuse("the template is over {} long", human_bytes(kMaxSource));
     return {std::string(origin), StatementParser(source, line).statements({})};
   } catch (const InputError& error) {
     refuse("{}, line {}: {}. Mend the chat template, or use another", origin, line, error.what());

@@ -24,6 +24,8 @@ Value iterator(Value::List items) { return {std::move(items), ListKind::kIterato
 Value follow(Value item, const Value& path, const Value& fallback = {}) {
   if (path.is_absent()) return item;
   if (!path.is_string()) return get_item(item, path).or_else(fallback);
+  spend_bytes(path.as_string().size());
+  const Reservation parts(2 * sizeof(std::string_view) * path.as_string().size());
   for (const std::string_view part : split(path.as_string(), '.')) {
     const auto index = parse_integer(part);
     item = get_item(item, index ? Value(*index) : Value(part)).or_else(fallback);
@@ -117,6 +119,7 @@ Arguments after(const Arguments& arguments, size_t count) {
 
 Value map(const Value& value, const Arguments& arguments) {
   Value::List mapped = value.truthy() ? items_of(value) : Value::List();
+  const Reservation reservation(mapped.size() * sizeof(Value));  // since maps can nest
   if (arguments.positional.empty()) {
     const auto [path, fallback] = arguments.bind("attribute", "default");
     if (path.is_undefined()) refuse("map needs a filter or an attribute");

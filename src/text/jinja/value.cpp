@@ -13,6 +13,8 @@ namespace {
 
 // Printing, comparing and destroying a value recurse.
 constexpr int kMaxDepth = 256;
+// Filters make a few passing copies of a list, which no reservation counts.
+constexpr size_t kMaxItems = 4'000'000;
 constexpr size_t kAllocationOverhead = 96;
 
 int checked_depth(int deepest_member) {
@@ -46,6 +48,7 @@ struct Value::ListData {
       : reservation((source.size() * sizeof(Value)) + kAllocationOverhead),
         items(std::move(source)),
         kind(source_kind) {
+    if (items.size() > kMaxItems) refuse("a list has over {} items", kMaxItems);
     spend_steps(items.size());
     for (const Value& item : items) depth = std::max(depth, checked_depth(item.depth()));
   }

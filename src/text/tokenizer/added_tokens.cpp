@@ -8,14 +8,14 @@
 namespace ingot {
 namespace {
 
-bool is_word_character(std::string_view text, size_t at) {
+bool is_word_character(std::string_view text, size_t at, Allowance& allowance) {
   static const Regex kWord(R"([\w\x{200c}\x{200d}])");
-  return !kWord.find_all(Span{at, unicode::next(text, at)}.of(text)).empty();
+  return !kWord.find_all(Span{at, unicode::next(text, at)}.of(text), allowance).empty();
 }
 
-bool touches_word(std::string_view text, Span span) {
-  return (span.begin > 0 && is_word_character(text, unicode::previous(text, span.begin))) ||
-         (span.end < text.size() && is_word_character(text, span.end));
+bool touches_word(std::string_view text, Span span, Allowance& allowance) {
+  return (span.begin > 0 && is_word_character(text, unicode::previous(text, span.begin), allowance)) ||
+         (span.end < text.size() && is_word_character(text, span.end, allowance));
 }
 
 }  // namespace
@@ -23,13 +23,17 @@ bool touches_word(std::string_view text, Span span) {
 AddedTokenMatcher::AddedTokenMatcher(std::vector<AddedToken> tokens) : tokens_(std::move(tokens)) {
   std::erase_if(tokens_, [](const AddedToken& token) { return token.content.empty(); });
   std::ranges::stable_sort(tokens_, {}, &AddedToken::content);
-  for (const AddedToken& token : tokens_) first_bytes_.set(static_cast<unsigned char>(token.content[0]));
+  for (const AddedToken& token : tokens_) {
+    check_token_length(token.content.size());
+    first_bytes_.set(static_cast<unsigned char>(token.content[0]));
+  }
 }
 
-const AddedToken* AddedTokenMatcher::longest_prefix(std::string_view text) const {
+const AddedToken* AddedTokenMatcher::longest_prefix(std::string_view text, Allowance& allowance) const {
   const AddedToken* longest = nullptr;
   std::span<const AddedToken> candidates = tokens_;
   for (size_t at = 0; at < text.size() && !candidates.empty(); ++at) {
+    allowance.spend(2);
     const auto byte_of = [at](const AddedToken& token) {
       return at < token.content.size() ? static_cast<unsigned char>(token.content[at]) : -1;
     };
@@ -39,13 +43,14 @@ const AddedToken* AddedTokenMatcher::longest_prefix(std::string_view text) const
   return longest;
 }
 
-std::vector<AddedTokenMatcher::Segment> AddedTokenMatcher::split(std::string_view text,
-                                                                 bool match_special) const {
+std::vector<AddedTokenMatcher::Segment> AddedTokenMatcher::split(std::string_view text, bool match_special,
+                                                                 Allowance& allowance) const {
   std::vector<Segment> segments;
   size_t done = 0;
   for (size_t at = 0; at < text.size();) {
-    const AddedToken* token =
-        first_bytes_[static_cast<unsigned char>(text[at])] ? longest_prefix(text.substr(at)) : nullptr;
+    const AddedToken* token = first_bytes_[static_cast<unsigned char>(text[at])]
+                                  ? longest_prefix(text.substr(at), allowance)
+                                  : nullptr;
     if (token == nullptr) {
       ++at;
       continue;
@@ -53,7 +58,8 @@ std::vector<AddedTokenMatcher::Segment> AddedTokenMatcher::split(std::string_vie
     Span span{at, at + token->content.size()};
     // The search goes on from here even if the token swallows white space, as in the tokenizers library.
     at = span.end;
-    if ((token->special && !match_special) || (token->single_word && touches_word(text, span))) continue;
+    if ((token->special && !match_special) || (token->single_word && touches_word(text, span, allowance)))
+      continue;
     if (token->lstrip && span.begin > done) {
       span.begin = done + unicode::strip_right(Span{done, span.begin}.of(text), unicode::is_space).size();
     }

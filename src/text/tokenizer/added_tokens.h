@@ -19,10 +19,10 @@ class AddedTokenMatcher {
 
   explicit AddedTokenMatcher(std::vector<AddedToken> tokens);
 
-  std::vector<Segment> split(std::string_view text, bool match_special) const;
+  std::vector<Segment> split(std::string_view text, bool match_special, Allowance& allowance) const;
 
   // The longest token that `text` starts with, or null.
-  const AddedToken* longest_prefix(std::string_view text) const;
+  const AddedToken* longest_prefix(std::string_view text, Allowance& allowance) const;
 
  private:
   std::vector<AddedToken> tokens_;  // sorted by content

@@ -10,6 +10,8 @@ namespace ingot {
 namespace {
 
 constexpr uint32_t kIsValue = 1U << 31;
+// Real rules match a few characters. A trie with a cycle would match for ever.
+constexpr size_t kMaxRuleBytes = 256;
 
 uint32_t label(uint32_t unit) { return unit & (kIsValue | 0xff); }
 bool has_value(uint32_t unit) { return (unit & 0x100) != 0; }
@@ -35,23 +37,28 @@ CharacterMap::CharacterMap(std::span<const char> stored) {
 uint32_t CharacterMap::unit(uint32_t node) const { return node < units_.size() ? units_[node] : kIsValue; }
 
 std::optional<CharacterMap::Match> CharacterMap::find(std::string_view text, Prefer prefer) const {
-  std::optional<Match> match;
+  size_t matched = 0;
+  uint32_t at = 0;
   uint32_t node = children(unit(0));
   for (size_t length = 1; length <= text.size(); ++length) {
     const auto byte = static_cast<uint8_t>(text[length - 1]);
     const uint32_t edge = unit(node ^ byte);
     if (byte == 0 || label(edge) != byte) break;
+    if (length > kMaxRuleBytes)
+      refuse("the tokenizer's character map has a rule of over {} bytes. Use another tokenizer",
+             kMaxRuleBytes);
     node ^= byte ^ children(edge);
     if (!has_value(edge)) continue;
-    const uint32_t at = unit(node) & ~kIsValue;
+    at = unit(node) & ~kIsValue;
     if (at >= replacements_.size() || unicode::is_continuation(replacements_[at]) ||
         (length < text.size() && unicode::is_continuation(text[length]))) {
       refuse_damaged();
     }
-    match = {length, &replacements_[at]};
+    matched = length;
     if (prefer == Prefer::kShortest) break;
   }
-  return match;
+  if (matched == 0) return std::nullopt;
+  return Match{matched, &replacements_[at]};
 }
 
 }  // namespace ingot

@@ -3,7 +3,6 @@
 #include <charconv>
 
 #include "text/tokenizer/byte_level.h"
-#include "text/tokenizer/growth.h"
 
 namespace ingot {
 namespace {
@@ -16,12 +15,12 @@ std::string from_byte_fallback(std::string spelling) {
   return {static_cast<char>(byte)};
 }
 
-std::string replace_all(std::string_view text, const DecoderStep& step, size_t original_size) {
+std::string replace_all(std::string_view text, const DecoderStep& step, Allowance& allowance) {
   if (step.text.empty()) return std::string(text);
   std::string replaced;
   for (size_t at = text.find(step.text); at != std::string_view::npos; at = text.find(step.text)) {
+    allowance.grow(step.content.size());
     replaced.append(text, 0, at).append(step.content);
-    check_growth(original_size, replaced.size());
     text.remove_prefix(at + step.text.size());
   }
   return replaced.append(text);
@@ -29,16 +28,17 @@ std::string replace_all(std::string_view text, const DecoderStep& step, size_t o
 
 }  // namespace
 
-std::string decode_spelling(const std::vector<DecoderStep>& steps, std::string_view spelling, bool first) {
+std::string decode_spelling(const std::vector<DecoderStep>& steps, std::string_view spelling, bool first,
+                            Allowance& allowance) {
   using enum DecoderStep::Kind;
   std::string bytes(spelling);
   for (const DecoderStep& step : steps) {
     switch (step.kind) {
       case kByteLevel: bytes = from_byte_level(bytes).value_or(bytes); break;
       case kByteFallback: bytes = from_byte_fallback(std::move(bytes)); break;
-      case kReplace: bytes = replace_all(bytes, step, spelling.size()); break;
+      case kReplace: bytes = replace_all(bytes, step, allowance); break;
       case kReplaceInFirst:
-        if (first) bytes = replace_all(bytes, step, spelling.size());
+        if (first) bytes = replace_all(bytes, step, allowance);
         break;
       case kSpaceBetween:
         if (!first) bytes.insert(0, " ");

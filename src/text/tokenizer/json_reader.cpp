@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "text/tokenizer.h"
 #include "text/tokenizer/base64.h"
+#include "text/tokenizer/limits.h"
 #include "text/tokenizer/patterns.h"
 #include "text/tokenizer/tekken_reader.h"
 #include "text/unicode.h"
@@ -133,6 +134,7 @@ void read_pre_tokenizer(std::string_view type, const Json& step, std::vector<Pre
 void read_post_processor(std::string_view type, const Json& step, TokenizerRules& rules) {
   std::vector<Token> before;
   if (type == "TemplateProcessing") {
+    check_count(list(step, "single").size(), kMaxAffixTokens, "tokens around a text");
     int sequences = 0;
     for (const Json& item : list(step, "single")) {
       if (!item["Sequence"].is_null()) {
@@ -143,6 +145,8 @@ void read_post_processor(std::string_view type, const Json& step, TokenizerRules
       for (const Json& id : step["special_tokens"][name]["ids"].as_array(str("the ids of {:.60}", name))) {
         (sequences == 0 ? before : rules.suffix).push_back(token_id(id));
       }
+      check_count(before.size() + rules.prefix.size() + rules.suffix.size(), kMaxAffixTokens,
+                  "tokens around a text");
     }
     if (sequences != 1) refuse("expected the post-processor to use the text once, found {} times", sequences);
   } else if (type == "RobertaProcessing" || type == "BertProcessing") {

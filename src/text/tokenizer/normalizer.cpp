@@ -1,64 +1,66 @@
 #include "text/tokenizer/normalizer.h"
 
-#include "text/tokenizer/growth.h"
 #include "text/unicode.h"
 
 namespace ingot {
 namespace {
 
 std::string replace_matches(std::string_view text, const Regex& regex, std::string_view content,
-                            size_t original_size) {
+                            Allowance& allowance) {
   std::string replaced;
   size_t done = 0;
-  for (const Span match : regex.find_all(text)) {
+  for (const Span match : regex.find_all(text, allowance)) {
+    allowance.grow(content.size());
     replaced.append(text, done, match.begin - done).append(content);
-    check_growth(original_size, replaced.size());
     done = match.end;
   }
   return replaced.append(text, done);
 }
 
 // The tokenizers library looks up short graphemes whole, and takes the first rule that it meets.
-std::string map_graphemes(std::string_view text, const CharacterMap& map, size_t original_size) {
+std::string map_graphemes(std::string_view text, const CharacterMap& map, Allowance& allowance) {
   constexpr size_t kLongestWhole = 5;
   static const Regex kGrapheme(R"(\X)");
   std::string mapped;
-  for (const Span span : kGrapheme.find_all(text)) {
+  const auto add = [&](std::string_view part) {
+    allowance.grow(part.size());
+    mapped += part;
+  };
+  for (const Span span : kGrapheme.find_all(text, allowance)) {
     const std::string_view grapheme = span.of(text);
     const auto whole =
         grapheme.size() <= kLongestWhole ? map.find(grapheme, CharacterMap::Prefer::kShortest) : std::nullopt;
-    if (whole) mapped += whole->replacement;
+    if (whole) add(whole->replacement);
     for (size_t at = 0; !whole && at < grapheme.size(); at = unicode::next(grapheme, at)) {
       const std::string_view character = Span{at, unicode::next(grapheme, at)}.of(grapheme);
       const auto match = map.find(character, CharacterMap::Prefer::kShortest);
-      mapped += match ? match->replacement : character;
-      check_growth(original_size, mapped.size());
+      add(match ? match->replacement : character);
     }
-    check_growth(original_size, mapped.size());
   }
   return mapped;
 }
 
 CharacterMap::Match next_replacement(std::string_view text, const CharacterMap& map,
-                                     const AddedTokenMatcher& kept) {
-  if (const AddedToken* symbol = kept.longest_prefix(text)) return {symbol->content.size(), symbol->content};
+                                     const AddedTokenMatcher& kept, Allowance& allowance) {
+  if (const AddedToken* symbol = kept.longest_prefix(text, allowance))
+    return {symbol->content.size(), symbol->content};
   const std::string_view character = text.substr(0, unicode::next(text, 0));
   return map.find(text, CharacterMap::Prefer::kLongest)
       .value_or(CharacterMap::Match{character.size(), character});
 }
 
 std::string as_sentencepiece(std::string_view text, const CharacterMap& map, const AddedTokenMatcher& kept,
-                             SpaceRules rules, size_t original_size) {
+                             SpaceRules rules, Allowance& allowance) {
   const std::string_view space = rules.escape ? SpaceRules::kMark : " ";
   std::string normal(rules.prefix ? space : "");
   bool after_space = true;
   while (!text.empty()) {
-    auto [length, replacement] = next_replacement(text, map, kept);
+    auto [length, replacement] = next_replacement(text, map, kept, allowance);
+    allowance.grow(replacement.size());
     text.remove_prefix(length);
     while (rules.squeeze && after_space && replacement.starts_with(' ')) replacement.remove_prefix(1);
     for (const char& c : replacement) normal += c == ' ' ? space : std::string_view(&c, 1);
     if (!replacement.empty()) after_space = replacement.ends_with(' ');
-    check_growth(original_size, normal.size());
   }
   while (rules.squeeze && normal.ends_with(space)) normal.resize(normal.size() - space.size());
   return normal;
@@ -76,28 +78,32 @@ Normalizer::Normalizer(const std::vector<NormalizerStep>& steps) {
   }
 }
 
-Normalizer::Result Normalizer::apply(std::string_view text) const {
+Normalizer::Result Normalizer::apply(std::string_view text, Allowance& allowance) const {
   using enum NormalizerStep::Kind;
   Result result{std::string(text)};
   std::string& normal = result.text;
+  const auto become = [&](std::string changed) {
+    allowance.grow(changed.size() - std::min(changed.size(), normal.size()));
+    normal = std::move(changed);
+  };
   for (const Step& step : steps_) {
     if (normal.empty()) break;
     switch (step.kind) {
-      case kNfc: normal = unicode::normalize(normal, unicode::Form::kNfc); break;
-      case kNfd: normal = unicode::normalize(normal, unicode::Form::kNfd); break;
-      case kNfkc: normal = unicode::normalize(normal, unicode::Form::kNfkc); break;
-      case kNfkd: normal = unicode::normalize(normal, unicode::Form::kNfkd); break;
-      case kLowercase: normal = unicode::to_lower(normal); break;
+      case kNfc: become(unicode::normalize(normal, unicode::Form::kNfc)); break;
+      case kNfd: become(unicode::normalize(normal, unicode::Form::kNfd)); break;
+      case kNfkc: become(unicode::normalize(normal, unicode::Form::kNfkc)); break;
+      case kNfkd: become(unicode::normalize(normal, unicode::Form::kNfkd)); break;
+      case kLowercase: become(unicode::to_lower(normal)); break;
       case kStripLeft:
         result.lost_start |= unicode::is_space(unicode::code_point_at(normal, 0));
         normal.erase(0, normal.size() - unicode::strip_left(normal, unicode::is_space).size());
         break;
       case kStripRight: normal.resize(unicode::strip_right(normal, unicode::is_space).size()); break;
-      case kPrepend: normal.insert(0, step.content); break;
-      case kReplace: normal = replace_matches(normal, step.regex.value(), step.content, text.size()); break;
-      case kPrecompiled: normal = map_graphemes(normal, step.map, text.size()); break;
+      case kPrepend: become(step.content + normal); break;
+      case kReplace: normal = replace_matches(normal, step.regex.value(), step.content, allowance); break;
+      case kPrecompiled: normal = map_graphemes(normal, step.map, allowance); break;
       case kSentencePiece:
-        normal = as_sentencepiece(normal, step.map, step.kept_matcher, step.spaces, text.size());
+        normal = as_sentencepiece(normal, step.map, step.kept_matcher, step.spaces, allowance);
         break;
       case kCount: INGOT_ASSERT(false);
     }

@@ -21,7 +21,7 @@ class Normalizer {
 
   explicit Normalizer(const std::vector<NormalizerStep>& steps);
 
-  Result apply(std::string_view text) const;
+  Result apply(std::string_view text, Allowance& allowance) const;
 
  private:
   struct Step : NormalizerStep {

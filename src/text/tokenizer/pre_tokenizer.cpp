@@ -3,12 +3,12 @@
 #include <string>
 
 #include "text/tokenizer/byte_level.h"
-#include "text/tokenizer/growth.h"
 
 namespace ingot {
 namespace {
 
-std::vector<Span> split_at(std::string_view text, const Regex& regex, const PreTokenizerStep& step) {
+std::vector<Span> split_at(std::string_view text, const Regex& regex, const PreTokenizerStep& step,
+                           Allowance& allowance) {
   using enum PreTokenizerStep::Matches;
   std::vector<Span> pieces;
   bool after_match = false;
@@ -24,7 +24,7 @@ std::vector<Span> split_at(std::string_view text, const Regex& regex, const PreT
     after_match = is_match;
   };
   size_t done = 0;
-  for (const Span match : regex.find_all(text)) {
+  for (const Span match : regex.find_all(text, allowance)) {
     if (match.begin > done) add({done, match.begin}, step.invert);
     add(match, !step.invert);
     done = match.end;
@@ -33,22 +33,16 @@ std::vector<Span> split_at(std::string_view text, const Regex& regex, const PreT
   return pieces;
 }
 
-std::string replace_spaces(std::string_view text, std::string_view content, size_t original_size) {
+std::string replace_spaces(std::string_view text, std::string_view content, Allowance& allowance) {
   std::string replaced;
   for (const char& c : text) {
+    if (c == ' ') allowance.grow(content.size());
     replaced += c == ' ' ? content : std::string_view(&c, 1);
-    check_growth(original_size, replaced.size());
   }
   return replaced;
 }
 
 }  // namespace
-
-struct PreTokenizer::Job {
-  const Sink& sink;
-  size_t text_size = 0;
-  size_t emitted = 0;
-};
 
 PreTokenizer::PreTokenizer(const std::vector<PreTokenizerStep>& steps) {
   for (const PreTokenizerStep& step : steps) {
@@ -57,38 +51,42 @@ PreTokenizer::PreTokenizer(const std::vector<PreTokenizerStep>& steps) {
   }
 }
 
-void PreTokenizer::split(std::string_view text, bool at_start, const Sink& sink) const {
-  Job job{sink, text.size()};
-  apply(0, text, at_start, job);
+void PreTokenizer::split(std::string_view text, bool at_start, Allowance& allowance, const Sink& sink) const {
+  apply(0, text, at_start, allowance, sink);
 }
 
-void PreTokenizer::apply(size_t index, std::string_view piece, bool at_start, Job& job) const {
+void PreTokenizer::apply(size_t index, std::string_view piece, bool at_start, Allowance& allowance,
+                         const Sink& sink) const {
   using enum PreTokenizerStep::Kind;
   if (piece.empty()) return;
-  check_growth(job.text_size, job.emitted + piece.size());
   if (index == steps_.size()) {
-    job.emitted += piece.size();
-    job.sink(piece);
+    sink(piece);
     return;
   }
   const Step& step = steps_[index];
-  const auto pass_on = [&](std::string_view text) { apply(index + 1, text, at_start, job); };
+  const auto pass_on = [&](std::string_view text) { apply(index + 1, text, at_start, allowance, sink); };
   switch (step.kind) {
     case kSplit:
-      for (const Span span : split_at(piece, step.regex.value(), step)) {
-        apply(index + 1, span.of(piece), at_start && span.begin == 0, job);
+      for (const Span span : split_at(piece, step.regex.value(), step, allowance)) {
+        apply(index + 1, span.of(piece), at_start && span.begin == 0, allowance, sink);
       }
       break;
-    case kReplaceSpaces: pass_on(replace_spaces(piece, step.content, job.text_size)); break;
+    case kReplaceSpaces: pass_on(replace_spaces(piece, step.content, allowance)); break;
     case kPrefixEach:
     case kPrefixFirst:
       if ((step.kind == kPrefixEach || at_start) && !piece.starts_with(step.content)) {
+        allowance.grow(step.content.size());
         pass_on(std::string(step.content).append(piece));
       } else {
         pass_on(piece);
       }
       break;
-    case kByteLevel: pass_on(to_byte_level(piece)); break;
+    case kByteLevel: {
+      const std::string spelt = to_byte_level(piece);
+      allowance.grow(spelt.size() - piece.size());
+      pass_on(spelt);
+      break;
+    }
     case kCount: INGOT_ASSERT(false);
   }
 }

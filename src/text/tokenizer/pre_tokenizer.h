@@ -18,15 +18,15 @@ class PreTokenizer {
   explicit PreTokenizer(const std::vector<PreTokenizerStep>& steps);
 
   // `at_start` says that nothing precedes `text`, not even an added token. No piece is empty.
-  void split(std::string_view text, bool at_start, const Sink& sink) const;
+  void split(std::string_view text, bool at_start, Allowance& allowance, const Sink& sink) const;
 
  private:
   struct Step : PreTokenizerStep {
     std::optional<Regex> regex;
   };
-  struct Job;
 
-  void apply(size_t index, std::string_view piece, bool at_start, Job& job) const;
+  void apply(size_t index, std::string_view piece, bool at_start, Allowance& allowance,
+             const Sink& sink) const;
 
   std::vector<Step> steps_;
 };

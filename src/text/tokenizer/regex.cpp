@@ -7,6 +7,7 @@
 #include <array>
 #include <new>
 #include <string>
+#include <utility>
 
 #include "base/error.h"
 #include "text/tokenizer_spec.h"
@@ -14,6 +15,10 @@
 
 namespace ingot {
 namespace {
+
+constexpr size_t kMaxPatternBytes = 16'384;
+// Of the places that a match may backtrack to.
+constexpr uint32_t kMaxHeapKiB = 256 << 10;
 
 template <auto Free>
 struct Freer {
@@ -35,10 +40,25 @@ std::string error_text(int error) {
 
 Code compile(std::string_view pattern, int& error) {
   PCRE2_SIZE offset = 0;
-  return Code(pcre2_compile(units(pattern), pattern.size(),
-                            PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C, &error,
-                            &offset, nullptr));
+  return Code(
+      pcre2_compile(units(pattern), pattern.size(),
+                    PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C | PCRE2_AUTO_CALLOUT,
+                    &error, &offset, nullptr));
 }
+
+// PCRE2's own limit starts afresh at each place in the text, and misses what a repeat scans. So it reports
+// each item of a pattern that it tries to this, which charges the whole search.
+struct Meter {
+  Allowance& allowance;
+  size_t position = 0;
+
+  static int tick(pcre2_callout_block* block, void* self) {
+    Meter& meter = *static_cast<Meter*>(self);
+    const size_t from = std::exchange(meter.position, block->current_position);
+    const size_t scanned = std::max(meter.position, from) - from;
+    return meter.allowance.try_spend(1 + (scanned / 8)) ? 0 : PCRE2_ERROR_CALLOUT;
+  }
+};
 
 // Rewrites the constructs that mean one thing to Oniguruma and another to PCRE2.
 class Translator {
@@ -137,6 +157,7 @@ struct Regex::Compiled {
 };
 
 Regex::Regex(std::string_view pattern) {
+  check_count(pattern.size(), kMaxPatternBytes, "bytes in a pattern");
   int error = 0;
   Code code = compile(Translator(pattern).translate(), error);
   if (!code) refuse("the pattern {:.200} does not compile: {}", pattern, error_text(error));
@@ -145,12 +166,14 @@ Regex::Regex(std::string_view pattern) {
   compiled_ = std::make_shared<Compiled>(Compiled{std::move(code), std::string(pattern)});
 }
 
-std::vector<Span> Regex::find_all(std::string_view text) const {
+std::vector<Span> Regex::find_all(std::string_view text, Allowance& allowance) const {
   thread_local const MatchData data(pcre2_match_data_create(1, nullptr));
   thread_local const MatchContext context(pcre2_match_context_create(nullptr));
   if (!data || !context) throw std::bad_alloc();
-  // Enough for any pattern that backtracks linearly, however long the text.
-  pcre2_set_match_limit(context.get(), std::min<size_t>(10'000'000 + (100 * text.size()), UINT32_MAX));
+  Meter meter{allowance};
+  pcre2_set_callout(context.get(), Meter::tick, &meter);
+  pcre2_set_match_limit(context.get(), UINT32_MAX);
+  pcre2_set_heap_limit(context.get(), kMaxHeapKiB);
   const auto match = [&](size_t from, uint32_t options) {
     return pcre2_match(compiled_->code.get(), units(text), text.size(), from, PCRE2_NO_UTF_CHECK | options,
                        data.get(), context.get());
@@ -163,10 +186,11 @@ std::vector<Span> Regex::find_all(std::string_view text) const {
     if (status == PCRE2_ERROR_JIT_STACKLIMIT) status = match(from, PCRE2_NO_JIT);
     if (status == PCRE2_ERROR_NOMATCH) break;
     if (status < 0) {
-      refuse(
-          "the tokenizer's pattern {:.200} gave up on this text ({}). Use a shorter text or another "
-          "tokenizer",
-          compiled_->pattern, error_text(status));
+      allowance.spend(0);  // which refuses, if the meter ended the search
+      refuse("the tokenizer's pattern {:.200} gave up on this text ({}){}", compiled_->pattern,
+             status == PCRE2_ERROR_HEAPLIMIT ? str("it needs over {} MiB", kMaxHeapKiB >> 10)
+                                             : error_text(status),
+             allowance.remedy());
     }
     const PCRE2_SIZE* bounds = pcre2_get_ovector_pointer(data.get());
     const Span found{bounds[0], bounds[1]};

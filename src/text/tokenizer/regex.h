@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "text/tokenizer/limits.h"
+
 namespace ingot {
 
 struct Span {
@@ -21,7 +23,7 @@ class Regex {
   explicit Regex(std::string_view pattern);
 
   // The matches from left to right. `text` must be valid UTF-8.
-  std::vector<Span> find_all(std::string_view text) const;
+  std::vector<Span> find_all(std::string_view text, Allowance& allowance) const;
 
  private:
   struct Compiled;

@@ -4,11 +4,10 @@
 #include <bit>
 #include <cmath>
 #include <limits>
-#include <unordered_set>
 
 #include "base/byte_cursor.h"
 #include "base/strings.h"
-#include "text/unicode.h"
+#include "text/tokenizer/implied_merges.h"
 
 namespace ingot {
 namespace {
@@ -68,23 +67,17 @@ void read_normalizer(Bytes message, std::string_view origin, SentencePieceModel&
   });
 }
 
-// Any two pieces that spell a third are joined, the one with the best score first.
+// The piece with the best score is made first.
 std::vector<Merge> merges_of(std::vector<Piece> pieces) {
   std::erase_if(pieces, [](const Piece& piece) { return piece.type != kNormal; });
   std::ranges::sort(pieces, std::greater(), &Piece::score);
-  std::unordered_set<std::string_view> known;
-  for (const Piece& piece : pieces) known.insert(piece.spelling);
-  std::vector<Merge> merges;
+  std::vector<RankedToken> ranked;
   int32_t rank = 0;
   for (int32_t index = 0; index < std::ssize(pieces); ++index) {
     if (pieces[index].score != pieces[rank].score) rank = index;
-    const std::string_view whole = pieces[index].spelling;
-    for (size_t cut = unicode::next(whole, 0); cut < whole.size(); cut = unicode::next(whole, cut)) {
-      if (known.contains(whole.substr(0, cut)) && known.contains(whole.substr(cut)))
-        merges.push_back({std::string(whole.substr(0, cut)), std::string(whole.substr(cut)), rank});
-    }
+    ranked.push_back({pieces[index].spelling, rank});
   }
-  return merges;
+  return implied_merges(ranked);
 }
 
 void set_unigram_scores(const std::vector<Piece>& pieces, TokenizerSpec& spec) {

@@ -11,6 +11,9 @@
 namespace ingot {
 namespace {
 
+// In a table that is two thirds full, chance gives runs of about 200 slots among millions.
+constexpr size_t kMaxProbes = 1024;
+
 // FNV-1a, which is part of the stored format.
 uint32_t hash(std::string_view text) {
   uint32_t value = 0x811c9dc5;
@@ -29,6 +32,12 @@ void StringTable::add(std::string_view text) {
   if (bytes.size() + text.size() > UINT32_MAX) refuse("the vocabulary is over 4 GB");
   bytes.insert(bytes.end(), text.begin(), text.end());
   offsets.push_back(static_cast<uint32_t>(bytes.size()));
+}
+
+size_t StringTable::longest() const {
+  uint32_t longest = 0;
+  for (size_t i = 1; i < offsets.size(); ++i) longest = std::max(longest, offsets[i] - offsets[i - 1]);
+  return longest;
 }
 
 bool StringTable::is_sound() const { return are_sound_offsets(offsets, bytes.size()); }
@@ -56,7 +65,10 @@ std::vector<Token> Vocabulary::find_bytes(std::string_view text) const {
 size_t Vocabulary::slot_of(std::string_view spelling) const {
   const size_t mask = slots.size() - 1;
   size_t slot = hash(spelling) & mask;
-  while (slots[slot] >= 0 && spellings[slots[slot]] != spelling) slot = (slot + 1) & mask;
+  for (size_t probes = 0; slots[slot] >= 0 && spellings[slots[slot]] != spelling; slot = (slot + 1) & mask) {
+    if (++probes > kMaxProbes)
+      refuse("over {} tokens of the vocabulary collide in its hash table", kMaxProbes);
+  }
   return slot;
 }
 

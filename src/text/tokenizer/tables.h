@@ -20,6 +20,7 @@ struct StringTable {
     return {bytes.data() + offsets[id], offsets[id + 1] - offsets[id]};
   }
   void add(std::string_view text);
+  size_t longest() const;
   bool is_sound() const;
 };
 

@@ -1,9 +1,11 @@
 #include "text/tokenizer/tekken_reader.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/error.h"
 #include "text/tokenizer/base64.h"
+#include "text/tokenizer/limits.h"
 #include "text/tokenizer/tiktoken_reader.h"
 
 namespace ingot {
@@ -71,8 +73,8 @@ TokenizerSpec read_tekken(const Json& file) {
   const Json& config = file["config"];
   const size_t size =
       read_count(config["default_vocab_size"], "default_vocab_size", TokenizerSpec::kMaxTokens);
-  const size_t specials =
-      read_count(config["default_num_special_tokens"], "default_num_special_tokens", size);
+  const size_t specials = read_count(config["default_num_special_tokens"], "default_num_special_tokens",
+                                     std::min(size, kMaxAddedTokens));
   const std::vector<std::string> tokens = ranked_bytes(file["vocab"].as_array("vocab"), size - specials);
 
   TokenizerSpec spec{special_spellings(file["special_tokens"], specials)};

@@ -1,12 +1,14 @@
 #include "text/tokenizer/tiktoken_reader.h"
 
 #include <algorithm>
+#include <span>
 #include <unordered_set>
 
 #include "base/notice.h"
 #include "base/strings.h"
 #include "text/tokenizer/base64.h"
 #include "text/tokenizer/byte_level.h"
+#include "text/tokenizer/implied_merges.h"
 #include "text/tokenizer/patterns.h"
 
 namespace ingot {
@@ -45,15 +47,11 @@ void add_ranked_tokens(const std::vector<std::string>& tokens, std::string_view 
     if (!known.contains(std::string(1, static_cast<char>(byte))))
       refuse("expected tokens for all the single bytes, found none for 0x{:02x}", byte);
   }
-  for (int32_t rank = 0; rank < std::ssize(tokens); ++rank) {
-    const std::string_view token = tokens[rank];
-    spec.vocabulary.push_back(to_byte_level(token));
-    // Any two tokens that spell a third merge, at the third's rank.
-    for (size_t cut = 1; cut < token.size(); ++cut) {
-      if (known.contains(token.substr(0, cut)) && known.contains(token.substr(cut)))
-        spec.merges.push_back({to_byte_level(token.substr(0, cut)), to_byte_level(token.substr(cut)), rank});
-    }
-  }
+  for (const std::string& token : tokens) spec.vocabulary.push_back(to_byte_level(token));
+  std::vector<RankedToken> ranked;
+  for (const std::string& spelling : std::span(spec.vocabulary).last(tokens.size()))
+    ranked.push_back({spelling, static_cast<int32_t>(ranked.size())});
+  spec.merges = implied_merges(ranked);
   spec.rules.pre_tokenizer = {{PreTokenizerStep::Kind::kSplit, std::string(pattern)},
                               {PreTokenizerStep::Kind::kByteLevel}};
   spec.rules.model.ignore_merges = true;

@@ -1,8 +1,8 @@
 #include "text/tokenizer/unigram.h"
 
-#include <algorithm>
 #include <cmath>
 #include <ranges>
+#include <set>
 
 #include "base/error.h"
 #include "text/unicode.h"
@@ -10,11 +10,15 @@
 namespace ingot {
 
 UnigramEncoder::UnigramEncoder(const TokenizerTables& tables) : tables_(tables) {
+  std::set<size_t> lengths;
   for (Token id = 0; id < std::ssize(tables.scores); ++id)
-    longest_ = std::max(longest_, tables.vocabulary.spellings[id].size());
+    lengths.insert(tables.vocabulary.spellings[id].size());
+  lengths.erase(0);
+  lengths_.assign(lengths.begin(), lengths.end());
 }
 
-std::vector<UnigramEncoder::Path> UnigramEncoder::best_paths(std::string_view piece) const {
+std::vector<UnigramEncoder::Path> UnigramEncoder::best_paths(std::string_view piece,
+                                                             Allowance& allowance) const {
   const ModelOptions& options = tables_.rules.model;
   // Spellings often tie, and then the rounding of their sums decides.
   const auto rounded = [&](double sum) { return options.single_precision ? static_cast<float>(sum) : sum; };
@@ -26,9 +30,12 @@ std::vector<UnigramEncoder::Path> UnigramEncoder::best_paths(std::string_view pi
     };
     const size_t character_end = unicode::next(piece, start);
     bool is_known = false;
-    for (size_t end = character_end; end <= piece.size() && end - start <= longest_;
-         end = unicode::next(piece, end)) {
-      const Token token = tables_.vocabulary.find(piece.substr(start, end - start));
+    for (const size_t length : lengths_) {
+      const size_t end = start + length;
+      if (end > piece.size()) break;
+      if (end < piece.size() && unicode::is_continuation(piece[end])) continue;
+      allowance.spend(1 + (length / 16));
+      const Token token = tables_.vocabulary.find(piece.substr(start, length));
       if (token < 0 || std::isinf(tables_.scores[token])) continue;
       offer(end, token, paths[start].score + tables_.scores[token]);
       is_known |= end == character_end;
@@ -38,9 +45,9 @@ std::vector<UnigramEncoder::Path> UnigramEncoder::best_paths(std::string_view pi
   return paths;
 }
 
-void UnigramEncoder::encode(std::string_view piece, std::vector<Token>& tokens) const {
+void UnigramEncoder::encode(std::string_view piece, std::vector<Token>& tokens, Allowance& allowance) const {
   const ModelOptions& options = tables_.rules.model;
-  const std::vector<Path> paths = best_paths(piece);
+  const std::vector<Path> paths = best_paths(piece, allowance);
   std::vector<size_t> ends;
   for (size_t end = piece.size(); end > 0; end -= paths[end].last_length) ends.push_back(end);
   bool after_unknown = false;

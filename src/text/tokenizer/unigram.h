@@ -3,6 +3,7 @@
 #include <string_view>
 #include <vector>
 
+#include "text/tokenizer/limits.h"
 #include "text/tokenizer/tables.h"
 
 namespace ingot {
@@ -13,7 +14,7 @@ class UnigramEncoder {
   explicit UnigramEncoder(const TokenizerTables& tables);
 
   // Appends the tokens of one piece.
-  void encode(std::string_view piece, std::vector<Token>& tokens) const;
+  void encode(std::string_view piece, std::vector<Token>& tokens, Allowance& allowance) const;
 
  private:
   // The best spelling of the text up to some byte.
@@ -23,10 +24,10 @@ class UnigramEncoder {
     Token last = -1;
   };
 
-  std::vector<Path> best_paths(std::string_view piece) const;
+  std::vector<Path> best_paths(std::string_view piece, Allowance& allowance) const;
 
   const TokenizerTables& tables_;
-  size_t longest_ = 0;  // of the tokens, in bytes
+  std::vector<size_t> lengths_;  // in bytes, that some token has; rising
 };
 
 }  // namespace ingot

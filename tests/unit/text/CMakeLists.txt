@@ -1,6 +1,6 @@
 # Driven by tests/python, which compares it with tokenizers and transformers.
 add_executable(text_probe text_probe.cpp)
-target_link_libraries(text_probe PRIVATE ingot_text)
+target_link_libraries(text_probe PRIVATE ingot_grammar ingot_text)
 set_target_properties(text_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 ingot_warnings(text_probe)
 

@@ -1,8 +1,11 @@
 // Lets the Python tests drive the text component.
+#include <cmath>
 #include <optional>
 
 #include "probe_loop.h"
 #include "text/chat_template.h"
+#include "text/grammar/constraint.h"
+#include "text/grammar/json_schema.h"
 #include "text/sampler.h"
 #include "text/text_stream.h"
 #include "text/tokenizer_file.h"
@@ -50,6 +53,24 @@ Json sample(const Json& request) {
   return Json::Object{{"kept", kept}, {"drawn", drawn}};
 }
 
+// Whether an answer to any of the schemas may begin with the text.
+bool may_begin(const Json& request, const Tokenizer& tokenizer) {
+  grammar::Builder builder;
+  const grammar::Rule any = builder.impossible();
+  for (const Json& schema : request["schemas"].as_array("schemas"))
+    builder.extend(any, grammar::add_json_schema(builder, schema, "schema"));
+  grammar::GrammarConstraint constraint(
+      std::make_shared<const grammar::Grammar>(std::move(builder).finish(any)),
+      std::make_shared<const grammar::TokenTrie>(tokenizer, std::vector<Token>(), nullptr));
+  for (const Token token : tokenizer.encode(request["text"].as_string("text"))) {
+    std::vector<float> logits(tokenizer.size());
+    constraint.mask(logits);
+    if (std::isinf(logits[token])) return false;
+    constraint.accept(token);
+  }
+  return true;
+}
+
 Json answer(const Json& request, std::optional<Tokenizer>& tokenizer) {
   const std::string& action = request["action"].as_string("action");
   if (action == "sample") return sample(request);
@@ -66,6 +87,7 @@ Json answer(const Json& request, std::optional<Tokenizer>& tokenizer) {
     tokenizer = Tokenizer::deserialize(as_bytes(stored), "model.ingot");
     return tokenizer->size();
   }
+  if (action == "may_begin") return may_begin(request, tokenizer.value());
   if (action == "encode") {
     return Json::list(
         tokenizer.value().encode(request["text"].as_string("text"),
