@@ -280,7 +280,7 @@ def stream(shop: Workshop) -> Expected:
 
 
 class Scorer(torch.nn.Module):
-    """It has dynamic sizes, checked indices, a buffer that calls change, and the ops that only imported models use."""
+    """It has dynamic sizes, a buffer that calls change, and the ops that only imported models use."""
 
     def __init__(self) -> None:
         super().__init__()

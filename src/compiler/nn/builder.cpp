@@ -16,9 +16,9 @@ Graph& Builder::function(std::string name) {
 
 int Builder::state(State state) {
   std::vector<State>& states = draft_.module.states;
-  const auto index = std::ranges::find(states, state.name, &State::name) - states.begin();
-  if (index == std::ssize(states)) states.push_back(std::move(state));
-  return static_cast<int>(index);
+  const auto [entry, is_new] = states_.try_emplace(state.name, static_cast<int>(states.size()));
+  if (is_new) states.push_back(std::move(state));
+  return entry->second;
 }
 
 void Builder::ignore_parts(std::initializer_list<std::string_view> parts) {

@@ -46,6 +46,7 @@ class Builder {
   Draft draft_;
   std::vector<std::unique_ptr<Graph>> graphs_;
   std::map<std::string, int> weights_;
+  std::map<std::string, int> states_;
   std::set<std::string> ignored_;
 };
 

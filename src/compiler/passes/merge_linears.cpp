@@ -1,4 +1,6 @@
 // Fewer, larger products: a device then waits less often, and reads each input once.
+#include <map>
+
 #include "compiler/passes/passes.h"
 #include "ir/ops.h"
 #include "ir/rewrite.h"
@@ -24,6 +26,8 @@ class Merger {
  public:
   Merger(Draft& draft, Function& function) : draft_(draft), function_(function), old_(function), uses_(old_) {
     function.nodes.clear();
+    for (int index = 0; index < std::ssize(draft.module.weights); ++index)
+      weight_indices_.emplace(draft.module.weights[index].name, index);
   }
 
   void merge_gated() {
@@ -93,13 +97,13 @@ class Merger {
     if (input == kBias) name = name.substr(0, name.rfind(".weight")) + ".bias";
     if (interleave) name += " (interleaved)";
 
-    const std::vector<Weight>& weights = draft_.module.weights;
-    const auto index = static_cast<int>(std::ranges::find(weights, name, &Weight::name) - weights.begin());
-    if (index == std::ssize(weights)) {
-      draft_.add_weight(name, interleave ? interleaved(parts[0], parts[1]) : concatenated(parts),
-                        input == kMatrix ? std::optional(packing_of(*linears[0]).layout) : std::nullopt);
+    const auto [entry, is_new] = weight_indices_.try_emplace(name);
+    if (is_new) {
+      entry->second =
+          draft_.add_weight(name, interleave ? interleaved(parts[0], parts[1]) : concatenated(parts),
+                            input == kMatrix ? std::optional(packing_of(*linears[0]).layout) : std::nullopt);
     }
-    return use_weight(draft_.module, function_, index);
+    return use_weight(draft_.module, function_, entry->second);
   }
 
   ValueId append_joint_linear(const Linears& linears, bool interleave) {
@@ -139,6 +143,7 @@ class Merger {
   Function& function_;
   const Function old_;
   const Uses uses_;
+  std::map<std::string, int> weight_indices_;  // by name
 };
 
 }  // namespace

@@ -1,0 +1,278 @@
+"""Processor time and peak memory of each kind of job, at a usual size and at ten times that.
+
+Most jobs use tiny seeded models, so that the products do not hide the work around them. Every job gets one
+thread, and its time is user plus system, which other programs on the machine hardly change. The exit status
+is 1 if anything grows faster than its job needs.
+"""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import urllib.request
+import wave
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+from huggingface_hub import snapshot_download
+from safetensors.numpy import save_file
+
+ROOT = Path(__file__).parents[1]
+PUBLISHED = "HuggingFaceTB/SmolLM2-135M-Instruct"
+ONE_THREAD = ["--device", "cpu", "--threads", "1"]
+SLACK = 1.5  # for noise, and for data that outgrows the processor's caches
+WIDTH, VOCABULARY = 64, 49152
+# A child's peak memory starts at its parent's, so a small process stands between.
+LAUNCHER = """
+import os, signal, sys
+child = os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ)
+signal.signal(signal.SIGTERM, lambda *_: os.kill(child, signal.SIGTERM))
+_, status, usage = os.wait4(child, 0)
+with open(sys.argv[1], "w") as report:
+    print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=report)
+sys.exit(status != 0)
+"""
+
+
+@dataclass
+class Usage:
+    seconds: float
+    megabytes: float
+
+
+@dataclass
+class Job:
+    title: str
+    usual: int
+    run: Callable[[int], Usage]
+    # The powers of the size with which the job itself grows.
+    time_power: int = 1
+    memory_power: int = 1
+
+
+def require(holds: bool, what: str) -> None:
+    if not holds:
+        sys.exit(f"scaling.py: the job was cut short: {what}")
+
+
+def prose(characters: int) -> str:
+    text = "".join(page.read_text() for page in sorted(ROOT.glob("docs/*.md")))
+    return (text * (characters // len(text) + 1))[:characters]
+
+
+def lines(count: int) -> list[str]:
+    """Of 60 characters. The number keeps one from reading as a command of the chat."""
+    text = prose(60 * count).replace("\n", " ")
+    return [f"{index}. {text[60 * index : 60 * index + 60]}." for index in range(count)]
+
+
+def write_checkpoint(folder: Path, layers: int) -> Path:
+    """A Mistral with one layer in each shard. Its window makes each token cost the same."""
+    folder.mkdir(exist_ok=True)
+    random = np.random.default_rng(0)
+    shards: list[dict[str, tuple[int, ...]]] = [
+        {f"model.layers.{layer}.{part}_layernorm": (WIDTH,) for part in ("input", "post_attention")}
+        | {f"model.layers.{layer}.self_attn.{part}_proj": (WIDTH, WIDTH) for part in "qkvo"}
+        | {f"model.layers.{layer}.mlp.{part}_proj": (WIDTH, WIDTH) for part in ("gate", "up", "down")}
+        for layer in range(layers)
+    ]
+    shards[0] |= {"model.embed_tokens": (VOCABULARY, WIDTH), "model.norm": (WIDTH,)}
+    places = {}
+    for index, shapes in enumerate(shards):
+        tensors = {f"{name}.weight": random.standard_normal(shape, "f") / 8 for name, shape in shapes.items()}
+        save_file(tensors, folder / f"{index}.safetensors")
+        places |= dict.fromkeys(tensors, f"{index}.safetensors")
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": places}))
+    config = {
+        "model_type": "mistral",
+        "vocab_size": VOCABULARY,
+        "hidden_size": WIDTH,
+        "intermediate_size": WIDTH,
+        "num_hidden_layers": layers,
+        "num_attention_heads": 1,
+        "num_key_value_heads": 1,
+        "sliding_window": 64,
+        "max_position_embeddings": 1 << 20,
+        "tie_word_embeddings": True,
+    }
+    (folder / "config.json").write_text(json.dumps(config))
+    return folder
+
+
+class Bench:
+    def __init__(self, program: Path, folder: Path) -> None:
+        self.program, self.folder = program.absolute(), folder
+
+    def measure(
+        self, *arguments: object, typed: str = "", client: Callable[[str], None] | None = None
+    ) -> tuple[Usage, str]:
+        """With the standard output. `client` gets the first line of that, and then the program is stopped."""
+        report, log = self.folder / "usage", self.folder / "log"
+        command = list(map(str, [sys.executable, "-ISc", LAUNCHER, report, self.program, *arguments]))
+        pipe = subprocess.PIPE
+        with (
+            log.open("w") as errors,
+            subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=errors, encoding="utf-8") as process,
+        ):
+            if client and process.stdout and (ready := process.stdout.readline()):
+                try:
+                    client(ready)
+                finally:
+                    process.terminate()
+            output = process.communicate(typed)[0]
+        if process.returncode != 0:
+            sys.exit(f"scaling.py: ingot {arguments[0]} failed:\n{log.read_text()}")
+        seconds, peak = map(float, report.read_text().split())
+        return Usage(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6), output
+
+    @cached_property
+    def published(self) -> Path:
+        self.measure("export", PUBLISHED, "--quant", "int8", "-o", self.folder / "published.ingot")
+        return self.folder / "published.ingot"
+
+    @cached_property
+    def tiny(self) -> Path:
+        """With the published model's tokenizer and chat template."""
+        tokenizer = Path(snapshot_download(PUBLISHED, allow_patterns="tokenizer*")) / "tokenizer.json"
+        source, model = write_checkpoint(self.folder / "tiny", 1), self.folder / "tiny.ingot"
+        self.measure("export", source, "--tokenizer", tokenizer, "--quant", "int8", "-o", model)
+        return model
+
+    def tokenize(self, text_of: Callable[[int], str], kilobytes: int) -> Usage:
+        return self.measure("tokenize", self.tiny, "--prompt-file", "-", typed=text_of(1000 * kilobytes))[0]
+
+    def long_message(self, kilobytes: int) -> Usage:
+        flags = ["--prompt-file", "-", "-n", 1, *ONE_THREAD]
+        return self.measure("run", self.tiny, *flags, typed=prose(1000 * kilobytes))[0]
+
+    def published_prompt(self, tokens: int) -> Usage:
+        ids = ",".join(str(100 + index % 1000) for index in range(tokens))
+        return self.measure("run", self.published, "--tokens", ids, "-n", 1, *ONE_THREAD)[0]
+
+    def long_answer(self, tokens: int) -> Usage:
+        flags = ["--ignore-eos", "--repetition-penalty", 1.2, "--stop", "The very end", "--json", *ONE_THREAD]
+        usage, output = self.measure("run", self.tiny, "--prompt", "Go on", "-n", tokens, *flags)
+        require(len(json.loads(output)["tokens"]) == tokens, "the answer stopped early")
+        return usage
+
+    def many_messages(self, count: int) -> Usage:
+        roles = ["assistant", "user"]
+        messages = [{"role": roles[index % 2], "content": line} for index, line in enumerate(lines(count))]
+        body = json.dumps({"messages": messages, "max_tokens": 1}).encode()
+
+        def ask(ready: str) -> None:
+            url = f"{ready.split()[-1]}/v1/chat/completions"
+            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            with direct.open(
+                urllib.request.Request(url, body, {"Content-Type": "application/json"})
+            ) as reply:
+                require(json.load(reply)["usage"]["prompt_tokens"] > 10 * count, "messages were left out")
+
+        flags = ["--port", 0, "--batch", 1, "--context", 50 * count, *ONE_THREAD]
+        return self.measure("serve", self.tiny, *flags, client=ask)[0]
+
+    def many_turns(self, count: int) -> Usage:
+        flags = ["-n", 16, "--context", 1024, *ONE_THREAD]
+        usage, output = self.measure("chat", self.tiny, *flags, typed="\n".join(lines(count)) + "\n")
+        require(output.count("\n") >= count, "turns were not answered")
+        return usage
+
+    def transcribe(self, kind: str, minutes: int) -> Usage:
+        """48 kHz stereo, through one of the tests' models."""
+        rate, clip = 48000, self.folder / "clip.wav"
+        time = np.arange(60 * rate) / rate
+        tone = np.sin(2 * np.pi * (180 * time + 900 * np.sin(1.7 * time))) * (0.55 + 0.45 * np.sin(9 * time))
+        with wave.open(str(clip), "wb") as file:
+            file.setparams((2, 2, rate, 0, "NONE", ""))
+            for _ in range(minutes):
+                file.writeframes((10000 * tone).astype("<i2").repeat(2).tobytes())
+        model = ROOT / f"tests/formats/v1/{kind}.ingot"
+        usage, output = self.measure("transcribe", model, clip, "--format", "srt", *ONE_THREAD)
+        hour, minute, second = map(int, re.findall(r"--> (\d+):(\d+):(\d+)", output)[-1])
+        require(3600 * hour + 60 * minute + second > 60 * minutes - 10, "the transcript ends early")
+        return usage
+
+    def export(self, shards: int) -> Usage:
+        source = write_checkpoint(self.folder / f"shards-{shards}", shards)
+        return self.measure("export", source, "-o", source / "model.ingot")[0]
+
+    def load(self, layers: int) -> Usage:
+        self.export(layers)
+        model = self.folder / f"shards-{layers}/model.ingot"
+        return self.measure("run", model, "--tokens", 1, "-n", 1, *ONE_THREAD)[0]
+
+    def jobs(self) -> list[Job]:
+        speech = {
+            "Whisper": "windowed",
+            "Parakeet": "transducer",
+            "Voxtral": "prompted",
+            "Voxtral Realtime": "stream",
+        }
+        return [
+            Job("Tokenize prose, kB", 500, partial(self.tokenize, prose)),
+            Job("Tokenize one letter repeated, kB", 130, partial(self.tokenize, lambda size: "a" * size)),
+            Job("Template and read one message, kB", 30, self.long_message),
+            Job("Serve one request, messages", 200, self.many_messages),
+            Job("Chat in a context of 1024, turns", 50, self.many_turns, memory_power=0),
+            Job("Answer with a penalty and a stop string, tokens", 1000, self.long_answer),
+            Job("Read a prompt with SmolLM2-135M, tokens", 500, self.published_prompt, time_power=2),
+            *(
+                Job(f"Transcribe as {family}, minutes", 3, partial(self.transcribe, kind), memory_power=0)
+                for family, kind in speech.items()
+            ),
+            Job("Export, shards", 100, self.export),
+            Job("Load that export, layers", 100, self.load),
+        ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    add = parser.add_argument
+    add("--ingot", type=Path, default="build/ingot", help="the program")
+    add("--folder", type=Path, default=tempfile.gettempdir(), help="for the inputs, while it runs")
+    add("--factor", type=int, default=10, help="the larger size, as a multiple of the usual one")
+    add("--rounds", type=int, default=3, help="runs of each job, of which the least counts")
+    add("--only", default="", help="keeps the jobs whose titles hold this text")
+    options = parser.parse_args()
+    if options.factor < 2 or options.rounds < 1:
+        parser.error("--factor must be at least 2, and --rounds at least 1")
+    os.environ.pop("INGOT_API_KEY", None)
+    options.folder.mkdir(parents=True, exist_ok=True)
+
+    def least(job: Job, size: int) -> Usage:
+        runs = [job.run(size) for _ in range(options.rounds)]
+        return Usage(min(run.seconds for run in runs), min(run.megabytes for run in runs))
+
+    too_fast = []
+    with tempfile.TemporaryDirectory(dir=options.folder) as folder:
+        jobs = [job for job in Bench(options.ingot, Path(folder)).jobs() if options.only in job.title]
+        if not jobs:
+            parser.error(f"no job's title holds '{options.only}'")
+        print("| Job | Sizes | Processor time, s | Growth | Peak memory, MB | Growth |")
+        print("|---|--:|--:|--:|--:|--:|")
+        for job in jobs:
+            small, large = least(job, job.usual), least(job, job.usual * options.factor)
+            time, memory = large.seconds / small.seconds, large.megabytes / small.megabytes
+            print(
+                f"| {job.title} | {job.usual}, {job.usual * options.factor} "
+                f"| {small.seconds:.2f}, {large.seconds:.2f} | {time:.1f} "
+                f"| {small.megabytes:.0f}, {large.megabytes:.0f} | {memory:.1f} |",
+                flush=True,
+            )
+            growths = [(time, job.time_power), (memory, job.memory_power)]
+            if any(growth > SLACK * options.factor**power for growth, power in growths):
+                too_fast.append(job.title)
+    if too_fast:
+        sys.exit(f"scaling.py: these grow faster than they need to: {'; '.join(too_fast)}")
+
+
+if __name__ == "__main__":
+    main()
