@@ -1,6 +1,7 @@
 #include "artifact/header.h"
 
 #include "base/error.h"
+#include "base/numeric.h"
 #include "ir/printer.h"
 #include "schema_generated.h"
 
@@ -8,6 +9,8 @@ namespace ingot {
 namespace {
 
 using Builder = flatbuffers::FlatBufferBuilder;
+
+constexpr uint32_t kMostTables = 1'000'000;
 
 // Encodes each item as a table, and lists them.
 template <typename Item>
@@ -52,61 +55,118 @@ auto encode_function(Builder& builder, const Function& function) {
 // The enumerator that `spell` gives this name.
 template <typename Enum>
 Enum decode_name(const flatbuffers::String* name, std::initializer_list<Enum> choices, auto spell) {
-  const std::string found = flatbuffers::GetString(name);
+  const std::string_view found = flatbuffers::GetStringView(name);
   for (const Enum choice : choices) {
     if (spell(choice) == found) return choice;
   }
   refuse("the type or layout '{:.40}' is unknown", found);
 }
 
-Format decode_format(const flatbuffers::String& name) {
-  const std::optional<Format> format = Format::parse(name.str());
-  if (!format) refuse("the format '{:.40}' is unknown", name.str());
-  return *format;
-}
-
 DType decode_dtype(const flatbuffers::String* name) {
   return decode_name(name, {DType::kF32, DType::kI32}, [](DType dtype) { return to_string(dtype); });
 }
 
-Weight decode_weight(const schema::Weight& stored) {
-  Weight weight{stored.name()->str(), {stored.shape()->begin(), stored.shape()->end()}};
-  if (stored.dtype() != nullptr) weight.dtype = decode_dtype(stored.dtype());
-  if (stored.format() == nullptr) return weight;
-  if (weight.shape.size() != 2) refuse("the matrix {} has {} dimensions", weight.name, weight.shape.size());
-  weight.packing = {decode_format(*stored.format()),
-                    decode_name(stored.layout(), {Layout::kRows, Layout::kPanels}, name_of), weight.shape[0],
-                    weight.shape[1]};
-  return weight;
-}
-
-Value decode_value(const schema::Value& stored) {
-  Value value{.name = stored.name()->str(), .weight = stored.weight()};
-  value.type.dtype = decode_dtype(stored.dtype());
-  for (const schema::Dim* each : *stored.shape()) {
-    Dim& dim = value.type.shape.emplace_back(each->offset());
-    dim.symbol = each->symbol();
-    dim.factor = each->factor();
-    dim.divisor = each->divisor();
+// Tables may share their texts and lists, so a small header could stand for a huge one. All that is copied
+// out of it is therefore counted.
+class Decoder {
+ public:
+  Header header(const schema::Header& stored) {
+    Header header{.task = Json::parse(text(stored.task()), "the task")};
+    const auto add_section = [&](const schema::Section* section) {
+      header.sections.push_back({section->offset(), section->size(), section->hash()});
+    };
+    for (const auto* each : *stored.weights()) {
+      header.module.weights.push_back(weight(*each));
+      add_section(each->section());
+    }
+    for (const auto* asset : *stored.assets()) {
+      header.asset_names.push_back(text(asset->name()));
+      add_section(asset->section());
+    }
+    for (const auto* state : *stored.states()) {
+      header.module.states.push_back({text(state->name()), state->group(), state->kv_heads(),
+                                      state->head_size(), format(state->format()).encoding,
+                                      state->slot_floats()});
+    }
+    for (const auto* each : *stored.functions()) header.module.functions.push_back(function(*each));
+    return header;
   }
-  return value;
-}
 
-Function decode_function(const schema::Function& stored) {
-  const auto ids = [](const auto* list) { return std::vector<ValueId>(list->begin(), list->end()); };
-  Function function{
-      .name = stored.name()->str(), .inputs = ids(stored.inputs()), .outputs = ids(stored.outputs())};
-  for (const auto* symbol : *stored.symbols())
-    function.symbols.push_back({symbol->name()->str(), symbol->bound()});
-  for (const auto* value : *stored.values()) function.values.push_back(decode_value(*value));
-  for (const auto* node : *stored.nodes()) {
-    function.nodes.push_back({node->op()->str(), ids(node->inputs()), ids(node->outputs()),
-                              Json::parse(node->attributes()->str(), "a node's attributes"), node->state()});
-    if (node->formulas() != nullptr)
-      function.nodes.back().formulas = Json::parse(node->formulas()->str(), "a node's formulas");
+ private:
+  static constexpr size_t kMostBytes = 128 << 20;
+
+  void count(size_t bytes) {
+    if ((bytes_ += bytes) > kMostBytes) refuse("its graphs take over {} MiB", kMostBytes >> 20);
   }
-  return function;
-}
+  std::string text(const flatbuffers::String* stored) {
+    count(stored->size());
+    return stored->str();
+  }
+  template <typename Number>
+  std::vector<Number> list(const flatbuffers::Vector<Number>* stored) {
+    count(stored->size() * sizeof(Number));
+    std::vector<Number> numbers(stored->size());
+    std::ranges::copy(bytes_in(stored, sizeof(Number)), reinterpret_cast<std::byte*>(numbers.data()));
+    return numbers;
+  }
+  // FlatBuffers checks only that a list starts at a multiple of four, whatever it holds.
+  static Bytes bytes_in(const auto* stored, size_t width) {
+    return {reinterpret_cast<const std::byte*>(stored->Data()), stored->size() * width};
+  }
+
+  Format format(const flatbuffers::String* stored) {
+    const std::string name = text(stored);
+    const std::optional<Format> found = Format::parse(name);
+    if (!found) refuse("the format '{:.40}' is unknown", name);
+    return *found;
+  }
+
+  Weight weight(const schema::Weight& stored) {
+    Weight weight{text(stored.name()), list(stored.shape())};
+    if (stored.dtype() != nullptr) weight.dtype = decode_dtype(stored.dtype());
+    if (stored.format() == nullptr) return weight;
+    if (weight.shape.size() != 2) refuse("the matrix {} has {} dimensions", weight.name, weight.shape.size());
+    weight.packing = {format(stored.format()),
+                      decode_name(stored.layout(), {Layout::kRows, Layout::kPanels}, name_of),
+                      weight.shape[0], weight.shape[1]};
+    return weight;
+  }
+
+  Value value(const schema::Value& stored) {
+    Value value{.name = text(stored.name()), .weight = stored.weight()};
+    value.type.dtype = decode_dtype(stored.dtype());
+    const Bytes dims = bytes_in(stored.shape(), sizeof(schema::Dim));
+    count(dims.size());
+    for (size_t at = 0; at < dims.size(); at += sizeof(schema::Dim)) {
+      const auto each = load<schema::Dim>(&dims[at]);
+      Dim& dim = value.type.shape.emplace_back(each.offset());
+      dim.symbol = each.symbol();
+      dim.factor = each.factor();
+      dim.divisor = each.divisor();
+    }
+    return value;
+  }
+
+  Node node(const schema::Node& stored) {
+    Node node{text(stored.op()), list(stored.inputs()), list(stored.outputs()),
+              Json::parse(text(stored.attributes()), "a node's attributes"), stored.state()};
+    if (stored.formulas() != nullptr)
+      node.formulas = Json::parse(text(stored.formulas()), "a node's formulas");
+    return node;
+  }
+
+  Function function(const schema::Function& stored) {
+    Function function{
+        .name = text(stored.name()), .inputs = list(stored.inputs()), .outputs = list(stored.outputs())};
+    for (const auto* symbol : *stored.symbols())
+      function.symbols.push_back({text(symbol->name()), symbol->bound()});
+    for (const auto* each : *stored.values()) function.values.push_back(value(*each));
+    for (const auto* each : *stored.nodes()) function.nodes.push_back(node(*each));
+    return function;
+  }
+
+  size_t bytes_ = 0;
+};
 
 }  // namespace
 
@@ -149,30 +209,11 @@ std::string encode_header(const Header& header) {
 
 Header decode_header(Bytes bytes) {
   if (bytes.size() >= FLATBUFFERS_MAX_BUFFER_SIZE) refuse("its header is too large");
-  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
-  if (!schema::VerifyHeaderBuffer(verifier)) refuse("its header is malformed");
-  const schema::Header& stored = *schema::GetHeader(bytes.data());
-
-  Header header{.task = Json::parse(stored.task()->str(), "the task")};
-  const auto add_section = [&](const schema::Section* section) {
-    header.sections.push_back({section->offset(), section->size(), section->hash()});
-  };
-  for (const auto* weight : *stored.weights()) {
-    header.module.weights.push_back(decode_weight(*weight));
-    add_section(weight->section());
-  }
-  for (const auto* asset : *stored.assets()) {
-    header.asset_names.push_back(asset->name()->str());
-    add_section(asset->section());
-  }
-  for (const auto* state : *stored.states()) {
-    header.module.states.push_back({state->name()->str(), state->group(), state->kv_heads(),
-                                    state->head_size(), decode_format(*state->format()).encoding,
-                                    state->slot_floats()});
-  }
-  for (const auto* function : *stored.functions())
-    header.module.functions.push_back(decode_function(*function));
-  return header;
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size(),
+                                 {.max_tables = kMostTables});
+  if (!schema::VerifyHeaderBuffer(verifier))
+    refuse("its header is malformed, or lists over {} weights, values and nodes", kMostTables);
+  return Decoder().header(*schema::GetHeader(bytes.data()));
 }
 
 }  // namespace ingot

@@ -25,7 +25,13 @@ ArtifactWriter::ArtifactWriter(const Path& path, Module module, Json task, Asset
     header_.asset_names.push_back(name);
     header_.sections.push_back({.size = contents.size()});
   }
-  file_size_ = sizeof(Preamble) + encode_header(header_).size();
+  const std::string header = encode_header(header_);
+  try {
+    decode_header(as_bytes(header));
+  } catch (const InputError& error) {
+    refuse("{}: could not be opened again, because {}. Export a smaller model", path.string(), error.what());
+  }
+  file_size_ = sizeof(Preamble) + header.size();
   for (Section& section : header_.sections) {
     section.offset =
         round_up(file_size_, section.size >= kLargeSection ? kLargeAlignment : kSectionAlignment);

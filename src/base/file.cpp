@@ -16,6 +16,9 @@
 namespace ingot {
 namespace {
 
+// Eight times the largest tokenizer. It also ends a pipe that would not end.
+constexpr size_t kLongestText = 256 << 20;
+
 std::string last_error() { return std::generic_category().message(errno); }
 
 class InputFile {
@@ -167,11 +170,18 @@ void write_file(const Path& path, Bytes bytes) {
 std::string read_text_file(const Path& path) {
   const InputFile file(path);
   std::string text;
+  const auto check_size = [&](size_t size) {
+    if (size <= kLongestText) return;
+    refuse("{}: holds over {} MiB, which is too much for a text. Check that it is the right file",
+           path.string(), kLongestText >> 20);
+  };
+  check_size(file.size());
   text.reserve(file.size());
   std::array<char, 65536> chunk{};
   while (const ssize_t count = ::read(file.descriptor(), chunk.data(), chunk.size())) {
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail("{}: reading failed: {}", path.string(), last_error());
+    check_size(text.size() + count);
     text.append(chunk.data(), count);
   }
   refuse_lfs_pointer(path, text);

@@ -14,6 +14,8 @@ class JsonBuilder {
  public:
   // Destruction and dump() recurse, so nesting is bounded. Real files stay under ten levels.
   static constexpr size_t kMaxDepth = 200;
+  // A value takes twenty times the memory of its shortest text. The largest tokenizers have two million.
+  static constexpr size_t kMaxValues = 10'000'000;
 
   explicit JsonBuilder(std::string_view origin) : origin_(origin) {}
   Json take() { return std::move(root_); }
@@ -48,6 +50,8 @@ class JsonBuilder {
 
  private:
   Json* add(Json value) {
+    if (++values_ > kMaxValues)
+      refuse("{}: JSON of over {} values is too large. Check that it is the right file", origin_, kMaxValues);
     if (open_.empty()) return &(root_ = std::move(value));
     auto& parent = open_.back()->value_;
     if (auto* array = std::get_if<Json::Array>(&parent)) return &array->emplace_back(std::move(value));
@@ -64,6 +68,7 @@ class JsonBuilder {
   Json root_;
   std::vector<Json*> open_;
   std::string key_;
+  size_t values_ = 0;
 };
 
 namespace {

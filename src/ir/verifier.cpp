@@ -11,6 +11,10 @@ namespace {
 // Far above any real model, and low enough that products of sizes cannot overflow.
 constexpr int64_t kLargestSize = INT32_MAX;
 constexpr double kMostElements = 1e12;
+// A symbol's bound is often only that of its type. No call comes near this.
+constexpr int64_t kLargestLikelySize = 1 << 20;
+constexpr double kMostElementsInACall = 0x1p52;
+constexpr size_t kMostAttributes = 64;
 
 bool within(int64_t index, size_t count) { return index >= 0 && static_cast<size_t>(index) < count; }
 
@@ -46,13 +50,19 @@ void verify_state(const State& state) {
 }
 
 void verify_value(const Module& module, const Function& function, const Value& value) {
+  if (value.type.shape.size() > kMostAxes) refuse("a value has over {} axes", kMostAxes);
+  double elements = 1;
   for (const Dim& dim : value.type.shape) {
     const bool bounded = dim.offset >= -kLargestSize && dim.offset <= kLargestSize && dim.factor >= 0 &&
                          dim.factor <= kLargestSize && dim.divisor >= 1;
     if (!bounded || (dim.is_constant() ? dim.offset < 0 : !within(dim.symbol, function.symbols.size()))) {
       refuse("a value has an impossible dimension");
     }
+    const int64_t symbol =
+        dim.is_constant() ? 0 : std::min(function.symbols[dim.symbol].bound, kLargestLikelySize);
+    elements *= static_cast<double>(std::max<int64_t>(dim.factor * symbol + dim.offset, 1));
   }
+  if (elements > kMostElementsInACall) refuse("a value is impossibly large");
   if (value.weight < 0) return;
   if (!within(value.weight, module.weights.size())) refuse("weight {} does not exist", value.weight);
   const Shape& shape = module.weights[value.weight].shape;
@@ -84,6 +94,10 @@ void verify_function(const Module& module, const Function& function) {
     }
     if (node.state != -1 && !within(node.state, module.states.size()))
       refuse("state {} does not exist", node.state);
+    for (const Json* members : {&node.attributes, &node.formulas}) {
+      if (members->is_object() && members->as_object("attributes").size() > kMostAttributes)
+        refuse("a node has over {} attributes", kMostAttributes);
+    }
     const Types inferred = infer_types(module, function, node);
     Types recorded;
     for (const ValueId id : node.outputs) {

@@ -18,8 +18,7 @@ constexpr std::string_view kFormatMark = "archive_format";
 [[noreturn]] void refuse_version(std::string_view found) {
   refuse(
       "has {}, and Ingot reads archive version {} with schema version {}, which PyTorch writes since 2.6. "
-      "Save it "
-      "with such a PyTorch, or update Ingot",
+      "Save it with such a PyTorch, or update Ingot",
       found, kArchiveVersion, kSchemaMajor);
 }
 
@@ -60,6 +59,7 @@ StoredTensor in_row_order(TensorView view, const Shape& strides, SharedFile file
     refuse_damaged(name);
   const int64_t elements = element_count(view.shape);
   if (is_dense) return {{view.type, view.shape, view.bytes.first(elements * width)}, std::move(file)};
+  check_repeats(count, reach, name);
 
   const auto copy = std::make_shared<std::vector<std::byte>>(elements * width);
   for (int64_t index = 0; index < elements; ++index) {

@@ -108,6 +108,14 @@ int64_t fixed(const Formula& size, std::string_view what) {
   return size.evaluate_whole({});
 }
 
+int64_t loop_length(const Formula& count, std::string_view what) {
+  constexpr int64_t kLongest = 10'000;
+  const int64_t length = fixed(count, what);
+  if (length < 0 || length > kLongest)
+    refuse("{} is {}, and Ingot unrolls up to {}. Export it with fewer", what, length, kLongest);
+  return length;
+}
+
 Array whole(Graph& graph, ValueId id, ElementType type) {
   return {&graph, id, type, graph.shape(id), merged({{product(graph.shape(id))}})};
 }

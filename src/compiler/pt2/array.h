@@ -47,6 +47,8 @@ inline Sizes with_size(Sizes shape, int64_t axis, Formula size) {
 Sizes broadcast(Sizes a, Sizes b);
 // Refuses a size that varies, as `what`.
 int64_t fixed(const Formula& size, std::string_view what);
+// The same for the length of a loop, which a graph can only unroll.
+int64_t loop_length(const Formula& count, std::string_view what);
 
 // A value as it lies.
 Array whole(Graph& graph, ValueId id, ElementType type);

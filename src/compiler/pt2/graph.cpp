@@ -10,6 +10,13 @@
 namespace ingot::pt2 {
 namespace {
 
+// Far above real models, which take some dozens for each layer.
+constexpr int64_t kMostSteps = 250'000;
+// A constant that outgrows the archive's tensors by more than this is computed in each call.
+constexpr int64_t kMostNewElements = 1 << 24;
+// Reading a computed weight recurses through them.
+constexpr int kMostStages = 100;
+
 Json to_json(const Formula& formula) {
   const std::optional<double> constant = formula.constant();
   return constant ? Json(formula.evaluate_whole({})) : Json(formula.text());
@@ -66,6 +73,7 @@ ValueId Graph::stored(const std::string& name, const StoredTensor& tensor) {
   const ValueId id = add_weight(name, stored_source(tensor, shape.empty() ? Shape{1} : shape, name),
                                 computed_as(type), false);
   facts_[id].stored = tensor;
+  stored_elements_ += element_count(shape);
   return made_[key] = id;
 }
 
@@ -85,7 +93,15 @@ ValueId Graph::literal(double value, DType dtype) {
 ValueId Graph::shared(ValueId constant) {
   const std::string name = facts_[constant].origin;
   const Source source = source_of(constant, example_shape(function_.values[constant]));
-  return add_weight(name, converted(source, {}, name), dtype(constant), false);
+  const ValueId id = add_weight(name, converted(source, {}, name), dtype(constant), false);
+  add_stage(id, constant);
+  return id;
+}
+
+void Graph::add_stage(ValueId weight, ValueId made_of) {
+  facts_[weight].stages = std::max(facts_[weight].stages, facts_[made_of].stages) + 1;
+  if (facts_[weight].stages > kMostStages)
+    refuse("derives a weight in over {} stages. Compute it before exporting", kMostStages);
 }
 
 ValueId Graph::matrix(ValueId constant, ElementType type) {
@@ -99,6 +115,8 @@ ValueId Graph::matrix(ValueId constant, ElementType type) {
 }
 
 ValueId Graph::emit(Node node, const Sizes& shape, const Varying& varying) {
+  if (++steps_ > kMostSteps)
+    refuse("the model takes over {} steps. Export a part of it, or shorten its loops", kMostSteps);
   apply(varying, symbols.example, node);
   const std::string key =
       node.op + Json::list(node.inputs).dump() + node.attributes.dump() + node.formulas.dump();
@@ -107,7 +125,8 @@ ValueId Graph::emit(Node node, const Sizes& shape, const Varying& varying) {
                           return id == kAbsent || is_constant(id);
                         });
   const ValueId id = append_node(draft_.module, function_, std::move(node));
-  record(function_.nodes.size() - 1, shape, is_fixed);
+  const int64_t elements = element_count(example_shape(function_.values[id]));
+  record(function_.nodes.size() - 1, shape, is_fixed && elements <= stored_elements_ + kMostNewElements);
   if (const Shape expected = evaluate(shape, symbols.example);
       example_shape(function_.values[id]) != expected) {
     refuse("expected the shape {}, found {}", ingot::to_string(expected),
@@ -119,7 +138,9 @@ ValueId Graph::emit(Node node, const Sizes& shape, const Varying& varying) {
 void Graph::record(size_t node, const Sizes& shape, bool is_constant) {
   Facts facts{shape, is_constant, static_cast<int>(node), "constant"};
   for (const ValueId id : function_.nodes[node].inputs) {
-    if (id == kAbsent || facts_[id].origin_size <= facts.origin_size) continue;
+    if (id == kAbsent) continue;
+    facts.stages = std::max(facts.stages, facts_[id].stages);
+    if (facts_[id].origin_size <= facts.origin_size) continue;
     facts.origin = facts_[id].origin;
     facts.origin_size = facts_[id].origin_size;
   }
@@ -173,21 +194,33 @@ std::vector<int> Graph::count_readers(const std::vector<ValueId>& results) const
 }
 
 void Graph::scale_rows(ValueId matrix, ValueId factors) {
+  add_stage(matrix, factors);
   const Value& value = function_.values[matrix];
   Source& source = draft_.sources[value.weight];
   source = with_scaled_rows(source, source_of(factors, {1, source->rows()}), value.name);
+}
+
+std::set<ValueId> Graph::ancestors(ValueId id) const {
+  std::set<ValueId> found;
+  for (std::vector<ValueId> waiting = {id}; !waiting.empty();) {
+    const ValueId next = waiting.back();
+    waiting.pop_back();
+    const Node* node = producer(next);
+    if (found.insert(next).second && node != nullptr)
+      waiting.insert(waiting.end(), node->inputs.begin(), node->inputs.end());
+  }
+  return found;
 }
 
 Source Graph::source_of(ValueId constant, const Shape& shape) const {
   if (const Facts& facts = facts_[before_views(constant)]; facts.stored)
     return stored_source(*facts.stored, shape, facts.origin);
   // Constant nodes are never replaced, so they come in the order of their results.
-  const std::vector<int> readers = count_readers({constant});
   Draft part;
   Function& function = part.module.functions.emplace_back();
   std::map<ValueId, ValueId> new_ids{{kAbsent, kAbsent}};
-  for (ValueId id = 0; id <= constant; ++id) {
-    if (readers[id] == 0 || new_ids.contains(id)) continue;
+  for (const ValueId id : ancestors(constant)) {
+    if (new_ids.contains(id)) continue;
     if (const int weight = function_.values[id].weight; weight >= 0) {
       part.module.weights.push_back(draft_.module.weights[weight]);
       part.sources.push_back(draft_.sources[weight]);

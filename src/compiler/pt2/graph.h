@@ -39,7 +39,7 @@ class Graph {
 
   const Sizes& shape(ValueId id) const { return facts_[id].shape; }
   DType dtype(ValueId id) const { return function_.values[id].type.dtype; }
-  // Whether it depends on neither the inputs nor their sizes.
+  // Whether it depends on neither the inputs nor their sizes, and is small enough to be stored.
   bool is_constant(ValueId id) const { return facts_[id].is_constant; }
   // The number in a constant of one element.
   std::optional<double> number(ValueId id);
@@ -69,12 +69,15 @@ class Graph {
     int node = -1;
     std::string origin;  // of a constant: the archive's name for its largest part
     int64_t origin_size = 0;
+    int stages = 0;  // of a constant: how many computed weights, each made of the last, lead to it
     std::optional<StoredTensor> stored;
     std::optional<double> number;
   };
 
   ValueId add_weight(const std::string& name, Source source, DType dtype, bool is_matrix);
   void record(size_t node, const Sizes& shape, bool is_constant);
+  void add_stage(ValueId weight, ValueId made_of);
+  std::set<ValueId> ancestors(ValueId id) const;
   Source source_of(ValueId constant, const Shape& shape) const;
   void fold_constants(const std::vector<int>& readers);
 
@@ -83,6 +86,8 @@ class Graph {
   std::vector<Facts> facts_;             // of each value
   std::map<std::string, ValueId> made_;  // by a description of what they hold
   std::map<std::string, int> name_counts_;
+  int64_t stored_elements_ = 0;
+  int64_t steps_ = 0;
 };
 
 }  // namespace ingot::pt2

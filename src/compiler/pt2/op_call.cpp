@@ -59,6 +59,8 @@ Formula OpCall::size(std::string_view name, std::optional<double> otherwise) con
 Sizes OpCall::sizes(std::string_view name) const {
   const Argument& argument = operation_[name];
   if (has(name) && argument.kind != Argument::kList) return {as_formula(argument)};
+  constexpr size_t kLongest = 32;  // two for each dimension
+  if (argument.items.size() > kLongest) refuse("expected at most {} numbers as {}", kLongest, name);
   Sizes list;
   for (const Argument& item : argument.items) list.push_back(as_formula(item));
   return list;
@@ -98,9 +100,13 @@ ElementType OpCall::type(size_t result) const {
 
 Sizes OpCall::shape(size_t result) const { return graph_.symbols.read(result_at(result), "sizes"); }
 
-std::optional<Formula> OpCall::known_size(int64_t axis, size_t result) const {
+Formula OpCall::result_size(int64_t axis, size_t result) const {
   const Sizes sizes = shape(result);
-  const Formula& size = sizes[Array::checked_axis(axis, std::ssize(sizes))];
+  return sizes[Array::checked_axis(axis, std::ssize(sizes))];
+}
+
+std::optional<Formula> OpCall::known_size(int64_t axis, size_t result) const {
+  const Formula size = result_size(axis, result);
   return graph_.symbols.first_unknown(size) ? std::nullopt : std::optional(size);
 }
 
@@ -108,8 +114,7 @@ void OpCall::check_indices(const Array& indices, const Formula& least, const For
   if (indices.is_real() || indices.type == ElementType::kBool) {
     refuse(
         "selects by a mask, so that the size of its result depends on the data. Use torch.where, which keeps "
-        "the "
-        "size");
+        "the size");
   }
   const ValueId id = graph_.before_views(indices.id);
   const bool is_checked = std::ranges::any_of(graph_.index_checks, [&](const auto& check) {

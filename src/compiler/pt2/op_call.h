@@ -44,6 +44,7 @@ class OpCall {
   // What the archive says of a result.
   ElementType type(size_t result = 0) const;
   Sizes shape(size_t result = 0) const;
+  Formula result_size(int64_t axis, size_t result = 0) const;
   // That size of the result, unless PyTorch could only name it.
   std::optional<Formula> known_size(int64_t axis, size_t result = 0) const;
 

@@ -20,13 +20,28 @@ bool is_row_major(const Symbols& symbols, const Argument& tensor) {
   return true;
 }
 
+// A result whose name is in use could become a view of itself.
+void add_names(const Operation& operation, std::set<std::string>& named) {
+  for (const auto& [name, argument] : operation.arguments) {
+    if (argument.kind == Argument::kTensor) named.insert(argument.text);
+    for (const Argument& item : argument.items) named.insert(item.text);
+  }
+  for (const Argument& result : operation.results) {
+    if (result.kind == Argument::kTensor && !named.insert(result.text).second)
+      refuse("defines {:.80} twice, or after using it. Save the program again", result.text);
+  }
+}
+
 }  // namespace
 
 Variables::Variables(Graph& graph, const Program& program) : graph_(graph) {
+  std::set<std::string> named = {""};  // which is the text of whatever is no tensor
   for (const Operation& operation : program.operations) {
     const Meaning meaning = meaning_of(operation.target);
     const Argument& first = operation.first();
+    add_names(operation, named);
     if (first.kind != Argument::kTensor || operation.results.empty()) continue;
+    if (first.text.empty() || operation.results[0].kind != Argument::kTensor) continue;
     if (meaning.in_place) {
       same_as_[operation.results[0].text] = same_as(first.text);
       writes_[owner_of(first.text)] = 0;
@@ -62,7 +77,7 @@ int Variables::writes_to(const std::string& name) const {
 bool Variables::is_copied(const Operation& operation, std::string_view name) const {
   const Argument &from = operation.first(), &to = operation.results[0];
   const Symbols& symbols = graph_.symbols;
-  if (to.kind != Argument::kTensor || operation["copy"].number != 0) return true;
+  if (operation["copy"].number != 0) return true;
   if ((*from.description)["dtype"] != (*to.description)["dtype"]) return true;
   const bool is_same = is_row_major(symbols, from) == is_row_major(symbols, to);
   return name == "contiguous" && !is_row_major(symbols, to)

@@ -56,8 +56,7 @@ Path weights_in(const Path& folder) {
   }
   refuse(
       "{}: holds no model.safetensors, model.safetensors.index.json, pytorch_model.bin, consolidated.00.pth "
-      "or "
-      "GGUF file. Name the folder that has the weights",
+      "or GGUF file. Name the folder that has the weights",
       folder.string());
 }
 

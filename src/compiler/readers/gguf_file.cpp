@@ -42,6 +42,15 @@ class Cursor {
 
   uint64_t position() const { return position_; }
 
+  // Counts the values and tensors that are about to be read, since each takes more memory than file.
+  void expect(uint64_t count) {
+    if (count > room_) {
+      refuse("{}: its header is damaged, or has over {} values. Download it again", file_.path().string(),
+             kMostValues);
+    }
+    room_ -= count;
+  }
+
   template <typename T>
   T number() {
     return load<T>(take(sizeof(T)).data());
@@ -64,6 +73,8 @@ class Cursor {
   }
 
  private:
+  static constexpr uint64_t kMostValues = 10'000'000;
+
   Bytes take(uint64_t count) {
     if (count > INT64_MAX) refuse_damaged();
     if (count > file_.bytes().size() - position_) refuse_truncated(file_, position_ + count);
@@ -92,10 +103,9 @@ class Cursor {
   }
 
   Json::Array array() {
-    constexpr uint64_t kLongestArray = 1 << 23;
     const auto type = number<ValueType>();
     const auto count = number<uint64_t>();
-    if (count > kLongestArray) refuse_damaged();
+    expect(count);
     Json::Array items;
     while (items.size() < count) items.push_back(value_of(type, true));
     return items;
@@ -107,6 +117,7 @@ class Cursor {
 
   const MappedFile& file_;
   uint64_t position_ = 0;
+  uint64_t room_ = kMostValues;
 };
 
 }  // namespace
@@ -121,6 +132,8 @@ GgufFile read_gguf_file(const Path& path) {
   }
   const auto tensor_count = cursor.number<uint64_t>();
   const auto entry_count = cursor.number<uint64_t>();
+  cursor.expect(tensor_count);
+  cursor.expect(entry_count);
   Json::Object entries;
   while (entries.size() < entry_count) {
     std::string key = cursor.text();

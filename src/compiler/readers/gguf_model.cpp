@@ -59,6 +59,8 @@ Json translate_rope(const Config& settings, const Tensors& tensors) {
     rope.set("beta_slow", settings["rope.scaling.yarn_beta_slow"]);
   }
   if (const auto found = tensors.find("rope_freqs.weight"); found != tensors.end()) {
+    if (found->second->shape().size() != 1)
+      refuse("{}: rope_freqs.weight is no vector. Download the model again", settings.origin());
     const std::vector<float> divisors = found->second->all_floats();
     rope.set("frequency_divisors", Json::list(std::vector<double>(divisors.begin(), divisors.end())));
   }

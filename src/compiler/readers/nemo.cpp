@@ -12,15 +12,22 @@
 namespace ingot {
 namespace {
 
-// Aliases can make a small file stand for a huge or endless tree, so `budget` counts the values.
-Json to_json(const YAML::Node& node, int depth, int& budget) {
+// Aliases can make a small file stand for a huge or endless tree, so `budget` counts the values and their
+// letters.
+Json to_json(const YAML::Node& node, int depth, int64_t& budget) {
   constexpr int kDeepest = 4;  // the settings that matter lie above this
-  if (--budget < 0) throw YAML::Exception(node.Mark(), "too many values");
+  const auto spend = [&](const YAML::Node& part) {
+    budget -= 1 + (part.IsScalar() ? std::ssize(part.Scalar()) : 0);
+    if (budget < 0) throw YAML::Exception(part.Mark(), "its aliases stand for too many values");
+  };
+  spend(node);
   if (depth > kDeepest || node.IsNull()) return {};
   if (node.IsMap()) {
     Json::Object members;
-    for (const auto& member : node)
+    for (const auto& member : node) {
+      spend(member.first);
       members.emplace_back(member.first.Scalar(), to_json(member.second, depth + 1, budget));
+    }
     return members;
   }
   if (node.IsSequence()) {
@@ -36,8 +43,10 @@ Json to_json(const YAML::Node& node, int depth, int& budget) {
 }
 
 Config read_yaml(Bytes text, const std::string& origin) {
+  constexpr size_t kLongest = 1 << 20;  // those that list their vocabulary take 300 KB
+  if (text.size() > kLongest) refuse("{}: holds over 1 MiB. Download the model again", origin);
   try {
-    int budget = 1'000'000;
+    int64_t budget = 2 * kLongest;
     return {to_json(YAML::Load(std::string(as_text(text))), 0, budget), origin};
   } catch (const YAML::Exception& error) {
     refuse("{}: not valid YAML ({}). Download the model again", origin, error.what());

@@ -99,7 +99,7 @@ class Unpickler {
                origin_, code);
     }
     if (objects_.size() + stack_.size() + marks_.size() + memo_.size() + storages_.size() > kMostObjects)
-      in_.refuse_damaged();
+      refuse("{}: its pickle has over {} objects. Save only the weights", origin_, kMostObjects);
   }
 
   void push(Object object) { stack_.push_back(&objects_.emplace_back(std::move(object))); }
@@ -185,13 +185,15 @@ const StorageType* type_of(const Object& storage) {
 
 TensorRecord locate(const Object& tensor, std::string name, const Members& storages, const MappedFile& file) {
   constexpr size_t kMostDimensions = 8;
+  constexpr size_t kLongestName = 1024;  // a pickle can use one text many times
   const auto check = [&](bool holds) {
     if (!holds)
       refuse("{}: the tensor {:.80} is damaged. Download the file again", file.path().string(), name);
   };
   const auto &sizes = tensor.items[2]->items, &strides = tensor.items[3]->items;
   const StorageType* type = type_of(*tensor.items[0]);
-  check(type != nullptr && sizes.size() == strides.size() && sizes.size() <= kMostDimensions);
+  check(name.size() <= kLongestName && type != nullptr && sizes.size() == strides.size() &&
+        sizes.size() <= kMostDimensions);
   const auto storage = storages.find(tensor.items[0]->items[2]->text);
   check(storage != storages.end());
   const uint64_t stored = storage->second.size() / type->bytes, first = tensor.items[1]->integer;
@@ -199,17 +201,21 @@ TensorRecord locate(const Object& tensor, std::string name, const Members& stora
   TensorRecord record{
       .type = std::string(type->type), .shape = Shape(sizes.size()), .strides = Shape(sizes.size())};
   uint64_t reach = 1;  // from the first element to the last
+  double elements = 1;
   bool is_dense = true, is_empty = false;
   for (size_t axis = sizes.size(); axis-- > 0;) {
     const uint64_t size = record.shape[axis] = sizes[axis]->integer;
     const uint64_t stride = record.strides[axis] = strides[axis]->integer;
     is_empty |= size == 0;
+    check(size <= INT32_MAX);
     if (size <= 1 || is_empty) continue;
-    check(size <= INT32_MAX && stride <= stored / (size - 1));
+    check(stride <= stored / (size - 1));
     is_dense = is_dense && stride == reach;
     reach += (size - 1) * stride;
+    elements *= static_cast<double>(size);
   }
   if (is_empty) reach = 0;
+  if (!is_empty) check_repeats(elements, static_cast<double>(reach), name);
   check(first <= stored && reach <= stored - first);
   if (is_dense || is_empty) record.strides.clear();
   record.offset = (storage->second.data() - file.bytes().data()) + first * type->bytes;

@@ -10,6 +10,9 @@
 namespace ingot {
 namespace {
 
+// Each stays mapped, and a process may have only so many mappings. The largest models have a few hundred.
+constexpr size_t kMostShards = 10'000;
+
 TensorRecord read_record(const std::string& origin, const std::string& name, const Json& entry,
                          uint64_t data_start) {
   const auto field = [&](std::string_view key) { return str("{}: the {} of {}", origin, key, name); };
@@ -62,7 +65,9 @@ std::vector<Path> shards_of(const Path& index) {
       refuse("{} names {}, which lies outside its folder. Get the checkpoint from a source that you trust",
              what, name.string());
     }
-    shards.insert(index.parent_path() / name);
+    shards.insert(index.parent_path() / name.lexically_normal());
+    if (shards.size() > kMostShards)
+      refuse("{} names over {} files. Save the model in fewer", what, kMostShards);
   }
   return {shards.begin(), shards.end()};
 }

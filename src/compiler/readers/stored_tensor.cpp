@@ -153,7 +153,8 @@ class UnreadableTensor : public TensorSource {
 bool is_possible(const Shape& shape) {
   double elements = 1;
   for (const int64_t size : shape) elements *= static_cast<double>(std::max<int64_t>(size, 1));
-  return elements < 1e13 && std::ranges::all_of(shape, [](int64_t size) { return size >= 0; });
+  return shape.size() <= 2 * kMostAxes && elements < 1e13 &&
+         std::ranges::all_of(shape, [](int64_t size) { return size >= 0; });
 }
 
 }  // namespace
@@ -187,6 +188,15 @@ Source stored_tensor(SharedFile file, TensorRecord record) {
   const Bytes bytes =
       locate(record.strides.empty() ? elements * format.bits() / 8 : record.size.value_or(0), 1);
   return std::make_shared<StoredFloats>(file, record, bytes, format);
+}
+
+void check_repeats(double elements, double stored, std::string_view name) {
+  constexpr double kMostRepeated = 1 << 24;
+  if (elements <= stored + kMostRepeated) return;
+  refuse(
+      "the tensor {:.80} repeats {} numbers to make {}, and Ingot adds at most {}. Save it after "
+      ".contiguous()",
+      name, stored, elements, kMostRepeated);
 }
 
 void refuse_truncated(const MappedFile& file, uint64_t expected_size) {

@@ -24,6 +24,9 @@ struct TensorRecord {
 // for, since checkpoints hold counters and masks that no model reads.
 Source stored_tensor(SharedFile file, TensorRecord record);
 
+// With strides of zero, a few `stored` numbers can stand for more than memory holds.
+void check_repeats(double elements, double stored, std::string_view name);
+
 [[noreturn]] void refuse_truncated(const MappedFile& file, uint64_t expected_size);
 
 }  // namespace ingot

@@ -161,7 +161,8 @@ Source permuted(Source source, std::function<int64_t(int64_t)> order, std::optio
 }
 
 Source with_halves_apart(Source source, int64_t head_size) {
-  if (head_size % 2 != 0 || source->rows() % head_size != 0) return source;  // the model refuses its shape
+  if (head_size % 2 != 0 || source->shape().empty() || source->rows() % head_size != 0)
+    return source;  // the model refuses its shape
   return permuted(std::move(source), [head_size, half = head_size / 2](int64_t row) {
     const int64_t feature = row % head_size;
     return row - feature + feature % half * 2 + feature / half;

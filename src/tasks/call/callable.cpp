@@ -53,6 +53,12 @@ CallableModel::CallableModel(Path path) : artifact_(std::move(path)) {
   const size_t buffers = signature_.buffers.size();
   expect(Signature::kForward, signature_.outputs.size() + buffers + signature_.index_checks.size());
   if (buffers > 0) expect(Signature::kReset, buffers);
+  for (size_t index = 0; index < buffers; ++index) {
+    const Function& reset = *artifact_.module().find(Signature::kReset);
+    const Port& buffer = signature_.buffers[index];
+    const Type type = graph_type(computed_as(buffer.type), evaluate(buffer.shape, {}));
+    if (!reset.inputs.empty() || reset.values[reset.outputs[index]].type != type) refuse_mismatch(artifact_);
+  }
   for (const SymbolRange& symbol : signature_.symbols) {
     if (symbol.is_computed) expect(symbol.name, 1);
   }

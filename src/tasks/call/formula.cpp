@@ -11,7 +11,13 @@ namespace {
 
 // Far above any real formula. Products of sums would otherwise grow without bound.
 constexpr size_t kMostTerms = 256;
+constexpr size_t kMostFactors = 32;
 constexpr size_t kLongestAtom = 4096;
+
+void check_length(size_t length, size_t most, std::string_view parts) {
+  if (length > most)
+    refuse("a formula for a size has over {} {}. Export the model with fixed sizes", most, parts);
+}
 
 struct Definition {
   std::string_view name;
@@ -59,7 +65,10 @@ Formula::Formula(Product product, double coefficient) {
   if (coefficient != 0) terms_[std::move(product)] = coefficient;
 }
 
-Formula Formula::symbol(std::string name) { return {{{std::move(name)}}, 1}; }
+Formula Formula::symbol(std::string name) {
+  check_length(name.size(), kLongestAtom, "letters in one factor");
+  return {{{std::move(name)}}, 1};
+}
 
 Formula Formula::apply(std::string_view function, std::vector<Formula> arguments) {
   const auto* found = std::ranges::find(kFunctions, function, &Definition::name);
@@ -78,7 +87,7 @@ Formula Formula::apply(std::string_view function, std::vector<Formula> arguments
   }
   std::string text = found->is_infix ? str("({} {} {})", parts[0], function, parts[1])
                                      : str("{}({})", function, join(parts, ", "));
-  if (text.size() > kLongestAtom) refuse("a formula for a size is too long");
+  check_length(text.size(), kLongestAtom, "letters in one factor");
   return {{{std::move(text), std::make_shared<Application>(Application{found, std::move(arguments)})}}, 1};
 }
 
@@ -163,7 +172,7 @@ Formula operator+(Formula a, const Formula& b) {
     a.terms_[product] += coefficient;
     if (a.terms_[product] == 0) a.terms_.erase(product);
   }
-  if (a.terms_.size() > kMostTerms) refuse("a formula for a size is too long");
+  check_length(a.terms_.size(), kMostTerms, "terms");
   return a;
 }
 
@@ -171,6 +180,7 @@ Formula operator*(const Formula& a, const Formula& b) {
   Formula sum;
   for (const auto& [left, left_coefficient] : a.terms_) {
     for (const auto& [right, right_coefficient] : b.terms_) {
+      check_length(left.size() + right.size(), kMostFactors, "factors");
       Formula::Product product;
       std::ranges::merge(left, right, std::back_inserter(product));
       sum = std::move(sum) + Formula(std::move(product), left_coefficient * right_coefficient);

@@ -109,8 +109,9 @@ Signature Signature::from_json(const Json& task) {
                                  bound_in(json["most"]), json["computed"].as_bool("computed")});
   }
   for (const Json& json : task["conditions"].as_array("the conditions")) {
-    signature.conditions.push_back(
-        {formula_in(json["holds"]), static_cast<Condition::Force>(json["force"].as_int("a force"))});
+    const int64_t force = json["force"].as_int("a force");
+    if (force < 0 || force > Condition::kDoubtful) refuse("the force {} is unknown", force);
+    signature.conditions.push_back({formula_in(json["holds"]), static_cast<Condition::Force>(force)});
   }
   for (const Json& json : task["index_checks"].as_array("the index checks")) {
     signature.index_checks.push_back(

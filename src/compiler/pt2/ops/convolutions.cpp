@@ -21,7 +21,7 @@ Array convolve(const Array& x, const Array& weight, const Slides& slides, const 
   if (groups != 1 && matrix.is_constant())
     matrix = whole(*x.graph, x.graph->shared(dense(matrix)), matrix.type);
   std::vector<Array> parts;
-  for (int64_t group = 0; group < fixed(groups, "the number of groups"); ++group) {
+  for (int64_t group = 0; group < loop_length(groups, "the number of groups"); ++group) {
     const Array part = patches(narrow(x, {-1, inputs * group, inputs}), slides);
     parts.push_back(linear(part, narrow(matrix, {0, each * group, each})));
   }

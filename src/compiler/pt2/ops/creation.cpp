@@ -66,8 +66,8 @@ constexpr Lowering kOps[] = {
     {"hann_window", hann_window},
     {"one_hot",
      [](const OpCall& call) -> Results {
-       call.check_indices(call.self(), 0, call.shape().back());
-       return equal(unsqueeze(call.self(), -1), iota(call.graph(), call.shape().back()));
+       call.check_indices(call.self(), 0, call.result_size(-1));
+       return equal(unsqueeze(call.self(), -1), iota(call.graph(), call.result_size(-1)));
      }},
 };
 

@@ -20,14 +20,18 @@ struct Term {
   std::string letters;
 
   bool has(char letter) const { return letters.find(letter) != std::string::npos; }
+  int64_t axis(char letter) const {
+    if (!has(letter)) refuse("asks for a letter that no operand has");
+    return static_cast<int64_t>(letters.find(letter));
+  }
   Sizes sizes(std::string_view wanted) const {
     Sizes found;
-    for (const char letter : wanted) found.push_back(array.shape[letters.find(letter)]);
+    for (const char letter : wanted) found.push_back(array.size(axis(letter)));
     return found;
   }
   Array in_order(std::string_view wanted) const {
     Shape order;
-    for (const char letter : wanted) order.push_back(static_cast<int64_t>(letters.find(letter)));
+    for (const char letter : wanted) order.push_back(axis(letter));
     return permute(array, order);
   }
 };

@@ -37,7 +37,7 @@ Array run_layer(const OpCall& call, const Array& x, std::span<const Array> param
     return index < parameters.size() ? std::optional(parameters[index]) : std::nullopt;
   };
   const Array from_inputs = linear(x, parameters[0], bias(2));
-  const int64_t length = fixed(x.size(0), "the length of a recurrent layer's input");
+  const int64_t length = loop_length(x.size(0), "the length of a recurrent layer's input");
   std::vector<Array> outputs(length);
   for (int64_t step = 0; step < length; ++step) {
     const int64_t time = backwards ? length - 1 - step : step;

@@ -107,7 +107,7 @@ Results difference(const OpCall& call) {
     if (call.has(name)) parts.push_back(cast(call.tensor(name), call.type()));
   }
   Array x = concat(parts, axis);
-  for (int64_t order = 0; order < call.integer("n", 1); ++order)
+  for (int64_t order = 0; order < loop_length(call.size("n", 1), "n"); ++order)
     x = narrow(x, {axis, 1, x.size(axis) - 1}) - narrow(x, {axis, 0, x.size(axis) - 1});
   return x;
 }

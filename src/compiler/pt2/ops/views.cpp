@@ -67,8 +67,7 @@ Results pieces(const OpCall& call) {
   std::vector<Array> parts;
   Formula start;
   for (size_t index = 0; index < call.operation().results.size(); ++index) {
-    const Formula count =
-        call.name() == "unbind" ? 1 : call.shape(index).at(Array::checked_axis(axis, x.rank()));
+    const Formula count = call.name() == "unbind" ? 1 : call.result_size(axis, index);
     parts.push_back(narrow(x, {axis, start, count}));
     start = start + count;
   }
@@ -128,7 +127,7 @@ Results as_strided(const OpCall& call) {
 Results unfold(const OpCall& call) {
   const Array x = call.self();
   const int64_t axis = Array::checked_axis(call.integer("dimension"), x.rank());
-  const Sizes windows = {call.shape().at(axis), call.size("size")};
+  const Sizes windows = {call.result_size(axis), call.size("size")};
   return move_axis(take(x, axis, strided_places(call.graph(), windows, {call.size("step"), 1}, 0)), axis + 1,
                    -1);
 }
@@ -141,7 +140,7 @@ Results diagonal(const OpCall& call) {
   x = move_axis(move_axis(x, rows, -1), columns - (columns > rows ? 1 : 0), -1);
   const Formula width = x.size(-1);
   const Array places =
-      iota(call.graph(), call.shape().back(), offset < 0 ? width * -offset : offset, width + 1);
+      iota(call.graph(), call.result_size(-1), offset < 0 ? width * -offset : offset, width + 1);
   return take(reshape(x, with_size(call.shape(), -1, x.size(-2) * width)), -1, places);
 }
 

@@ -1,0 +1,1 @@
+ingot_test(artifact SOURCES limits_test.cpp USES artifact)
