@@ -1,0 +1,102 @@
+// Opens an .ingot file, prints it and runs it, since whatever loading accepts a kernel must survive.
+#include "audio/source.h"
+#include "backends/cpu/cpu_backend.h"
+#include "base/error.h"
+#include "compiler/export.h"
+#include "compiler/pt2/importer.h"
+#include "ir/printer.h"
+#include "targets/targets.h"
+#include "tasks/call/callable.h"
+#include "tasks/language_session.h"
+#include "tasks/speech/transcriber_table.h"
+#include "tasks/task_kind.h"
+
+namespace ingot::fuzz {
+namespace {
+
+// Ingot weighs a model against the device's free memory. This stands for a small device.
+void check_room(int64_t bytes, int64_t room = 4'000'000) {
+  if (bytes > room) refuse("the model needs {} bytes", bytes);
+}
+
+void generate_some(const Path& path) {
+  const LanguageModel model(path);
+  std::vector<Token> prompt = {1, 2, 3};
+  if (model.has_tokenizer()) {
+    prompt = model.has_chat_template() ? model.chat_prompt({Json::Object{{"role", "user"}, {"content", "a"}}})
+                                       : model.raw_prompt("a b");
+    prompt.resize(std::min<size_t>(prompt.size(), 5));
+  }
+  model.check_prompt({prompt});
+  const Capacity capacity{.context = model.choose_context(std::ssize(prompt), 2), .prefill_chunk = 4};
+  check_room(model.estimate_memory(capacity).total(), 40'000'000);
+  LanguageSession session(model, make_cpu_backend(1), capacity);
+  GenerateOptions options = model.defaults();
+  options.max_new_tokens = std::min<int64_t>(2, capacity.context - std::ssize(prompt));
+  options.prefill_chunk = capacity.prefill_chunk;
+  Sequence sequence = session.decoder().new_sequence();
+  const Generation answer = generate(session.decoder(), sequence, prompt, options);
+  if (model.has_tokenizer()) model.tokenizer().decode(answer.tokens);
+}
+
+void transcribe_some(const Artifact& artifact) {
+  const auto open = [](int64_t bytes) {
+    check_room(bytes, 1'000'000'000);  // most of which is an allowance that a short clip leaves untouched
+    return make_cpu_backend(1);
+  };
+  make_transcriber(artifact, open)
+      ->transcribe(*audio::from_samples(std::vector(3000, 0.1F), "a hum"),
+                   {.max_new_tokens = 3, .fallback = false}, [](const Segment& /*segment*/) {});
+}
+
+void call_at_example_sizes(const Path& path) {
+  const CallableModel model(path);
+  check_room(model.memory_bytes());
+  const Function& forward = *model.artifact().module().find(Signature::kForward);
+  std::vector<HostTensor> zeros;
+  for (const Port& port : model.signature().inputs) {
+    HostTensor& input =
+        zeros.emplace_back(HostTensor{computed_as(port.type) == DType::kF32 ? ElementType::kF32 : port.type});
+    for (const ValueId id : forward.inputs) {
+      if (forward.values[id].name != port.name || port.shape.empty()) continue;
+      input.shape.clear();
+      for (const Dim& dim : forward.values[id].type.shape) input.shape.push_back(dim.offset);
+    }
+    input.bytes.resize(element_count(input.shape) * bytes_of(input.type));
+  }
+  std::vector<TensorView> inputs(zeros.size());
+  std::ranges::transform(zeros, inputs.begin(), &HostTensor::view);
+  CallSession(model, make_cpu_backend(1)).call(inputs);
+}
+
+}  // namespace
+
+void try_ingot(std::string_view file) {
+  const Path path = write_scratch("model.ingot", file);
+  const Artifact artifact(path);
+  to_string(artifact.module().functions.empty() ? Function() : artifact.module().functions.back(),
+            artifact.module());
+  try {
+    const TaskKind kind = task_kind(artifact);
+    if (kind == TaskKind::kCall) {
+      call_at_example_sizes(path);
+    } else if (transcribes(kind)) {
+      transcribe_some(artifact);
+    } else {
+      generate_some(path);
+    }
+  } catch (const std::runtime_error& error) {
+    // Weights are not checked against their hashes, and bad ones are told by what they compute.
+    if (std::string_view(error.what()).find("NaN") == std::string_view::npos) throw;
+  }
+}
+
+void try_pt2(std::string_view file) {
+  const Path archive = write_scratch("model.pt2", file), exported = scratch_path("model.ingot");
+  for (const Weight& weight : pt2::import_archive(archive).draft.module.weights)
+    check_room(weight.bytes(), 200'000);
+  export_model(archive, exported, {});
+  call_at_example_sizes(exported);
+}
+
+}  // namespace ingot::fuzz
