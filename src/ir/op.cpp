@@ -11,16 +11,19 @@ namespace {
 struct Definition {
   std::string_view name;
   Types (*infer)(const Operands&, const Json&);
+  bool has_state;
 };
 
 template <typename Op>
-constexpr Definition define() {
-  return {Op::kName,
-          [](const Operands& in, const Json& json) { return from_attributes<Op>(json).infer(in); }};
+constexpr Definition define(bool has_state = false) {
+  return {Op::kName, [](const Operands& in, const Json& json) { return from_attributes<Op>(json).infer(in); },
+          has_state};
 }
 
+constexpr bool kWithState = true;
+
 constexpr Definition kOps[] = {
-    define<op::Attention>(),
+    define<op::Attention>(kWithState),
     define<op::Binary>(),
     define<op::Embed>(),
     define<op::Gated>(),
@@ -32,13 +35,13 @@ constexpr Definition kOps[] = {
     define<op::Slice>(),
     define<op::TakeRows>(),
     define<op::Unary>(),
-    define<op::Remember>(),
+    define<op::Remember>(kWithState),
     define<op::Reshape>(),
     define<op::Unfold>(),
     define<op::Depthwise>(),
     define<op::RelativeAttention>(),
-    define<op::CausalConv>(),
-    define<op::GatedDelta>(),
+    define<op::CausalConv>(kWithState),
+    define<op::GatedDelta>(kWithState),
     define<op::Mixture>(),
     define<op::Math>(),
     define<op::Where>(),
@@ -156,6 +159,7 @@ std::vector<Dim> broadcast(std::vector<Dim> shape, std::vector<Dim> other) {
 Types infer_types(const Module& module, const Function& function, const Node& node) {
   const auto* definition = std::ranges::find(kOps, node.op, &Definition::name);
   if (definition == std::end(kOps)) refuse("the op '{}' is unknown", node.op);
+  if (node.state >= 0 && !definition->has_state) refuse("{}: expected no state", node.op);
   try {
     return definition->infer(Operands(module, function, node), node.attributes);
   } catch (const InputError& error) {

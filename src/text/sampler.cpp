@@ -1,5 +1,6 @@
 #include "text/sampler.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -11,6 +12,12 @@ namespace ingot {
 namespace {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+// An extreme penalty or bias must not pass for a fault of the model.
+float bounded(float logit) {
+  constexpr float kLargest = std::numeric_limits<float>::max() / 4;
+  return std::clamp(logit, -kLargest, kLargest);
+}
 
 Token checked_likeliest(std::span<const float> logits) {
   const std::optional<Token> token = likeliest_id(logits);
@@ -71,15 +78,18 @@ void Sampler::adjust(std::span<float> logits) const {
     if (token >= std::ssize(logits)) {
       refuse("a logit bias must name a token id below {}, but names {}", logits.size(), token);
     }
-    logits[token] += bias;
+    float& logit = logits[token];
+    logit = std::isfinite(logit) && std::isfinite(bias) ? bounded(logit + bias) : logit + bias;
   }
   for (const auto& [token, count] : reply_counts_) {
     // A prompt may hold placeholders, such as for audio, that have no logit.
-    if (token < 0 || token >= std::ssize(logits)) continue;
+    if (token < 0 || token >= std::ssize(logits) || !std::isfinite(logits[token])) continue;
     float& logit = logits[token];
-    logit = logit < 0 ? logit * options_.repetition_penalty : logit / options_.repetition_penalty;
-    if (count > 0)
-      logit -= options_.presence_penalty + (options_.frequency_penalty * static_cast<float>(count));
+    logit = bounded(logit < 0 ? logit * options_.repetition_penalty : logit / options_.repetition_penalty);
+    if (count > 0) {
+      logit = bounded(logit -
+                      (options_.presence_penalty + (options_.frequency_penalty * static_cast<float>(count))));
+    }
   }
 }
 

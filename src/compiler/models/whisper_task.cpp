@@ -144,6 +144,9 @@ std::vector<AlignmentHead> whisper_alignment_heads(const Checkpoint& checkpoint)
   const std::string what = generation.name("alignment_heads");
   const int64_t layers = checkpoint.config.size("decoder_layers");
   const int64_t heads = checkpoint.config.size("decoder_attention_heads");
+  constexpr int64_t kMostHeads = 1 << 14;  // the largest model has 640
+  if (layers * heads > kMostHeads)
+    checkpoint.config.reject("decoder_layers", str("layers with at most {} heads in all", kMostHeads));
   std::set<AlignmentHead> chosen;
   for (const Json& entry : generation.list("alignment_heads")) {
     const Json::Array& pair = entry.as_array(what);

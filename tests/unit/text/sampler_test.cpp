@@ -82,6 +82,14 @@ TEST(Sampler, FailsOnBrokenLogits) {
   EXPECT_THROW(sample_once({}, {-kInfinity}), std::runtime_error);
 }
 
+TEST(Sampler, ExtremePenaltiesStillGiveAToken) {
+  const std::vector<Token> prompt = {1, 2};
+  std::vector<float> logits = {5, 1, -1};
+  EXPECT_EQ(Sampler({.temperature = 1, .repetition_penalty = 1e-40F}, prompt).sample(logits), 1);
+  logits = {-5, -2, -2};
+  EXPECT_EQ(Sampler({.temperature = 1, .repetition_penalty = 3e38F}, prompt).sample(logits), 0);
+}
+
 TEST(Sampler, RefusesOptionsOutOfRange) {
   for (const SamplingOptions& options : {SamplingOptions{.temperature = -1},
                                          {.temperature = kNan},
