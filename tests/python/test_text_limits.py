@@ -286,4 +286,5 @@ def test_a_long_answer_to_an_ambiguous_schema_frees_its_states(capped):
     letters = "".join(random.Random(0).choices("abcz", k=2000))
     answer = "[" * 50 + json.dumps(letters + "a" * 40 + "a!") + "]" * 50
     assert capped.ask("may_begin", schemas=[nesting], text=answer)
-    assert not capped.ask("may_begin", schemas=[nesting], text=answer + "]")
+    with refused("no token that continues"):  # the answer is whole, and this vocabulary has no end token
+        capped.ask("may_begin", schemas=[nesting], text=answer + "]")
