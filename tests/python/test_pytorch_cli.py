@@ -93,6 +93,25 @@ def test_unknown_versions_are_named_beside_known_ones(ingot, decoder):
     assert "has schema version 9 (from PyTorch 3.1)" in message and known in message
 
 
+def test_an_lstm_state_with_an_axis_too_many(ingot):
+    def misdescribe(text):
+        program = json.loads(text)
+        graph = program["graph_module"]["graph"]
+        lstm = next(node for node in graph["nodes"] if "lstm" in node["target"])
+        for state in lstm["outputs"][1:]:
+            graph["tensor_values"][state["as_tensor"]["name"]]["sizes"].insert(1, {"as_int": 1})
+        return json.dumps(program)
+
+    def archive(module):
+        return edited(saved(ingot, module, x), "model.json", misdescribe)
+
+    x, lstm = torch.randn(3, 2, 8), nn.LSTM(8, 5).requires_grad_(False)
+    message = export_refusal(ingot, archive(Function(lambda m, x: m.lstm(x)[1][0][-1], lstm=lstm)))
+    assert "an LSTM's final state" in message and "PyTorch 2.13" in message
+    model = ingot.export(archive(Function(lambda m, x: m.lstm(x)[0], lstm=lstm)))
+    assert_matches(call(ingot, model, [(x,)]), [[lstm(x)[0]]], 1e-4)
+
+
 def test_damaged_archives_are_refused(ingot, decoder):
     assert "missing or damaged" in export_refusal(ingot, edited(decoder, "weight_0", lambda data: data[:-4]))
     assert "not valid JSON" in export_refusal(ingot, edited(decoder, "model.json", lambda data: data[:-4]))

@@ -67,6 +67,9 @@ class OpCall {
 struct Results : std::vector<Array> {
   Results(Array only) : vector{std::move(only)} {}
   Results(std::vector<Array> all) : vector(std::move(all)) {}
+
+  // What a model that does read one is told.
+  std::string_view why_left_out = "a result that Ingot does not compute. Export the model for inference";
 };
 
 }  // namespace ingot::pt2

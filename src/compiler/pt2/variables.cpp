@@ -91,8 +91,11 @@ void Variables::define(const Argument& tensor, Array value) {
 
 Array Variables::read(const Argument& tensor) {
   const auto found = variables_.find(same_as(tensor.text));
-  if (found == variables_.end())
-    refuse("reads {}, a result that Ingot does not compute. Export the model for inference", tensor.text);
+  if (found == variables_.end()) {
+    const auto why = left_out_.find(tensor.text);
+    refuse("reads {}, {}", tensor.text,
+           why == left_out_.end() ? "which nothing defines. Save the program again" : why->second);
+  }
   if (const auto view = views_.find(found->first);
       view != views_.end() && found->second.writes != writes_to(tensor.text))
     define(tensor, lower(*view->second.operation).at(view->second.result));
@@ -142,9 +145,9 @@ Array Variables::as_described(Array value, const Argument& tensor) {
   return relabel(cast(std::move(value), element_type_numbered((*tensor.description)["dtype"])), shape);
 }
 
-std::vector<Array> Variables::lower(const Operation& operation) {
+Results Variables::lower(const Operation& operation) {
   const OpCall call = call_of(operation);
-  std::vector<Array> results = meaning_of(operation.target).lowering->lower(call);
+  Results results = meaning_of(operation.target).lowering->lower(call);
   results.resize(std::min(results.size(), operation.results.size()));
   for (size_t index = 0; index < results.size(); ++index) {
     if (operation.results[index].kind == Argument::kTensor)
@@ -155,7 +158,9 @@ std::vector<Array> Variables::lower(const Operation& operation) {
 }
 
 void Variables::run(const Operation& operation) {
-  const std::vector<Array> results = lower(operation);
+  const Results results = lower(operation);
+  for (size_t index = results.size(); index < operation.results.size(); ++index)
+    left_out_[operation.results[index].text] = results.why_left_out;
   if (meaning_of(operation.target).in_place && !results.empty()) {
     write(operation.first(), results[0]);
     return;

@@ -36,7 +36,7 @@ class Variables {
   int writes_to(const std::string& name) const;
   bool is_copied(const Operation& operation, std::string_view name) const;
   OpCall call_of(const Operation& operation, const Array* first = nullptr);
-  std::vector<Array> lower(const Operation& operation);
+  Results lower(const Operation& operation);
   Array as_described(Array value, const Argument& tensor);
   void write(const Argument& tensor, Array value);
 
@@ -45,6 +45,7 @@ class Variables {
   std::map<std::string, View> views_;
   std::map<std::string, int> writes_;  // so far, for each owner that is ever written
   std::map<std::string, Variable> variables_;
+  std::map<std::string, std::string_view> left_out_;  // results without a value, and why
 };
 
 }  // namespace ingot::pt2

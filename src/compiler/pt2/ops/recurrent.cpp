@@ -48,6 +48,14 @@ Array run_layer(const OpCall& call, const Array& x, std::span<const Array> param
   return concat(outputs, 0);
 }
 
+// PyTorch's issue 151200: the state has a fourth axis, and all that reads it was traced with that shape.
+bool misdescribes_state(const OpCall& call) {
+  const std::vector<Argument>& results = call.operation().results;
+  for (size_t index = 1; index < results.size(); ++index)
+    if (results[index].kind == Argument::kTensor && call.shape(index).size() > 3) return true;
+  return false;
+}
+
 Results layers(const OpCall& call) {
   if (call.flag("train") && call.number("dropout") > 0)
     refuse("is random. Call .eval() on the model before exporting it");
@@ -68,7 +76,12 @@ Results layers(const OpCall& call) {
     for (size_t part = 0; part < finals.size(); ++part) finals[part].push_back(unsqueeze(memory.at(part), 0));
     if (std::ssize(outputs) == directions) x = concat(std::exchange(outputs, {}), -1);
   }
-  std::vector<Array> results = {move_axis(x, 0, time_axis)};
+  Results results = move_axis(x, 0, time_axis);
+  if (misdescribes_state(call)) {
+    results.why_left_out =
+        "an LSTM's final state, whose shape this PyTorch records wrongly. Export with PyTorch 2.13 or later";
+    return results;
+  }
   for (const std::vector<Array>& parts : finals) results.push_back(concat(parts, 0));
   return results;
 }
