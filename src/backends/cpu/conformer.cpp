@@ -9,7 +9,8 @@ namespace ingot::cpu {
 namespace {
 
 // Four lanes, which every processor has and any compiler turns into its instructions.
-using Quad = float __attribute__((vector_size(16), aligned(4), may_alias));
+// Clang lowers the alignment only if the attribute is on the name, and not on the type.
+using Quad [[gnu::vector_size(16), gnu::aligned(4), gnu::may_alias]] = float;
 // Queries that share each key as it is loaded.
 constexpr int kQueries = 4;
 constexpr int kMostQuads = 64;
