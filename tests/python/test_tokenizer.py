@@ -210,9 +210,10 @@ def test_any_text_comes_back(probe, name):
         elif name.startswith("qwen"):  # Unicode versions agree on NFC only for characters that both know
             text = "".join(c for c in text if unicodedata.category(c) != "Cn")
             expected = unicodedata.normalize("NFC", text)
-        elif name.startswith(
-            "mistral"
-        ):  # its mark is a space, and the newer form takes a first one for its own
+        elif name.startswith("mistral") and "<0x41>" in text:  # merges may spell that byte's token
+            expected = reference.decode(reference.encode(text, add_special_tokens=False).ids)
+        elif name.startswith("mistral"):
+            # Its mark is a space, and the newer form takes a first one for its own.
             expected = text.replace("▁", " ").removeprefix(" " if name == "mistral" else "")
         else:
             expected = text
