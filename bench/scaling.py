@@ -83,7 +83,7 @@ def write_checkpoint(folder: Path, layers: int) -> Path:
         for layer in range(layers)
     ]
     shards[0] |= {"model.embed_tokens": (VOCABULARY, WIDTH), "model.norm": (WIDTH,)}
-    places = {}
+    places: dict[str, str] = {}
     for index, shapes in enumerate(shards):
         tensors = {f"{name}.weight": random.standard_normal(shape, "f") / 8 for name, shape in shapes.items()}
         save_file(tensors, folder / f"{index}.safetensors")

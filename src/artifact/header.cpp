@@ -96,7 +96,8 @@ class Decoder {
   static constexpr size_t kMostBytes = 128 << 20;
 
   void count(size_t bytes) {
-    if ((bytes_ += bytes) > kMostBytes) refuse("its graphs take over {} MiB", kMostBytes >> 20);
+    bytes_ += bytes;
+    if (bytes_ > kMostBytes) refuse("its graphs take over {} MiB", kMostBytes >> 20);
   }
   std::string text(const flatbuffers::String* stored) {
     count(stored->size());

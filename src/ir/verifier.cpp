@@ -14,6 +14,7 @@ constexpr double kMostElements = 1e12;
 // A symbol's bound is often only that of its type. No call comes near this.
 constexpr int64_t kLargestLikelySize = 1 << 20;
 constexpr double kMostElementsInACall = 0x1p52;
+constexpr int64_t kMostStateBytes = int64_t{1} << 34;  // in one page or slot of every layer
 constexpr size_t kMostAttributes = 64;
 
 bool within(int64_t index, size_t count) { return index >= 0 && static_cast<size_t>(index) < count; }
@@ -35,7 +36,7 @@ void verify_weight(const Weight& weight) {
 void verify_state(const State& state) {
   if (!state.is_paged()) {
     if (within(state.group, kMostStateGroups) && within(state.slot_floats, kLargestSize) &&
-        state.kv_heads == 0)
+        state.kv_heads == 0 && state.head_size == 0)
       return;
     refuse("the state {} is malformed", state.name);
   }
@@ -116,7 +117,13 @@ void verify_function(const Module& module, const Function& function) {
 
 void verify(const Module& module) {
   std::ranges::for_each(module.weights, verify_weight);
-  std::ranges::for_each(module.states, verify_state);
+  int64_t state_bytes = 0;
+  for (const State& state : module.states) {
+    verify_state(state);
+    state_bytes += state.page_bytes() + state.slot_bytes();
+    if (state_bytes > kMostStateBytes)
+      refuse("the shortest sequence needs over {} GiB", kMostStateBytes >> 30);
+  }
   for (const Function& function : module.functions) verify_function(module, function);
 }
 

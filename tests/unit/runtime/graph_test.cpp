@@ -107,6 +107,9 @@ TEST_F(DecoderLayer, IsRefusedWithDamagedDeclarations) {
   expect_refusal("does not exist", [](Module& m, Function&) { m.weights.pop_back(); });
   expect_refusal("head size", [](Module& m, Function&) { m.states[0].head_size = 15; });
   expect_refusal("malformed", [](Module& m, Function&) { m.states[0].encoding = Encoding::kInt4; });
+  expect_refusal("malformed",
+                 [](Module& m, Function&) { m.states.push_back({.head_size = 2, .slot_floats = 1}); });
+  expect_refusal("over 16 GiB", [](Module& m, Function&) { m.states.resize(9, {.slot_floats = 1 << 30}); });
 }
 
 }  // namespace
