@@ -62,6 +62,7 @@ void call_at_example_sizes(const Path& path) {
       input.shape.clear();
       for (const Dim& dim : forward.values[id].type.shape) input.shape.push_back(dim.offset);
     }
+    check_room(element_count(input.shape));  // the estimate leaves out an input that nothing reads
     input.bytes.resize(element_count(input.shape) * bytes_of(input.type));
   }
   std::vector<TensorView> inputs(zeros.size());
