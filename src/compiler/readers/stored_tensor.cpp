@@ -182,8 +182,12 @@ Source stored_tensor(SharedFile file, TensorRecord record) {
     return std::make_shared<StoredBlocks>(file, record.shape, bytes, *type);
   }
   const auto* type = std::ranges::find(kFloatTypes, record.type, &FloatType::name);
-  if (type == std::end(kFloatTypes))
+  if (type == std::end(kFloatTypes)) {
+    // Callers make room by the shape before they read, and no type takes less than a bit a number.
+    if (record.strides.empty() && elements / 8 > std::ssize(file->bytes()))
+      refuse_truncated(*file, record.offset + elements / 8);
     return std::make_shared<UnreadableTensor>(file->path(), std::move(record));
+  }
   const Format format{type->encoding};
   const Bytes bytes =
       locate(record.strides.empty() ? elements * format.bits() / 8 : record.size.value_or(0), 1);
