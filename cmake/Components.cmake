@@ -14,7 +14,16 @@ function(ingot_component name)
   target_include_directories(ingot_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(ingot_${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
   ingot_warnings(ingot_${name})
+  list(LENGTH arg_SOURCES count)
+  if(INGOT_SANITIZE AND CMAKE_CXX_COMPILER_ID MATCHES Clang AND count GREATER 2)
+    target_precompile_headers(ingot_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tools/precompiled.h)
+  endif()
   set_property(GLOBAL APPEND PROPERTY INGOT_COMPONENTS ingot_${name})
+endfunction()
+
+# ingot_source_options(OPTIONS files...) compiles some of a component's files with options of their own.
+function(ingot_source_options options)
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS "${options}" SKIP_PRECOMPILE_HEADERS ON)
 endfunction()
 
 # ingot_test(NAME SOURCES files... USES components... PRIVATE libraries...) defines NAME_test.

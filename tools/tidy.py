@@ -11,6 +11,8 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -21,6 +23,9 @@ CLEAN_RESULTS = ROOT / ".env" / "tidy-cache"
 OWN_FOLDER = re.compile(re.escape(str(ROOT)) + "(/(?:apps|build|include|src|tests))")
 # Sources that only another build compiles.
 FOREIGN = re.compile(r"/examples/|/cpu/isa/|/without_(codecs|exporter)\.cpp$")
+PRECOMPILED = ROOT / "tools" / "precompiled.h"
+# A precompiled header serves only the files that agree with it on these.
+DIALECT = re.compile(r"-(O|f|m|std=|pthread)")
 
 
 def output_of(*command: str | Path) -> str:
@@ -48,11 +53,17 @@ def toolchain_flags(compiler: str) -> list[str]:
     flags = ["-w", "-Wno-unknown-warning-option"]  # warnings are the compiler's job
     if sysroot := output_of(compiler, "-print-sysroot").strip():
         flags.append(f"--sysroot={sysroot}")
-    flags += [f"--gcc-install-dir={libraries}", f"-idirafter{Path(compiler).parent.parent / 'include'}"]
-    return [f"--extra-arg={flag}" for flag in flags]
+    return [*flags, f"--gcc-install-dir={libraries}", f"-idirafter{Path(compiler).parent.parent / 'include'}"]
 
 
-def main(build: Path, sources: list[Path]) -> int:
+@functools.cache
+def precompile(folder: Path, *flags: str) -> str:
+    result = folder / f"{abs(hash(flags))}.pch"
+    output_of("clang-22", *flags, "-fpch-instantiate-templates", "-xc++-header", PRECOMPILED, "-o", result)
+    return str(result)
+
+
+def main(build: Path, sources: list[Path], scratch: Path) -> int:
     entries = {
         Path(entry["file"]): entry for entry in json.loads((build / "compile_commands.json").read_text())
     }
@@ -60,6 +71,7 @@ def main(build: Path, sources: list[Path]) -> int:
     includes = included_files(build)
     version = output_of("clang-tidy", "--version")
     CLEAN_RESULTS.mkdir(parents=True, exist_ok=True)
+    precompiling = threading.Lock()
 
     def is_clean(source: Path) -> bool:
         if source not in entries:
@@ -73,9 +85,13 @@ def main(build: Path, sources: list[Path]) -> int:
         marker = CLEAN_RESULTS / key.hexdigest()
         if marker.exists():
             return True
-        flags = toolchain_flags(shlex.split(command)[0])
+        compiler, *arguments = shlex.split(command)
+        flags = toolchain_flags(compiler)
+        with precompiling:
+            headers = precompile(scratch, *flags, *filter(DIALECT.match, arguments))
+        extra = [f"--extra-arg={flag}" for flag in (*flags, "-include-pch", headers)]
         result = subprocess.run(
-            ["clang-tidy", "--quiet", "-p", build, *flags, source], capture_output=True, text=True
+            ["clang-tidy", "--quiet", "-p", build, *extra, source], capture_output=True, text=True
         )
         if result.returncode == 0:
             marker.touch()
@@ -92,4 +108,6 @@ def main(build: Path, sources: list[Path]) -> int:
 if __name__ == "__main__":
     if len(sys.argv) < 3:
         sys.exit(__doc__)
-    sys.exit(main(Path(sys.argv[1]).resolve(), [Path(name).resolve() for name in sys.argv[2:]]))
+    build_folder, *files = (Path(name).resolve() for name in sys.argv[1:])
+    with tempfile.TemporaryDirectory() as temporary:
+        sys.exit(main(build_folder, files, Path(temporary)))

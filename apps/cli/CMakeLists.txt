@@ -15,7 +15,7 @@ target_link_libraries(ingot PRIVATE
 ingot_warnings(ingot)
 
 # Parsing arguments takes no time, and CLI11 compiles three times as fast unoptimized.
-set_source_files_properties(flags.cpp main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+ingot_source_options(-O0 flags.cpp main.cpp)
 
 # One search path serves both trees. CMake pads two with empty entries, which stand for the working directory.
 set(origin $ORIGIN)

@@ -21,4 +21,4 @@ target_include_directories(ingot_server PUBLIC ${PROJECT_SOURCE_DIR}/apps)
 target_include_directories(ingot_server SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR} ${OPENSSL_INCLUDE_DIR})
 
 # The model sets the pace, and cpp-httplib compiles in half the time unoptimized.
-set_source_files_properties(http.cpp PROPERTIES COMPILE_OPTIONS -O0)
+ingot_source_options(-O0 http.cpp)

@@ -7,4 +7,4 @@ ingot_component(compiler SOURCES ${sources} USES artifact audio text PRIVATE ing
 # Lowering takes milliseconds, and optimizing its many small copies would take minutes.
 file(GLOB_RECURSE lowering_sources CONFIGURE_DEPENDS pt2/*.cpp)
 list(FILTER lowering_sources EXCLUDE REGEX "/(archive|constants|importer)\\.cpp$")
-set_source_files_properties(${lowering_sources} PROPERTIES COMPILE_OPTIONS -O0)
+ingot_source_options(-O0 ${lowering_sources})

@@ -5,4 +5,4 @@ ingot_component(conformance
   USES base quant ir runtime reference)
 
 # These only describe graphs, so compile time matters more than speed.
-set_source_files_properties(${cases} PROPERTIES COMPILE_OPTIONS -O1)
+ingot_source_options(-O1 ${cases})

@@ -14,4 +14,4 @@ ingot_component(hub
 target_include_directories(ingot_hub SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
 
 # The network sets the pace, and cpp-httplib compiles in half the time unoptimized.
-set_source_files_properties(http.cpp PROPERTIES COMPILE_OPTIONS -O0)
+ingot_source_options(-O0 http.cpp)

@@ -18,7 +18,7 @@ endif()
 add_library(ingot_cpu_kernels OBJECT)
 foreach(unit ${units})
   target_sources(ingot_cpu_kernels PRIVATE isa/${unit}.cpp)
-  set_source_files_properties(isa/${unit}.cpp PROPERTIES COMPILE_OPTIONS "${${unit}}")
+  ingot_source_options("${${unit}}" isa/${unit}.cpp)
 endforeach()
 target_include_directories(ingot_cpu_kernels PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(ingot_cpu_kernels SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
@@ -33,4 +33,4 @@ ingot_component(cpu
   USES base quant ir runtime
   PRIVATE ingot_cpu_kernels Threads::Threads)
 # Plain loops, which the compiler turns into vectors only at this level.
-set_source_files_properties(products.cpp reductions.cpp winograd.cpp PROPERTIES COMPILE_OPTIONS -O3)
+ingot_source_options(-O3 products.cpp reductions.cpp winograd.cpp)
