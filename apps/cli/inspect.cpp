@@ -144,6 +144,7 @@ void print_graph(const Module& module) {
 }  // namespace
 
 void execute(const InspectCommand& command) {
+  if (!command.device.empty()) check_device_spelling(command.device);
   const Artifact artifact(artifact_path(command.model));
   if (command.verify) artifact.check_hashes();
   const Json::Array legs =

@@ -1,6 +1,7 @@
 #include "cli/model_argument.h"
 
 #include "artifact/text_task.h"
+#include "backends/registry.h"
 #include "cli/executorch/conventions.h"
 #include "compiler/readers/text_settings.h"
 
@@ -15,11 +16,13 @@ ExportOptions options_of(const ModelFlags& flags) {
 }
 
 Path artifact_path(const ModelFlags& flags, const DeviceFlags& device) {
+  check_device_spelling(device.device);
   const ExportOptions options = options_of(flags);
   return artifact_for(locate(flags.model), options, !flags.target.empty(), device.device);
 }
 
 ModelFile model_file(ModelFlags flags, const DeviceFlags& device) {
+  check_device_spelling(device.device);
   if (flags.tokenizer.empty()) return {artifact_path(flags, device)};
   flags.model = locate(flags.model).string();
   if (!is_artifact(flags.model)) return {artifact_path(flags, device)};

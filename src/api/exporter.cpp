@@ -1,6 +1,7 @@
 #include "api/exporter.h"
 
 #include "api/boundary.h"
+#include "backends/registry.h"
 #include "locate/locate.h"
 
 namespace ingot::api {
@@ -29,6 +30,7 @@ void export_file(const std::string& source, const Path& output, const ingot_expo
 }
 
 Path file_to_load(const std::string& name, const ingot_export_options& options, const std::string& device) {
+  check_device_spelling(device);
   const ExportOptions checked = converted(options);
   return artifact_for(locate_model(name), checked, !or_empty(options.target).empty(), device);
 }

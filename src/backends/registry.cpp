@@ -51,22 +51,33 @@ Candidate gpu_candidate(const std::shared_ptr<const gpu::Driver>& driver, size_t
           }};
 }
 
-Candidate named_candidate(std::string_view name, const DeviceRequest& request) {
-  if (name == "cpu") return cpu_candidate(request.threads);
-  if (name == "reference") return {kHostTitle, cpu::available_memory(), false, make_reference_backend};
+struct GpuName {
+  gpu::Platform platform;
+  int64_t index;
+};
+
+// Nothing for the names of the host's back ends.
+std::optional<GpuName> parse_name(std::string_view name) {
+  if (name == "cpu" || name == "reference") return std::nullopt;
   const size_t colon = name.find(':');
   const auto index = colon == std::string::npos ? 0 : parse_integer(name.substr(colon + 1));
   for (const gpu::Platform platform : {gpu::Platform::kVulkan, gpu::Platform::kMetal}) {
-    if (name.substr(0, colon) != name_of(platform) || !index || *index < 0) continue;
-    const auto driver = driver_for(platform, request);
-    const std::vector<gpu::Properties> devices = driver->devices();
-    if (*index < std::ssize(devices)) return gpu_candidate(driver, *index, request.threads);
-    std::vector<std::string> names = {"cpu"};
-    for (size_t i = 0; i < devices.size(); ++i)
-      names.push_back(str("{}:{} ({})", name_of(platform), i, devices[i].name));
-    refuse("there is no device {}:{}. Choose from: {}", name_of(platform), *index, join(names, ", "));
+    if (name.substr(0, colon) == name_of(platform) && index && *index >= 0) return GpuName{platform, *index};
   }
   refuse("there is no device called '{}'. Use auto, cpu, vulkan[:N], metal[:N] or reference", name);
+}
+
+Candidate named_candidate(std::string_view name, const DeviceRequest& request) {
+  if (name == "cpu") return cpu_candidate(request.threads);
+  if (name == "reference") return {kHostTitle, cpu::available_memory(), false, make_reference_backend};
+  const auto [platform, index] = parse_name(name).value();
+  const auto driver = driver_for(platform, request);
+  const std::vector<gpu::Properties> devices = driver->devices();
+  if (index < std::ssize(devices)) return gpu_candidate(driver, index, request.threads);
+  std::vector<std::string> names = {"cpu"};
+  for (size_t i = 0; i < devices.size(); ++i)
+    names.push_back(str("{}:{} ({})", name_of(platform), i, devices[i].name));
+  refuse("there is no device {}:{}. Choose from: {}", name_of(platform), index, join(names, ", "));
 }
 
 // Only the native platform is asked, since the other would offer the same GPUs.
@@ -127,6 +138,11 @@ OpenedDevice open_best(const DeviceRequest& request) {
 }  // namespace
 
 std::unique_ptr<Backend> open_backend(const DeviceRequest& request) { return open_measured(request).backend; }
+
+void check_device_spelling(const std::string& device) {
+  if (device == "auto") return;
+  for (const std::string_view name : split(device, ',')) parse_name(name);
+}
 
 bool leads_to_metal(const std::string& device) {
   return device == "auto" ? present_platforms().front() == gpu::Platform::kMetal

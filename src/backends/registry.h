@@ -19,6 +19,10 @@ struct DeviceRequest {
 // "vulkan:0,vulkan:1,cpu". A device that is asked for by name is opened or refused, never replaced.
 std::unique_ptr<Backend> open_backend(const DeviceRequest& request);
 
+// Refuses a name that no machine knows, for callers with a download or an export to do first. It opens
+// nothing.
+void check_device_spelling(const std::string& device);
+
 // Whether the name leads to Metal, which uses weights in Layout::kRows where they lie. It opens nothing.
 bool leads_to_metal(const std::string& device);
 

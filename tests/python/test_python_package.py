@@ -158,6 +158,7 @@ def test_mistakes_are_named(talker, tiny, tmp_path):
         (lambda: api.Model(tiny("llama31"), quant="int3"), "no format int3"),
         (lambda: api.Model(tiny("llama31"), target="tpu"), "no target tpu"),
         (lambda: api.Model(tiny("llama31"), device="abacus"), "abacus"),
+        (lambda: api.Model(tmp_path / "absent", device="abacus"), "abacus"),
         (lambda: api.Model(tiny("llama31"), context=-1), "context"),
         (lambda: api.export_checkpoint(tiny("llama31"), ""), "output is empty"),
         (lambda: talker.generate([1, 2**32 + 1]), "token ids"),

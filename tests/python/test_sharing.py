@@ -79,6 +79,12 @@ def test_inspect_shows_what_runs_where(ingot, tiny, gpu, monkeypatch):
     assert re.findall(r"nodes of forward on (\w+).*attention", listing) == [gpu, "cpu"]
 
 
+@pytest.mark.parametrize("command", [["run", "--tokens", "1"], ["chat"], ["bench"], ["inspect"], ["serve"]])
+def test_a_misspelt_device_is_refused_before_the_export(ingot, tiny, command):
+    assert "no device called 'vulcan'" in ingot.refusal(*command, tiny("llama32"), "--device", "vulcan")
+    assert not list(ingot.cache.rglob("*.ingot"))
+
+
 def test_bad_settings_are_refused(ingot, tiny, gpu, monkeypatch):
     run = ["run", ingot.export(tiny("llama32")), "--tokens", "1", "--device"]
     assert "no device called 'gpu'" in ingot.refusal(*run, f"{gpu},gpu")
