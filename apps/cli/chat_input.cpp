@@ -7,7 +7,6 @@
 
 #include <atomic>
 #include <clocale>
-#include <csignal>
 #include <iostream>
 
 #include "base/error.h"
@@ -18,8 +17,6 @@ namespace {
 constexpr int kHistoryLines = 1000;
 
 std::atomic<bool> saw_interrupt = false;
-int watches = 0;
-struct sigaction unwatched_action;
 
 // libedit drops every character that the locale lacks, and messages are UTF-8 whatever the locale says.
 void use_utf8_locale() {
@@ -36,16 +33,15 @@ bool more_is_waiting() {
 
 }  // namespace
 
-InterruptWatch::InterruptWatch() {
+InterruptWatch::InterruptWatch(Waits waits) {
   saw_interrupt = false;
-  struct sigaction action{};  // without SA_RESTART, so that it ends a read
+  struct sigaction action{};
   action.sa_handler = [](int) { saw_interrupt = true; };
-  if (watches++ == 0) sigaction(SIGINT, &action, &unwatched_action);
+  action.sa_flags = waits == Waits::kResume ? SA_RESTART : 0;
+  sigaction(SIGINT, &action, &previous_);
 }
 
-InterruptWatch::~InterruptWatch() {
-  if (--watches == 0) sigaction(SIGINT, &unwatched_action, nullptr);
-}
+InterruptWatch::~InterruptWatch() { sigaction(SIGINT, &previous_, nullptr); }
 
 bool InterruptWatch::interrupted() { return saw_interrupt; }
 
@@ -71,6 +67,7 @@ class ChatInput::Editor {
     const Prompt first = [](EditLine*) { return ">>> "; };
     const Prompt further = [](EditLine*) { return "... "; };
     el_set(line_.get(), EL_PROMPT, continues ? further : first);
+    const InterruptWatch typing(InterruptWatch::Waits::kEnd);
     int count = 0;
     const char* typed = el_gets(line_.get(), &count);
     if (typed == nullptr || count <= 0) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <csignal>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,12 +11,18 @@ namespace ingot::cli {
 // While one exists, Ctrl-C is noted and does not end the program.
 class InterruptWatch {
  public:
-  InterruptWatch();
+  // What Ctrl-C does to a system call that is waiting. A write to a slow terminal has to resume.
+  enum class Waits : uint8_t { kResume, kEnd };
+
+  explicit InterruptWatch(Waits waits = Waits::kResume);
   ~InterruptWatch();
   InterruptWatch(const InterruptWatch&) = delete;
   InterruptWatch& operator=(const InterruptWatch&) = delete;
 
   static bool interrupted();
+
+ private:
+  struct sigaction previous_{};
 };
 
 // The user's messages from standard input: edited if that is a terminal, and otherwise one on each line.

@@ -15,7 +15,7 @@ from test_voxtral_prompts import with_tekken
 
 SHOWN = "Café ␛[31m␇\ufffd ok"
 PROMPT = ">>> "
-UP, LEFT, BACKSPACE, CTRL_C, CTRL_D = "\x1b[A", "\x1b[D", "\x7f", "\x03", "\x04"
+UP, LEFT, BACKSPACE, CTRL_C, CTRL_D, CTRL_S = "\x1b[A", "\x1b[D", "\x7f", "\x03", "\x04", "\x13"
 
 
 class Terminal:
@@ -165,6 +165,16 @@ def test_editing_history_and_interrupts(ingot, scripted):
         terminal.type("unsent", until="unsent")
         terminal.type(CTRL_C)
         assert '"cancelled": 1' in terminal.type("/metrics\r")
+
+
+def test_an_answer_is_stopped_while_the_terminal_holds_it_up(ingot, scripted):
+    with in_terminal(ingot, scripted, "--context", "100000") as terminal:
+        for _ in range(3):
+            terminal.type("forever\r", until="<again>")
+            os.write(terminal.descriptor, CTRL_S.encode())
+            time.sleep(0.2)  # for the next write to block
+            assert "Stopped." in terminal.type(CTRL_C)
+            terminal.type("/reset\r")
 
 
 def test_a_published_model(ingot):
