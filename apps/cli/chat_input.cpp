@@ -31,6 +31,11 @@ bool more_is_waiting() {
   return poll(&input, 1, 0) > 0 && input.revents == POLLIN;
 }
 
+unsigned char drop_line(EditLine* /*line*/, int /*key*/) {
+  saw_interrupt = true;
+  return CC_EOF;
+}
+
 }  // namespace
 
 InterruptWatch::InterruptWatch(Waits waits) {
@@ -58,7 +63,12 @@ class ChatInput::Editor {
     el_set(line_.get(), EL_HIST, history, history_.get());
     el_set(line_.get(), EL_BIND, "^W", "ed-delete-prev-word", nullptr);
     el_set(line_.get(), EL_BIND, "\033[3~", "ed-delete-next-char", nullptr);
-    el_source(line_.get(), nullptr);
+    el_source(line_.get(), nullptr);  // which may reset the keys
+    // While a line is edited, Ctrl-C is a key. As a signal, it would be missed between two reads.
+    el_set(line_.get(), EL_SETTY, "-d", "intr=", "-intr", nullptr);  // now, and after any stty
+    el_set(line_.get(), EL_ADDFN, "drop-line", "Start the message again", drop_line);
+    el_set(line_.get(), EL_BIND, "^C", "drop-line", nullptr);
+    el_set(line_.get(), EL_BIND, "-a", "^C", "drop-line", nullptr);  // in vi's command mode
   }
 
   // Nothing after Ctrl-C or Ctrl-D.
@@ -97,7 +107,7 @@ std::optional<std::string> ChatInput::read() {
   for (;;) {
     saw_interrupt = false;
     const std::optional<std::string> line = read_line(!message.empty());
-    if (saw_interrupt) {
+    if (!line && saw_interrupt) {
       message.clear();
       continue;
     }

@@ -177,6 +177,15 @@ def test_an_answer_is_stopped_while_the_terminal_holds_it_up(ingot, scripted):
             terminal.type("/reset\r")
 
 
+def test_ctrl_c_drops_the_line_whenever_it_comes(ingot, scripted):
+    with in_terminal(ingot, scripted) as terminal:
+        for _ in range(300):
+            terminal.type("unsent" * 20, until="u")
+            terminal.type(CTRL_C)
+        assert SHOWN in terminal.type("Hi\r")
+        assert '"requests": 1,' in terminal.type("/metrics\r")
+
+
 def test_a_published_model(ingot):
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
     with in_terminal(ingot, name, "--temperature", "0", "-n", "24") as terminal:
