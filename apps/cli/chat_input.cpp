@@ -38,11 +38,11 @@ unsigned char drop_line(EditLine* /*line*/, int /*key*/) {
 
 }  // namespace
 
-InterruptWatch::InterruptWatch(Waits waits) {
+InterruptWatch::InterruptWatch() {
   saw_interrupt = false;
   struct sigaction action{};
   action.sa_handler = [](int) { saw_interrupt = true; };
-  action.sa_flags = waits == Waits::kResume ? SA_RESTART : 0;
+  action.sa_flags = SA_RESTART;  // or it would fail a write that waits for a slow terminal
   sigaction(SIGINT, &action, &previous_);
 }
 
@@ -77,7 +77,6 @@ class ChatInput::Editor {
     const Prompt first = [](EditLine*) { return ">>> "; };
     const Prompt further = [](EditLine*) { return "... "; };
     el_set(line_.get(), EL_PROMPT, continues ? further : first);
-    const InterruptWatch typing(InterruptWatch::Waits::kEnd);
     int count = 0;
     const char* typed = el_gets(line_.get(), &count);
     if (typed == nullptr || count <= 0) {

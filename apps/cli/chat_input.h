@@ -1,7 +1,6 @@
 #pragma once
 
 #include <csignal>
-#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,10 +10,7 @@ namespace ingot::cli {
 // While one exists, Ctrl-C is noted and does not end the program.
 class InterruptWatch {
  public:
-  // What Ctrl-C does to a system call that is waiting. A write to a slow terminal has to resume.
-  enum class Waits : uint8_t { kResume, kEnd };
-
-  explicit InterruptWatch(Waits waits = Waits::kResume);
+  InterruptWatch();
   ~InterruptWatch();
   InterruptWatch(const InterruptWatch&) = delete;
   InterruptWatch& operator=(const InterruptWatch&) = delete;
