@@ -21,8 +21,13 @@ dependencies:
   - pysoundfile=0.13
   - sentencepiece=0.2
   - pyyaml=6
+  - ffmpeg=9.0=gpl*  # writes and decodes the containers that recordings come in
+  - nginx=1.31  # [linux]
+  - firefox=157  # [linux]
+  - geckodriver=0.37  # [linux]
   - pip:
       - mistral-common>=1.9,<2
+      - peft>=0.18,<1  # the reference for adapters
       - gguf>=0.19,<1  # the reference for its quantized types
       - openai>=3,<4  # the official client, for the server
       - selenium>=4.40,<5  # drives its page
