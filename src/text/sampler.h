@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <unordered_map>
 #include <utility>
@@ -10,6 +11,25 @@
 
 namespace ingot {
 
+// What is added to some tokens' logits. Copies share the list: it may name every token, for a hundred
+// answers.
+class LogitBias {
+ public:
+  using Entry = std::pair<Token, float>;
+
+  LogitBias() = default;
+  LogitBias(std::initializer_list<Entry> entries) : LogitBias(std::vector(entries)) {}
+  LogitBias(std::vector<Entry> entries)
+      : entries_(std::make_shared<const std::vector<Entry>>(std::move(entries))) {}
+
+  const Entry* begin() const { return entries_ ? entries_->data() : nullptr; }
+  const Entry* end() const { return entries_ ? entries_->data() + entries_->size() : nullptr; }
+  bool empty() const { return begin() == end(); }
+
+ private:
+  std::shared_ptr<const std::vector<Entry>> entries_;
+};
+
 struct SamplingOptions {
   float temperature = 1;         // 0 is greedy
   int top_k = 0;                 // 0 keeps all
@@ -18,7 +38,7 @@ struct SamplingOptions {
   float repetition_penalty = 1;  // on tokens of the prompt and the reply
   float presence_penalty = 0;    // on tokens of the reply
   float frequency_penalty = 0;   // on tokens of the reply, for each time they occur
-  std::vector<std::pair<Token, float>> logit_bias;
+  LogitBias logit_bias;
   uint64_t seed = 0;
 
   // Refuses a value outside its range.
