@@ -40,6 +40,57 @@ void integer_arithmetic(Builder& b) {
   }
 }
 
+void wide_arithmetic(Builder& b) {
+  using enum Arithmetic;
+  const std::vector<int64_t> edges = {INT64_MIN, -5'000'000'007, INT32_MIN, -3, -1, 0, 1, 2,
+                                      9,         3'000'000'000,  INT64_MAX};
+  std::array<std::vector<int32_t>, 4> words;
+  for (const int64_t left : edges) {
+    for (const int64_t right : edges) {
+      const std::array pair = {op::low_word(left), op::high_word(left), op::low_word(right),
+                               op::high_word(right)};
+      for (size_t index = 0; index < words.size(); ++index) words[index].push_back(pair[index]);
+    }
+  }
+  Graph g(b);
+  std::vector<ValueId> inputs(words.size());
+  std::ranges::transform(words, inputs.begin(), [&](const auto& each) {
+    return g.given({std::ssize(edges), std::ssize(edges)}, each);
+  });
+  for (const Arithmetic each : {kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum, kRemainder, kPower,
+                                kEqual, kLess, kLessOrEqual, kAnd, kOr, kXor}) {
+    b.output(g.check(op::WideBinary{each}, inputs) + 1);
+  }
+  const ValueId low = g.integers({3, 9, 5}, -99, 99), high = g.integers({3, 9, 5}, -2, 1);
+  for (const Arithmetic each : {kAdd, kMultiply, kMaximum, kMinimum})
+    b.output(g.check(op::WideCumulate{each, 1}, {low, high}) + 1);
+}
+
+// Checks where a result is NaN, which cannot itself be compared.
+void check_nan(Graph& g, ValueId result) { g.check(op::Binary{Arithmetic::kEqual}, {result, result}); }
+
+// Each number is a row, so that none hides behind a larger one.
+void float_edges(Builder& b) {
+  using enum MathFunction;
+  Graph g(b);
+  const ValueId large = g.given<float>({7, 1}, {127.9F, 128, -1e4F, 3e6F, -1e10F, 1e20F, FLT_MAX});
+  for (const MathFunction each : {kSin, kCos}) g.check(op::Math{each}, {large});
+  g.check(op::Binary{Arithmetic::kRemainder}, {large, g.given<float>({3}, {0.7F, -3, 1.1F})});
+  g.check(op::Math{kErfc}, {g.given<float>({5, 1}, {-3, -0.1F, 0.5F, 2, 4})});
+  const ValueId ties = g.given<float>({6, 1}, {2049, 2051, 257, -259, 0.1F, 1e-7F});
+  for (const MathFunction each : {kRoundToF16, kRoundToBF16}) g.check(op::Math{each}, {ties});
+  const ValueId special = g.given<float>({7}, {NAN, INFINITY, -INFINITY, 0, 1, -1, -0.5F});
+  const ValueId column = b.add(op::View{{7, 1}}, {special});
+  for (const Arithmetic each : {Arithmetic::kRemainder, Arithmetic::kPower, Arithmetic::kAngle})
+    check_nan(g, b.add(op::Binary{each}, {special, column}));
+  check_nan(g, b.add(op::Math{kSin}, {special}));
+  check_nan(g, b.add(op::Unary{op::Activation::kRelu}, {special}));
+  const ValueId hidden = g.given<float>({2, 2}, {-INFINITY, -INFINITY, -INFINITY, 1});
+  for (const bool logarithm : {false, true}) check_nan(g, b.add(op::Softmax{logarithm, true}, {hidden}));
+  const ValueId heads = g.floats({1, 2, 1, 8}), mask = b.add(op::View{{1, 1, 2, 2}}, {hidden});
+  check_nan(g, b.add(op::Attend{.hidden_is_nan = true}, {heads, heads, heads, mask}));
+}
+
 void math(Builder& b) {
   using enum MathFunction;
   Graph g(b);
@@ -117,7 +168,12 @@ void top_k(Builder& b) {
   Graph g(b);
   b.output(g.check(op::TopK{7}, {g.floats({3, 1000})}) + 1);
   b.output(g.check(op::TopK{40}, {g.whole_floats({2, 40}, -5, 5)}) + 1);
-  b.output(b.add(op::TopK{4}, {g.given<float>({4}, {-INFINITY, 1, NAN, INFINITY})}) + 1);
+  const ValueId special = g.given<float>({5}, {-INFINITY, NAN, 1, NAN, INFINITY});
+  const ValueId large = g.given<int32_t>({5}, {INT32_MAX - 1, INT32_MIN, INT32_MAX, INT32_MIN, 0});
+  for (const bool smallest : {false, true}) {
+    b.output(b.add(op::TopK{5, smallest}, {special}) + 1);
+    b.output(g.check(op::TopK{5, smallest}, {large}) + 1);
+  }
 }
 
 void matmul(Builder& b, const Shape& left, const Shape& right, bool transposed) {
@@ -171,7 +227,9 @@ void add_tensor_cases(std::vector<Case>& cases) {
       cases.end(),
       {{"binary/float_functions", float_arithmetic},
        {"binary/integers", integer_arithmetic},
+       {"wide/all", wide_arithmetic},
        {"math/all", math},
+       {"math/edges", float_edges},
        {"where/broadcast", where},
        {"layout/moves", moves},
        {"layout/selections", selections},

@@ -62,6 +62,8 @@ constexpr Definition kOps[] = {
     define<op::Attend>(),
     define<op::Patches>(),
     define<op::Pool>(),
+    define<op::WideBinary>(),
+    define<op::WideCumulate>(),
 };
 
 ValueId add_value(Function& function, Value value) {

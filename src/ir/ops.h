@@ -14,3 +14,4 @@
 #include "ir/ops/reductions.h"
 #include "ir/ops/sample.h"
 #include "ir/ops/shape.h"
+#include "ir/ops/wide.h"

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "backends/cpu/loops.h"
+#include "base/numeric.h"
 
 namespace ingot::cpu {
 namespace {
@@ -83,7 +84,8 @@ int32_t to_integer(float x) {
 }  // namespace
 
 Task make_unary(const TaskContext& context) {
-  const auto options = context.step.options<op::Unary>();
+  auto options = context.step.options<op::Unary>();
+  options.shift = options.addend();
   const int64_t width = context.step.outputs[0].width();
   return map_rows(context, [=, kernel = context.kernels.unary](int64_t /*row*/, const float* x, float* y) {
     kernel(x, width, options, y);
@@ -121,6 +123,9 @@ Task make_math(const TaskContext& context) {
     case kRound: return map(context, rintf);
     case kTruncate: return map(context, truncf);
     case kToFloat: return map<int32_t>(context, [](int32_t x) { return static_cast<float>(x); });
+    case kErfc: return map(context, erfcf);
+    case kRoundToF16: return map(context, [](float x) { return from_f16(to_f16(x)); });
+    case kRoundToBF16: return map(context, [](float x) { return from_bf16(to_bf16(x)); });
     case kToInteger: break;
   }
   return map(context, to_integer);

@@ -151,7 +151,7 @@ class AttendTask {
     float* result = result_ + start * values_.columns;
     kernels_.multiply_dense(with_values, rows, scores, width, result, heads_ * values_.columns);
     for (int64_t row = 0; row < rows; ++row, result += heads_ * values_.columns) {
-      if (totals[row] != 0)
+      if (totals[row] != 0 || options_.hidden_is_nan)
         kernels_.binary(op::Arithmetic::kDivide, result, 1, &totals[row], 0, values_.columns, result);
     }
   }

@@ -86,6 +86,41 @@ Task cumulate(const TaskContext& context) {
       [](auto...) {});
 }
 
+template <typename T>
+Task top_k(const TaskContext& context) {
+  const Step& step = context.step;
+  const int64_t width = step.inputs[0].width(), count = step.outputs[0].width();
+  const bool smallest = step.options<op::TopK>().smallest;
+  context.workers.reserve_own(width * kElementBytes);
+  return for_rows(context, step.inputs[0].rows(), width,
+                  [=, &own = context.workers.own, x = host_data<T>(step.inputs[0].region),
+                   values = host_data<T>(step.outputs[0].region),
+                   places = integers(step.outputs[1])](int64_t row, int thread) {
+                    const T* line = x + row * width;
+                    const auto precedes = [&](int32_t a, int32_t b) {
+                      return beats(line[smallest ? b : a], line[smallest ? a : b], true);
+                    };
+                    auto* order = own[thread].template as<int32_t>();
+                    std::iota(order, order + width, 0);
+                    std::partial_sort(order, order + count, order + width, [&](int32_t a, int32_t b) {
+                      return precedes(a, b) || (a < b && !precedes(b, a));
+                    });
+                    for (int64_t i = 0; i < count; ++i) {
+                      places[row * count + i] = order[i];
+                      values[row * count + i] = line[order[i]];
+                    }
+                  });
+}
+
+// `exponentiate` gives zero for weights too small to count in a sum, but a model may take their logarithm.
+void restore_tails(const float* scores, int64_t width, float largest, float* weights) {
+  constexpr float kUnderflow = -104;
+  if (std::count(weights, weights + width, 0.0F) == 0) return;
+  for (int64_t i = 0; i < width; ++i) {
+    if (weights[i] == 0 && scores[i] - largest > kUnderflow) weights[i] = std::exp(scores[i] - largest);
+  }
+}
+
 }  // namespace
 
 Task make_reduce(const TaskContext& context) {
@@ -97,7 +132,7 @@ Task make_cumulate(const TaskContext& context) {
 }
 
 Task make_softmax(const TaskContext& context) {
-  const bool logarithm = context.step.options<op::Softmax>().logarithm;
+  const auto options = context.step.options<op::Softmax>();
   const Tensor& x = context.step.inputs[0];
   return for_rows(context, x.rows(), x.width(),
                   [=, &kernels = context.kernels, width = x.width(), from = floats(x),
@@ -105,33 +140,18 @@ Task make_softmax(const TaskContext& context) {
                     const float* scores = from + row * width;
                     float* result = to + row * width;
                     const SoftmaxState state = kernels.exponentiate(scores, width, result);
-                    const float total = state.total == 0 ? 1 : state.total;
-                    if (!logarithm)
+                    const float total = state.total == 0 && !options.hidden_is_nan ? 1 : state.total;
+                    if (!options.logarithm) {
+                      restore_tails(scores, width, state.largest, result);
                       return kernels.binary(op::Arithmetic::kDivide, result, 1, &total, 0, width, result);
+                    }
                     const float log_total = std::log(total);
                     for (int64_t i = 0; i < width; ++i) result[i] = scores[i] - state.largest - log_total;
                   });
 }
 
 Task make_top_k(const TaskContext& context) {
-  const Step& step = context.step;
-  const int64_t width = step.inputs[0].width(), count = step.outputs[0].width();
-  context.workers.reserve_own(width * kElementBytes);
-  return for_rows(
-      context, step.inputs[0].rows(), width,
-      [=, &own = context.workers.own, x = floats(step.inputs[0]), values = floats(step.outputs[0]),
-       places = integers(step.outputs[1])](int64_t row, int thread) {
-        const float* line = x + row * width;
-        auto* order = own[thread].as<int32_t>();
-        std::iota(order, order + width, 0);
-        std::partial_sort(order, order + count, order + width, [&](int32_t a, int32_t b) {
-          return beats(line[a], line[b], true) || (a < b && !beats(line[b], line[a], true));
-        });
-        for (int64_t i = 0; i < count; ++i) {
-          places[row * count + i] = order[i];
-          values[row * count + i] = line[order[i]];
-        }
-      });
+  return context.step.inputs[0].dtype == DType::kF32 ? top_k<float>(context) : top_k<int32_t>(context);
 }
 
 }  // namespace ingot::cpu

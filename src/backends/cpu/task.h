@@ -98,6 +98,8 @@ Task make_reduce(const TaskContext& context);
 Task make_cumulate(const TaskContext& context);
 Task make_softmax(const TaskContext& context);
 Task make_top_k(const TaskContext& context);
+Task make_wide_binary(const TaskContext& context);
+Task make_wide_cumulate(const TaskContext& context);
 Task make_sample(const TaskContext& context);
 Task make_slice(const TaskContext& context);
 Task make_unfold(const TaskContext& context);

@@ -38,6 +38,8 @@ constexpr std::pair<std::string_view, TaskMaker> kMakers[] = {
     {op::Cumulate::kName, make_cumulate},
     {op::Softmax::kName, make_softmax},
     {op::TopK::kName, make_top_k},
+    {op::WideBinary::kName, make_wide_binary},
+    {op::WideCumulate::kName, make_wide_cumulate},
     {op::Sample::kName, make_sample},
     {op::Slice::kName, make_slice},
     {op::Unfold::kName, make_unfold},

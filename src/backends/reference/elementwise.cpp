@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "backends/reference/kernels.h"
+#include "base/numeric.h"
 
 namespace ingot::reference {
 namespace {
@@ -61,6 +62,9 @@ double apply(op::MathFunction function, double x) {
     case kTruncate: return std::trunc(x);
     case kToFloat: return x;
     case kToInteger: return std::isnan(x) ? 0 : std::clamp<double>(std::trunc(x), INT32_MIN, INT32_MAX);
+    case kErfc: return std::erfc(x);
+    case kRoundToF16: return from_f16(to_f16(static_cast<float>(x)));
+    case kRoundToBF16: return from_bf16(to_bf16(static_cast<float>(x)));
   }
   return x;
 }
@@ -85,7 +89,7 @@ double activate(op::Activation activation, double x) {
 void unary(const Step& step, const Plan& /*plan*/) {
   const auto options = step.options<op::Unary>();
   fill_rows(step, [&](int64_t row, int64_t column) {
-    return activate(options.activation, at(step.inputs[0], row, column) * options.scale + options.shift);
+    return activate(options.activation, at(step.inputs[0], row, column) * options.scale + options.addend());
   });
 }
 

@@ -38,6 +38,8 @@ constexpr std::pair<std::string_view, Kernel> kKernels[] = {
     {op::Cumulate::kName, cumulate},
     {op::Softmax::kName, softmax},
     {op::TopK::kName, top_k},
+    {op::WideBinary::kName, wide_binary},
+    {op::WideCumulate::kName, wide_cumulate},
     {op::Sample::kName, sample},
     {op::Slice::kName, slice},
     {op::Unfold::kName, unfold},

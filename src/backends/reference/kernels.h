@@ -15,7 +15,7 @@ void read_row(const Tensor& matrix, int64_t row, std::span<float> values);
 double activate(op::Activation activation, double x);
 
 // In place. Scores that are all -infinity stay so.
-void log_softmax(std::span<double> scores);
+void log_softmax(std::span<double> scores, bool hidden_is_nan);
 
 using Kernel = void (*)(const Step&, const Plan&);
 
@@ -56,6 +56,8 @@ void reduce(const Step& step, const Plan& plan);
 void cumulate(const Step& step, const Plan& plan);
 void softmax(const Step& step, const Plan& plan);
 void top_k(const Step& step, const Plan& plan);
+void wide_binary(const Step& step, const Plan& plan);
+void wide_cumulate(const Step& step, const Plan& plan);
 void sample(const Step& step, const Plan& plan);
 void slice(const Step& step, const Plan& plan);
 void unfold(const Step& step, const Plan& plan);

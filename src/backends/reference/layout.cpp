@@ -80,7 +80,8 @@ void scatter(const Step& step, const Plan& plan) {
     const auto index = index_for(step, place);
     if (!index) return;
     const Shape to = {place[0], *index, place[2]};
-    set_element(result, to, element(step.inputs[2], place) + (accumulate ? element(result, to) : 0));
+    const double update = element(step.inputs[2], place);
+    set_element(result, to, accumulate ? update + element(result, to) : update);
   });
 }
 

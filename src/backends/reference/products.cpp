@@ -39,7 +39,7 @@ void attend(const Step& step, const Plan& /*plan*/) {
       scores[key] = sum * options.scale + (mask ? element(mask, {batch, head, query, key}) : 0);
       if (options.causal && key > query) scores[key] = -INFINITY;
     }
-    log_softmax(scores);
+    log_softmax(scores, options.hidden_is_nan);
     std::vector<double> sums(v.width());
     for (int64_t key = 0; key < std::ssize(scores); ++key) {
       const double weight = std::exp(scores[key]);

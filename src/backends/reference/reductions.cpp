@@ -55,9 +55,9 @@ double reduced(op::Reduction reduction, DType dtype, const std::vector<double>& 
 
 }  // namespace
 
-void log_softmax(std::span<double> scores) {
+void log_softmax(std::span<double> scores, bool hidden_is_nan) {
   const double largest = *std::ranges::min_element(scores, is_larger);
-  if (largest == -INFINITY) return;
+  if (largest == -INFINITY && !hidden_is_nan) return;
   double total = 0;
   for (const double score : scores) total += std::exp(score - largest);
   for (double& score : scores) score = score - largest - std::log(total);
@@ -78,18 +78,21 @@ void cumulate(const Step& step, const Plan& /*plan*/) {
 }
 
 void softmax(const Step& step, const Plan& /*plan*/) {
-  const bool logarithm = step.options<op::Softmax>().logarithm;
+  const auto options = step.options<op::Softmax>();
   for_lines(step, last_axis(step), [&](std::vector<double>& line, auto put) {
-    log_softmax(line);
-    for (int64_t at = 0; at < std::ssize(line); ++at) put(0, at, logarithm ? line[at] : std::exp(line[at]));
+    log_softmax(line, options.hidden_is_nan);
+    for (int64_t at = 0; at < std::ssize(line); ++at)
+      put(0, at, options.logarithm ? line[at] : std::exp(line[at]));
   });
 }
 
 void top_k(const Step& step, const Plan& /*plan*/) {
+  const bool smallest = step.options<op::TopK>().smallest;
+  const auto precedes = [&](double a, double b) { return smallest ? is_larger(b, a) : is_larger(a, b); };
   for_lines(step, last_axis(step), [&](const std::vector<double>& line, auto put) {
     std::vector<int> order(line.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, is_larger, [&](int at) { return line[at]; });
+    std::ranges::stable_sort(order, precedes, [&](int at) { return line[at]; });
     for (int64_t at = 0; at < step.outputs[0].width(); ++at) {
       put(0, at, line[order[at]]);
       put(1, at, order[at]);

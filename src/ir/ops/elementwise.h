@@ -24,6 +24,8 @@ struct Unary {
     field("scale", scale);
     field("shift", shift);
   }
+  // The shift as a kernel adds it: only -0 leaves the sign of a zero alone.
+  float addend() const { return shift == 0 ? -0.0F : shift; }
   static Types infer(const Operands& in) {
     in.expect_at_most(1);
     return {in.tensor(0)};
@@ -92,13 +94,17 @@ enum class MathFunction : uint8_t {
   kFloor,
   kRound,  // ties go to even
   kTruncate,
-  kToFloat,   // the only one that takes integers
-  kToInteger  // rounds towards zero and saturates; NaN gives 0
+  kToFloat,    // the only one that takes integers
+  kToInteger,  // rounds towards zero and saturates; NaN gives 0
+  kErfc,
+  kRoundToF16,  // the result is an f32 still
+  kRoundToBF16
 };
 constexpr auto names_of(MathFunction /*tag*/) {
-  return std::array{"exp",          "exp_minus_one", "log",      "log_one_plus", "sqrt",
-                    "inverse_sqrt", "sin",           "cos",      "erf",          "abs",
-                    "floor",        "round",         "truncate", "to_float",     "to_integer"};
+  return std::array{"exp",          "exp_minus_one", "log",          "log_one_plus", "sqrt",
+                    "inverse_sqrt", "sin",           "cos",          "erf",          "abs",
+                    "floor",        "round",         "truncate",     "to_float",     "to_integer",
+                    "erfc",         "round_to_f16",  "round_to_bf16"};
 }
 
 // math(x) applies a function that, unlike an activation, no product takes in.

@@ -23,11 +23,13 @@ struct Attend {
   static constexpr const char* kName = "attend";
   enum Input : uint8_t { kQ, kK, kV, kMask, kInputs };
   float scale = 1;
-  bool causal = false;  // query i sees the keys j <= i
+  bool causal = false;         // query i sees the keys j <= i
+  bool hidden_is_nan = false;  // a query that sees no key gives NaN instead
 
   void fields(auto&& field) {
     field("scale", scale);
     field("causal", causal);
+    field("hidden_is_nan", hidden_is_nan);
   }
   static Types infer(const Operands& in);
 };

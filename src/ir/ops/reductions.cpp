@@ -11,7 +11,7 @@ Shape shape_with(const Operands& in, int64_t axis) {
   return shape;
 }
 
-Shape float_rows(const Operands& in) { return shape_with(in, std::ssize(in.tensor(0).shape) - 1); }
+Shape rows(const Operands& in) { return shape_with(in, std::ssize(in.fixed(0)) - 1); }
 
 }  // namespace
 
@@ -24,13 +24,13 @@ Types Reduce::infer(const Operands& in) const {
 
 Types Cumulate::infer(const Operands& in) const { return {fixed_type(in.dtype(0), shape_with(in, axis))}; }
 
-Types Softmax::infer(const Operands& in) { return {fixed_type(DType::kF32, float_rows(in))}; }
+Types Softmax::infer(const Operands& in) { return {fixed_type(in.tensor(0).dtype, rows(in))}; }
 
 Types TopK::infer(const Operands& in) const {
-  Shape shape = float_rows(in);
+  Shape shape = rows(in);
   if (count > shape.back()) refuse("cannot take {} out of {}", count, shape.back());
   shape.back() = count;
-  return {fixed_type(DType::kF32, shape), fixed_type(DType::kI32, shape)};
+  return {fixed_type(in.dtype(0), shape), fixed_type(DType::kI32, shape)};
 }
 
 }  // namespace ingot::op

@@ -40,18 +40,26 @@ struct Cumulate {
 struct Softmax {
   static constexpr const char* kName = "softmax";
   bool logarithm = false;
+  bool hidden_is_nan = false;  // such a row gives NaN instead
 
-  void fields(auto&& field) { field("logarithm", logarithm); }
+  void fields(auto&& field) {
+    field("logarithm", logarithm);
+    field("hidden_is_nan", hidden_is_nan);
+  }
   static Types infer(const Operands& in);
 };
 
-// top_k(x) has two results: the `count` largest along the last axis, in falling order, and their places. NaN
-// is the largest, and equals keep their order.
+// top_k(x) has two results: the `count` largest along the last axis, in falling order, and their places. x is
+// of either type. NaN is the largest, and equals keep their order.
 struct TopK {
   static constexpr const char* kName = "top_k";
   int64_t count = 1;
+  bool smallest = false;  // those instead, in rising order
 
-  void fields(auto&& field) { field("count", count); }
+  void fields(auto&& field) {
+    field("count", count);
+    field("smallest", smallest);
+  }
   Types infer(const Operands& in) const;
 };
 

@@ -13,8 +13,9 @@ HWY_INLINE Floats polynomial(Floats x, float first, auto... rest) {
   return sum;
 }
 
-// For x <= 0. Results below 1e-26 become zero, which keeps their products clear of slow subnormals.
-HWY_INLINE Floats exp_nonpositive(Floats x) {
+// For x <= 0. Below `least` it gives zero, by default for results under 1e-26, which keeps their products
+// clear of slow subnormals.
+HWY_INLINE Floats exp_nonpositive(Floats x, float least = -60) {
   // Adding this leaves round(x / ln 2), with the exponent's bias, in the low bits.
   const Floats rounder = splat(0x1.8p23F + 127);
   const Floats shifted = hn::MulAdd(x, splat(1.44269504F), rounder);
@@ -24,11 +25,11 @@ HWY_INLINE Floats exp_nonpositive(Floats x) {
       hn::MulAdd(exponent, splat(2.12194440e-4F), hn::MulAdd(exponent, splat(-0.693359375F), x));
   const Floats power = hn::BitCast(kF32, hn::ShiftLeft<23>(hn::BitCast(kI32, shifted)));
   const Floats series = polynomial(rest, 1 / 720.0F, 1 / 120.0F, 1 / 24.0F, 1 / 6.0F, 0.5F, 1.0F, 1.0F);
-  return hn::IfThenZeroElse(x < splat(-60), series * power);
+  return hn::IfThenZeroElse(x < splat(least), series * power);
 }
 
-HWY_INLINE Floats sigmoid(Floats x) {
-  const Floats small = exp_nonpositive(hn::Neg(hn::Abs(x)));
+HWY_INLINE Floats sigmoid(Floats x, float least = -60) {
+  const Floats small = exp_nonpositive(hn::Neg(hn::Abs(x)), least);
   return hn::IfThenElse(x < splat(0), small, splat(1)) / (splat(1) + small);
 }
 
@@ -57,7 +58,7 @@ HWY_INLINE Floats activate(op::Activation activation, Floats x) {
     case kGelu: return x * normal_cdf(x);
     case kGeluTanh: return x * sigmoid(x * polynomial(x * x, kSlope * 0.044715F, kSlope));
     case kRelu: return hn::IfThenZeroElse(x < splat(0), x);
-    case kSigmoid: return sigmoid(x);
+    case kSigmoid: return sigmoid(x, -87);  // a probability, whose logarithm a model may take
     case kTanh: return hyperbolic_tangent(x);
   }
   return x;

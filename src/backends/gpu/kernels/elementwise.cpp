@@ -24,7 +24,7 @@ void launch_elements(Planner& planner, const Step& step, std::string_view shader
 void unary(Planner& planner, const Step& step, const Plan& /*plan*/) {
   const auto options = step.options<op::Unary>();
   launch_elements(planner, step, "unary", 1, {options.activation, false},
-                  {step.outputs[0].elements(), options.scale, options.shift});
+                  {step.outputs[0].elements(), options.scale, options.addend()});
 }
 
 void gated(Planner& planner, const Step& step, const Plan& /*plan*/) {

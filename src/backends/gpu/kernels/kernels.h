@@ -65,6 +65,8 @@ void reduce(Planner& planner, const Step& step, const Plan& plan);
 void cumulate(Planner& planner, const Step& step, const Plan& plan);
 void softmax(Planner& planner, const Step& step, const Plan& plan);
 void top_k(Planner& planner, const Step& step, const Plan& plan);
+void wide_binary(Planner& planner, const Step& step, const Plan& plan);
+void wide_cumulate(Planner& planner, const Step& step, const Plan& plan);
 void sample(Planner& planner, const Step& step, const Plan& plan);
 void slice(Planner& planner, const Step& step, const Plan& plan);
 void unfold(Planner& planner, const Step& step, const Plan& plan);
@@ -79,8 +81,8 @@ struct SoftmaxRows {
   int64_t count = 0;
   int64_t width = 0;
   bool logarithm = false;
-  // For `attend`, whose rows are [batch, heads, queries].
   op::Attend attend;
+  // For `attend`, whose rows are [batch, heads, queries].
   Tensor mask;
   int64_t heads = 1;
   int64_t queries = 1;

@@ -36,7 +36,8 @@ void launch_softmax(Planner& planner, const SoftmaxRows& rows, Region result) {
   const Shape strides = broadcast_strides(rows.mask.shape, 4);
   planner.launch({.shader = "softmax",
                   .threads = rows.width < kLongRow ? 32 : kBaselineThreads,
-                  .constants = {rows.logarithm, static_cast<bool>(rows.mask), rows.attend.causal},
+                  .constants = {rows.logarithm, static_cast<bool>(rows.mask), rows.attend.causal,
+                                rows.attend.hidden_is_nan},
                   .parameters = {rows.count, rows.width, rows.attend.scale, rows.heads, rows.queries,
                                  rows.first_query, strides[0], strides[1], strides[2], strides[3]},
                   .reads = {rows.scores, rows.mask.region},
@@ -46,13 +47,16 @@ void launch_softmax(Planner& planner, const SoftmaxRows& rows, Region result) {
 
 void softmax(Planner& planner, const Step& step, const Plan& /*plan*/) {
   const Tensor& x = step.inputs[0];
-  launch_softmax(planner, {x.region, x.rows(), x.width(), step.options<op::Softmax>().logarithm},
+  const auto options = step.options<op::Softmax>();
+  launch_softmax(planner,
+                 {x.region, x.rows(), x.width(), options.logarithm, {.hidden_is_nan = options.hidden_is_nan}},
                  step.outputs[0].region);
 }
 
 void top_k(Planner& planner, const Step& step, const Plan& /*plan*/) {
   const Tensor& x = step.inputs[0];
   planner.launch({.shader = "top_k",
+                  .constants = {x.dtype == DType::kI32, step.options<op::TopK>().smallest},
                   .parameters = {x.rows(), x.width(), step.outputs[0].width()},
                   .reads = {x.region},
                   .writes = {step.outputs[0].region, step.outputs[1].region},

@@ -49,7 +49,8 @@ foreach(name add_splits attention attention_merge binary causal_conv copy_rows d
   shader(${name})
 endforeach()
 # Those that only imported models need.
-foreach(name cumulate gather iota math matmul_dense move patches pool reduce_axis scatter softmax top_k where)
+foreach(name cumulate gather iota math matmul_dense move patches pool reduce_axis scatter softmax top_k where
+             wide_binary wide_cumulate)
   shader(${name})
 endforeach()
 # These reduce through shared memory, or as NAME_subgroups through subgroup operations.

@@ -1,6 +1,15 @@
 // Built on exp alone: some drivers' tanh gives NaN, and GLSL has no erf.
 
-float sigmoid(float x) { return 1.0 / (1.0 + exp(-max(x, -80.0))); }
+float sigmoid(float x) {
+  float small = exp(-abs(x));
+  return (x < 0.0 ? small : 1.0) / (1.0 + small);
+}
+
+float hyperbolic_tangent(float x) {
+  float s = x * x;
+  // Near zero the difference cancels.
+  return s < 0.04 ? x * (1.0 - s * (1.0 / 3.0 - s * (2.0 / 15.0 - s * (17.0 / 315.0)))) : 2.0 * sigmoid(2.0 * x) - 1.0;
+}
 
 // The normal distribution function, by Abramowitz and Stegun's formula 7.1.26: within 1e-7.
 float normal_cdf(float x) {
@@ -16,9 +25,9 @@ float activate(uint kind, float x) {
     case 1: return x * sigmoid(x);
     case 2: return x * normal_cdf(x);
     case 3: return x * sigmoid(1.5957691216 * (x + 0.044715 * x * x * x));
-    case 4: return max(x, 0.0);
+    case 4: return floatBitsToUint(x) - 0x80000001u < 0x7f800000u ? 0.0 : x;  // by its bits, so that NaN stays
     case 5: return sigmoid(x);
-    case 6: return 2.0 * sigmoid(2.0 * x) - 1.0;
+    case 6: return hyperbolic_tangent(x);
     default: return x;
   }
 }

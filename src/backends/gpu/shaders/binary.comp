@@ -13,33 +13,54 @@ OUTPUT(2, uint, y);
 
 const uint FIRST_COMPARISON = 9;
 
-// A GPU's quotient may be a little off, and so fall on the wrong side of an integer.
+// By long division of the significands, since a rounded quotient would leave nothing of the rest.
 float float_remainder(float a, float b) {
-  float rest = a - floor(a / b) * b;
-  if (rest != 0.0 && (rest < 0.0) != (b < 0.0)) rest += b;
-  return abs(rest) >= abs(b) ? rest - b : rest;
+  if (!is_finite(a) || is_nan(b) || exponent_of(b) == 0u) return not_a_number();
+  float rest = a;
+  if (abs(a) >= abs(b)) {
+    uint divisor = significand_of(b), left = significand_of(a) % divisor;
+    for (uint places = exponent_of(a) - exponent_of(b); places > 0u; places -= min(places, 8u)) {
+      left = (left << min(places, 8u)) % divisor;
+    }
+    precise float size = float(left) / 8388608.0 * uintBitsToFloat(exponent_of(b) << 23);
+    rest = with_sign_of(a, size);
+  }
+  return rest != 0.0 && (rest < 0.0) != (b < 0.0) ? rest + b : rest;
+}
+
+// For a base that is not negative. Products keep small powers of whole numbers whole.
+float size_of_power(float a, float b) {
+  if (a == 1.0) return 1.0;
+  if (a == 0.0 || !is_finite(a) || !is_finite(b)) return (a < 1.0) == (b > 0.0) ? 0.0 : infinity();
+  if (b != floor(b) || abs(b) > 128.0) return pow(a, b);
+  float result = 1.0, factor = b < 0.0 ? 1.0 / a : a;
+  for (uint bits = uint(abs(b)); bits != 0u; bits >>= 1) {
+    if ((bits & 1u) != 0u) result *= factor;
+    factor *= factor;
+  }
+  return result;
 }
 
 // GLSL's pow is undefined unless the base is positive.
 float power(float a, float b) {
-  if (b == 0.0 || a == 1.0) return 1.0;
-  if (a == 0.0) return b > 0.0 ? 0.0 : infinity();
-  if (a < 0.0 && b != floor(b)) return not_a_number();
-  float size = pow(abs(a), b);
-  return a < 0.0 && b * 0.5 != floor(b * 0.5) ? -size : size;
+  if ((!is_nan(b) && b == 0.0) || (!is_nan(a) && a == 1.0)) return 1.0;
+  if (is_nan(a) || is_nan(b) || (a < 0.0 && is_finite(a) && b != floor(b))) return not_a_number();
+  float size = size_of_power(abs(a), b);
+  return b == floor(b) && b * 0.5 != floor(b * 0.5) ? with_sign_of(a, size) : size;
 }
 
 // GLSL's atan need only be within 5e-4.
 float angle(float up, float along) {
   const float PI = 3.14159265359;
-  float ratio = up == 0.0 ? 0.0 : min(abs(up), abs(along)) / max(abs(up), abs(along));
+  if (is_nan(up) || is_nan(along)) return not_a_number();
+  float ratio = up == 0.0 ? 0.0 : abs(up) == abs(along) ? 1.0 : min(abs(up), abs(along)) / max(abs(up), abs(along));
   // Two halvings leave an angle so small that the series is short.
   UNROLLED(halving, 2) ratio /= 1.0 + sqrt(1.0 + ratio * ratio);
   float square = ratio * ratio;
   float size = 4.0 * ratio * (1.0 - square * (1.0 / 3.0 - square * (0.2 - square * (1.0 / 7.0 - square / 9.0))));
   if (abs(up) > abs(along)) size = 0.5 * PI - size;
-  if (floatBitsToUint(along) >= 0x80000000u) size = PI - size;
-  return floatBitsToUint(up) >= 0x80000000u ? -size : size;
+  if (has_minus(along)) size = PI - size;
+  return with_sign_of(up, size);
 }
 
 float combine_floats(float a, float b) {

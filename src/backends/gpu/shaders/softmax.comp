@@ -2,10 +2,12 @@
 // A work group takes one row at a time. For `attend`, the rows are [batch, heads, some of the queries].
 #include "prelude.glsl"
 #include "reduce.glsl"
+#include "special.glsl"
 
 layout(constant_id = 2) const bool LOGARITHM = false;
 layout(constant_id = 3) const bool MASKED = false;
 layout(constant_id = 4) const bool CAUSAL = false;
+layout(constant_id = 5) const bool HIDDEN_IS_NAN = false;
 layout(push_constant) uniform Parameters {
   uint rows, width;
   float scale;
@@ -30,10 +32,11 @@ void main() {
     largest = group_max(largest);
     for (uint key = thread; key < seen; key += THREADS) total += exp(score(row, mask_start, key) - largest);
     total = group_sum(total);
-    if (total == 0.0) total = 1.0;
+    if (total == 0.0) total = HIDDEN_IS_NAN ? not_a_number() : 1.0;
+    float log_total = is_nan(total) ? total : log(total);
     for (uint key = thread; key < width; key += THREADS) {
       float below = score(row, mask_start, key) - largest;
-      y[row * width + key] = key >= seen ? 0.0 : LOGARITHM ? below - log(total) : exp(below) / total;
+      y[row * width + key] = key >= seen ? 0.0 : LOGARITHM ? below - log_total : exp(below) / total;
     }
   }
 }

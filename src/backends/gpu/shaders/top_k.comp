@@ -3,13 +3,20 @@
 #include "prelude.glsl"
 #include "special.glsl"
 
+layout(constant_id = 2) const bool INTEGERS = false;
+layout(constant_id = 3) const bool SMALLEST = false;
 layout(push_constant) uniform Parameters { uint rows, width, count; };
-INPUT(0, float, x);
-OUTPUT(1, float, values);
+INPUT(0, uint, x);
+OUTPUT(1, uint, values);
 OUTPUT(2, uint, places);
 
 shared uint best_ranks[THREADS];
 shared uint best_places[THREADS];
+
+uint merit(uint bits) {
+  uint rank = INTEGERS ? bits ^ 0x80000000u : rank_of(uintBitsToFloat(bits));
+  return SMALLEST ? ~rank : rank;
+}
 
 // Each is a rank and a place.
 bool precedes(uvec2 a, uvec2 b) { return a.x > b.x || (a.x == b.x && a.y < b.y); }
@@ -18,9 +25,9 @@ void main() {
   for (uint row = gl_WorkGroupID.x; row < rows; row += gl_NumWorkGroups.x) {
     uvec2 winner = uvec2(0, 0);
     for (uint taken = 0; taken < count; ++taken) {
-      uvec2 best = uvec2(0, 0);
+      uvec2 best = uvec2(0, width);
       for (uint place = thread; place < width; place += THREADS) {
-        uvec2 candidate = uvec2(rank_of(x[row * width + place]), place);
+        uvec2 candidate = uvec2(merit(x[row * width + place]), place);
         if ((taken == 0 || precedes(winner, candidate)) && precedes(candidate, best)) best = candidate;
       }
       barrier();
