@@ -120,9 +120,10 @@ class Chat {
       notice("Stopped.");
       if (whole.content.empty()) return;
     } else if (last_->outcome.finish == Finish::kLength) {
+      const bool is_full =
+          last_->answer_tokens < limit && std::ssize(chat.prompt.tokens) + last_->answer_tokens >= context;
       notice("The answer was cut after {} tokens, {}.", last_->answer_tokens,
-             last_->answer_tokens == limit ? "which is max_tokens"
-                                           : str("when the context of {} was full", context));
+             is_full ? str("when the context of {} was full", context) : "which is max_tokens");
     }
     history_.add(std::move(question), std::move(whole));
   }

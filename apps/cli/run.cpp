@@ -171,8 +171,9 @@ void execute(const RunCommand& given) {
   std::optional<int64_t> room = command.context;
   if (const auto seq_len = command.runner.seq_len)
     room = std::min(*seq_len, room.value_or(model.context_limit()));
-  const int64_t wanted =
-      command.max_new_tokens.value_or(room ? INT32_MAX : LanguageModel::kDefaultAnswerTokens);
+  const std::optional<int64_t> limit =
+      command.max_new_tokens ? command.max_new_tokens : model.answer_limit(length);
+  const int64_t wanted = limit.value_or(room ? INT32_MAX : LanguageModel::kDefaultAnswerTokens);
   const int64_t context = model.choose_context(length, wanted, room);
 
   GenerateOptions options = model.defaults();
@@ -202,12 +203,15 @@ void execute(const RunCommand& given) {
   answer.finish();
   if (logits) logits->commit();
 
-  if (generation.finish == Finish::kLength && options.max_new_tokens != command.max_new_tokens) {
+  if (generation.finish == Finish::kLength && options.max_new_tokens != limit) {
     notice("The answer was cut after {} tokens, when the context of {} was full{}", generation.tokens.size(),
            context,
            context < model.context_limit()
                ? str(". Raise {} for more", command.runner.seq_len ? "--seq_len" : "--context")
                : "");
+  } else if (generation.finish == Finish::kLength && !command.max_new_tokens) {
+    notice("The answer was cut after {} tokens, the model's own limit. Raise it with --max-new-tokens",
+           wanted);
   }
   report(command, prompt.tokens, generation, answer.text(), session.decoder().instance().description());
 }

@@ -188,7 +188,7 @@ typedef struct ingot_generate_options {
   // These start as -1.
   int64_t seed;            // -1 is a random one
   int32_t top_k;           // -1 is the publisher's, and 0 keeps all
-  int32_t max_new_tokens;  // -1 is as many as the context holds
+  int32_t max_new_tokens;  // -1 is the model's own limit, or else what the context holds
   // Booleans.
   int32_t raw;  // ingot_generate() leaves the chat template out
   int32_t ignore_eos;

@@ -30,7 +30,8 @@ class TokenSource {
         limit_(options.token_limit > 0 ? std::min(options.token_limit, decoder.vocabulary())
                                        : decoder.vocabulary()) {
     no_embedding_.resize(embeddings_.size() / prompt.size());
-    if (options.sampling.changes_logits()) host_sampler_.emplace(options.sampling, prompt);
+    if (options.sampling.changes_logits())
+      host_sampler_.emplace(options.sampling, prompt, options.max_new_tokens);
   }
 
   // Queues the prompt, and with it the first draw.
@@ -64,6 +65,8 @@ class TokenSource {
     if (last_ == op::kBrokenLogits) fail_on_broken_logits(backend_);
     return last_;
   }
+
+  bool was_cut() const { return host_sampler_ && host_sampler_->was_cut(); }
 
  private:
   struct Slot {
@@ -145,7 +148,7 @@ Generation generate(Decoder& decoder, Sequence& sequence, std::span<const Token>
   start = Clock::now();
   while (options.max_new_tokens > 0) {
     if (std::ranges::find(options.stop_tokens, token) != options.stop_tokens.end()) {
-      generation.finish = Finish::kStopToken;
+      generation.finish = source.was_cut() ? Finish::kLength : Finish::kStopToken;
       break;
     }
     generation.tokens.push_back(token);

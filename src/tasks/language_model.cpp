@@ -6,23 +6,13 @@
 #include "tasks/loading.h"
 #include "tasks/task_kind.h"
 #include "text/chat_template.h"
+#include "text/generation_rules.h"
 
 namespace ingot {
 namespace {
 
 int64_t pages_for(Capacity capacity) {
   return capacity.pages > 0 ? capacity.pages : ceil_div(capacity.context, kPageTokens) * capacity.sequences;
-}
-
-SamplingOptions read_sampling(const Json& stored) {
-  const auto number = [&](std::string_view key, float fallback) {
-    return stored[key].is_null() ? fallback : static_cast<float>(stored[key].as_number(key));
-  };
-  return {.temperature = number("temperature", 0),
-          .top_k = static_cast<int>(std::clamp(number("top_k", 0), 0.0F, 1e9F)),
-          .top_p = number("top_p", 1),
-          .min_p = number("min_p", 0),
-          .repetition_penalty = number("repetition_penalty", 1)};
 }
 
 }  // namespace
@@ -36,13 +26,15 @@ LanguageModel::LanguageModel(Path path, Artifact::Replacements assets)
   if (!generates(kind))
     refuse("{}: only turns speech into text. Use `ingot transcribe` with an audio file", origin);
   if (kind == TaskKind::kTranscribePrompted) audio_window_.emplace(artifact_);
+  if (std::optional<Tokenizer> stored = stored_tokenizer(artifact_)) {
+    tokenizer_ = std::make_shared<const Tokenizer>(*std::move(stored));
+    defaults_.token_limit = tokenizer_->size();
+  }
   try {
     read_task();
   } catch (const InputError& error) {
     refuse("{}: {}. Export the model again", origin, error.what());
   }
-  tokenizer_ = stored_tokenizer(artifact_);
-  if (tokenizer_) defaults_.token_limit = tokenizer_->size();
 }
 
 void LanguageModel::read_task() {
@@ -51,13 +43,20 @@ void LanguageModel::read_task() {
   name_ = task["name"].as_string("name");
   context_limit_ = std::clamp<int64_t>(task["context_limit"].as_int("context_limit"), 0, INT32_MAX);
   bos_token_ = task["bos_token"].as_string("bos_token");
-  eos_token_ = task["eos_token"].as_string("eos_token");
+  if (!task["named_tokens"].is_null()) named_tokens_ = task["named_tokens"].as_object("named_tokens");
+  for (const char* name : {"bos_token", "eos_token"}) {
+    if (!task[name].as_string(name).empty()) named_tokens_.emplace_back(name, task[name]);
+  }
   add_bos_ = task["add_bos"].as_bool("add_bos");
-  defaults_.sampling = read_sampling(task["sampling"]);
   for (const char* key : {"stop_tokens", "end_tokens"}) {
     if (!task[key].is_null())
       std::ranges::copy(stored_ids(task, key), std::back_inserter(defaults_.stop_tokens));
   }
+  defaults_.sampling = read_sampling_defaults(task["sampling"], defaults_.stop_tokens, tokenizer_);
+}
+
+std::optional<int64_t> LanguageModel::answer_limit(int64_t prompt_tokens) const {
+  return defaults_.sampling.rules->answer_limit(prompt_tokens);
 }
 
 const Tokenizer& LanguageModel::tokenizer() const {
@@ -66,10 +65,11 @@ const Tokenizer& LanguageModel::tokenizer() const {
   return *tokenizer_;
 }
 
-std::optional<std::string_view> LanguageModel::chat_template() const {
+std::optional<std::string_view> LanguageModel::chat_template(bool with_tools) const {
   // A model that hears brings its own, which knows where audio goes.
   if (hears()) return artifact_.task()["chat_template"].as_string("chat_template");
-  const std::optional<Bytes> source = artifact_.asset(text_task::kTemplateAsset);
+  std::optional<Bytes> source = with_tools ? artifact_.asset(text_task::kToolTemplateAsset) : std::nullopt;
+  if (!source) source = artifact_.asset(text_task::kTemplateAsset);
   return source ? std::optional(as_text(*source)) : std::nullopt;
 }
 
@@ -83,12 +83,11 @@ std::vector<Token> LanguageModel::raw_prompt(std::string_view text) const {
 
 std::vector<Token> LanguageModel::chat_prompt(Json::Array messages, Json variables) const {
   const Tokenizer& encoder = tokenizer();
-  const std::optional<std::string_view> source = chat_template();
+  const std::optional<std::string_view> source = chat_template(!variables["tools"].is_null());
   if (!source) refuse("{} has no chat template. Use its instruction-tuned version, or a plain prompt", name_);
   variables.set("messages", std::move(messages));
   variables.set("add_generation_prompt", true);
-  if (!bos_token_.empty()) variables.set("bos_token", bos_token_);
-  if (!eos_token_.empty()) variables.set("eos_token", eos_token_);
+  for (const auto& [name, spelling] : named_tokens_) variables.set(name, spelling);
   // The template alone places special tokens, as in transformers.
   return encoder.encode(ChatTemplate(*source, str("the chat template of {}", name_)).render(variables));
 }

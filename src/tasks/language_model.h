@@ -42,7 +42,7 @@ class LanguageModel {
   }
   int64_t context_limit() const { return context_limit_; }
 
-  bool has_tokenizer() const { return tokenizer_.has_value(); }
+  bool has_tokenizer() const { return tokenizer_ != nullptr; }
   // Refuses a model that has none.
   const Tokenizer& tokenizer() const;
   bool has_chat_template() const { return chat_template().has_value(); }
@@ -71,22 +71,24 @@ class LanguageModel {
 
   // The publisher's sampling settings and stop tokens.
   const GenerateOptions& defaults() const { return defaults_; }
+  // The publisher's limit for an answer whose caller gives none.
+  std::optional<int64_t> answer_limit(int64_t prompt_tokens) const;
 
   InstanceOptions state_for(Capacity capacity) const;
   MemoryEstimate estimate_memory(Capacity capacity) const;
 
  private:
   void read_task();
-  std::optional<std::string_view> chat_template() const;
+  std::optional<std::string_view> chat_template(bool with_tools = false) const;
 
   Artifact artifact_;
-  std::optional<Tokenizer> tokenizer_;
+  std::shared_ptr<const Tokenizer> tokenizer_;
   std::optional<AudioWindow> audio_window_;
   std::string name_;
   int64_t vocabulary_ = 0;
   int64_t context_limit_ = 0;
   std::string bos_token_;
-  std::string eos_token_;
+  Json::Object named_tokens_;  // the spellings that a template knows as bos_token, pad_token and so on
   bool add_bos_ = false;
   GenerateOptions defaults_;
 };

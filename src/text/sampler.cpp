@@ -7,17 +7,12 @@
 #include "base/error.h"
 #include "base/gumbel.h"
 #include "base/sampling.h"
+#include "text/generation_rules.h"
 
 namespace ingot {
 namespace {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
-
-// An extreme penalty or bias must not pass for a fault of the model.
-float bounded(float logit) {
-  constexpr float kLargest = std::numeric_limits<float>::max() / 4;
-  return std::clamp(logit, -kLargest, kLargest);
-}
 
 Token checked_likeliest(std::span<const float> logits) {
   const std::optional<Token> token = likeliest_id(logits);
@@ -29,6 +24,11 @@ Token checked_likeliest(std::span<const float> logits) {
 }
 
 }  // namespace
+
+float bounded_logit(double logit) {
+  constexpr double kLargest = std::numeric_limits<float>::max() / 4;
+  return static_cast<float>(std::clamp(logit, -kLargest, kLargest));
+}
 
 void SamplingOptions::validate() const {
   const auto require = [](bool holds, std::string_view name, std::string_view range, float value) {
@@ -48,11 +48,14 @@ void SamplingOptions::validate() const {
 }
 
 bool SamplingOptions::changes_logits() const {
-  return repetition_penalty != 1 || presence_penalty != 0 || frequency_penalty != 0 || !logit_bias.empty();
+  return repetition_penalty != 1 || presence_penalty != 0 || frequency_penalty != 0 || !logit_bias.empty() ||
+         (rules && rules->changes_logits(temperature > 0));
 }
 
-Sampler::Sampler(SamplingOptions options, std::span<const Token> prompt) : options_(std::move(options)) {
+Sampler::Sampler(SamplingOptions options, std::span<const Token> prompt, int64_t max_new_tokens)
+    : options_(std::move(options)), max_new_tokens_(max_new_tokens) {
   options_.validate();
+  if (options_.rules) tokens_.assign(prompt.begin(), prompt.end());
   if (options_.repetition_penalty == 1) return;
   for (const Token token : prompt) reply_counts_.emplace(token, 0);
 }
@@ -60,16 +63,31 @@ Sampler::Sampler(SamplingOptions options, std::span<const Token> prompt) : optio
 Token Sampler::sample(std::span<float> logits) {
   adjust(logits);
   Token token = checked_likeliest(logits);
-  if (options_.temperature > 0) {
-    token = draw_id(logits, token, threshold_below(logits[token], logits), options_.temperature,
-                    sampling_key(options_.seed, step_));
-  }
+  if (options_.temperature > 0) token = draw(token, logits);
+  was_cut_ = options_.rules && options_.rules->forces_end(history());
   record(token);
   return token;
 }
 
+Token Sampler::draw(Token likeliest, std::span<float> logits) {
+  const GenerationRules* rules = options_.rules.get();
+  if (rules != nullptr) rules->filter_first(options_.temperature, logits);
+  // Of tokens that tie, a filter may have kept another.
+  if (logits[likeliest] == -kInfinity) likeliest = checked_likeliest(logits);
+  const float floor = threshold_below(logits[likeliest], logits);
+  if (rules != nullptr && rules->filters_last()) {
+    std::ranges::replace_if(logits, [&](float logit) { return logit < floor; }, -kInfinity);
+    rules->filter_last(options_.temperature, logits);
+    likeliest = checked_likeliest(logits);
+  }
+  return draw_id(logits, likeliest, floor, options_.temperature, sampling_key(options_.seed, step_));
+}
+
+History Sampler::history() const { return {tokens_, std::ssize(tokens_) - step_, max_new_tokens_}; }
+
 void Sampler::record(Token token) {
   ++step_;
+  if (options_.rules) tokens_.push_back(token);
   if (options_.changes_logits()) ++reply_counts_[token];
 }
 
@@ -79,18 +97,23 @@ void Sampler::adjust(std::span<float> logits) const {
       refuse("a logit bias must name a token id below {}, but names {}", logits.size(), token);
     }
     float& logit = logits[token];
-    logit = std::isfinite(logit) && std::isfinite(bias) ? bounded(logit + bias) : logit + bias;
+    logit = std::isfinite(logit) && std::isfinite(bias) ? bounded_logit(logit + bias) : logit + bias;
   }
+  const GenerationRules* rules = options_.rules.get();
+  if (rules != nullptr) rules->bias(history(), logits);
   for (const auto& [token, count] : reply_counts_) {
     // A prompt may hold placeholders, such as for audio, that have no logit.
     if (token < 0 || token >= std::ssize(logits) || !std::isfinite(logits[token])) continue;
     float& logit = logits[token];
-    logit = bounded(logit < 0 ? logit * options_.repetition_penalty : logit / options_.repetition_penalty);
+    if (rules == nullptr || rules->is_recent(token, history()))
+      logit = bounded_logit(logit < 0 ? logit * options_.repetition_penalty
+                                      : logit / options_.repetition_penalty);
     if (count > 0) {
-      logit = bounded(logit -
-                      (options_.presence_penalty + (options_.frequency_penalty * static_cast<float>(count))));
+      logit = bounded_logit(
+          logit - (options_.presence_penalty + (options_.frequency_penalty * static_cast<float>(count))));
     }
   }
+  if (rules != nullptr) rules->restrict(history(), logits);
 }
 
 float Sampler::threshold(std::span<const float> logits) {

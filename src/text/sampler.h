@@ -30,6 +30,12 @@ class LogitBias {
   std::shared_ptr<const std::vector<Entry>> entries_;
 };
 
+class GenerationRules;
+struct History;
+
+// An extreme penalty or bias must not pass for a fault of the model.
+float bounded_logit(double logit);
+
 struct SamplingOptions {
   float temperature = 1;         // 0 is greedy
   int top_k = 0;                 // 0 keeps all
@@ -40,20 +46,21 @@ struct SamplingOptions {
   float frequency_penalty = 0;   // on tokens of the reply, for each time they occur
   LogitBias logit_bias;
   uint64_t seed = 0;
+  std::shared_ptr<const GenerationRules> rules;  // the publisher's, or null
 
   // Refuses a value outside its range.
   void validate() const;
-  // Whether any penalty or bias applies.
+  // Whether any penalty, bias or rule applies.
   bool changes_logits() const;
 };
 
 // Picks the tokens of one sequence, by the draw that base/gumbel.h defines.
 class Sampler {
  public:
-  Sampler(SamplingOptions options, std::span<const Token> prompt);
+  Sampler(SamplingOptions options, std::span<const Token> prompt, int64_t max_new_tokens = INT32_MAX);
 
-  // Applies bias and penalties to `logits` in place, picks a token and records it. Greedy ties go to the
-  // lowest id. Fails on NaN or infinite logits, except that -infinity forbids a token.
+  // Applies bias, penalties and rules to `logits` in place, picks a token and records it. Greedy ties go to
+  // the lowest id. Fails on NaN or infinite logits, except that -infinity forbids a token.
   Token sample(std::span<float> logits);
   // Counts a token that was picked elsewhere, such as on a GPU.
   void record(Token token);
@@ -63,12 +70,20 @@ class Sampler {
   void adjust(std::span<float> logits) const;
   float threshold(std::span<const float> logits);
 
+  // Whether a rule forced the last token, to end the answer at its limit.
+  bool was_cut() const { return was_cut_; }
+
   const SamplingOptions& options() const { return options_; }
 
  private:
   float threshold_below(float best, std::span<const float> logits);
+  Token draw(Token likeliest, std::span<float> logits);
+  History history() const;
 
   SamplingOptions options_;
+  std::vector<Token> tokens_;  // the prompt and the reply, if there are rules
+  int64_t max_new_tokens_;
+  bool was_cut_ = false;
   std::unordered_map<Token, int> reply_counts_;  // 0 for a token that only the prompt has
   uint32_t step_ = 0;
   std::vector<float> candidates_;

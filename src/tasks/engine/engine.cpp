@@ -25,6 +25,8 @@ Reply Engine::submit(Request request) {
   model_.check_prompt(request.prompt);
   model_.choose_context(std::ssize(request.prompt.tokens), 1, options_.context);
   request.sampling.validate();
+  if (request.max_new_tokens == INT32_MAX)
+    request.max_new_tokens = model_.answer_limit(std::ssize(request.prompt.tokens)).value_or(INT32_MAX);
   const int64_t limit = model_.drawable_tokens();
   for (const auto& [token, bias] : request.sampling.logit_bias) {
     if (token >= limit) refuse("a logit bias must name a token id below {}, but names {}", limit, token);

@@ -36,7 +36,8 @@ Job::Job(Request request, int64_t context, int64_t limit, std::shared_ptr<ReplyC
       tokens_(request_.prompt.tokens) {
   request_.max_new_tokens = std::min(request_.max_new_tokens, context - length());
   if (request_.max_new_tokens <= 0) finish_ = Finish::kLength;
-  if (request_.sampling.changes_logits() || request_.constraint) sampler_.emplace(request_.sampling, tokens_);
+  if (request_.sampling.changes_logits() || request_.constraint)
+    sampler_.emplace(request_.sampling, tokens_, request_.max_new_tokens);
 }
 
 op::SampleSettings Job::settings(int64_t ahead) const {
@@ -58,7 +59,7 @@ void Job::advance(Token drawn, std::span<float> logits, const Backend& backend) 
     if (generated() == 0) outcome_.prefill_seconds = lap();
     tokens_.push_back(token);
     if (std::ranges::find(request_.stop_tokens, token) != request_.stop_tokens.end()) {
-      finish_ = Finish::kStopToken;
+      finish_ = sampler_ && sampler_->was_cut() ? Finish::kLength : Finish::kStopToken;
       return;
     }
     if (request_.constraint) request_.constraint->accept(token);

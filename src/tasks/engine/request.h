@@ -15,7 +15,7 @@ namespace ingot {
 struct Request {
   Prompt prompt;
   SamplingOptions sampling;
-  int64_t max_new_tokens = INT32_MAX;  // the context may allow fewer
+  int64_t max_new_tokens = INT32_MAX;  // which stands for the model's own limit; the context may allow fewer
   std::vector<Token> stop_tokens;
   // If set, each token comes with its log-probability, and with this many of the likeliest tokens.
   std::optional<int> likeliest;

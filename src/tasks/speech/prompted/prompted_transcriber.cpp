@@ -5,6 +5,7 @@
 #include "tasks/generate.h"
 #include "tasks/loading.h"
 #include "tasks/speech/transcriber.h"
+#include "text/generation_rules.h"
 
 namespace ingot {
 namespace {
@@ -101,11 +102,12 @@ class PromptedTranscriber : public Transcriber {
     std::vector<float> embeddings(prompt.size() * window_.width);
     std::ranges::copy(heard, embeddings.begin() + start * window_.width);
 
-    GenerateOptions greedy{.sampling = {.temperature = 0},
-                           .max_new_tokens = std::min(options.max_new_tokens.value_or(kPieceTokens), room),
+    GenerateOptions greedy{.max_new_tokens = std::min(options.max_new_tokens.value_or(kPieceTokens), room),
                            .stop_tokens = stored_ids(task_, "end_tokens"),
                            .token_limit = session_.tokenizer() != nullptr ? session_.tokenizer()->size() : 0,
                            .prompt_embeddings = embeddings};
+    greedy.sampling = read_sampling_defaults(task_["sampling"], greedy.stop_tokens, nullptr);
+    greedy.sampling.temperature = 0;
     if (options.on_tensor) {
       options.on_tensor("prompt", {std::ssize(prompt)}, std::vector<float>(prompt.begin(), prompt.end()));
       options.on_tensor("features", {std::ssize(features) / window_.mel.bins, window_.mel.bins}, features);
