@@ -56,6 +56,9 @@ void add_export_flags(CLI::App& app, ModelFlags& flags) {
   app.add_option("--params", flags.params, "The params.json of a checkpoint in Meta's layout")
       ->type_name("FILE")
       ->group(group);
+  app.add_option("--lora", flags.lora, "A LoRA adapter to apply: its folder or hub name")
+      ->type_name("DIR")
+      ->group(group);
   app.add_option("--tokenizer", flags.tokenizer, "A tokenizer.json or tekken.json to use instead")
       ->type_name("FILE")
       ->group(group);

@@ -4,6 +4,7 @@
 #include "backends/registry.h"
 #include "cli/executorch/conventions.h"
 #include "compiler/readers/text_settings.h"
+#include "tasks/task_kind.h"
 
 namespace ingot::cli {
 
@@ -30,16 +31,13 @@ ModelFile model_file(ModelFlags flags, const DeviceFlags& device) {
   TextSettings text;
   const Artifact artifact(flags.model);
   // A template changes how some tokenizers read the spellings of special tokens.
-  if (const auto stored = artifact.asset(text_task::kTemplateAsset)) text.chat_template = as_text(*stored);
-  use_tokenizer(tokenizer_in(std::exchange(flags.tokenizer, "")), text);
-  const Tokenizer& tokenizer = text.tokenizer.value();
-  const auto find = [&](const std::string& spelling) {
-    return spelling.empty() ? std::nullopt : tokenizer.find(spelling);
-  };
+  if (const auto stored = artifact.asset(text_task::kTemplateAsset)) text.templates.usual = as_text(*stored);
+  use_tokenizer(tokenizer_in(std::exchange(flags.tokenizer, "")), text,
+                generates(task_kind(artifact)) ? vocabulary_of(artifact.module()) : 0);
   return {artifact_path(flags),
-          {{text_task::kTokenizerAsset, tokenizer.serialize()}},
-          find(text.bos_token),
-          find(text.eos_token)};
+          {{text_task::kTokenizerAsset, text.tokenizer.value().serialize()}},
+          text.id("bos_token"),
+          text.id("eos_token")};
 }
 
 }  // namespace ingot::cli

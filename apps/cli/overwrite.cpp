@@ -10,9 +10,8 @@ void refuse_to_overwrite(std::string_view flag, const std::string& output, const
   std::error_code absent;
   if (!std::filesystem::exists(output, absent)) return;
   const Path source = locate(model.model);
-  std::vector<Path> files =
-      is_artifact(source) ? std::vector<Path>{source, model.tokenizer}
-                          : source_files(source, {.tokenizer = model.tokenizer, .params = model.params});
+  std::vector<Path> files = is_artifact(source) ? std::vector<Path>{source, model.tokenizer}
+                                                : source_files(source, export_options(model));
   for (const std::string& input : inputs) files.emplace_back(input == "-" ? "/dev/stdin" : input);
   for (const Path& file : files) {
     if (std::filesystem::equivalent(file, output, absent))

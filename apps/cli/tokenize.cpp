@@ -1,3 +1,4 @@
+#include "cli/executorch/conventions.h"
 #include "cli/model_argument.h"
 #include "cli/output.h"
 #include "cli/text_flags.h"
@@ -8,7 +9,7 @@ namespace ingot::cli {
 namespace {
 
 Tokenizer tokenizer_of(const Path& path) {
-  if (!is_artifact(path)) return open_tokenizer(path);
+  if (!is_artifact(path)) return open_tokenizer(path, {.fetch = locate_files});
   std::optional<Tokenizer> stored = stored_tokenizer(Artifact(path));
   if (!stored) refuse("{} has no tokenizer. Export it with --tokenizer", path.string());
   return std::move(*stored);
@@ -18,7 +19,8 @@ Tokenizer tokenizer_of(const Path& path) {
 
 void execute(const TokenizeCommand& command) {
   const std::string text = read_text(command.text);
-  const std::vector<Token> tokens = tokenizer_of(locate(command.model)).encode(text);
+  const std::vector<Token> tokens =
+      tokenizer_of(locate_files(in_place_of_program(command.model).string())).encode(text);
   print_line("{}", Json::list(tokens).dump());
 }
 

@@ -7,6 +7,8 @@
 #include "compiler/passes/passes.h"
 #include "compiler/pt2/archive.h"
 #include "compiler/pt2/importer.h"
+#include "compiler/readers/adapter_config.h"
+#include "compiler/readers/generation_config.h"
 #include "compiler/sample_texts.h"
 #include "compiler/weight_writer.h"
 #include "tasks/decoder.h"
@@ -26,13 +28,42 @@ void refuse_to_overwrite(const std::vector<Path>& sources, const Path& output) {
   }
 }
 
+CheckpointOptions checkpoint_options(const ExportOptions& options) {
+  return {options.tokenizer, options.params, options.adapter, options.fetch};
+}
+
 // Null if the model has none.
 Json bos_id(const Checkpoint& checkpoint, std::optional<Token> bos) {
-  const TextSettings& text = checkpoint.text;
-  if (!bos && text.tokenizer && !text.bos_token.empty()) bos = text.tokenizer->find(text.bos_token);
+  if (!bos) bos = checkpoint.text.id("bos_token");
   if (bos) return *bos;
   const Json& stated = checkpoint.config["bos_token_id"];
   return stated.is_int() && stated.as_int("bos_token_id") >= 0 ? stated : Json();
+}
+
+void embed_templates(ChatTemplates templates, Assets& assets) {
+  if (templates.usual.empty() && !templates.with_tools.empty())
+    templates.usual = "{{ raise_exception('it has only a template for conversations with tools') }}";
+  for (const auto& [asset, source] : {std::pair{text_task::kTemplateAsset, templates.usual},
+                                      {text_task::kToolTemplateAsset, templates.with_tools}}) {
+    if (source.empty()) continue;
+    assets[asset] = source;
+    try {
+      const ChatTemplate parsed(source, asset);
+    } catch (const InputError& error) {
+      notice("A conversation that needs this template will be refused, while --raw works: {}", error.what());
+    }
+  }
+}
+
+// A speech model's generation settings mean other things, and its definition reads them.
+Json sampling_of(const TextSettings& text, const Json& task, bool can_stop) {
+  const auto is = [&](TaskKind kind) { return task["kind"] == Json(name_of(kind)); };
+  if (!is(TaskKind::kGenerate) && !is(TaskKind::kTranscribePrompted)) return Json::Object{};
+  if (text.generation.is_set("stop_strings") && !(text.tokenizer && can_stop)) {
+    refuse("{} needs a tokenizer and an end token. Add what is missing, or remove that key",
+           text.generation.name("stop_strings"));
+  }
+  return sampling_defaults(text.generation);
 }
 
 // Completes the task description, and returns the assets.
@@ -41,25 +72,21 @@ Assets embed_text(const Checkpoint& checkpoint, const ExportOptions& options, Js
   Assets assets;
   std::set<Token> stops = text.stop_tokens;
   stops.insert(options.stop_tokens.begin(), options.stop_tokens.end());
+  if (const std::optional<Token> eos = text.id("eos_token")) stops.insert(*eos);
   if (text.tokenizer) {
     assets[text_task::kTokenizerAsset] = text.tokenizer->serialize();
-    if (const auto eos = text.tokenizer->find(text.eos_token); eos && !text.eos_token.empty())
-      stops.insert(*eos);
-  }
-  if (text.tokenizer && !text.chat_template.empty()) {
-    assets[text_task::kTemplateAsset] = text.chat_template;
-    try {
-      const ChatTemplate parsed(text.chat_template, "the chat template");
-    } catch (const InputError& error) {
-      notice("The model will run only with --raw, because of {}", error.what());
-    }
+    embed_templates(text.templates, assets);
   }
   task.set("bos_id", bos_id(checkpoint, options.bos));
-  task.set("bos_token", text.bos_token);
-  task.set("eos_token", text.eos_token);
+  task.set("bos_token", text.spelling("bos_token"));
+  task.set("eos_token", text.spelling("eos_token"));
+  Json::Object others(text.named_tokens.begin(), text.named_tokens.end());
+  std::erase_if(others,
+                [](const auto& token) { return token.first == "bos_token" || token.first == "eos_token"; });
+  task.set("named_tokens", std::move(others));
   task.set("add_bos", text.add_bos);
   task.set("stop_tokens", Json::list(stops));
-  task.set("sampling", text.sampling);
+  task.set("sampling", sampling_of(text, task, !stops.empty()));
   return assets;
 }
 
@@ -86,7 +113,7 @@ std::vector<Token> calibration_sample(const TextSettings& text, const Draft& dra
   constexpr int64_t kMostTokens = 1280;
   if (!generates_text(task) || !text.tokenizer) return {};
   std::vector<Token> tokens = text.tokenizer->encode(calibration_text(), {.add_special = true});
-  const std::optional<Token> bos = text.add_bos ? text.tokenizer->find(text.bos_token) : std::nullopt;
+  const std::optional<Token> bos = text.add_bos ? text.id("bos_token") : std::nullopt;
   if (bos && !tokens.empty() && tokens[0] != *bos) tokens.insert(tokens.begin(), *bos);
   const int64_t vocabulary = vocabulary_of(draft.module);
   std::erase_if(tokens, [&](Token id) { return id >= vocabulary; });
@@ -102,10 +129,11 @@ void write_model(const Draft& draft, Json task, Assets assets, const Path& sourc
 }
 
 void export_archive(const Path& source, const Path& output, const ExportOptions& options, bool wants_check) {
-  if (wants_check || options.encoder_format || !options.tokenizer.empty() || !options.params.empty()) {
+  if (wants_check || options.encoder_format || !options.tokenizer.empty() || !options.params.empty() ||
+      !options.adapter.empty()) {
     refuse(
-        "{}: is a torch.export archive, to which --check, --encoder-quant, --tokenizer and --params do not "
-        "apply. Leave them out",
+        "{}: is a torch.export archive, to which --check, --encoder-quant, --tokenizer, --params and --lora "
+        "do not apply. Leave them out",
         source.string());
   }
   auto [draft, task] = pt2::import_archive(source);
@@ -126,12 +154,13 @@ std::optional<CheckResult> export_model(const Path& source, const Path& output, 
     export_archive(source, output, options, text_to_check.has_value());
     return std::nullopt;
   }
-  const Checkpoint checkpoint = open_checkpoint(source, options.tokenizer, options.params);
+  const Checkpoint checkpoint = open_checkpoint(source, checkpoint_options(options));
   nn::Builder builder(checkpoint);
   Json task = build_model(builder);
   task.set("name", model_name(source));
   const Draft exact = builder.finish();
   refuse_what_cannot_apply(checkpoint, exact, task, options, text_to_check);
+  Assets assets = embed_text(checkpoint, options, task);
 
   Draft draft = exact;
   round_matrices(draft, choose_formats(draft, options), options.layout,
@@ -140,13 +169,20 @@ std::optional<CheckResult> export_model(const Path& source, const Path& output, 
   merge_sibling_linears(draft);
   remove_dead_weights(draft);
 
-  Assets assets = embed_text(checkpoint, options, task);
   write_model(draft, std::move(task), std::move(assets), source, output);
   if (!checkpoint.text.tokenizer) {
     notice("{}, so the model takes and gives ids only. Add one with --tokenizer",
            checkpoint.text.no_tokenizer_reason);
   }
   return text_to_check ? std::optional(check_export(exact, output, *text_to_check)) : std::nullopt;
+}
+
+void check_description(const Path& file) {
+  if (file.filename() == AdapterConfig::kFile) {
+    static_cast<void>(AdapterConfig(Config::read(file)));
+  } else {
+    check_architecture(Config::read(file));
+  }
 }
 
 std::string model_name(const Path& source) {
@@ -163,7 +199,7 @@ std::string model_name(const Path& source) {
 
 std::vector<Path> source_files(const Path& source, const ExportOptions& options) {
   return pt2::is_archive(source) ? std::vector{source}
-                                 : checkpoint_files(source, options.tokenizer, options.params);
+                                 : checkpoint_files(source, checkpoint_options(options));
 }
 
 }  // namespace ingot

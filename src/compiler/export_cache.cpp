@@ -1,10 +1,13 @@
 // Exports on first use. apps/cli/cache.cpp knows them by their names: MODEL-REQUEST-CONTENTS.ingot.
+#include <sys/stat.h>
+
 #include <fstream>
 
 #include "artifact/hash.h"
 #include "artifact/header.h"
 #include "base/error.h"
 #include "compiler/export.h"
+#include "compiler/exporter_hash.h"
 
 namespace ingot {
 namespace {
@@ -18,18 +21,31 @@ std::string describe_request(const Path& source, const ExportOptions& options) {
   for (const Token token : options.stop_tokens) request += str(",{}", token);
   for (const auto& format : {options.format, options.embedding_format, options.encoder_format})
     request += " " + (format ? format->name() : "");
-  for (const Path& path : {source, options.tokenizer, options.params})
+  for (const Path& path : {source, options.tokenizer, options.params, options.adapter})
     request += " " + (path.empty() ? "" : fs::weakly_canonical(path).string());
   return request;
 }
 
-// Hashing whole checkpoints would take longer than loading them. The ends of a file and the target of a link
-// tell most replacements that keep size and time, as archives and package stores make them.
+// When the file was last written or replaced. Unlike its modification time, no program can set this back.
+std::string change_time(const Path& path) {
+  struct stat status{};
+  ::stat(path.c_str(), &status);
+#ifdef __APPLE__
+  const timespec time = status.st_ctimespec;
+#else
+  const timespec time = status.st_ctim;
+#endif
+  return str("{}.{}", time.tv_sec, time.tv_nsec);
+}
+
+// Hashing whole checkpoints would take longer than loading them. The ends of a file are for file systems that
+// keep no true times.
 std::string describe_file(const Path& path) {
   constexpr uint64_t kEndBytes = 16 << 10;
   const uint64_t size = fs::file_size(path);
-  std::string description = str("\n{} {} {} {}", path.filename().string(), fs::canonical(path).string(), size,
-                                static_cast<int64_t>(fs::last_write_time(path).time_since_epoch().count()));
+  std::string description =
+      str("\n{} {} {} {} {}", path.filename().string(), fs::canonical(path).string(), size,
+          static_cast<int64_t>(fs::last_write_time(path).time_since_epoch().count()), change_time(path));
   std::string end(std::min(size, kEndBytes), '\0');
   std::ifstream file(path, std::ios::binary);
   for (const uint64_t offset : {uint64_t{0}, size - end.size()}) {
@@ -60,7 +76,7 @@ void remove_outdated(const Path& current, const std::string& prefix) {
 }  // namespace
 
 Path cached_export(const Path& source, const ExportOptions& options) {
-  std::string contents = str("{} {}", INGOT_VERSION, kFormatVersion);
+  std::string contents = str("{} {}", exporter_hash(), kFormatVersion);
   for (const Path& file : source_files(source, options)) contents += describe_file(file);
   const Path folder = cache_folder() / "models";
   const std::string prefix =

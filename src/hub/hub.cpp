@@ -33,15 +33,17 @@ std::vector<RemoteFile> missing_files(const Path& snapshot, const Listing& listi
     paths.insert(paths.end(), shards.begin(), shards.end());
   }
   std::vector<RemoteFile> missing;
+  std::vector<std::string> absent;
   for (const std::string& path : paths) {
-    const auto found = listing.find(path);
-    if (found == listing.end()) {
-      refuse("{} names the shard {}, which the repository does not have. Try another revision",
-             (snapshot / selection.weights).string(), path);
+    if (!listing.contains(path)) {
+      absent.push_back(path);
+    } else if (!is_present(listing.at(path))) {
+      missing.push_back(listing.at(path));
     }
-    if (!is_present(found->second)) missing.push_back(found->second);
   }
-  return missing;
+  if (absent.empty()) return missing;
+  refuse("{} names the shard{} {}, which the repository does not have. Try another revision",
+         (snapshot / selection.weights).string(), absent.size() > 1 ? "s" : "", join(absent, ", "));
 }
 
 // The snapshot, if it has all that we would select from `listing`.
@@ -72,7 +74,8 @@ Cached look_up(const Name& name, const Cache& cache) {
   return {.snapshot = snapshot, .is_complete = snapshot && listing};
 }
 
-Snapshot download_snapshot(const Name& name, const Cache& cache, const Api& api, const std::string& commit) {
+Snapshot download_snapshot(const Name& name, const Cache& cache, const Api& api, const std::string& commit,
+                           const Check& check) {
   const Listing listing = api.list_files(commit);
   const Selection selection = select_files(name, listing);
   // Saved first, so that a download that is cut short cannot pass for another program's snapshot.
@@ -80,6 +83,10 @@ Snapshot download_snapshot(const Name& name, const Cache& cache, const Api& api,
   const auto missing = [&] { return missing_files(cache.snapshot(commit), listing, selection); };
   if (!missing().empty()) {
     const FileLock lock(cache.lock_file("ingot"), str("Waiting for another download of {}", name.repository));
+    for (const std::string& path : check ? selection.descriptions() : std::vector<std::string>()) {
+      download(api, cache, commit, listing.at(path), nullptr);
+      check(cache.snapshot(commit) / path);
+    }
     if (selection.is_sharded()) download(api, cache, commit, listing.at(selection.weights), nullptr);
     const std::vector<RemoteFile> files = missing();
     uint64_t total = 0;
@@ -94,7 +101,7 @@ Snapshot download_snapshot(const Name& name, const Cache& cache, const Api& api,
 
 }  // namespace
 
-Snapshot fetch(const std::string& name) {
+Snapshot fetch(const std::string& name, const Check& check) {
   const auto parsed = Name::parse(name);
   if (!parsed)
     refuse("\"{}\" is not a hub name. Write owner/name or hf://owner/name[@revision][/file]", name);
@@ -111,7 +118,7 @@ Snapshot fetch(const std::string& name) {
 
   const Api api(*parsed);
   if (!cached.snapshot || refresh)
-    return download_snapshot(*parsed, cache, api, api.resolve_revision(kAttempts));
+    return download_snapshot(*parsed, cache, api, api.resolve_revision(kAttempts), check);
 
   // Another program's snapshot is completed at its own commit, so that its weights are not fetched again.
   try {
@@ -120,7 +127,7 @@ Snapshot fetch(const std::string& name) {
     notice("Using the cached files of {} unchecked: {}", name, error.what());
     return *cached.snapshot;
   }
-  return download_snapshot(*parsed, cache, api, cached.snapshot->commit);
+  return download_snapshot(*parsed, cache, api, cached.snapshot->commit, check);
 }
 
 }  // namespace ingot::hub

@@ -1,6 +1,7 @@
 // Checkpoints by name, from the Hugging Face hub or from the cache shared with huggingface_hub.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,8 +23,11 @@ struct Snapshot {
   Path checkpoint;
 };
 
+// Is shown a downloaded config.json or adapter_config.json before the weights follow, and may refuse it.
+using Check = std::function<void(const Path&)>;
+
 // The files that an export of `name` (a result of parse_name) needs, downloaded unless they are cached.
 // Refuses a name that the hub does not know or does not allow; network trouble is a std::runtime_error.
-Snapshot fetch(const std::string& name);
+Snapshot fetch(const std::string& name, const Check& check = {});
 
 }  // namespace ingot::hub

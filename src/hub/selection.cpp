@@ -1,5 +1,6 @@
 #include "hub/selection.h"
 
+#include <algorithm>
 #include <array>
 #include <set>
 
@@ -17,13 +18,22 @@ constexpr std::array kWeights = {"model.safetensors.index.json",
                                  "pytorch_model.bin.index.json",
                                  "pytorch_model.bin",
                                  "consolidated.00.pth"};
-constexpr std::array kSettings = {"config.json",           "generation_config.json",  "tokenizer.json",
-                                  "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja",
-                                  "chat_template.json",    "preprocessor_config.json"};
+constexpr std::array kSettings = {"config.json",
+                                  "generation_config.json",
+                                  "tokenizer.json",
+                                  "tokenizer_config.json",
+                                  "special_tokens_map.json",
+                                  "chat_template.jinja",
+                                  "chat_template.json",
+                                  "preprocessor_config.json",
+                                  "added_tokens.json",
+                                  "additional_chat_templates/default.jinja",
+                                  "additional_chat_templates/tool_use.jinja"};
+constexpr const char* kAdapterConfig = "adapter_config.json";
+constexpr std::array kAdapterWeights = {"adapter_model.safetensors", "adapter_model.bin"};
 // What stands in for a missing tokenizer.json.
-constexpr std::array kOtherTokenizers = {"tokenizer.model",  "tokenizer.model.v7", "tokenizer.model.v3",
-                                         "tekken.json",      "vocab.json",         "merges.txt",
-                                         "added_tokens.json"};
+constexpr std::array kOtherTokenizers = {"tokenizer.model", "tokenizer.model.v7", "tokenizer.model.v3",
+                                         "tekken.json",     "vocab.json",         "merges.txt"};
 
 // With its final slash; empty at the top level.
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
@@ -32,6 +42,14 @@ std::string folder_of(const std::string& path) { return path.substr(0, path.rfin
 bool is_meta_shard(const std::string& path, const std::string& folder) {
   const std::string start = folder + "consolidated.";
   return path.starts_with(start) && path.ends_with(".pth") && parse_integer(path.substr(start.size(), 2));
+}
+
+// Empty if the folder has none.
+std::string adapter_in(const std::string& folder, const Listing& listing) {
+  for (const char* file : kAdapterWeights) {
+    if (listing.contains(folder + file)) return folder + file;
+  }
+  return "";
 }
 
 std::string select_weights(const Name& name, const Listing& listing) {
@@ -43,6 +61,7 @@ std::string select_weights(const Name& name, const Listing& listing) {
   for (const char* path : kWeights) {
     if (listing.contains(path)) return path;
   }
+  if (std::string adapter = adapter_in("", listing); !adapter.empty()) return adapter;
   for (const char* ending : {".nemo", ".gguf"}) {
     std::vector<std::string> found;
     for (const auto& [path, file] : listing) {
@@ -58,12 +77,24 @@ std::string select_weights(const Name& name, const Listing& listing) {
   }
   refuse(
       "{} has no weights at its top level: expected model.safetensors or its index, "
-      "consolidated.safetensors, pytorch_model.bin, consolidated.00.pth, a .nemo or a .gguf. Name a file, as "
-      "in hf://{}/FILE",
+      "consolidated.safetensors, pytorch_model.bin, consolidated.00.pth, an adapter, a .nemo or a .gguf. "
+      "Name a "
+      "file, as in hf://{}/FILE",
       name.repository, name.repository);
 }
 
 }  // namespace
+
+std::vector<std::string> Selection::descriptions() const {
+  const std::string folder = folder_of(weights);
+  const auto has = [&](const char* file) { return std::ranges::count(settings, folder + file) > 0; };
+  std::vector<std::string> paths;
+  if (has(kAdapterConfig)) paths.push_back(folder + kAdapterConfig);
+  const bool has_other =
+      is_self_contained() || has("params.json") || weights.starts_with(folder + "adapter_model.");
+  if (has("config.json") && !has_other) paths.push_back(folder + "config.json");
+  return paths;
+}
 
 Selection select_files(const Name& name, const Listing& listing) {
   Selection selection{.weights = select_weights(name, listing)};
@@ -78,6 +109,12 @@ Selection select_files(const Name& name, const Listing& listing) {
   const std::string& weights = selection.weights;
   if (weights.starts_with(folder + "consolidated") || weights.ends_with(".pth") || weights.ends_with(".pt"))
     add("params.json");
+  if (!selection.is_self_contained()) {
+    add(kAdapterConfig);
+    const std::string adapter = adapter_in(folder, listing);
+    if (!adapter.empty() && !weights.starts_with(folder + "adapter_model."))
+      selection.settings.push_back(adapter);
+  }
   if (is_meta_shard(weights, folder)) {
     for (const auto& [path, file] : listing) {
       if (path != weights && is_meta_shard(path, folder)) selection.settings.push_back(path);

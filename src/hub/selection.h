@@ -10,12 +10,15 @@
 namespace ingot::hub {
 
 struct Selection {
-  std::vector<std::string> settings;  // configuration, tokenizer, chat template, and Meta's other shards
-  std::string weights;                // the weight file, or the index of several
+  std::vector<std::string>
+      settings;         // configuration, tokenizer, chat templates, an adapter, and Meta's other shards
+  std::string weights;  // the weight file, or the index of several
 
   bool is_sharded() const { return weights.ends_with(".index.json"); }
   // Whether the weight file describes its model itself.
   bool is_self_contained() const { return weights.ends_with(".gguf") || weights.ends_with(".nemo"); }
+  // Those of the settings that say what kind of model or adapter the weights are.
+  std::vector<std::string> descriptions() const;
 };
 
 // Refuses a repository that has no weights, or several sets with nothing to choose by.

@@ -17,6 +17,7 @@ struct ExportFlags {
   std::optional<int> encoder_group_size;
   std::string tokenizer;
   std::string params;
+  std::string lora;
   std::string target;
 };
 

@@ -34,15 +34,19 @@ Layout layout_for(const std::string& target) {
   refuse("there is no target {}. Choose cpu, gpu, vulkan or metal", target);
 }
 
-}  // namespace
-
-Path locate_model(const std::string& model) {
+Path locate(const std::string& model, const hub::Check& check) {
   std::error_code error;
   if (fs::exists(model, error)) return model;
-  if (const std::optional<std::string> name = hub::parse_name(model)) return hub::fetch(*name).checkpoint;
+  if (const std::optional<std::string> name = hub::parse_name(model))
+    return hub::fetch(*name, check).checkpoint;
   refuse("{}: {}. Check the path, or give a hub name as owner/name", model,
          error ? error.message() : "there is no such file or folder");
 }
+
+}  // namespace
+
+Path locate_model(const std::string& model) { return locate(model, check_description); }
+Path locate_files(const std::string& model) { return locate(model, {}); }
 
 bool is_artifact(const Path& path) {
   return !fs::is_directory(path) &&
@@ -61,7 +65,9 @@ ExportOptions export_options(const ExportFlags& flags) {
               named_format("--encoder-", flags.encoder_quant, flags.encoder_group_size, flags.offsets),
           .layout = layout_for(flags.target),
           .tokenizer = flags.tokenizer,
-          .params = flags.params};
+          .params = flags.params,
+          .adapter = flags.lora.empty() ? Path() : locate_model(flags.lora),
+          .fetch = locate_model};
 }
 
 Path artifact_for(const Path& source, ExportOptions options, bool has_target, const std::string& device) {
@@ -70,7 +76,7 @@ Path artifact_for(const Path& source, ExportOptions options, bool has_target, co
     return cached_export(source, options);
   }
   if (options.format || options.uniform || options.embedding_format || options.encoder_format ||
-      !options.params.empty() || !options.tokenizer.empty() || has_target) {
+      !options.params.empty() || !options.adapter.empty() || !options.tokenizer.empty() || has_target) {
     refuse(
         "{}: is already exported, so --quant, --target and the other flags of an export cannot apply. Name "
         "its checkpoint instead",

@@ -8,9 +8,11 @@ namespace ingot {
 
 // The local path that `model` stands for, downloaded if it is a hub name.
 Path locate_model(const std::string& model);
+// The same, even if Ingot cannot run that architecture.
+Path locate_files(const std::string& model);
 bool is_artifact(const Path& path);
 
-// Refuses flags that name no format, or that cannot go together.
+// Refuses flags that name no format, or that cannot go together. Downloads an adapter that they name.
 ExportOptions export_options(const ExportFlags& flags);
 
 // `source` if it is an .ingot file, and otherwise its export, which is made on first use. Unless the user has

@@ -6,7 +6,7 @@
 namespace ingot {
 
 struct TokenizerFile {
-  enum class Kind : uint8_t { kJson, kTekken, kSentencePiece, kTiktoken };
+  enum class Kind : uint8_t { kJson, kTekken, kSentencePiece, kTiktoken, kVocabulary };
   Kind kind{};
   TokenizerSpec spec;
   // Empty for a tokenizer.json, which leaves them to the files beside it.

@@ -7,34 +7,45 @@ namespace {
 
 struct Architecture {
   std::string_view model_type;
-  std::string_view class_name;
   Json (*build)(nn::Builder&);
 };
 
-Json dense(nn::Builder& builder, const DenseFamily& family) {
-  return build_dense_decoder(builder, builder.checkpoint().config, family);
+// `defaults` are those of the family's configuration class in transformers, where they differ from Llama's.
+Json dense(nn::Builder& builder, const DenseFamily& family, const Json::Object& defaults = {}) {
+  return build_dense_decoder(builder, builder.checkpoint().config.with_defaults(defaults), family);
 }
 
 using enum DenseFamily::Windows;
 
 constexpr Architecture kArchitectures[] = {
-    {"llama", "LlamaForCausalLM", [](nn::Builder& b) { return dense(b, {}); }},
-    {"mistral", "MistralForCausalLM", [](nn::Builder& b) { return dense(b, {.windows = kEveryLayer}); }},
-    {"qwen2", "Qwen2ForCausalLM",
-     [](nn::Builder& b) { return dense(b, {.qkv_bias = true, .windows = kChosenLayers}); }},
-    {"qwen3", "Qwen3ForCausalLM",
-     [](nn::Builder& b) { return dense(b, {.head_norms = true, .windows = kChosenLayers}); }},
-    {"qwen3_5", "Qwen3_5ForConditionalGeneration", build_qwen35},
-    {"qwen3_5_text", "Qwen3_5ForCausalLM", build_qwen35},
-    {"qwen3_5_moe", "Qwen3_5MoeForConditionalGeneration", build_qwen35},
-    {"qwen3_5_moe_text", "Qwen3_5MoeForCausalLM", build_qwen35},
-    {"gemma3_text", "Gemma3ForCausalLM", build_gemma3},
-    {"gemma3", "Gemma3ForConditionalGeneration", build_gemma3},
-    {"gpt2", "GPT2LMHeadModel", build_gpt2},
-    {"whisper", "WhisperForConditionalGeneration", build_whisper},
-    {"voxtral", "VoxtralForConditionalGeneration", build_voxtral},
-    {"voxtral_realtime", "VoxtralRealtimeForConditionalGeneration", build_voxtral_realtime},
-    {"parakeet_tdt", "ParakeetForTDT", build_parakeet},
+    {"llama", [](nn::Builder& b) { return dense(b, {}); }},
+    {"mistral",
+     [](nn::Builder& b) {
+       return dense(
+           b, {.windows = kEveryLayer},
+           {{"intermediate_size", 14336}, {"num_key_value_heads", 8}, {"max_position_embeddings", 131072}});
+     }},
+    {"qwen2",
+     [](nn::Builder& b) {
+       return dense(b, {.qkv_bias = true, .windows = kChosenLayers},
+                    {{"vocab_size", 151936}, {"max_position_embeddings", 32768}});
+     }},
+    {"qwen3",
+     [](nn::Builder& b) {
+       return dense(b, {.head_norms = true, .windows = kChosenLayers},
+                    {{"vocab_size", 151936}, {"max_position_embeddings", 32768}, {"head_dim", 128}});
+     }},
+    {"qwen3_5", build_qwen35},
+    {"qwen3_5_text", build_qwen35},
+    {"qwen3_5_moe", build_qwen35},
+    {"qwen3_5_moe_text", build_qwen35},
+    {"gemma3_text", build_gemma3},
+    {"gemma3", build_gemma3},
+    {"gpt2", build_gpt2},
+    {"whisper", build_whisper},
+    {"voxtral", build_voxtral},
+    {"voxtral_realtime", build_voxtral_realtime},
+    {"parakeet_tdt", build_parakeet},
 };
 
 void refuse_quantized(const Config& config) {
@@ -47,26 +58,38 @@ void refuse_quantized(const Config& config) {
   }
 }
 
-}  // namespace
+// Trainers rename the class, so only one that is named for another task counts. Its body was trained for
+// another head, and would give plausible nonsense through the embedding.
+void refuse_other_tasks(const Config& config) {
+  const Json::Array classes = config.list("architectures");
+  const auto is_other = [&](const Json& each) {
+    const std::string& name = each.as_string(config.name("architectures"));
+    return name.ends_with("Classification") || name.ends_with("QuestionAnswering");
+  };
+  if (!classes.empty() && std::ranges::all_of(classes, is_other))
+    config.reject("architectures", "a model that generates");
+}
 
-Json build_model(nn::Builder& builder) {
-  const Config& config = builder.checkpoint().config;
-  refuse_quantized(config);
-  refuse_quantized(config.section("text_config"));
+const Architecture& architecture_of(const Config& config) {
+  for (const Config& each : {config, config.section("text_config")}) {
+    refuse_quantized(each);
+    if (each.is_set("per_layer_config")) each.reject("per_layer_config", "none");
+  }
+  refuse_other_tasks(config);
   const std::string type = config.text("model_type");
   std::vector<std::string> known;
   for (const Architecture& architecture : kArchitectures) {
+    if (architecture.model_type == type) return architecture;
     known.emplace_back(architecture.model_type);
-    if (architecture.model_type != type) continue;
-    // A classifier or a model with its own code shares the type, and would give plausible nonsense.
-    const Json::Array classes = config.list("architectures");
-    if (!classes.empty() && std::ranges::find(classes, Json(architecture.class_name)) == classes.end()) {
-      config.reject("architectures", architecture.class_name);
-    }
-    return architecture.build(builder);
   }
   refuse("{}: the architecture '{:.60}' is not supported. Use a model whose model_type is one of {}",
          config.origin(), type, join(known, ", "));
 }
+
+}  // namespace
+
+void check_architecture(const Config& config) { architecture_of(config); }
+
+Json build_model(nn::Builder& builder) { return architecture_of(builder.checkpoint().config).build(builder); }
 
 }  // namespace ingot

@@ -31,7 +31,7 @@ void refuse_variants(const Config& config) {
 class DenseDecoder {
  public:
   DenseDecoder(const Config& config, const DenseFamily& family) : config_(config), family_(family) {
-    config.require("hidden_act", "silu");
+    if (config["hidden_act"] != Json("swish")) config.require("hidden_act", "silu");
     config.require("hidden_activation", "silu");
     config.require("is_causal", true);
     config.require("use_qk_norm", family.head_norms);
@@ -62,8 +62,7 @@ class DenseDecoder {
       x = x + swiglu(layer["mlp"], graph.apply(op::Norm{epsilon_}, {x, gain}), hidden_, mlp_bias_, mlp_bias_);
     }
     x = rms_norm(model["norm"], x, epsilon_);
-    const bool tied = family_.always_tied || config_.flag("tie_word_embeddings");
-    graph.output("logits", output_head(root["lm_head"], model["embed_tokens"], x, vocabulary_, tied));
+    graph.output("logits", output_head(root["lm_head"], model["embed_tokens"], x, vocabulary_));
     return generation_task(rope.context_limit);
   }
 
@@ -79,7 +78,6 @@ class DenseDecoder {
     }
     q = rope(q, angles, head_size_);
     k = rope(k, angles, head_size_);
-    scope.graph().builder().ignore(scope.name("rotary_emb.inv_freq"));
     return attention(scope, q, k, v, head_size_, window);
   }
 
@@ -118,7 +116,13 @@ class DenseDecoder {
 }  // namespace
 
 Json build_dense_decoder(nn::Builder& builder, const Config& config, const DenseFamily& family) {
-  return DenseDecoder(config, family).build(builder);
+  const Config completed = config.with_defaults({{"vocab_size", 32000},
+                                                 {"hidden_size", 4096},
+                                                 {"intermediate_size", 11008},
+                                                 {"num_hidden_layers", 32},
+                                                 {"num_attention_heads", 32},
+                                                 {"max_position_embeddings", 2048}});
+  return DenseDecoder(completed, family).build(builder);
 }
 
 }  // namespace ingot

@@ -14,7 +14,6 @@ struct DenseFamily {
 
   // For a decoder within a larger model.
   const char* scope = "";
-  bool always_tied = false;
   bool adds_embeddings = false;  // `forward` also takes [tokens, width], to add to the tokens' own
   bool takes_gains = false;      // and then the gain of each layer's second norm
 };

@@ -26,11 +26,10 @@ class Gemma3 {
     check_heads(config, heads_, kv_heads_, head_size_);
   }
 
-  Json build(nn::Builder& builder, bool tied) const {
+  Json build(nn::Builder& builder) const {
     const auto [graph, ids, positions, output_rows] = DecoderInputs(builder);
-    const Scope root(graph, Scope(graph).find("language_model.model.norm.weight") ? "language_model" : "");
-    const Scope model =
-        root[root.find("model.language_model.norm.weight") ? "model.language_model" : "model"];
+    const Scope root(graph);
+    const Scope model = root["model"];
     const Array local = angles(positions, true), global = angles(positions, false);
     Array x = scale(embedding(model["embed_tokens"], ids, vocabulary_, width_),
                     std::sqrt(static_cast<float>(width_)));
@@ -45,7 +44,7 @@ class Gemma3 {
       x = x + norm(layer["post_feedforward_layernorm"], fed);
     }
     x = norm(model["norm"], take_rows(x, output_rows));
-    graph.output("logits", output_head(root["lm_head"], model["embed_tokens"], x, vocabulary_, tied));
+    graph.output("logits", output_head(root["lm_head"], model["embed_tokens"], x, vocabulary_));
     return generation_task(context_);
   }
 
@@ -106,7 +105,7 @@ Json build_gemma3(nn::Builder& builder) {
   const Config& config = builder.checkpoint().config;
   builder.ignore_parts({"vision_tower.", "multi_modal_projector."});
   const Config text = config.has("text_config") ? config.section("text_config") : config;
-  return Gemma3(text).build(builder, config.flag("tie_word_embeddings", true));
+  return Gemma3(text).build(builder);
 }
 
 }  // namespace ingot

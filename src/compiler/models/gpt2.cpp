@@ -23,8 +23,11 @@ Array transposed_linear(const Scope& scope, Array x, int64_t features) {
 
 op::Activation read_activation(const Config& config) {
   const std::string name = config.text("activation_function", "gelu_new");
-  if (name == "gelu_new" || name == "gelu_pytorch_tanh") return op::Activation::kGeluTanh;
-  if (name != "gelu") config.reject("activation_function", "gelu_new, gelu_pytorch_tanh or gelu");
+  if (name == "gelu_new" || name == "gelu_pytorch_tanh" || name == "gelu_fast")
+    return op::Activation::kGeluTanh;
+  if (name == "relu") return op::Activation::kRelu;
+  if (name == "silu" || name == "swish") return op::Activation::kSilu;
+  if (name != "gelu") config.reject("activation_function", "a GELU, relu or silu");
   return op::Activation::kGelu;
 }
 
@@ -45,10 +48,23 @@ Array self_attention(const Config& config, const Scope& scope, Array x, int64_t 
   return transposed_linear(scope["c_proj"], attend(state, {.scale = scale}, q, k, v), width);
 }
 
+// transformers also takes the sizes under the names that other families give them, and those win.
+Config with_own_names(const Config& given) {
+  Config config = given.with_defaults(
+      {{"vocab_size", 50257}, {"n_embd", 768}, {"n_positions", 1024}, {"n_layer", 12}, {"n_head", 12}});
+  for (const auto& [common, own] : {std::pair{"hidden_size", "n_embd"},
+                                    {"max_position_embeddings", "n_positions"},
+                                    {"num_hidden_layers", "n_layer"},
+                                    {"num_attention_heads", "n_head"}}) {
+    if (given.has(common)) config.set(own, given[common]);
+  }
+  return config;
+}
+
 }  // namespace
 
 Json build_gpt2(nn::Builder& builder) {
-  const Config& config = builder.checkpoint().config;
+  const Config config = with_own_names(builder.checkpoint().config);
   config.require("add_cross_attention", false);
   config.require("is_causal", true);
   const int64_t vocabulary = config.size("vocab_size"), width = config.size("n_embd");
@@ -56,7 +72,7 @@ Json build_gpt2(nn::Builder& builder) {
   const auto epsilon = static_cast<float>(config.positive("layer_norm_epsilon", 1e-5));
 
   const auto [graph, ids, positions, output_rows] = DecoderInputs(builder);
-  const Scope model(graph, Scope(graph).find("wte.weight") ? "" : "transformer");
+  const Scope model(graph, "transformer");
   Array x = embedding(model["wte"], ids, vocabulary, width);
   x = x + embedding(model["wpe"], positions, context, width);
   for (int64_t index = 0; index < config.size("n_layer"); ++index) {
@@ -67,8 +83,7 @@ Json build_gpt2(nn::Builder& builder) {
     x = x + transposed_linear(layer["mlp.c_proj"], activate(inner, read_activation(config)), width);
   }
   x = layer_norm(model["ln_f"], take_rows(x, output_rows), epsilon);
-  const bool tied = config.flag("tie_word_embeddings", true);
-  graph.output("logits", output_head(Scope(graph, "lm_head"), model["wte"], x, vocabulary, tied));
+  graph.output("logits", output_head(Scope(graph, "lm_head"), model["wte"], x, vocabulary));
   return generation_task(context);
 }
 

@@ -7,6 +7,8 @@ namespace ingot {
 
 // Runs the definition that the checkpoint's model_type names, from the table in architectures.cpp.
 Json build_model(nn::Builder& builder);
+// Refuses what build_model() would before it looks for a definition's settings and tensors.
+void check_architecture(const Config& config);
 
 Json build_gemma3(nn::Builder& builder);
 Json build_gpt2(nn::Builder& builder);

@@ -18,9 +18,9 @@ class Qwen35 {
  public:
   explicit Qwen35(const Config& whole)
       : config_(whole.has("text_config") ? whole.section("text_config") : whole),
-        tied_(whole.flag("tie_word_embeddings", config_.flag("tie_word_embeddings"))),
         has_experts_(whole.text("model_type").find("moe") != std::string::npos) {
     config_.require("hidden_act", "silu");
+    config_.require("is_causal", true);
     config_.require("attn_output_gate", true);
     config_.require("norm_topk_prob", true);
     config_.require("mlp_only_layers", Json::Array{});
@@ -31,9 +31,8 @@ class Qwen35 {
     const RopeTable rope = read_rope(config_, head_size_, 0.25);
     const auto [graph, ids, positions, output_rows] = DecoderInputs(builder);
     const Scope root(graph);
-    const bool sees = root["model"]["language_model"].find("norm.weight") != nullptr;
-    const Scope model = sees ? root["model"]["language_model"] : root["model"];
-    builder.ignore_parts({"model.visual.", "mtp."});
+    const Scope model = root["model"];
+    builder.ignore_parts({"visual.", "mtp."});
 
     const Array angles = rotary(positions, rope.frequencies, rope.amplitude);
     Array x = embedding(model["embed_tokens"], ids, vocabulary_, width_);
@@ -50,8 +49,8 @@ class Qwen35 {
       x = x + linear(mixer[full ? "o_proj" : "out_proj"], mixed, width_, full && bias_);
       x = add_feed_forward(layer["mlp"], x, norm(layer["post_attention_layernorm"], x));
     }
-    graph.output("logits", output_head(root["lm_head"], model["embed_tokens"], norm(model["norm"], x),
-                                       vocabulary_, tied_));
+    graph.output("logits",
+                 output_head(root["lm_head"], model["embed_tokens"], norm(model["norm"], x), vocabulary_));
     return generation_task(rope.context_limit);
   }
 
@@ -128,7 +127,6 @@ class Qwen35 {
   }
 
   Config config_;
-  bool tied_;
   bool has_experts_;
   int64_t vocabulary_ = config_.size("vocab_size");
   int64_t layers_ = config_.size("num_hidden_layers");

@@ -8,6 +8,7 @@ namespace ingot {
 namespace {
 
 constexpr double kTurn = 2 * std::numbers::pi;
+constexpr std::string_view kTrainedContext = "original_max_position_embeddings";
 
 // Keeps the share `kept` of a frequency as it is, and slows the rest by `factor`.
 float blend(float frequency, double kept, double factor) {
@@ -23,7 +24,7 @@ double factor_of(const Config& scaling, std::optional<double> fallback = {}) {
 
 void scale_as_llama3(const Config& scaling, RopeTable& table) {
   const double factor = factor_of(scaling);
-  const double trained = scaling.positive("original_max_position_embeddings");
+  const double trained = scaling.positive(kTrainedContext, static_cast<double>(table.context_limit));
   const double low = scaling.positive("low_freq_factor");
   const double high = scaling.positive("high_freq_factor");
   if (high <= low) scaling.reject("high_freq_factor", "more than low_freq_factor");
@@ -35,7 +36,7 @@ void scale_as_llama3(const Config& scaling, RopeTable& table) {
 // "YaRN: Efficient Context Window Extension of Large Language Models", with the options of transformers.
 void scale_as_yarn(const Config& scaling, double theta, RopeTable& table) {
   const auto limit = static_cast<double>(table.context_limit);
-  const double trained = scaling.positive("original_max_position_embeddings", limit);
+  const double trained = scaling.positive(kTrainedContext, limit);
   const double factor = factor_of(scaling, limit / trained);
   const auto pairs = static_cast<double>(table.frequencies.size());
   const auto pair_that_turns = [&](double times) {
@@ -80,7 +81,10 @@ void divide_each(const Config& scaling, RopeTable& table) {
 
 RopeTable read_rope(const Config& config, int64_t head_size, std::optional<double> usual_part) {
   const Config parameters = config.section("rope_parameters");
-  const Config scaling = config.has("rope_scaling") ? config.section("rope_scaling") : parameters;
+  Config scaling = config.is_set("rope_scaling") ? config.section("rope_scaling") : parameters;
+  if (config.has(kTrainedContext)) scaling.set(kTrainedContext, config[kTrainedContext]);
+  // Dynamic scaling begins beyond max_position_embeddings, where no context reaches.
+  if (scaling.text("rope_type", scaling.text("type", "")) == "dynamic") scaling.set("rope_type", "default");
   constexpr std::string_view kPart = "partial_rotary_factor";
   double part = usual_part.value_or(1);
   for (const Config& each : {config, parameters, scaling}) {

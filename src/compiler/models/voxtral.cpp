@@ -137,6 +137,16 @@ void build_conditioning(nn::Builder& builder, const Config& text) {
 Json build_voxtral(nn::Builder& builder) {
   constexpr int64_t kWindowFrames = 3000;
   const Config& config = builder.checkpoint().config;
+  config.require("audio_token_id", int{kAudio});
+  // What transformers takes for the keys that are left out.
+  const Config text = config.section("text_config")
+                          .with_defaults({{"num_key_value_heads", 8},
+                                          {"head_dim", 128},
+                                          {"rms_norm_eps", 1e-5},
+                                          {"rope_theta", 1e8},
+                                          {"max_position_embeddings", 131072}});
+  const auto windows =
+      text["model_type"] == Json("mistral") ? DenseFamily::Windows::kEveryLayer : DenseFamily::Windows::kNone;
   const Config audio = config.section("audio_config");
   audio.require("activation_function", "gelu");
   audio.require("max_source_positions", kWindowFrames / 2);
@@ -152,8 +162,8 @@ Json build_voxtral(nn::Builder& builder) {
                                        kEncoderGroup);
   graph.output("embeddings", project(graph, frames, config));
 
-  Json task = build_dense_decoder(builder, config.section("text_config"),
-                                  {.scope = "language_model", .adds_embeddings = true});
+  Json task = build_dense_decoder(builder, text,
+                                  {.windows = windows, .scope = "language_model", .adds_embeddings = true});
   task.set("kind", name_of(TaskKind::kTranscribePrompted));
   task.set("chat_template", kChatTemplate);
   task.set("audio_token", int{kAudio});
@@ -177,7 +187,6 @@ Json build_voxtral_realtime(nn::Builder& builder) {
   Json task = build_dense_decoder(builder, text,
                                   {.windows = DenseFamily::Windows::kEveryLayer,
                                    .scope = "language_model",
-                                   .always_tied = true,
                                    .adds_embeddings = true,
                                    .takes_gains = true});
   task.set("kind", name_of(TaskKind::kTranscribeStream));

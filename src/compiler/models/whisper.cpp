@@ -44,9 +44,7 @@ class Whisper {
     const Array output_rows = graph.input("output_rows", {DType::kI32, {graph.symbol("outputs", context_)}});
     for (int64_t index = 0; index < layers_; ++index) x = block(decoder["layers"][index], x).result;
     x = layer_norm(decoder["layer_norm"], take_rows(x, output_rows));
-    const bool tied = config_.flag("tie_word_embeddings", true);
-    graph.output("logits",
-                 output_head(Scope(graph, "proj_out"), decoder["embed_tokens"], x, vocabulary_, tied));
+    graph.output("logits", output_head(Scope(graph, "proj_out"), decoder["embed_tokens"], x, vocabulary_));
   }
 
   // With the keys from `encode`, these queries tell where in the sound each token looks.
@@ -115,6 +113,7 @@ class Whisper {
 
 Json build_whisper(nn::Builder& builder) {
   const Whisper model(builder.checkpoint());
+  builder.ignore_parts({"k_proj.bias"});  // converters add it, and it moves all of a query's scores alike
   model.encode(builder.function("encode"));
   model.forward(builder.function("forward"));
   model.align(builder.function("align"));

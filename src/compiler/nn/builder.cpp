@@ -1,9 +1,37 @@
 #include "compiler/nn/builder.h"
 
-#include "base/notice.h"
+#include <algorithm>
+
+#include "compiler/readers/tensor_names.h"
 #include "ir/printer.h"
 
 namespace ingot::nn {
+namespace {
+
+// Buffers that follow from the configuration, what training keeps for itself, and heads beside the one that
+// predicts tokens.
+bool is_harmless(std::string_view name) {
+  const auto ends = [&](std::string_view ending) { return name.ends_with(ending); };
+  return std::ranges::any_of(std::array{"inv_freq", "rotary_emb.cos_cached", "rotary_emb.sin_cached",
+                                        "position_ids", "num_batches_tracked", "_extra_state"},
+                             ends) ||
+         name.starts_with("v_head.") || name.starts_with("multiple_choice_head.");
+}
+
+// One of each kind first, so that a short list tells of them all.
+std::vector<std::string> by_kind(const std::vector<std::string>& names) {
+  std::set<std::string> kinds;
+  std::vector<std::string> firsts, others;
+  for (const std::string& name : names) {
+    std::string kind = name;
+    std::erase_if(kind, [](char c) { return c >= '0' && c <= '9'; });
+    (kinds.insert(kind).second ? firsts : others).push_back(str("{:.200}", name));
+  }
+  firsts.insert(firsts.end(), others.begin(), others.end());
+  return firsts;
+}
+
+}  // namespace
 
 int64_t Array::width() const { return graph->function().values[id].type.shape.back().offset; }
 
@@ -32,11 +60,17 @@ void Builder::ignore_parts(std::initializer_list<std::string_view> parts) {
 Draft Builder::finish() {
   std::vector<std::string> unused;
   for (const auto& [name, source] : checkpoint_.tensors) {
-    if (!weights_.contains(name) && !ignored_.contains(name)) unused.push_back(name);
+    if (!weights_.contains(name) && !ignored_.contains(name) && !is_harmless(name)) unused.push_back(name);
   }
   if (!unused.empty()) {
-    notice("The model that {} describes does not use {} of the checkpoint's tensors, such as {}",
-           checkpoint_.config.origin(), unused.size(), unused[0]);
+    constexpr size_t kMostListed = 16;
+    const bool has_lora = std::ranges::any_of(
+        unused, [](const std::string& name) { return name.find(".lora_") != std::string::npos; });
+    refuse("{}: the model that {} describes does not use {}, and would give other results without them. {}",
+           checkpoint_.path.string(), checkpoint_.config.origin(), some_of(by_kind(unused), kMostListed),
+           has_lora ? "Save the adapter with peft's save_pretrained() and use it on its own base, or merge "
+                      "it with merge_and_unload()"
+                    : "Check its model_type and sizes, or remove them if they served only for training");
   }
   for (const auto& graph : graphs_) draft_.module.functions.push_back(graph->function());
   return std::move(draft_);

@@ -35,7 +35,8 @@ class Builder {
   // Likewise every tensor whose name holds one of these, such as those of a vision tower.
   void ignore_parts(std::initializer_list<std::string_view> parts);
 
-  // Posts a notice if the checkpoint has tensors that the model neither used nor ignored.
+  // Refuses a checkpoint with tensors that the model neither used nor ignored, unless they are known to be
+  // harmless.
   Draft finish();
 
  private:

@@ -80,7 +80,6 @@ Array normed_conv1d(const Scope& scope, const Scope& norm, Array x, int64_t size
     shifts[c] += (own[c] - mean[c]) * factors[c];
   }
   Graph& graph = scope.graph();
-  graph.builder().ignore(norm.name("num_batches_tracked"));
   const Array y = graph.apply(op::Depthwise{.size_time = static_cast<int>(size)},
                               {reshape(x, {1, channels}), taps_first(scope, {channels, 1, size}, factors),
                                graph.constant(scope.name("bias"), std::move(shifts))});

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/notice.h"
+#include "compiler/readers/tensor_names.h"
 
 namespace ingot::nn {
 
@@ -24,8 +25,10 @@ Array embedding(const Scope& scope, Array ids, int64_t vocabulary, int64_t width
 }
 
 Array linear(const Scope& scope, Array x, int64_t features, bool bias) {
-  return scope.graph().apply(op::Linear{}, {x, scope.matrix("weight", features, x.width()),
-                                            bias ? scope.tensor("bias", {features}) : Array{}});
+  const Array matrix = scope.matrix("weight", features, x.width());
+  if (!bias && !scope.find(kAdapterBias)) return scope.graph().apply(op::Linear{}, {x, matrix});
+  return scope.graph().apply(op::Linear{},
+                             {x, matrix, scope.tensor(bias ? "bias" : kAdapterBias, {features})});
 }
 
 Array conv1d(const Scope& scope, Array x, int64_t channels, op::Unfold windows) {
@@ -99,8 +102,9 @@ void remember(const State& state, Array k, Array v) {
   k.graph->apply(op::Remember{}, {k, v}, k.graph->builder().state(state));
 }
 
-Array output_head(const Scope& head, const Scope& embedding, Array x, int64_t vocabulary, bool tied) {
+Array output_head(const Scope& head, const Scope& embedding, Array x, int64_t vocabulary) {
   Builder& builder = head.graph().builder();
+  bool tied = TokenMatrices::of(builder.checkpoint().config).tied;
   const Source own = head.find("weight");
   if (!tied && !own) {
     refuse(

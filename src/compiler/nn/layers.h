@@ -41,6 +41,6 @@ Array attend(const State& state, op::Attention options, Array q, Array k = {}, A
 void remember(const State& state, Array k, Array v);
 
 // Logits from `head`, or from the embedding's matrix if the configuration ties the two.
-Array output_head(const Scope& head, const Scope& embedding, Array x, int64_t vocabulary, bool tied);
+Array output_head(const Scope& head, const Scope& embedding, Array x, int64_t vocabulary);
 
 }  // namespace ingot::nn

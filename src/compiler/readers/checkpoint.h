@@ -1,6 +1,7 @@
 // Every reader presents its checkpoint as transformers would: the same tensor names, row order and settings.
 #pragma once
 
+#include "compiler/readers/checkpoint_files.h"
 #include "compiler/readers/stored_tensor.h"
 #include "compiler/readers/text_settings.h"
 
@@ -13,14 +14,13 @@ struct Checkpoint {
   TextSettings text;
 };
 
-// `path` is a folder, or a weight file or index of any layout in docs/checkpoints.md. Unless they are empty,
-// `tokenizer` (a file or its folder) and `params` (a params.json) replace the checkpoint's own.
-Checkpoint open_checkpoint(const Path& path, const Path& tokenizer = {}, const Path& params = {});
+// The name of a bias that an adapter gives to a linear layer which has none.
+inline constexpr const char* kAdapterBias = "adapter_bias";
 
-// The files that open_checkpoint() might read, found without reading them.
-std::vector<Path> checkpoint_files(const Path& path, const Path& tokenizer = {}, const Path& params = {});
+// `path` is a folder, or a weight file or index of any layout in docs/checkpoints.md.
+Checkpoint open_checkpoint(const Path& path, const CheckpointOptions& options = {});
 
 // The tokenizer alone: `path` is a tokenizer file, a folder with one, or a checkpoint of any architecture.
-Tokenizer open_tokenizer(const Path& path);
+Tokenizer open_tokenizer(const Path& path, const CheckpointOptions& options = {});
 
 }  // namespace ingot

@@ -22,6 +22,21 @@ bool Config::mentions(std::string_view key) const {
   return std::ranges::any_of(members(), [&](const auto& member) { return member.first == key; });
 }
 
+bool Config::is_set(std::string_view key) const {
+  const Json& value = values_[key];
+  if (value.is_number()) return value.as_number(key) != 0;
+  return has(key) && value != Json(false) && value != Json("") && value != Json(Json::Array{}) &&
+         value != Json(Json::Object{});
+}
+
+Config Config::with_defaults(const Json::Object& defaults) const {
+  Config completed = *this;
+  for (const auto& [key, value] : defaults) {
+    if (!mentions(key)) completed.set(key, value);
+  }
+  return completed;
+}
+
 int64_t Config::size(std::string_view key, std::optional<int64_t> fallback) const {
   const int64_t value = integer(key, fallback);
   if (value < 1 || value > INT32_MAX) reject(key, "a positive size");

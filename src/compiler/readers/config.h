@@ -21,6 +21,12 @@ class Config {
   bool has(std::string_view key) const { return !values_[key].is_null(); }
   // Whether the key is there at all, even as null.
   bool mentions(std::string_view key) const;
+  // Whether its value is any other than null, false, 0 or an empty one.
+  bool is_set(std::string_view key) const;
+
+  void set(std::string_view key, Json value) { values_.set(key, std::move(value)); }
+  // With these values for the keys that it does not mention.
+  Config with_defaults(const Json::Object& defaults) const;
 
   // Without a fallback the key is required.
   int64_t size(std::string_view key, std::optional<int64_t> fallback = {}) const;  // a positive integer

@@ -1,4 +1,6 @@
 // Gives a GGUF model the names, the row order and the settings that transformers uses.
+#include <algorithm>
+
 #include "base/error.h"
 #include "compiler/readers/gguf.h"
 
@@ -36,19 +38,85 @@ std::string translate_name(std::string_view name) {
   return layer + std::string(name);
 }
 
-// The entries of one architecture, without its prefix.
-Config settings_of(const Config& metadata, const std::string& architecture) {
+// The entries of one group, such as an architecture, without its prefix.
+Config settings_of(const Config& metadata, const std::string& group) {
   Json::Object settings;
   for (const auto& [key, value] : metadata.members()) {
-    if (key.starts_with(architecture + "."))
-      settings.emplace_back(key.substr(architecture.size() + 1), value);
+    if (key.starts_with(group + ".")) settings.emplace_back(key.substr(group.size() + 1), value);
   }
-  return {std::move(settings), metadata.origin(), architecture + "."};
+  return {std::move(settings), metadata.origin(), group + "."};
+}
+
+// Those that are followed or checked below, then those that only describe.
+constexpr std::string_view kKnownKeys[] = {"vocab_size",
+                                           "context_length",
+                                           "embedding_length",
+                                           "feed_forward_length",
+                                           "block_count",
+                                           "expert_count",
+                                           "attention.head_count",
+                                           "attention.head_count_kv",
+                                           "attention.key_length",
+                                           "attention.value_length",
+                                           "attention.layer_norm_rms_epsilon",
+                                           "attention.causal",
+                                           "attention.sliding_window",
+                                           "rope.dimension_count",
+                                           "rope.freq_base",
+                                           "rope.scaling.type",
+                                           "rope.scaling.factor",
+                                           "rope.scaling.original_context_length",
+                                           "rope.scaling.yarn_beta_fast",
+                                           "rope.scaling.yarn_beta_slow",
+                                           "rope.scaling.finetuned",
+                                           "tensor_data_layout",
+                                           "attention.layer_norm_epsilon"};
+// A factor of 1 changes nothing.
+constexpr std::string_view kFactors[] = {"rope.scale_linear",
+                                         "rope.scaling.attn_factor",
+                                         "rope.scaling.yarn_attn_factor",
+                                         "rope.scaling.yarn_ext_factor",
+                                         "logit_scale",
+                                         "embedding_scale",
+                                         "residual_scale"};
+
+[[noreturn]] void refuse_key(const Config& settings, std::string_view key) {
+  refuse(
+      "{} is {:.60}, and Ingot would give other results by ignoring it. Export the original checkpoint with "
+      "--quant instead",
+      settings.name(key), settings[key].dump());
+}
+
+void refuse_unknown_keys(const Config& settings) {
+  for (const auto& [key, value] : settings.members()) {
+    if (std::ranges::count(kKnownKeys, key) > 0) continue;
+    if (std::ranges::count(kFactors, key) > 0 ? settings.number(key) != 1 : settings.is_set(key))
+      refuse_key(settings, key);
+  }
+}
+
+// The generation_config.json that general.sampling amounts to.
+Config translate_sampling(const Config& sampling) {
+  constexpr int64_t kUsualWindow = 64;
+  for (const char* key : {"mirostat", "xtc_probability", "sequence"}) {
+    if (sampling.is_set(key)) refuse_key(sampling, key);
+  }
+  Json generation = Json::Object{{"top_k", 0}};
+  for (const auto& [theirs, ours] :
+       {std::pair{"temp", "temperature"}, {"top_k", "top_k"}, {"top_p", "top_p"}, {"min_p", "min_p"}}) {
+    if (!sampling.has(theirs)) continue;
+    generation.set("do_sample", true);
+    generation.set(ours, sampling[theirs]);
+  }
+  if (const int64_t window = sampling.integer("penalty_last_n", kUsualWindow);
+      window != 0 && sampling.has("penalty_repeat")) {
+    generation.set("repetition_penalty", sampling["penalty_repeat"]);
+    if (window > 0) generation.set("repetition_window", window);
+  }
+  return {generation, sampling.origin()};
 }
 
 Json translate_rope(const Config& settings, const Tensors& tensors) {
-  settings.require("rope.scaling.attn_factor", 1);
-  settings.require("rope.scale_linear", 1);
   Json rope = Json::Object{{"rope_theta", settings.positive("rope.freq_base", 10000)}};
   const std::string type = settings.text("rope.scaling.type", "linear");
   if (type != "none" && settings.number("rope.scaling.factor", 0) != 0) {
@@ -68,6 +136,7 @@ Json translate_rope(const Config& settings, const Tensors& tensors) {
 }
 
 Json translate_config(const std::string& architecture, const Config& settings, const Tensors& tensors) {
+  refuse_unknown_keys(settings);
   const int64_t width = settings.size("embedding_length");
   const int64_t heads = settings.size("attention.head_count");
   const int64_t head_size = settings.size("attention.key_length", width / heads);
@@ -106,6 +175,7 @@ Checkpoint open_gguf(const Path& path) {
     refuse("{}: is one part of a split GGUF file. Join the parts with `llama-gguf-split --merge`",
            path.string());
   }
+  file.metadata.require("general.type", "model");
   const std::string architecture = file.metadata.text("general.architecture");
   if (architecture != "llama" && architecture != "qwen2" && architecture != "qwen3") {
     file.metadata.reject("general.architecture", "llama, qwen2 or qwen3");
@@ -113,6 +183,7 @@ Checkpoint open_gguf(const Path& path) {
   const Json config = translate_config(architecture, settings_of(file.metadata, architecture), file.tensors);
   Checkpoint checkpoint{
       .path = path, .config = Config(config, path.string()), .text = read_gguf_text(file.metadata)};
+  checkpoint.text.generation = translate_sampling(settings_of(file.metadata, "general.sampling"));
 
   file.tensors.erase("rope_freqs.weight");
   const int64_t head_size = checkpoint.config.size("head_dim");

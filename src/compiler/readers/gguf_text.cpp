@@ -95,8 +95,9 @@ TokenizerSpec read_scored_pieces(const Config& metadata) {
 }  // namespace
 
 TextSettings read_gguf_text(const Config& metadata) {
-  TextSettings settings{.chat_template = metadata.text("tokenizer.chat_template", "")};
-  for (const char* stop : {"eos", "eot", "eom"})
+  TextSettings settings{.templates = {metadata.text("tokenizer.chat_template", ""),
+                                      metadata.text("tokenizer.chat_template.tool_use", "")}};
+  for (const char* stop : {"eos", "eot", "eom", "fim_pad", "fim_rep", "fim_sep"})
     add_stop_tokens(metadata, str("tokenizer.ggml.{}_token_id", stop), settings);
 
   const std::string model = metadata.text("tokenizer.ggml.model", "no_vocab");
@@ -114,14 +115,19 @@ TextSettings read_gguf_text(const Config& metadata) {
             : str("The checkpoint's tokenizer ({}, {}) is of an unknown kind", model, rules);
     return settings;
   }
+  for (const auto& [theirs, ours] : {std::pair{"bos", "bos"},
+                                     {"eos", "eos"},
+                                     {"unknown", "unk"},
+                                     {"seperator", "sep"},
+                                     {"padding", "pad"},
+                                     {"mask", "mask"}}) {
+    const int64_t id = metadata.integer(str("tokenizer.ggml.{}_token_id", theirs), -1);
+    if (id >= 0 && id < std::ssize(spec.vocabulary))
+      settings.named_tokens[str("{}_token", ours)] = spec.vocabulary[id];
+  }
+  if (metadata.flag("tokenizer.ggml.add_eos_token") && settings.named_tokens.contains("eos_token"))
+    spec.rules.suffix = {static_cast<Token>(metadata.integer("tokenizer.ggml.eos_token_id"))};
   settings.tokenizer = Tokenizer::build(spec, metadata.origin());
-
-  const auto spelling = [&](std::string_view key) {
-    const int64_t id = metadata.integer(key, -1);
-    return id >= 0 && id < std::ssize(spec.vocabulary) ? spec.vocabulary[id] : "";
-  };
-  settings.bos_token = spelling("tokenizer.ggml.bos_token_id");
-  settings.eos_token = spelling("tokenizer.ggml.eos_token_id");
   settings.add_bos =
       metadata.flag("tokenizer.ggml.add_bos_token", is_sentencepiece || spec.rules.model.ignore_merges);
   add_usual_stop_tokens(settings);

@@ -152,7 +152,9 @@ Checkpoint open_nemo(const Path& path) {
   Checkpoint checkpoint{
       path, as_transformers(read_yaml(member("model_config.yaml"), origin + ": model_config.yaml"))};
   for (const auto& [name, source] : read_state_dict(file, member("model_weights.ckpt"))) {
-    if (!name.starts_with("preprocessor.")) checkpoint.tensors[transformers_name(name)] = source;
+    // A hybrid model's CTC head is a second way to decode, which the transducer does not depend on.
+    if (!name.starts_with("preprocessor.") && !name.starts_with("ctc_decoder."))
+      checkpoint.tensors[transformers_name(name)] = source;
   }
   checkpoint.text.tokenizer =
       Tokenizer::build(to_spec(read_sentencepiece(member("tokenizer.model"), origin)), origin);

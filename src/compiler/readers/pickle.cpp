@@ -228,22 +228,20 @@ TensorRecord locate(const Object& tensor, std::string name, const Members& stora
 const Object* nested_weights(const Object& dict) {
   for (size_t i = 0; dict.kind == Object::kDict && i < dict.items.size(); i += 2) {
     const std::string_view key = dict.items[i]->text;
-    if ((key == "model" || key == "state_dict") && dict.items[i + 1]->kind == Object::kDict)
+    if ((key == "model" || key == "state_dict" || key == "model_state_dict" || key == "module") &&
+        dict.items[i + 1]->kind == Object::kDict)
       return dict.items[i + 1];
   }
   return nullptr;
 }
 
 Records records_of(const Object& saved, const Members& storages, const SharedFile& file) {
-  constexpr std::string_view kCompiledPrefix = "_orig_mod.";  // what torch.compile puts before every name
   const Object* nested = nested_weights(saved);
   const Object& dict = nested != nullptr ? *nested : saved;
   Records records;
   for (size_t i = 0; dict.kind == Object::kDict && i < dict.items.size(); i += 2) {
     if (dict.items[i + 1]->kind != Object::kTensor) continue;
-    std::string name(dict.items[i]->text);
-    if (name.starts_with(kCompiledPrefix)) name.erase(0, kCompiledPrefix.size());
-    records.push_back(locate(*dict.items[i + 1], name, storages, *file));
+    records.push_back(locate(*dict.items[i + 1], std::string(dict.items[i]->text), storages, *file));
   }
   return records;
 }

@@ -171,6 +171,7 @@ Source with_halves_apart(Source source, int64_t head_size) {
 
 bool have_equal_values(const TensorSource& a, const TensorSource& b) {
   constexpr int64_t kRowsBetweenReleases = 4096;
+  if (&a == &b) return true;
   if (a.shape() != b.shape()) return false;
   std::vector<float> of_a(a.columns());
   std::vector<float> of_b(b.columns());

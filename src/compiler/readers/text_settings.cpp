@@ -3,108 +3,84 @@
 #include <algorithm>
 
 #include "base/notice.h"
-#include "base/strings.h"
+#include "compiler/readers/generation_config.h"
 
 namespace ingot {
 namespace {
 
 using std::filesystem::exists;
 
-// A special token is its spelling, or an object that holds it.
-std::string special_token(const Config& config, std::string_view key) {
-  return config[key].is_object() ? config.section(key).text("content") : config.text(key, "");
+// A template is its text, or one of several with names, in a list or an object.
+ChatTemplates templates_in(const Config& config) {
+  constexpr std::string_view kKey = "chat_template";
+  if (!config[kKey].is_array() && !config[kKey].is_object()) return {config.text(kKey, "")};
+  Json named = config[kKey].is_object() ? config[kKey] : Json::Object{};
+  for (const Json& entry : config[kKey].is_array() ? config.list(kKey) : Json::Array()) {
+    const std::string& name = entry["name"].as_string(config.name("a name in chat_template"));
+    if (name == "default" || name == "tool_use") named.set(name, entry["template"]);
+  }
+  const Config by_name(named, config.name(kKey));
+  return {by_name.text("default", ""), by_name.text("tool_use", "")};
 }
 
-// A template is its text, or a list of named ones.
-std::string default_template(const Config& config) {
-  if (!config["chat_template"].is_array()) return config.text("chat_template", "");
-  for (const Json& entry : config.list("chat_template")) {
-    if (entry["name"] == Json("default")) return entry["template"].as_string(config.name("chat_template"));
-  }
-  return "";
+std::string read_template(const Path& file) {
+  if (!exists(file)) return "";
+  std::string source = read_text_file(file);
+  if (source.empty()) refuse("{}: is empty. Download it again, or delete it", file.string());
+  return source;
 }
 
-std::string read_template(const Path& folder, const Config& tokenizer_config) {
-  if (const Path file = folder / "chat_template.jinja"; exists(file)) {
-    std::string source = read_text_file(file);
-    if (source.empty()) refuse("{}: is empty. Download it again, or delete it", file.string());
-    return source;
-  }
-  const std::string text = default_template(tokenizer_config);
-  return text.empty() ? default_template(Config::read_optional(folder / "chat_template.json")) : text;
+ChatTemplates read_templates(const Path& folder, const Config& tokenizer_config) {
+  const Path more = folder / "additional_chat_templates";
+  ChatTemplates templates{read_template(more / "default.jinja"), read_template(more / "tool_use.jinja")};
+  if (templates.usual.empty()) templates.usual = read_template(folder / "chat_template.jinja");
+  if (templates.empty()) templates = templates_in(tokenizer_config);
+  return templates.empty() ? templates_in(Config::read_optional(folder / "chat_template.json")) : templates;
 }
 
-// Reads what the files around a tokenizer say, where `settings` has nothing yet.
-void fill_from_folder(const Path& folder, TextSettings& settings) {
-  const Config config = Config::read_optional(folder / "tokenizer_config.json");
-  for (const Config& each : {config, Config::read_optional(folder / "special_tokens_map.json")}) {
-    if (settings.bos_token.empty()) settings.bos_token = special_token(each, "bos_token");
-    if (settings.eos_token.empty()) settings.eos_token = special_token(each, "eos_token");
-  }
-  settings.add_bos = config.flag("add_bos_token", settings.add_bos);
-  if (settings.chat_template.empty()) settings.chat_template = read_template(folder, config);
+// Takes what the files around a tokenizer say, where `settings` has nothing yet.
+void fill_from_folder(const Path& folder, const TokenizerConfig& config, TextSettings& settings) {
+  settings.named_tokens.merge(config.named_tokens());
+  settings.add_bos = config.keys().flag("add_bos_token", settings.add_bos);
+  if (settings.templates.empty()) settings.templates = read_templates(folder, config.keys());
 }
 
-void add_token(const Config& listed_in, std::optional<int64_t> id, AddedToken token, TokenizerRules& rules) {
-  if (!id || *id < 0 || *id >= TokenizerSpec::kMaxTokens)
-    refuse("{}: the id of the token '{:.60}' is not valid. Download it again", listed_in.origin(),
-           token.content);
-  token.id = static_cast<Token>(*id);
-  std::erase_if(rules.added_tokens, [&](const AddedToken& other) { return other.id == token.id; });
-  rules.added_tokens.push_back(std::move(token));
-}
-
-// What transformers adds to a SentencePiece model, from the files beside it.
-void extend_sentencepiece(const Path& folder, TokenizerRules& rules) {
-  const Config added = Config::read_optional(folder / "added_tokens.json");
-  for (const auto& [content, id] : added.members())
-    add_token(added, id.as_int(added.name(content)), {.content = content}, rules);
-
-  const Config config = Config::read_optional(folder / "tokenizer_config.json");
-  const Config described = config.section("added_tokens_decoder");
-  for (const auto& member : described.members()) {
-    const Config token(member.second, described.name(member.first));
-    add_token(config, parse_integer(member.first),
-              {.content = token.text("content"),
-               .special = token.flag("special"),
-               .single_word = token.flag("single_word"),
-               .lstrip = token.flag("lstrip"),
-               .rstrip = token.flag("rstrip")},
-              rules);
+// Without a tokenizer.json, whose post-processor would say so.
+void end_prompts_as_told(const TokenizerConfig& config, const std::string& eos, TokenizerSpec& spec) {
+  if (!config.keys().flag("add_eos_token")) return;
+  for (const AddedToken& token : spec.rules.added_tokens) {
+    if (token.content == eos && !eos.empty()) spec.rules.suffix = {token.id};
   }
-  // The library puts a space before each stretch between added tokens. Newer models want one at the start
-  // only.
-  SpaceRules& spaces = rules.normalizer[0].spaces;
-  spaces.prefix = spaces.prefix && config.flag("add_prefix_space", true);
-  if (!spaces.prefix || config.flag("legacy", true)) return;
-  spaces.prefix = false;
-  rules.pre_tokenizer = {
-      {.kind = PreTokenizerStep::Kind::kPrefixFirst, .content = std::string(SpaceRules::kMark)}};
-}
-
-// As in transformers, the draw is greedy unless the file asks for sampling.
-Json read_sampling(const Config& generation) {
-  Json sampling = Json::Object{};
-  if (generation.flag("do_sample")) {
-    sampling.set("temperature", generation.number("temperature", 1));
-    sampling.set("top_k", std::max<int64_t>(generation.integer("top_k", 50), 0));
-  }
-  for (const char* key : {"top_p", "min_p", "repetition_penalty"}) {
-    if (generation.has(key)) sampling.set(key, generation.number(key));
-  }
-  return sampling;
 }
 
 }  // namespace
 
+std::string TextSettings::spelling(const std::string& name) const {
+  return named_tokens.contains(name) ? named_tokens.at(name) : "";
+}
+
+std::optional<Token> TextSettings::id(const std::string& name) const {
+  return tokenizer && named_tokens.contains(name) ? tokenizer->find(named_tokens.at(name)) : std::nullopt;
+}
+
 TextSettings read_text_settings(const Path& folder, const Config& config) {
-  const Config generation = Config::read_optional(folder / "generation_config.json");
-  TextSettings settings{.sampling = read_sampling(generation)};
-  add_stop_tokens(config, "eos_token_id", settings);
-  add_stop_tokens(generation, "eos_token_id", settings);
-  fill_from_folder(folder, settings);
-  settings.no_tokenizer_reason = "The checkpoint has no tokenizer.json or tokenizer.model";
+  TextSettings settings{.no_tokenizer_reason = std::string(kNoTokenizer),
+                        .generation = find_generation_config(folder, config)};
+  for (const Config& each : {config, config.section("text_config"), settings.generation})
+    add_stop_tokens(each, "eos_token_id", settings);
+  fill_from_folder(folder, TokenizerConfig(folder), settings);
   return settings;
+}
+
+void prefer_text_settings(const Path& folder, TextSettings& settings) {
+  if (const Path file = folder / "generation_config.json"; exists(file)) {
+    settings.generation = Config::read(file);
+    add_stop_tokens(settings.generation, "eos_token_id", settings);
+  }
+  const TokenizerConfig config(folder);
+  if (NamedTokens tokens = config.named_tokens(); !tokens.empty()) settings.named_tokens = std::move(tokens);
+  if (ChatTemplates own = read_templates(folder, config.keys()); !own.empty())
+    settings.templates = std::move(own);
 }
 
 Path tokenizer_in(const Path& path) {
@@ -114,32 +90,45 @@ Path tokenizer_in(const Path& path) {
   return path / (name == std::end(kTokenizerFiles) ? kTokenizerFiles[0] : *name);
 }
 
-void use_tokenizer(const Path& file, TextSettings& settings, ChatFormat chat_format) {
-  TokenizerFile found = read_tokenizer_file(file);
-  if (found.kind == TokenizerFile::Kind::kSentencePiece) {
-    settings.add_bos = true;
-    extend_sentencepiece(file.parent_path(), found.spec.rules);
-  }
-  fill_from_folder(file.parent_path(), settings);
-  if (settings.chat_template.empty()) {
-    settings.chat_template = chat_template_for(chat_format, found);
-    if (!settings.chat_template.empty())
+void use_tokenizer(const Path& file, TextSettings& settings, int64_t vocabulary) {
+  using enum TokenizerFile::Kind;
+  const TokenizerConfig config(file.parent_path());
+  TokenizerFile found = config.read_tokenizer(file);
+  check_tiktoken_size(found, file, vocabulary);
+  if (found.kind == kSentencePiece) settings.add_bos = true;
+  fill_from_folder(file.parent_path(), config, settings);
+  if (found.kind != kJson) end_prompts_as_told(config, settings.spelling("eos_token"), found.spec);
+  if (settings.templates.empty()) {
+    settings.templates = {chat_template_for(settings.chat_format, found)};
+    if (!settings.templates.empty())
       notice("Using the publisher's chat format. If this is a base model, run it with --raw");
   }
   // A model that hears brings a template of its own.
   const bool hears = std::ranges::count(found.spec.vocabulary, "[BEGIN_AUDIO]") > 0;
-  if (!settings.chat_template.empty() || hears) found.spec.find_special_tokens_in_text();
-  const Tokenizer& tokenizer = settings.tokenizer.emplace(Tokenizer::build(found.spec, file.string()));
+  if (!settings.templates.empty() || hears) found.spec.find_special_tokens_in_text();
+  settings.tokenizer = Tokenizer::build(found.spec, file.string());
 
-  if (!found.bos_token.empty() && !tokenizer.find(settings.bos_token)) settings.bos_token = found.bos_token;
-  if (!found.eos_token.empty() && !tokenizer.find(settings.eos_token)) settings.eos_token = found.eos_token;
-  if (found.kind == TokenizerFile::Kind::kTiktoken || chat_format != ChatFormat::kNone)
-    add_usual_stop_tokens(settings);
+  for (const auto& [name, own] : {std::pair{"bos_token", found.bos_token}, {"eos_token", found.eos_token}}) {
+    if (!own.empty() && !settings.id(name)) settings.named_tokens[name] = own;
+  }
+  if (found.kind == kTiktoken || settings.chat_format != ChatFormat::kNone) add_usual_stop_tokens(settings);
+}
+
+void check_tiktoken_size(const TokenizerFile& tokenizer, const Path& file, int64_t vocabulary) {
+  constexpr int64_t kLlama3Tokens = 128000;
+  const int64_t ordinary = std::ssize(tokenizer.spec.vocabulary);
+  if (tokenizer.kind != TokenizerFile::Kind::kTiktoken || ordinary == kLlama3Tokens ||
+      ordinary + std::ssize(tokenizer.spec.rules.added_tokens) == vocabulary)
+    return;
+  refuse(
+      "{}: expected the {} ordinary tokens of Llama 3, found {}. Download it again if it is Llama 3's, and "
+      "otherwise use the model's tokenizer.json",
+      file.string(), kLlama3Tokens, ordinary);
 }
 
 void add_usual_stop_tokens(TextSettings& settings) {
-  for (const char* spelling :
-       {"<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|im_end|>", "<|endoftext|>"}) {
+  for (const char* spelling : {"<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|im_end|>", "<|endoftext|>",
+                               "<|end|>", "<end_of_turn>"}) {
     if (const auto id = settings.tokenizer.value().find(spelling)) settings.stop_tokens.insert(*id);
   }
 }

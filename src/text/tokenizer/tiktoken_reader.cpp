@@ -4,7 +4,7 @@
 #include <span>
 #include <unordered_set>
 
-#include "base/notice.h"
+#include "base/error.h"
 #include "base/strings.h"
 #include "text/tokenizer/base64.h"
 #include "text/tokenizer/byte_level.h"
@@ -14,7 +14,6 @@
 namespace ingot {
 namespace {
 
-constexpr size_t kLlama3Tokens = 128000;
 constexpr size_t kLlama3SpecialTokens = 256;
 // The nameless ones, and all that follow, are reserved.
 constexpr std::string_view kLlama3SpecialNames[] = {
@@ -62,10 +61,6 @@ TokenizerSpec read_tiktoken(std::string_view text) {
   TokenizerSpec spec;
   add_ranked_tokens(read_ranks(text), kLlama3Pattern, spec);
   const size_t ordinary = spec.vocabulary.size();
-  if (ordinary != kLlama3Tokens) {
-    notice("Using Llama 3's pattern and special tokens, although this tiktoken file has {} tokens and not {}",
-           ordinary, kLlama3Tokens);
-  }
   int reserved = 0;
   for (size_t index = 0; index < kLlama3SpecialTokens; ++index) {
     const std::string_view name = index < std::size(kLlama3SpecialNames) ? kLlama3SpecialNames[index] : "";

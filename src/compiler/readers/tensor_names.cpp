@@ -1,0 +1,92 @@
+#include "compiler/readers/tensor_names.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/strings.h"
+
+namespace ingot {
+namespace {
+
+bool is_among(std::string_view part, std::initializer_list<std::string_view> parts) {
+  return std::ranges::find(parts, part) != parts.end();
+}
+
+std::string_view first_part(std::string_view name) { return name.substr(0, name.find('.')); }
+
+std::string_view model_type(const Config& config) {
+  return config["model_type"].is_string() ? config["model_type"].as_string("model_type") : std::string_view();
+}
+
+Tensors renamed_all(const Tensors& tensors, const Path& origin, const auto& rename) {
+  Tensors result;
+  for (const auto& [name, source] : tensors) {
+    const auto [entry, is_new] = result.try_emplace(rename(name), source);
+    if (is_new || have_equal_values(*entry->second, *source)) continue;
+    refuse("{}: holds two different tensors for {:.200}, one of them as {:.200}. Save one model in it",
+           origin.string(), entry->first, name);
+  }
+  return result;
+}
+
+}  // namespace
+
+std::string unwrapped(std::string_view name) {
+  constexpr std::string_view kPeftPrefix = "base_model.model.";
+  std::vector<std::string> kept;
+  for (const std::string_view part : split(name, '.')) {
+    if (!is_among(part, {"_orig_mod", "module", "_module", "_forward_module", "_fsdp_wrapped_module",
+                         "_checkpoint_wrapped_module", "pretrained_model", "base_layer"}))
+      kept.emplace_back(part);
+  }
+  const std::string joined = join(kept, ".");
+  std::string_view rest = joined;
+  while (rest.starts_with(kPeftPrefix)) rest.remove_prefix(kPeftPrefix.size());
+  return std::string(rest);
+}
+
+Tensors unwrapped(const Tensors& tensors, const Path& origin) {
+  return renamed_all(tensors, origin, [](const std::string& name) { return unwrapped(name); });
+}
+
+std::string usual_name(std::string_view name, const Config& config) {
+  std::string_view bare = name;
+  while (bare != first_part(bare) && is_among(first_part(bare), {"model", "transformer", "language_model"}))
+    bare.remove_prefix(first_part(bare).size() + 1);
+
+  const std::string_view part = first_part(bare), type = model_type(config);
+  const std::string_view decoder = type.starts_with("voxtral") ? "language_model." : "";
+  if (is_among(part, {"embed_tokens", "layers", "norm"})) return str("{}model.{}", decoder, bare);
+  if (part == "lm_head") return str("{}{}", decoder, bare);
+  if (is_among(part, {"wte", "wpe", "h", "ln_f"})) return str("transformer.{}", bare);
+  if (is_among(part, {"encoder", "decoder"}) && type == "whisper") return str("model.{}", bare);
+  return std::string(bare);
+}
+
+Tensors with_usual_names(const Tensors& tensors, const Config& config, const Path& origin) {
+  Tensors result =
+      renamed_all(tensors, origin, [&](const std::string& name) { return usual_name(name, config); });
+  const auto [embedding, head, tied] = TokenMatrices::of(config);
+  if (tied && result.contains(embedding)) result.try_emplace(head, result.at(embedding));
+  if (tied && result.contains(head)) result.try_emplace(embedding, result.at(head));
+  return result;
+}
+
+TokenMatrices TokenMatrices::of(const Config& config) {
+  constexpr std::string_view kKey = "tie_word_embeddings";
+  const std::string_view type = model_type(config);
+  const bool usually = is_among(type, {"gpt2", "whisper", "gemma3", "gemma3_text"});
+  const bool tied =
+      type == "voxtral_realtime" || config.flag(kKey, config.section("text_config").flag(kKey, usually));
+  if (type == "gpt2") return {"transformer.wte.weight", "lm_head.weight", tied};
+  if (type == "whisper") return {"model.decoder.embed_tokens.weight", "proj_out.weight", tied};
+  return {usual_name("embed_tokens.weight", config), usual_name("lm_head.weight", config), tied};
+}
+
+std::string some_of(std::vector<std::string> names, size_t most) {
+  const size_t more = names.size() - std::min(names.size(), most);
+  names.resize(names.size() - more);
+  return join(names, ", ") + (more > 0 ? str(" and {} more", more) : "");
+}
+
+}  // namespace ingot

@@ -1,0 +1,31 @@
+// One model's tensors go by many names: trainers wrap its modules, and transformers nests them differently
+// from one class and version to the next. The definitions in models/ know one name for each.
+#pragma once
+
+#include "compiler/readers/config.h"
+#include "compiler/readers/stored_tensor.h"
+
+namespace ingot {
+
+// Without what torch.compile, DDP, FSDP, activation checkpointing, TRL and peft put into a name.
+std::string unwrapped(std::string_view name);
+Tensors unwrapped(const Tensors& tensors, const Path& origin);
+
+// What the definitions call an unwrapped tensor or module of transformers.
+std::string usual_name(std::string_view name, const Config& config);
+// Also gives a tied embedding and head both of their names, whichever was saved.
+Tensors with_usual_names(const Tensors& tensors, const Config& config, const Path& origin);
+
+// The usual names of the two matrices that have a row for each token.
+struct TokenMatrices {
+  std::string embedding;
+  std::string head;
+  bool tied = false;
+
+  static TokenMatrices of(const Config& config);
+};
+
+// "a, b, c and 7 more"
+std::string some_of(std::vector<std::string> names, size_t most);
+
+}  // namespace ingot
