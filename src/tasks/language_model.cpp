@@ -88,8 +88,7 @@ std::vector<Token> LanguageModel::chat_prompt(Json::Array messages, Json variabl
   variables.set("messages", std::move(messages));
   variables.set("add_generation_prompt", true);
   for (const auto& [name, spelling] : named_tokens_) variables.set(name, spelling);
-  // The template alone places special tokens, as in transformers.
-  return encoder.encode(ChatTemplate(*source, str("the chat template of {}", name_)).render(variables));
+  return ChatTemplate(*source, str("the chat template of {}", name_)).encode(variables, encoder);
 }
 
 Prompt LanguageModel::with_audio(std::span<const Token> tokens,

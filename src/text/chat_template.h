@@ -5,6 +5,8 @@
 #include <string_view>
 
 #include "base/json.h"
+#include "text/marked_text.h"
+#include "text/tokenizer.h"
 
 namespace ingot {
 
@@ -21,7 +23,12 @@ class ChatTemplate {
   // `variables` is an object: messages, tools, add_generation_prompt, bos_token, eos_token,
   // enable_thinking... As in transformers, tools and documents default to none, and add_generation_prompt to
   // false. Refuses when the template raises an exception, makes a mistake or exceeds a limit.
-  std::string render(const Json& variables) const;
+  // It trusts what the template wrote, the variables named *_token, the messages' roles, and the markers in
+  // the assistant's earlier answers.
+  MarkedText render(const Json& variables) const;
+
+  // The rendering as a prompt. Untrusted text stays text, though it may spell a control token.
+  std::vector<Token> encode(const Json& variables, const Tokenizer& tokenizer) const;
 
  private:
   std::shared_ptr<const jinja::Template> template_;

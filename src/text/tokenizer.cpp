@@ -1,6 +1,7 @@
 #include "text/tokenizer.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/error.h"
 #include "base/strings.h"
@@ -88,6 +89,12 @@ std::vector<AddedToken> sought_tokens(const TokenizerRules& rules, const Normali
   return sought;
 }
 
+std::vector<AddedToken> normalized_tokens(const TokenizerRules& rules) {
+  std::vector<AddedToken> tokens;
+  std::ranges::copy_if(rules.added_tokens, std::back_inserter(tokens), &AddedToken::normalized);
+  return tokens;
+}
+
 }  // namespace
 
 struct Tokenizer::Impl {
@@ -98,6 +105,7 @@ struct Tokenizer::Impl {
         unigram(tables),
         raw_matcher(sought_tokens(tables.rules, nullptr)),
         normalized_matcher(sought_tokens(tables.rules, &normalizer)),
+        spelling_matcher(normalized_tokens(tables.rules)),
         special(tables.token_bytes.size()) {
     for (const AddedToken& token : tables.rules.added_tokens) special[token.id] = token.special;
   }
@@ -111,12 +119,33 @@ struct Tokenizer::Impl {
     return token < tables.vocabulary.spellings.size() ? tables.vocabulary.spellings[token] : "";
   }
 
+  // Where `part` of a text spells the tokens that are sought after normalizing, by where they end then.
+  // Normalizing is local, so each stretch from one token to the next tells how far that moves.
+  std::map<size_t, Span> places_before_normalizing(std::string_view text, Span part,
+                                                   Allowance& allowance) const {
+    const auto normal_size = [&](Span span) {
+      return normalizer.apply(span.of(text), allowance).text.size();
+    };
+    std::map<size_t, Span> places;
+    Span last{part.begin, part.begin};
+    size_t end = 0;
+    const auto note = [&](const AddedToken& /*token*/, Span found) {
+      const Span place{part.begin + found.begin, part.begin + found.end};
+      end += normal_size({last.begin, place.end}) - (places.empty() ? 0 : normal_size(last));
+      places[end] = last = place;
+      return false;
+    };
+    spelling_matcher.split(part.of(text), note, allowance);
+    return places;
+  }
+
   TokenizerTables tables;
   Normalizer normalizer;
   PreTokenizer pre_tokenizer;
   UnigramEncoder unigram;
   AddedTokenMatcher raw_matcher;
   AddedTokenMatcher normalized_matcher;
+  AddedTokenMatcher spelling_matcher;  // the same tokens, as they are spelt before normalizing
   std::vector<bool> special;
 };
 
@@ -150,18 +179,39 @@ std::vector<Token> Tokenizer::encode(std::string_view text, EncodeOptions option
   std::vector<Token> tokens;
   Allowance allowance(text.size(), kRemedy);
   BpeEncoder bpe(impl_->tables);
-  const PreTokenizer::Sink encode_piece = [&](std::string_view piece) {
+  const auto apply_model = [&](std::string_view piece) {
     impl_->tables.scores.empty() ? bpe.encode(piece, tokens)
                                  : impl_->unigram.encode(piece, tokens, allowance);
   };
-  for (const auto& raw : impl_->raw_matcher.split(text, options.match_special, allowance)) {
+  const PreTokenizer::Sink encode_piece = [&](std::string_view piece) {
+    const size_t first = tokens.size();
+    apply_model(piece);
+    // A vocabulary may hold special tokens as pieces too, and so let a rejected one in after all.
+    const auto is_control = [&](Token id) {
+      return is_special(id) && id != impl_->tables.rules.model.unknown;
+    };
+    if (!options.may_match || std::ranges::none_of(std::span(tokens).subspan(first), is_control)) return;
+    tokens.resize(first);
+    for (size_t at = 0; at < piece.size(); at = unicode::next(piece, at))
+      apply_model(Span{at, unicode::next(piece, at)}.of(piece));
+  };
+  const auto counts = [&](const AddedToken& token, std::optional<Span> place) {
+    return (options.match_special || !token.special) &&
+           (!options.may_match || options.may_match(token, place));
+  };
+  for (const auto& raw : impl_->raw_matcher.split(text, counts, allowance)) {
     if (raw.token >= 0) {
       tokens.push_back(raw.token);
       continue;
     }
     const Normalizer::Result normal = impl_->normalizer.apply(raw.span.of(text), allowance);
-    for (const auto& segment :
-         impl_->normalized_matcher.split(normal.text, options.match_special, allowance)) {
+    std::map<size_t, Span> places;
+    if (options.may_match) places = impl_->places_before_normalizing(text, raw.span, allowance);
+    const auto counts_once_normal = [&](const AddedToken& token, Span span) {
+      const auto place = places.find(span.end);
+      return counts(token, place == places.end() ? std::nullopt : std::optional(place->second));
+    };
+    for (const auto& segment : impl_->normalized_matcher.split(normal.text, counts_once_normal, allowance)) {
       if (segment.token >= 0) {
         tokens.push_back(segment.token);
       } else {

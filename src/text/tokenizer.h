@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -9,10 +10,12 @@
 
 #include "base/file.h"
 #include "base/json.h"
+#include "text/span.h"
 #include "text/token.h"
 
 namespace ingot {
 
+struct AddedToken;
 struct TokenizerSpec;
 
 struct EncodeOptions {
@@ -20,6 +23,9 @@ struct EncodeOptions {
   bool add_special = false;
   // When false, the spelling of a special token is ordinary text.
   bool match_special = true;
+  // If set, an added token that it rejects is ordinary text. It is told where the text spells the token,
+  // unless only normalizing made that spelling.
+  std::function<bool(const AddedToken&, std::optional<Span>)> may_match;
 };
 
 // Text to tokens and back. It never changes once made, so threads may share it.

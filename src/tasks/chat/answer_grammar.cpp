@@ -1,8 +1,8 @@
 #include "tasks/chat/answer_grammar.h"
 
 #include "base/error.h"
-#include "tasks/chat/markers.h"
 #include "text/grammar/json_schema.h"
+#include "text/markers.h"
 
 namespace ingot {
 namespace {

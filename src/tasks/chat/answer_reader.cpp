@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/strings.h"
-#include "tasks/chat/markers.h"
+#include "text/markers.h"
 
 namespace ingot {
 namespace {

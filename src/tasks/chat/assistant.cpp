@@ -5,9 +5,9 @@
 #include "base/error.h"
 #include "base/strings.h"
 #include "tasks/chat/answer_grammar.h"
-#include "tasks/chat/markers.h"
 #include "tasks/chat/messages.h"
 #include "text/grammar/constraint.h"
+#include "text/markers.h"
 
 namespace ingot {
 namespace {

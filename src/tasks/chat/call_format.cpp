@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "base/strings.h"
-#include "tasks/chat/markers.h"
 #include "text/grammar/schema.h"
+#include "text/markers.h"
 
 namespace ingot {
 namespace {

@@ -1,7 +1,7 @@
 #include "tasks/chat/template_traits.h"
 
 #include "base/error.h"
-#include "tasks/chat/markers.h"
+#include "text/markers.h"
 
 namespace ingot {
 namespace {

@@ -43,19 +43,19 @@ Value tojson(const Value& value, const Arguments& arguments) {
     style.item_separator = get_item(separators, 0).as_string();
     style.key_separator = get_item(separators, 1).as_string();
   }
-  return to_json(value, style);
+  return derived_from(value, to_json(value, style));
 }
 
 Value indent(const Value& value, const Arguments& arguments) {
   const auto [width, first, blank] = arguments.bind("width", "first", "blank");
-  const std::string margin = indentation(width.or_else(4));
-  const Value lines = call_method(value.as_string() + "\n", "splitlines");
-  std::string out;
+  const MarkedText margin(indentation(width.or_else(4)));
+  const Value lines = call_method(apply_binary("~", value.as_text(), "\n"), "splitlines");
+  MarkedText out;
   for (const Value& line : lines.as_list()) {
     const bool is_first = &line == lines.as_list().data();
-    if (!is_first) out += '\n';
+    if (!is_first) out.append("\n", true);
     if (is_first ? first.truthy() : line.truthy() || blank.truthy()) append(out, margin);
-    append(out, line.as_string());
+    append(out, line.as_text());
   }
   return out;
 }
@@ -67,7 +67,7 @@ Value replace(const Value& value, const Arguments& arguments) {
 
 // Unlike str.title, this starts words only after white space, hyphens and opening brackets.
 Value title(const Value& value, const Arguments& /*arguments*/) {
-  const std::string text = to_text(value);
+  const std::string text = to_text(value).bytes();
   std::string out;
   bool starts_word = true;
   for (size_t at = 0; at < text.size(); at = unicode::next(text, at)) {
@@ -75,7 +75,7 @@ Value title(const Value& value, const Arguments& /*arguments*/) {
     append(out, starts_word ? unicode::to_upper(character) : unicode::to_lower(character));
     starts_word = is_python_space(unicode::code_point_at(text, at)) || character.find_first_of("-({[<") == 0;
   }
-  return out;
+  return derived_from(value, std::move(out));
 }
 
 // Undefined if the value is no number and spells none.
@@ -125,7 +125,7 @@ Value abs_filter(const Value& value, const Arguments& /*arguments*/) {
 Value escape(const Value& value, const Arguments& /*arguments*/) { return Value::markup(to_escaped(value)); }
 Value safe(const Value& value, const Arguments& /*arguments*/) { return Value::markup(to_text(value)); }
 Value string(const Value& value, const Arguments& /*arguments*/) {
-  return value.is_string() ? value : to_text(value);
+  return value.is_string() ? value : Value(to_text(value));
 }
 
 Value format(const Value& value, const Arguments& arguments) {

@@ -11,8 +11,8 @@
 namespace ingot::jinja {
 namespace {
 
+// Any conversion but %s.
 std::string convert_percent(std::string_view conversion, const Value& value) {
-  if (conversion == "s") return to_text(value);
   if (conversion == "r") return to_repr(value);
   if (conversion == "d" || conversion == "i") {
     return value.is_float() ? str("{:.0f}", std::trunc(value.as_float()) + 0.0)
@@ -38,33 +38,41 @@ const Value& format_field(std::string_view field, size_t& automatic, const Argum
 
 }  // namespace
 
-std::string format_percent(std::string_view pattern, const Value::List& values) {
-  std::string out;
+MarkedText format_percent(const MarkedText& source, const Value::List& values) {
+  std::string_view pattern = source.bytes();
+  MarkedText out;
   size_t used = 0;
   for (size_t at = pattern.find('%'); at != std::string_view::npos; at = pattern.find('%')) {
-    append(out, pattern.substr(0, at));
+    append(out, source, pattern.substr(0, at));
     pattern.remove_prefix(at + 1);
     const size_t letter = std::min(pattern.find_first_not_of(".0123456789"), pattern.size());
     const std::string_view conversion = pattern.substr(0, unicode::next(pattern, letter));
     if (conversion != "%" && used == values.size()) refuse("too few arguments for the format string");
-    append(out, conversion == "%" ? "%" : convert_percent(conversion, values[used++]));
+    if (conversion == "%") {
+      append(out, source, conversion);
+    } else if (const Value& value = values[used++]; conversion == "s") {
+      append(out, to_text(value));
+    } else {
+      append(out, MarkedText(convert_percent(conversion, value), value.is_number()));
+    }
     pattern.remove_prefix(conversion.size());
   }
   if (used < values.size()) refuse("too many arguments for the format string");
-  append(out, pattern);
+  append(out, source, pattern);
   return out;
 }
 
-std::string format_braces(std::string_view pattern, const Arguments& arguments) {
-  std::string out;
+MarkedText format_braces(const MarkedText& source, const Arguments& arguments) {
+  std::string_view pattern = source.bytes();
+  MarkedText out;
   size_t automatic = 0;
   for (size_t at = pattern.find_first_of("{}"); at != std::string_view::npos;
        at = pattern.find_first_of("{}")) {
-    append(out, pattern.substr(0, at));
+    append(out, source, pattern.substr(0, at));
     pattern.remove_prefix(at);
     size_t last = 1;
     if (pattern.starts_with("{{") || pattern.starts_with("}}")) {
-      out += pattern[0];
+      append(out, source, pattern.substr(0, 1));
     } else {
       last = pattern.find('}');
       if (last == 0 || last == std::string_view::npos) refuse("a format string has an unmatched brace");
@@ -72,7 +80,7 @@ std::string format_braces(std::string_view pattern, const Arguments& arguments) 
     }
     pattern.remove_prefix(last + 1);
   }
-  append(out, pattern);
+  append(out, source, pattern);
   return out;
 }
 

@@ -104,7 +104,7 @@ Value evaluate(const Expression& expression, const Scope& scope) {
     case kBoolean: return expression.integer != 0;
     case kInteger: return expression.integer;
     case kFloat: return expression.real;
-    case kString: return expression.text;
+    case kString: return MarkedText(expression.text, /*trusted=*/true);
     case kName: return look_up(scope, expression.text);
     case kCaptured: return look_up(scope, kCapturedName);
     case kList: return evaluate_all(expression, scope);
@@ -176,10 +176,9 @@ class Interpreter {
  public:
   explicit Interpreter(int& line) : line_(line) {}
 
-  std::string render(const Block& body, const Json::Object& variables) {
+  MarkedText render(const Block& body, const Value::Dict& variables) {
     const auto globals = std::make_shared<Scope>(Scope{nullptr, pool_.add_globals()});
-    for (const auto& [name, value] : variables)
-      set_variable(globals->variables, name, Value::from_json(value));
+    for (const auto& [name, value] : variables) set_variable(globals->variables, name.as_string(), value);
     return capture(body, globals);
   }
 
@@ -187,16 +186,16 @@ class Interpreter {
   enum class Flow : uint8_t { kNext, kBreak, kContinue };
 
   struct Output {
-    std::string text;
+    MarkedText text;
     Reservation reservation;
 
-    void write(std::string_view more) {
-      reservation.grow(more.size());
+    void write(const MarkedText& more) {
+      reservation.grow(more.footprint());
       append(text, more);
     }
   };
 
-  std::string capture(const Block& block, const ScopePointer& scope) {
+  MarkedText capture(const Block& block, const ScopePointer& scope) {
     Output out;
     run(block, scope, out);
     return std::move(out.text);
@@ -216,7 +215,7 @@ class Interpreter {
     using enum Statement::Kind;
     const std::span<const Expression> expressions = statement.expressions;
     switch (statement.kind) {
-      case kText: out.write(statement.text); break;
+      case kText: out.write(MarkedText(statement.text, /*trusted=*/true)); break;
       case kPrint:
       case kFilter: out.write(to_text(value_of(statement, scope))); break;
       case kSet: assign(expressions[0], value_of(statement, scope), *scope); break;
@@ -296,7 +295,7 @@ class Interpreter {
       const ScopePointer inner = inside(scope);
       bind_parameters(parameters, arguments, *inner);
       const int caller_line = line_;
-      std::string text = capture(body, inner);
+      MarkedText text = capture(body, inner);
       line_ = caller_line;
       return text;
     });
@@ -308,11 +307,12 @@ class Interpreter {
 
 }  // namespace
 
-std::string render(const Template& parsed, const Json::Object& variables) {
+MarkedText render(const Template& parsed, const std::function<Value::Dict()>& variables) {
   int line = 1;
   try {
     reset_steps();
-    return Interpreter(line).render(parsed.body, variables);
+    const Value::Dict globals = variables();
+    return Interpreter(line).render(parsed.body, globals);
   } catch (const RaisedError& error) {
     refuse("{}: the chat template rejects this conversation: {:.1000}", parsed.origin, error.what());
   } catch (const InputError& error) {

@@ -36,32 +36,34 @@ Value strip(const Value& self, const Arguments& arguments) {
   };
   std::string_view text = self.as_string();
   if (kLeft) text = unicode::strip_left(text, drop);
-  return kRight ? unicode::strip_right(text, drop) : text;
+  return self.as_text().slice(kRight ? unicode::strip_right(text, drop) : text);
 }
 
-Value::List split_at_spaces(std::string_view text, uint64_t limit) {
+Value::List split_at_spaces(const MarkedText& source, uint64_t limit) {
+  std::string_view text = source.bytes();
   Value::List parts;
   while (!(text = unicode::strip_left(text, is_python_space)).empty()) {
     const std::string_view rest =
         parts.size() == limit ? ""
                               : unicode::strip_left(text, [](char32_t c) { return !is_python_space(c); });
-    parts.emplace_back(text.substr(0, text.size() - rest.size()));
+    parts.emplace_back(source.slice(text.substr(0, text.size() - rest.size())));
     text = rest;
   }
   return parts;
 }
 
-Value::List split_at(std::string_view text, const Value& separator, uint64_t limit) {
-  if (separator.is_absent()) return split_at_spaces(text, limit);
+Value::List split_at(const MarkedText& source, const Value& separator, uint64_t limit) {
+  if (separator.is_absent()) return split_at_spaces(source, limit);
+  std::string_view text = source.bytes();
   const std::string& mark = separator.as_string();
   if (mark.empty()) refuse("cannot split at an empty separator");
   Value::List parts;
   for (size_t at = find_text(text, mark); at != kNowhere && parts.size() < limit;
        at = find_text(text, mark)) {
-    parts.emplace_back(text.substr(0, at));
+    parts.emplace_back(source.slice(text.substr(0, at)));
     text.remove_prefix(at + mark.size());
   }
-  parts.emplace_back(text);
+  parts.emplace_back(source.slice(text));
   return parts;
 }
 
@@ -71,12 +73,12 @@ Value reversed(const Value& value) {
 
 Value split_method(const Value& self, const Arguments& arguments) {
   const auto [separator, limit] = arguments.bind("sep", "maxsplit");
-  return split_at(self.as_string(), separator, limit_of(limit));
+  return split_at(self.as_text(), separator, limit_of(limit));
 }
 
 Value rsplit(const Value& self, const Arguments& arguments) {
   const auto [separator, limit] = arguments.bind("sep", "maxsplit");
-  Value::List parts = split_at(reversed(self).as_string(), reversed(separator), limit_of(limit));
+  Value::List parts = split_at(reversed(self).as_text(), reversed(separator), limit_of(limit));
   for (Value& part : parts) part = reversed(part);
   return reversed(parts);
 }
@@ -90,7 +92,7 @@ Value splitlines(const Value& self, const Arguments& arguments) {
         unicode::strip_left(text, [&](char32_t c) { return kBreaks.find(c) == kNowhere; });
     const size_t end = text.size() - rest.size();
     const size_t next = std::min(rest.starts_with("\r\n") ? end + 2 : unicode::next(text, end), text.size());
-    lines.emplace_back(text.substr(0, keep_ends ? next : end));
+    lines.emplace_back(self.as_text().slice(text.substr(0, keep_ends ? next : end)));
     text.remove_prefix(next);
   }
   return lines;
@@ -98,27 +100,30 @@ Value splitlines(const Value& self, const Arguments& arguments) {
 
 Value partition(const Value& self, const Arguments& arguments) {
   const Value separator = arguments.bind("sep")[0].as_string();
-  const Value::List parts = split_at(self.as_string(), separator, 1);
-  const bool found = parts.size() == 2;
-  return {Value::List{parts[0], found ? separator : "", found ? parts[1] : ""}, ListKind::kTuple};
+  const Value::List parts = split_at(self.as_text(), separator, 1);
+  if (parts.size() == 1) return {Value::List{parts[0], "", ""}, ListKind::kTuple};
+  const std::string_view found =
+      std::string_view(self.as_string()).substr(parts[0].as_string().size(), separator.as_string().size());
+  return {Value::List{parts[0], self.as_text().slice(found), parts[1]}, ListKind::kTuple};
 }
 
 Value replace(const Value& self, const Arguments& arguments) {
   const auto [old, replacement, count] = arguments.bind("old", "new", "count");
   const std::string_view text = self.as_string();
   const size_t size = old.as_string().size();
-  std::string out;
+  MarkedText out;
   size_t done = 0;
   size_t from = 0;
   for (uint64_t left = limit_of(count); left > 0 && from <= text.size(); --left) {
     const size_t at = find_text(text, old.as_string(), from);
     if (at == kNowhere) break;
-    append(out, text.substr(done, at - done));
-    append(out, replacement.as_string());
+    append(out, self.as_text(), text.substr(done, at - done));
+    append(out, replacement.as_text());
     done = at + size;
     from = size == 0 ? unicode::next(text, at) : done;
   }
-  return out.append(text.substr(done));
+  append(out, self.as_text(), text.substr(done));
+  return out;
 }
 
 template <bool kAtStart>
@@ -136,7 +141,8 @@ template <bool kAtStart>
 Value remove_affix(const Value& self, const Arguments& arguments) {
   const size_t size = arguments.bind("affix")[0].as_string().size();
   if (!has_affix<kAtStart>(self, arguments).truthy()) return self;
-  return self.as_string().substr(kAtStart ? size : 0, self.as_string().size() - size);
+  const std::string_view text = self.as_string();
+  return self.as_text().slice(text.substr(kAtStart ? size : 0, text.size() - size));
 }
 
 Value find(const Value& self, const Arguments& arguments) {
@@ -162,15 +168,15 @@ Value string_index(const Value& self, const Arguments& arguments) {
 Value string_count(const Value& self, const Arguments& arguments) {
   const Value sought = arguments.bind("sub")[0];
   return sought.as_string().empty() ? self.length() + 1
-                                    : split_at(self.as_string(), sought, UINT64_MAX).size() - 1;
+                                    : split_at(self.as_text(), sought, UINT64_MAX).size() - 1;
 }
 
 Value join_method(const Value& self, const Arguments& arguments) {
   const Value items = arguments.bind("iterable")[0].iterate();
-  std::string out;
+  MarkedText out;
   for (const Value& item : items.as_list()) {
-    if (&item != items.as_list().data()) append(out, self.as_string());
-    append(out, item.as_string());
+    if (&item != items.as_list().data()) append(out, self.as_text());
+    append(out, item.as_text());
   }
   return out;
 }
@@ -178,7 +184,7 @@ Value join_method(const Value& self, const Arguments& arguments) {
 Value capitalize(const Value& self, const Arguments& /*arguments*/) {
   const std::string_view text = self.as_string();
   const size_t rest = text.empty() ? 0 : unicode::next(text, 0);
-  return unicode::to_upper(text.substr(0, rest)) + unicode::to_lower(text.substr(rest));
+  return derived_from(self, unicode::to_upper(text.substr(0, rest)) + unicode::to_lower(text.substr(rest)));
 }
 
 Value title(const Value& self, const Arguments& /*arguments*/) {
@@ -191,7 +197,12 @@ Value title(const Value& self, const Arguments& /*arguments*/) {
     const char32_t c = unicode::code_point_at(text, at);
     in_word = unicode::is_lower(c) || unicode::is_upper(c);
   }
-  return out;
+  return derived_from(self, std::move(out));
+}
+
+template <std::string (*kChange)(std::string_view)>
+Value change_case(const Value& self, const Arguments& /*arguments*/) {
+  return derived_from(self, kChange(self.as_string()));
 }
 
 template <bool (*kHolds)(char32_t)>
@@ -246,9 +257,7 @@ constexpr auto kStringMethods = std::to_array<Method>({
     {"endswith", has_affix<false>},
     {"find", find},
     {"format",
-     [](const Value& self, const Arguments& given) -> Value {
-       return format_braces(self.as_string(), given);
-     }},
+     [](const Value& self, const Arguments& given) -> Value { return format_braces(self.as_text(), given); }},
     {"index", string_index},
     {"isalnum", is_all<is_alphanumeric>},
     {"isalpha", is_all<unicode::is_letter>},
@@ -257,8 +266,7 @@ constexpr auto kStringMethods = std::to_array<Method>({
     {"isspace", is_all<is_python_space>},
     {"isupper", has_only_case<unicode::is_upper, unicode::is_lower>},
     {"join", join_method},
-    {"lower",
-     [](const Value& self, const Arguments&) -> Value { return unicode::to_lower(self.as_string()); }},
+    {"lower", change_case<unicode::to_lower>},
     {"lstrip", strip<true, false>},
     {"partition", partition},
     {"removeprefix", remove_affix<true>},
@@ -272,8 +280,7 @@ constexpr auto kStringMethods = std::to_array<Method>({
     {"startswith", has_affix<true>},
     {"strip", strip<true, true>},
     {"title", title},
-    {"upper",
-     [](const Value& self, const Arguments&) -> Value { return unicode::to_upper(self.as_string()); }},
+    {"upper", change_case<unicode::to_upper>},
 });
 
 constexpr auto kListMethods =

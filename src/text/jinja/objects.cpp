@@ -103,7 +103,7 @@ Value dict(const Arguments& arguments) {
 }
 
 Value raise_exception(const Arguments& arguments) {
-  throw RaisedError(to_text(arguments.bind("message")[0]));
+  throw RaisedError(to_text(arguments.bind("message")[0]).bytes());
 }
 
 Value strftime_now(const Arguments& arguments) {

@@ -63,25 +63,31 @@ Value arithmetic(std::string_view symbol, const Value& left, const Value& right)
   return integer_arithmetic(symbol, left.as_int(), right.as_int());
 }
 
+MarkedText joined(MarkedText left, const MarkedText& right) {
+  append(left, right);
+  return left;
+}
+
 Value concatenate(const Value& left, const Value& right) {
   if (left.is_list()) {
     Value::List items = left.as_list();
     items.insert(items.end(), right.as_list().begin(), right.as_list().end());
     return {std::move(items), left.list_kind()};
   }
-  std::string joined = left.as_string() + right.as_string();
-  if (left.is_markup() || right.is_markup()) return Value::markup(to_escaped(left) + to_escaped(right));
-  return joined;
+  if (!right.is_string()) right.mismatch("a string");
+  if (left.is_markup() || right.is_markup())
+    return Value::markup(joined(to_escaped(left), to_escaped(right)));
+  return joined(left.as_text(), right.as_text());
 }
 
 Value repeat(const Value& sequence, int64_t count) {
   if (sequence.length() == 0) return sequence;
-  std::string text;
+  MarkedText text;
   Value::List items;
   Reservation reservation;
   for (; count > 0; --count) {
     if (sequence.is_string()) {
-      append(text, sequence.as_string());
+      append(text, sequence.as_text());
     } else {
       reservation.grow(2 * sizeof(Value) * sequence.length());
       items.insert(items.end(), sequence.as_list().begin(), sequence.as_list().end());
@@ -128,13 +134,13 @@ bool is_sequence(const Value& value) { return value.is_string() || value.is_list
 }  // namespace
 
 Value apply_binary(std::string_view symbol, const Value& left, const Value& right) {
-  if (symbol == "~") return to_text(left) + to_text(right);
+  if (symbol == "~") return joined(to_text(left), to_text(right));
   if (symbol == "+" && is_sequence(left)) return concatenate(left, right);
   if (symbol == "*" && is_sequence(left)) return repeat(left, right.as_int());
   if (symbol == "*" && is_sequence(right)) return repeat(right, left.as_int());
   if (symbol == "%" && left.is_string()) {
     const bool several = right.is_list() && right.list_kind() == ListKind::kTuple;
-    return format_percent(left.as_string(), several ? right.as_list() : Value::List(1, right));
+    return format_percent(left.as_text(), several ? right.as_list() : Value::List(1, right));
   }
   return arithmetic(symbol, left, right);
 }
@@ -169,11 +175,11 @@ Value get_item(const Value& value, const Value& key) {
 
 Value get_slice(const Value& value, const Value& start, const Value& stop, const Value& step) {
   if (value.is_string()) {
-    const std::string& text = value.as_string();
-    const std::vector<uint32_t> offsets = character_offsets(text);
-    std::string part;
+    const MarkedText& text = value.as_text();
+    const std::vector<uint32_t> offsets = character_offsets(text.bytes());
+    MarkedText part;
     for_each_index(std::ssize(offsets) - 1, start, stop, step,
-                   [&](int64_t i) { part.append(text, offsets[i], offsets[i + 1] - offsets[i]); });
+                   [&](int64_t i) { part.append(text, Span{offsets[i], offsets[i + 1]}.of(text.bytes())); });
     return part;
   }
   const Value::List& items = value.as_list();

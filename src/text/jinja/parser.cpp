@@ -170,7 +170,7 @@ Template parse(std::string_view source, std::string_view origin) {
   int line = 1;
   try {
     if (source.size() > kMaxSource) refuse("the template is over {} long", human_bytes(kMaxSource));
-    return {std::string(origin), StatementParser(source, line).statements({})};
+    return {std::string(origin), std::string(source), StatementParser(source, line).statements({})};
   } catch (const InputError& error) {
     refuse("{}, line {}: {}. Mend the chat template, or use another", origin, line, error.what());
   }

@@ -93,11 +93,25 @@ void append(std::string& out, std::string_view text) {
   out += text;
 }
 
-std::string to_text(const Value& value) {
+void append(MarkedText& out, const MarkedText& text) { append(out, text, text.bytes()); }
+
+void append(MarkedText& out, const MarkedText& source, std::string_view part) {
+  const size_t before = out.footprint();
+  check_string_size(before + part.size());
+  out.append(source, part);
+  spend_bytes(out.footprint() - before);
+}
+
+Value derived_from(const Value& source, std::string bytes) {
+  return MarkedText(std::move(bytes), source.is_string() && source.as_text().trusts_all());
+}
+
+MarkedText to_text(const Value& value) {
   if (value.is_undefined()) return {};
-  if (!value.is_string()) return to_repr(value);
-  spend_bytes(value.as_string().size());
-  return value.as_string();
+  // Templates number their tokens, as in <|audio_1|>.
+  if (!value.is_string()) return MarkedText(to_repr(value), value.is_number());
+  spend_bytes(value.as_text().footprint());
+  return value.as_text();
 }
 
 std::string to_repr(const Value& value) {
@@ -106,13 +120,18 @@ std::string to_repr(const Value& value) {
   return out;
 }
 
-std::string to_escaped(const Value& value) {
-  if (value.is_markup()) return value.as_string();
+MarkedText to_escaped(const Value& value) {
+  if (value.is_markup()) return value.as_text();
   constexpr std::array kEntities = {"&amp;", "&lt;", "&gt;", "&#39;", "&#34;"};
-  std::string escaped;
-  for (const char& c : to_text(value)) {
+  const MarkedText text = to_text(value);
+  MarkedText escaped;
+  for (const char& c : text.bytes()) {
     const size_t known = std::string_view("&<>'\"").find(c);
-    append(escaped, known == std::string_view::npos ? std::string_view(&c, 1) : kEntities[known]);
+    if (known == std::string_view::npos) {
+      append(escaped, text, {&c, 1});
+    } else {
+      append(escaped, MarkedText(kEntities[known]));
+    }
   }
   return escaped;
 }

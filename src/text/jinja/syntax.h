@@ -68,6 +68,7 @@ struct Statement {
 
 struct Template {
   std::string origin;
+  std::string source;
   Block body;
 };
 

@@ -22,10 +22,11 @@ int checked_depth(int deepest_member) {
   return deepest_member + 1;
 }
 
-Value::List characters_of(std::string_view text) {
+Value::List characters_of(const MarkedText& source) {
+  const std::string_view text = source.bytes();
   Value::List characters;
   for (size_t at = 0; at < text.size(); at = unicode::next(text, at)) {
-    characters.emplace_back(text.substr(at, unicode::next(text, at) - at));
+    characters.emplace_back(source.slice(text.substr(at, unicode::next(text, at) - at)));
   }
   return characters;
 }
@@ -33,13 +34,13 @@ Value::List characters_of(std::string_view text) {
 }  // namespace
 
 struct Value::StringData {
-  StringData(std::string source, bool is_markup)
-      : reservation(source.size() + kAllocationOverhead), text(std::move(source)), markup(is_markup) {
-    check_string_size(text.size());
-    spend_bytes(text.size());
+  StringData(MarkedText source, bool is_markup)
+      : reservation(source.footprint() + kAllocationOverhead), text(std::move(source)), markup(is_markup) {
+    check_string_size(text.bytes().size());
+    spend_bytes(text.footprint());
   }
   Reservation reservation;
-  std::string text;
+  MarkedText text;
   bool markup;
 };
 
@@ -85,7 +86,7 @@ struct Value::DictData {
   int depth = 1;
 };
 
-Value::Value(std::string text) : data_(std::make_shared<const StringData>(std::move(text), false)) {}
+Value::Value(MarkedText text) : data_(std::make_shared<const StringData>(std::move(text), false)) {}
 Value::Value(List items, ListKind kind) : data_(std::make_shared<const ListData>(std::move(items), kind)) {}
 Value::Value(Dict members) : data_(std::make_shared<const DictData>(std::move(members))) {}
 
@@ -95,7 +96,7 @@ Value Value::undefined(std::string_view name) {
   return value;
 }
 
-Value Value::markup(std::string text) {
+Value Value::markup(MarkedText text) {
   Value value;
   value.data_ = std::make_shared<const StringData>(std::move(text), true);
   return value;
@@ -133,7 +134,7 @@ double Value::as_float() const {
   return is_float() ? std::get<double>(data_) : static_cast<double>(as_int());
 }
 
-const std::string& Value::as_string() const {
+const MarkedText& Value::as_text() const {
   if (!is_string()) mismatch("a string");
   return std::get<Shared<StringData>>(data_)->text;
 }
@@ -188,7 +189,7 @@ size_t Value::length() const {
 
 Value Value::iterate() const {
   if (is_list()) return *this;
-  if (is_string()) return characters_of(as_string());
+  if (is_string()) return characters_of(as_text());
   List keys;
   if (is_dict()) {
     for (const auto& member : as_dict()) keys.push_back(member.first);

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "text/marked_text.h"
 
 namespace ingot::jinja {
 
@@ -34,7 +35,8 @@ class Value {
     requires(!std::same_as<T, bool>)
   Value(T number) : data_(static_cast<int64_t>(number)) {}
   Value(double number) : data_(number) {}
-  Value(std::string text);
+  Value(MarkedText text);
+  Value(std::string text) : Value(MarkedText(std::move(text))) {}
   Value(std::string_view text) : Value(std::string(text)) {}
   Value(const char* text) : Value(std::string(text)) {}
   Value(List items, ListKind kind = ListKind::kList);
@@ -44,7 +46,7 @@ class Value {
   // `name` is for the message if the value is used, and must outlive it.
   static Value undefined(std::string_view name);
   // A string marked by the `safe` filter.
-  static Value markup(std::string text);
+  static Value markup(MarkedText text);
   static Value from_json(const Json& json);
 
   bool is_undefined() const { return std::holds_alternative<Undefined>(data_); }
@@ -62,7 +64,8 @@ class Value {
   // Each refuses a value of another type.
   int64_t as_int() const;
   double as_float() const;
-  const std::string& as_string() const;
+  const MarkedText& as_text() const;
+  const std::string& as_string() const { return as_text().bytes(); }
   const List& as_list() const;
   const Dict& as_dict() const;
   ListKind list_kind() const;

@@ -43,7 +43,7 @@ const AddedToken* AddedTokenMatcher::longest_prefix(std::string_view text, Allow
   return longest;
 }
 
-std::vector<AddedTokenMatcher::Segment> AddedTokenMatcher::split(std::string_view text, bool match_special,
+std::vector<AddedTokenMatcher::Segment> AddedTokenMatcher::split(std::string_view text, const Filter& counts,
                                                                  Allowance& allowance) const {
   std::vector<Segment> segments;
   size_t done = 0;
@@ -58,8 +58,7 @@ std::vector<AddedTokenMatcher::Segment> AddedTokenMatcher::split(std::string_vie
     Span span{at, at + token->content.size()};
     // The search goes on from here even if the token swallows white space, as in the tokenizers library.
     at = span.end;
-    if ((token->special && !match_special) || (token->single_word && touches_word(text, span, allowance)))
-      continue;
+    if (!counts(*token, span) || (token->single_word && touches_word(text, span, allowance))) continue;
     if (token->lstrip && span.begin > done) {
       span.begin = done + unicode::strip_right(Span{done, span.begin}.of(text), unicode::is_space).size();
     }

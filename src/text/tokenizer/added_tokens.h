@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bitset>
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -19,7 +20,9 @@ class AddedTokenMatcher {
 
   explicit AddedTokenMatcher(std::vector<AddedToken> tokens);
 
-  std::vector<Segment> split(std::string_view text, bool match_special, Allowance& allowance) const;
+  // Whether a token that is spelt at this place counts as one.
+  using Filter = std::function<bool(const AddedToken&, Span)>;
+  std::vector<Segment> split(std::string_view text, const Filter& counts, Allowance& allowance) const;
 
   // The longest token that `text` starts with, or null.
   const AddedToken* longest_prefix(std::string_view text, Allowance& allowance) const;

@@ -5,16 +5,10 @@
 #include <string_view>
 #include <vector>
 
+#include "text/span.h"
 #include "text/tokenizer/limits.h"
 
 namespace ingot {
-
-struct Span {
-  size_t begin = 0;
-  size_t end = 0;
-
-  std::string_view of(std::string_view text) const { return text.substr(begin, end - begin); }
-};
 
 // A pattern in Oniguruma's dialect, run by PCRE2. Threads may share one.
 class Regex {

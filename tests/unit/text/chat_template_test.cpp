@@ -61,7 +61,7 @@ TEST(ChatTemplate, RendersALongConversation) {
   const Json message = Json::Object{{"role", "user"}, {"content", content}};
   const ChatTemplate chat("{% for m in messages %}{{ m.role + ':' + m.content | trim }}{% endfor %}",
                           "template");
-  EXPECT_EQ(chat.render(Json::Object{{"messages", Json::Array(20'000, message)}}),
+  EXPECT_EQ(chat.render(Json::Object{{"messages", Json::Array(20'000, message)}}).bytes(),
             repeated("user:" + content, 20'000));
 }
 

@@ -74,8 +74,10 @@ bool may_begin(const Json& request, const Tokenizer& tokenizer) {
 Json answer(const Json& request, std::optional<Tokenizer>& tokenizer) {
   const std::string& action = request["action"].as_string("action");
   if (action == "sample") return sample(request);
-  if (action == "render") {
-    return ChatTemplate(request["source"].as_string("source"), "template").render(request["variables"]);
+  if (action == "render" || action == "prompt") {
+    const ChatTemplate chat(request["source"].as_string("source"), "template");
+    if (action == "prompt") return Json::list(chat.encode(request["variables"], tokenizer.value()));
+    return chat.render(request["variables"]).bytes();
   }
   if (action == "load") {
     // Going through the stored form tests that too.

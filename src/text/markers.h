@@ -18,8 +18,9 @@ inline constexpr std::string_view kParameter = "<parameter=";
 inline constexpr std::string_view kParameterEnd = "</parameter>";
 
 // A special token adds nothing to an answer's text, unless it is spelt like one of these.
+inline constexpr std::array kTokens = {kReasoning, kReasoningEnd, kCall, kCallEnd, kBareCall};
+
 inline bool is_marker(std::string_view spelling) {
-  constexpr std::array kTokens = {kReasoning, kReasoningEnd, kCall, kCallEnd, kBareCall};
   return std::ranges::find(kTokens, spelling) != kTokens.end();
 }
 
