@@ -12,6 +12,7 @@
 #include <fstream>
 #include <set>
 
+#include "backends/cpu/cgroup.h"
 #include "base/parallel.h"
 #include "base/strings.h"
 
@@ -35,16 +36,6 @@ bool has_i8mm() { return system_number("hw.optional.arm.FEAT_I8MM") != 0; }
 bool has_dot_product() { return (::getauxval(AT_HWCAP) & 1 << 20) != 0; }
 bool has_i8mm() { return (::getauxval(AT_HWCAP2) & 1 << 13) != 0; }
 #endif
-
-// The number after `key` in a file that has a name and a number on each line.
-std::optional<int64_t> listed_number(const char* path, std::string_view key) {
-  std::ifstream file(path);
-  std::string name, rest;
-  for (int64_t number = 0; file >> name >> number; std::getline(file, rest)) {
-    if (name == key) return number;
-  }
-  return std::nullopt;
-}
 
 }  // namespace
 
@@ -126,11 +117,7 @@ int physical_cores() {
     std::ifstream(str("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu)) >> siblings;
     cores.insert(siblings.empty() ? std::to_string(cpu) : siblings);
   }
-  // "max 100000" if there is no quota.
-  int64_t quota = 0, period = 0;
-  std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period;
-  const int64_t count = std::ssize(cores);
-  return static_cast<int>(quota > 0 && period > 0 ? std::min(count, ceil_div(quota, period)) : count);
+  return static_cast<int>(std::min<int64_t>(std::ssize(cores), cgroup_limits().cores.value_or(INT32_MAX)));
 #elif defined(__APPLE__)
   // Level 0 is the performance cores. A range that fell to an efficiency core would keep them all waiting.
   for (const char* name : {"hw.perflevel0.physicalcpu", "hw.physicalcpu"}) {
@@ -146,10 +133,7 @@ int64_t available_memory() {
   const std::optional<int64_t> kibibytes = listed_number("/proc/meminfo", "MemAvailable:");
   const int64_t available =
       kibibytes ? *kibibytes * 1024 : ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
-  int64_t limit = 0;  // the file says "max" if the container has none
-  std::ifstream("/sys/fs/cgroup/memory.max") >> limit;
-  if (limit == 0) return available;
-  return std::min(available, limit - listed_number("/sys/fs/cgroup/memory.stat", "anon").value_or(0));
+  return std::min(available, cgroup_limits().free_bytes.value_or(available));
 }
 
 }  // namespace ingot::cpu

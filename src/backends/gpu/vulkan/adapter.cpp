@@ -165,7 +165,9 @@ void read_memory(const Api& api, const Extensions& extensions, Adapter& adapter)
   adapter.memory = head.memoryProperties;
   for (uint32_t heap = 0; heap < adapter.memory.memoryHeapCount; ++heap) {
     if ((adapter.memory.memoryHeaps[heap].flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) == 0) continue;
-    const VkDeviceSize bytes = has_budget ? budget.heapBudget[heap] : adapter.memory.memoryHeaps[heap].size;
+    // A budget includes what this process holds already, such as another model.
+    const VkDeviceSize total = has_budget ? budget.heapBudget[heap] : adapter.memory.memoryHeaps[heap].size;
+    const VkDeviceSize bytes = total - std::min(total, budget.heapUsage[heap]);
     adapter.properties.free_memory = std::max(adapter.properties.free_memory, static_cast<int64_t>(bytes));
   }
 }
