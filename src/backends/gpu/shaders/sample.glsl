@@ -37,8 +37,13 @@ float gumbel_noise(uint id) {
   return -log(gap < 0.03 ? gap * (1.0 + gap * (0.5 + gap * (1.0 / 3.0 + gap * 0.25))) : -log(draw));
 }
 
+// A GPU flushes the smallest floats to zero, and the reciprocals of the largest. Past these bounds a
+// temperature changes nothing more.
+float temperature() { return clamp(settings.temperature, 1e-30, 1e20); }
+
+// Scores are only compared. A low temperature scales the noise down, since a quotient might overflow.
 float score_of(float logit, uint id) {
-  return logit / settings.temperature + gumbel_noise(id);
+  return logit / max(temperature(), 1.0) + gumbel_noise(id) * min(temperature(), 1.0);
 }
 
-float mass_of(float logit, float largest) { return exp((logit - largest) / settings.temperature); }
+float mass_of(float logit, float largest) { return exp(max((logit - largest) / temperature(), -200.0)); }
