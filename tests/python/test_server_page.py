@@ -1,6 +1,7 @@
-"""The page at /, in headless Chromium. Each test leaves screenshots in its temporary folder."""
+"""The page at /, in headless Firefox. Each test leaves screenshots in its temporary folder."""
 
 import json
+import os
 import re
 import shutil
 
@@ -21,6 +22,9 @@ dataTransfer.items.add(input.files[0]);
 document.body.dispatchEvent(new DragEvent(type, {dataTransfer, bubbles: true, cancelable: true}));
 """
 CANNED_ANSWER = "window.fetch = async () => new Response(arguments[0])"
+WATCH_POLICY = """
+new ReportingObserver((reports) => console.error(reports), {buffered: true}).observe();
+"""
 NEW_INPUT = """
 const input = Object.assign(document.createElement("input"), {type: "file", hidden: true});
 return document.body.appendChild(input);
@@ -29,17 +33,21 @@ return document.body.appendChild(input);
 
 @pytest.fixture(scope="module")
 def browser():
-    program, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    assert program and driver, "Chromium or its driver is missing: see docs/developing.md"
-    options = webdriver.ChromeOptions()
-    options.binary_location = program
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    # Its sandbox cannot start in a container, and it may reach nothing but the server.
-    for flag in ("headless", "no-sandbox", "disable-gpu", "disable-dev-shm-usage", "no-proxy-server"):
-        options.add_argument(f"--{flag}")
-    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-    options.add_argument("--window-size=1100,800")
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as running:
+    program, driver = shutil.which("firefox"), shutil.which("geckodriver")
+    assert program and driver, "Firefox or its driver is missing: run the tests through ./dev"
+    options = webdriver.FirefoxOptions()
+    options.binary_location = os.path.realpath(program)
+    options.enable_bidi = True
+    options.add_argument("--headless")
+    # It may reach nothing but the server, whose address needs no look-up.
+    options.set_preference("network.dns.disabled", True)
+    options.set_preference("network.proxy.type", 0)
+    options.set_preference("layout.css.prefers-color-scheme.content-override", 0)  # dark
+    with webdriver.Firefox(options, webdriver.FirefoxService(driver)) as running:
+        running.set_window_size(1100, 800)
+        running.complaints = []
+        running.script.add_javascript_error_handler(running.complaints.append)
+        running.script.add_console_message_handler(running.complaints.append)
         yield running
 
 
@@ -65,6 +73,7 @@ class Page:
 @pytest.fixture
 def page(browser, real_server, tmp_path):
     browser.get(real_server.url)
+    browser.execute_script(WATCH_POLICY)
     opened = Page(browser, tmp_path)
     opened.type("#key", "wrong")
     wait_until(lambda: "not accepted" in opened["#hint"].text)
@@ -73,7 +82,7 @@ def page(browser, real_server, tmp_path):
     wait_until(opened["#prompt"].is_displayed)
     yield opened
     browser.execute_script("sessionStorage.clear()")
-    assert [entry for entry in browser.get_log("browser") if entry["source"] != "network"] == []
+    assert browser.complaints == []
 
 
 def test_chat_and_transcription(page, real_server, tmp_path):
@@ -101,9 +110,6 @@ def test_chat_and_transcription(page, real_server, tmp_path):
     (tmp_path / "notes.txt").write_text("no sound")
     page["#file"].send_keys(str(tmp_path / "notes.txt"))
     assert "not audio" in page.finished(8).text
-    page.browser.execute_cdp_cmd(
-        "Emulation.setEmulatedMedia", {"features": [{"name": "prefers-color-scheme", "value": "dark"}]}
-    )
     page.browser.set_window_size(500, 900)
     page.shoot("narrow")
 
