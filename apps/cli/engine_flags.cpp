@@ -62,7 +62,8 @@ Engine& LoadedEngine::start(const DeviceFlags& flags, const Neighbours& neighbou
                   {.name = device.backend->description(),
                    .is_gpu = device.is_gpu,
                    .free_bytes = memory_fraction_ ? part(*memory_fraction_, free) : free,
-                   .budget_bytes = least + spare / (1 + neighbours.later_engines)});
+                   .budget_bytes = least + spare / (1 + neighbours.later_engines),
+                   .largest_binding = device.backend->largest_binding()});
   const MemoryEstimate memory = options.estimate_memory(model_);
   notice("Device: {}", device.backend->description());
   notice("{}: context {}, batch {}, {} tokens in all, prefill chunk {}", model_.name(), options.context,

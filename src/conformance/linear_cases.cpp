@@ -87,6 +87,16 @@ void saturating(Builder& b, Format format, int64_t rows) {
   b.scenario.tolerance = kIntegerTolerance;
 }
 
+// Weights of this size, and inputs that bring the product back to 1.
+void scaled_weights(Builder& b, Format format, float size) {
+  const Packing packing{format, Layout::kPanels, 66, 576};
+  constexpr int64_t kRows = 33;
+  std::vector<float> weights = b.uniform(packing.rows * packing.columns, -size, size);
+  b.output(b.add(op::Linear{}, {b.input({b.begin_function(), packing.columns}), b.matrix(packing, weights)}));
+  b.call(kRows, {blob(b.uniform(kRows * packing.columns, -0.125F / size, 0.125F / size))});
+  b.scenario.tolerance = tolerance_for(format.encoding);
+}
+
 void add(std::vector<Case>& cases, const LinearSpec& spec) {
   const std::string name = str("linear/{}/{}/{}x{}x{}/{}{}", label(format_named(spec.format)),
                                spec.layout == Layout::kRows ? "rows" : "panels", spec.rows, spec.width,
@@ -159,6 +169,13 @@ void add_linear_cases(std::vector<Case>& cases) {
     for (const int64_t rows : {1, 33}) add(cases, {format, rows, 576, 66, kResidual, Layout::kPanels, 1e6F});
   }
   add(cases, {"int4/32", 33, 576, 66, kRms, Layout::kPanels, 1e6F});
+  // And a few have weights beyond it.
+  for (const auto& [name, size] :
+       {std::pair("bf16", 1e6F), {"bf16", 1e-8F}, {"int4/32", 2e5F}, {"int8/32", 1e6F}}) {
+    cases.push_back(
+        {str("linear/{}/{}_weights", label(format_named(name)), size > 1 ? "huge" : "tiny"),
+         [name = name, size = size](Builder& b) { scaled_weights(b, format_named(name), size); }});
+  }
   for (const char* name : {"int4/32", "int4/256+offset", "int6/32", "int8/32", "int8/256+offset"}) {
     for (const int64_t rows : {1, 33}) {
       const Format format = format_named(name);

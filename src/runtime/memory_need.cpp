@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/ops/elementwise.h"
 #include "ir/ops/mixture.h"
 
 namespace ingot {
@@ -18,18 +19,31 @@ int64_t expert_bytes(const Function& function, const Node& node, std::span<const
   return visits * (2 * size(op::Mixture::kX, 1) + size(op::Mixture::kDown, 1)) * kElementBytes;
 }
 
+int64_t activation_bytes(const Function& function, ValueId id, std::span<const int64_t> symbols) {
+  if (id == kAbsent || function.values[id].weight >= 0) return 0;
+  int64_t elements = 1;
+  for (const Dim& dim : function.values[id].type.shape) elements *= dim.evaluate(symbols);
+  return elements * kElementBytes;
+}
+
+int64_t largest_activation(const Function& function, std::span<const int64_t> symbols) {
+  int64_t largest = 0;
+  for (const ValueId id : function.outputs)
+    largest = std::max(largest, activation_bytes(function, id, symbols));
+  for (const Node& node : function.nodes) {
+    if (node.op == op::Gated::kName) continue;  // fusion never stores its input
+    for (const ValueId id : node.inputs) largest = std::max(largest, activation_bytes(function, id, symbols));
+  }
+  return largest;
+}
+
 // The bytes that the most demanding node reads and writes, weights aside.
 int64_t widest_node(const Function& function, std::span<const int64_t> symbols) {
   int64_t widest = 0;
   for (const Node& node : function.nodes) {
     int64_t bytes = expert_bytes(function, node, symbols);
     for (const auto* ids : {&node.inputs, &node.outputs}) {
-      for (const ValueId id : *ids) {
-        if (id == kAbsent || function.values[id].weight >= 0) continue;
-        int64_t elements = 1;
-        for (const Dim& dim : function.values[id].type.shape) elements *= dim.evaluate(symbols);
-        bytes += elements * kElementBytes;
-      }
+      for (const ValueId id : *ids) bytes += activation_bytes(function, id, symbols);
     }
     widest = std::max(widest, bytes);
   }
@@ -40,13 +54,15 @@ int64_t widest_node(const Function& function, std::span<const int64_t> symbols) 
 
 MemoryEstimate memory_need(const Module& module, const InstanceOptions& room, const Function& function,
                            std::span<const int64_t> symbols) {
-  MemoryEstimate need;
+  MemoryEstimate need{.largest_tensor = largest_activation(function, symbols)};
   for (const Weight& weight : module.weights) need.weights += weight.bytes();
   for (const State& state : states_for(module, room)) {
     if (state.group >= std::ssize(room.pages)) continue;  // loading refuses it
     need.state += state.page_bytes() * room.pages[state.group] + state.slot_bytes() * room.slots;
     need.state_per_token += state.group == 0 ? state.page_bytes() / kPageTokens : 0;
     need.state_per_sequence += state.slot_bytes();
+    need.largest_pages = std::max(need.largest_pages, state.page_bytes() * room.pages[state.group]);
+    need.largest_tensor = std::max(need.largest_tensor, state.slot_bytes() * room.slots);
   }
   // Doubled for the residual stream and for the kernels' own copies of their inputs.
   need.working = 2 * widest_node(function, symbols);

@@ -12,6 +12,10 @@ struct MemoryEstimate {
   // What `state` grows by.
   int64_t state_per_token = 0;
   int64_t state_per_sequence = 0;
+  // The largest pieces, each of which a GPU must bind whole: one layer's pages, and a tensor or a layer's
+  // slots.
+  int64_t largest_pages = 0;
+  int64_t largest_tensor = 0;
 
   int64_t total() const { return weights + state + working; }
 };

@@ -21,6 +21,7 @@ class GpuBackend : public Backend {
   std::string description() const override { return str("{} ({})", name_, device_->properties().name); }
   bool supports(std::string_view op) const override { return find_kernel(op) != nullptr; }
   bool is_asynchronous() const override { return true; }
+  int64_t largest_binding() const override { return device_->properties().largest_binding; }
   std::unique_ptr<Buffer> allocate(int64_t bytes) override { return device_->allocate(bytes); }
 
   void expect_allocations(int64_t bytes) override { device_->expect_allocations(bytes); }
@@ -32,6 +33,8 @@ class GpuBackend : public Backend {
     if (source.packing == whole && whole.bytes() <= device_->properties().largest_binding) {
       if (auto mapped = device_->map({source.data, static_cast<size_t>(whole.bytes())})) {
         matrix->parts.push_back({.packing = whole, .buffer = std::move(mapped)});
+        for (const Plane plane : {Plane::kCodes, Plane::kScales, Plane::kOffsets})
+          raise_to(matrix->magnitude, magnitude_bound(source, plane, 0, whole.rows));
         return matrix;
       }
     }
@@ -46,7 +49,7 @@ class GpuBackend : public Backend {
       part.buffer = device_->allocate(part.packing.bytes());
     }
     try {
-      for (const Matrix::Part& part : matrix->parts) upload(source, part);
+      for (const Matrix::Part& part : matrix->parts) raise_to(matrix->magnitude, upload(source, part));
     } catch (...) {
       finish();
       throw;
@@ -122,11 +125,15 @@ class GpuBackend : public Backend {
     }
   }
 
-  // Reorders rows straight into staging memory, a plane at a time.
-  void upload(const PackedMatrix& source, const Matrix::Part& part) {
+  static void raise_to(float& largest, float other) { largest = std::max(largest, other); }
+
+  // Reorders rows straight into staging memory, a plane at a time. It measures them while they are in the
+  // processor's cache, and returns their magnitude.
+  float upload(const PackedMatrix& source, const Matrix::Part& part) {
     constexpr int64_t kBundleBytes = 64 << 10;
     constexpr int kMostLoaders = 16;  // more only wait for the bus
     if (!loaders_) loaders_.emplace(std::min(available_cores(), kMostLoaders));
+    std::array<float, kMostLoaders> magnitudes{};  // for each thread
     for (const auto& [plane, region] :
          {std::pair(Plane::kCodes, part.codes()), std::pair(Plane::kScales, part.scales()),
           std::pair(Plane::kOffsets, part.offsets())}) {
@@ -139,13 +146,15 @@ class GpuBackend : public Backend {
         const std::span<std::byte> staged =
             device_->stage(region.part(row * row_bytes, round_up(rows * row_bytes, kElementBytes)));
         const int64_t bundle = round_up(ceil_div(kBundleBytes, row_bytes), kPanelRows);
-        loaders_->run(ceil_div(rows, bundle), rows, [&](int64_t first, int64_t last, int /*thread*/) {
+        loaders_->run(ceil_div(rows, bundle), rows, [&](int64_t first, int64_t last, int thread) {
           const int64_t count = std::min(last * bundle, rows) - first * bundle;
-          gather_rows(source, plane, part.first_row + row + first * bundle,
-                      staged.subspan(first * bundle * row_bytes, count * row_bytes));
+          const int64_t start = part.first_row + row + first * bundle;
+          gather_rows(source, plane, start, staged.subspan(first * bundle * row_bytes, count * row_bytes));
+          raise_to(magnitudes[thread], magnitude_bound(source, plane, start, count));
         });
       }
     }
+    return std::ranges::max(magnitudes);
   }
 
   std::unique_ptr<Program> plan_dispatches(const Plan& plan) {

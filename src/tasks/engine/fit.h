@@ -1,4 +1,4 @@
-// Chooses an engine's sizes so that it fits the memory of its device.
+// Chooses an engine's sizes so that it fits the memory and the limits of its device.
 #pragma once
 
 #include "tasks/engine/options.h"
@@ -25,6 +25,7 @@ struct DeviceRoom {
   int64_t free_bytes = 0;
   // What the chosen sizes may bring the total to. Given sizes may use all that is free.
   int64_t budget_bytes = 0;
+  int64_t largest_binding = INT64_MAX;
 };
 
 // The least memory with which the wishes can be met.

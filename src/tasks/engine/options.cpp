@@ -63,7 +63,11 @@ MemoryEstimate EngineOptions::estimate_memory(const LanguageModel& model) const 
   MemoryEstimate sum = model.estimate_memory(capacity());
   if (draft == nullptr) return sum;
   const MemoryEstimate more = draft->estimate_memory(capacity());
-  return {sum.weights + more.weights, sum.state + more.state, sum.working + more.working};
+  return {.weights = sum.weights + more.weights,
+          .state = sum.state + more.state,
+          .working = sum.working + more.working,
+          .largest_pages = std::max(sum.largest_pages, more.largest_pages),
+          .largest_tensor = std::max(sum.largest_tensor, more.largest_tensor)};
 }
 
 }  // namespace ingot

@@ -22,6 +22,7 @@ struct Matrix : LoadedMatrix {
 
   using LoadedMatrix::LoadedMatrix;
   std::vector<Part> parts;
+  float magnitude = 0;  // the largest magnitude_bound() of its planes
 };
 
 inline const Matrix& matrix_of(const Tensor& tensor) { return *static_cast<const Matrix*>(tensor.matrix); }

@@ -184,10 +184,16 @@ void convert_to_half(Planner& planner, Product& product) {
   planner.launch(launch);
 }
 
-// Whoever keeps weights in f32 wants f32 arithmetic, which matrix units do not have.
+// Matrix units take weights as f16. Whoever keeps them in f32 wants f32 arithmetic, and bf16 and the integer
+// formats reach beyond f16's range. The bound leaves room for a scale's share and an offset together.
+bool survives_f16(const Matrix& matrix) {
+  const Encoding encoding = matrix.packing().format.encoding;
+  const bool is_tiny = encoding == Encoding::kBF16 && matrix.magnitude > 0 && matrix.magnitude < 0x1p-14F;
+  return encoding != Encoding::kF32 && matrix.magnitude <= 32752 && !is_tiny;
+}
+
 bool suits_matrix_units(const Planner& planner, const Matrix& matrix) {
-  return matrix.packing().format.encoding != Encoding::kF32 && planner.can_use("matmul_matrix") &&
-         planner.can_use("to_half");
+  return survives_f16(matrix) && planner.can_use("matmul_matrix") && planner.can_use("to_half");
 }
 
 }  // namespace
