@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/notice.h"
+#include "base/process.h"
 #include "base/strings.h"
 #include "cli/executorch/translation.h"
 #include "cli/flags.h"
@@ -90,6 +91,7 @@ int report(const char* message, int status) {
 
 int main(int argc, char** argv) {
   using namespace ingot::cli;
+  ingot::reserve_standard_streams();
   try {
     return parse_and_execute(argc, argv);
   } catch (const ingot::InputError& error) {

@@ -1,18 +1,35 @@
 """Python handles Ctrl-C only between its own instructions, so long calls run on another thread."""
 
+import atexit
 import queue
-import sys
 import threading
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from ._library import Handle, library
+from ._library import Handle, InputError, library
 
 Event = TypeVar("Event")
 Result = TypeVar("Result")
 
 CANCEL_INTERVAL = 0.02
+
+# The workers that can be cancelled, each with its cancellation.
+running: dict[threading.Thread, Handle] = {}
+
+
+def stop(worker: threading.Thread) -> None:
+    if cancellation := running.get(worker):
+        library.ingot_cancel(cancellation)
+        if worker.is_alive():
+            worker.join()
+
+
+@atexit.register
+def stop_all() -> None:
+    """A worker that calls back once Python is shutting down is ended inside the library, which aborts."""
+    for worker in list(running):
+        stop(worker)
 
 
 @dataclass
@@ -47,17 +64,17 @@ class Job(Generic[Event]):
         """Closing the generator cancels the call."""
         self._heed_cancel()
         worker = threading.Thread(target=self._work, args=[action], daemon=True)
+        if self._cancellation is not None:
+            running[worker] = self._cancellation
         try:
             worker.start()
-            while not isinstance(report := self._next_report(), Outcome):
+            while not isinstance(report := self._next_report(worker), Outcome):
                 yield report
         except BaseException:
-            if self._cancellation is not None:
-                library.ingot_cancel(self._cancellation)
-                # While Python shuts down, the worker would never run again.
-                if worker.is_alive() and not sys.is_finalizing():
-                    worker.join()
+            stop(worker)
             raise
+        finally:
+            running.pop(worker, None)
         if report.error is not None:
             raise report.error
         result: Result = report.result
@@ -87,10 +104,13 @@ class Job(Generic[Event]):
         if self._cancel is not None and self._cancel.is_set():
             library.ingot_cancel(self._cancellation)
 
-    def _next_report(self) -> Event | Outcome:
+    def _next_report(self, worker: threading.Thread) -> Event | Outcome:
         while True:
             self._heed_cancel()
             try:
                 return self._reports.get(timeout=CANCEL_INTERVAL)
             except queue.Empty:
-                continue
+                if not worker.is_alive() and self._reports.empty():
+                    raise InputError(
+                        "this call began before a fork, and goes on only in the parent"
+                    ) from None

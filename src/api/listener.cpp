@@ -38,10 +38,13 @@ class Listener {
     return std::move(transcript_);
   }
 
+  bool has_forked() const { return made_.has_forked(); }
+
  private:
   enum class Turn : uint8_t { kCaller, kTranscriber };
 
   void check_open() const {
+    check_same_process(made_);
     if (!hearing_) refuse("this listener has ended. Start another");
     if (is_advancing_) refuse("a listener cannot be used by its own callback, or by two threads at once");
   }
@@ -108,6 +111,7 @@ class Listener {
     turn_changed_.wait(lock, [&] { return turn_ == turn; });
   }
 
+  ForkGuard made_;
   std::mutex mutex_;
   std::condition_variable turn_changed_;
   Turn turn_ = Turn::kCaller;
@@ -153,4 +157,6 @@ ingot_status ingot_listener_finish(ingot_listener* listener, ingot_transcript** 
   return produce_if_wanted(transcript, [&] { return required(listener, "listener")->finish(); });
 }
 
-void ingot_listener_free(ingot_listener* listener) { delete listener; }
+void ingot_listener_free(ingot_listener* listener) {
+  if (listener != nullptr && !listener->has_forked()) delete listener;
+}

@@ -8,6 +8,7 @@
 struct ingot_model {  // NOLINT(readability-identifier-naming)
   std::string name;
   std::shared_ptr<ingot::api::LoadedModel> loaded;
+  ingot::ForkGuard made;
 };
 
 namespace ingot::api {
@@ -49,8 +50,17 @@ std::unique_ptr<Backend> LoadedModel::open_device(int64_t bytes_needed) {
   return backend;
 }
 
+void check_same_process(const ForkGuard& made) {
+  if (made.has_forked()) {
+    refuse(
+        "the model was loaded before a fork, which copies no threads. Load it in the child, or start "
+        "processes by spawning");
+  }
+}
+
 const std::shared_ptr<LoadedModel>& model_that_can(int32_t ability, const ingot_model* model) {
-  const int32_t abilities = required(model, "model")->loaded->info().abilities;
+  check_same_process(required(model, "model")->made);
+  const int32_t abilities = model->loaded->info().abilities;
   if ((abilities & ability) == 0) {
     refuse("{} cannot {}: it can only {}. Load another model for that", model->name,
            describe_ability(ability), describe_ability(abilities));
@@ -67,6 +77,7 @@ void ingot_export_options_init(ingot_export_options* options, size_t size) {
 }
 
 ingot_status ingot_export(const char* source, const char* output, const ingot_export_options* options) {
+  ingot::reserve_standard_streams();
   return guarded([&] {
     if (*required(output, "output") == '\0') ingot::refuse("the output is empty. Name the file to write");
     export_file(required(source, "source"), output, read_export_options(options));
@@ -78,6 +89,7 @@ void ingot_load_options_init(ingot_load_options* options, size_t size) {
 }
 
 ingot_status ingot_load(const char* name, const ingot_load_options* options, ingot_model** model) {
+  ingot::reserve_standard_streams();
   return produce(model, [&] {
     auto made = std::make_unique<ingot_model>();
     made->name = required(name, "name");
@@ -86,7 +98,10 @@ ingot_status ingot_load(const char* name, const ingot_load_options* options, ing
   });
 }
 
-void ingot_model_free(ingot_model* model) { delete model; }
+void ingot_model_free(ingot_model* model) {
+  // The child of a fork would wait for threads that it does not have.
+  if (model != nullptr && !model->made.has_forked()) delete model;
+}
 
 const ingot_model_info* ingot_model_get_info(const ingot_model* model) {
   return model == nullptr ? nullptr : &model->loaded->info();

@@ -2,6 +2,7 @@
 
 #include "api/boundary.h"
 #include "base/file.h"
+#include "base/process.h"
 
 namespace ingot {
 class Backend;
@@ -33,6 +34,9 @@ class LoadedModel {
 std::shared_ptr<LoadedModel> load_callable(const Path& path, const ingot_load_options& options);
 std::shared_ptr<LoadedModel> load_generator(const Path& path, const ingot_load_options& options);
 std::shared_ptr<LoadedModel> load_speech_model(const Path& path, const ingot_load_options& options);
+
+// Refuses a handle that was made before a fork, whose threads and device stayed with the parent.
+void check_same_process(const ForkGuard& made);
 
 // Refuses a model that lacks the ability.
 const std::shared_ptr<LoadedModel>& model_that_can(int32_t ability, const ingot_model* model);

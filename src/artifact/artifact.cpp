@@ -45,7 +45,7 @@ Bytes find_header(const MappedFile& file) {
 }  // namespace
 
 Artifact::Artifact(Path path, Replacements assets)
-    : file_(std::move(path)), replacements_(std::move(assets)) {
+    : file_(std::move(path)), watch_(file_), sound_at_(watch_.stamp()), replacements_(std::move(assets)) {
   const Bytes header = find_header(file_);
   try {
     header_ = decode_header(header);
@@ -78,19 +78,43 @@ std::optional<Bytes> Artifact::asset(std::string_view name) const {
   const auto found = std::ranges::find(header_.asset_names, name);
   if (found == header_.asset_names.end()) return std::nullopt;
   const size_t section = module().weights.size() + (found - header_.asset_names.begin());
-  check_hash(section);
+  if (!matches_hash(section)) refuse_damaged(section);
   return contents_[section];
 }
 
 void Artifact::check_hashes() const {
-  parallel_for(std::ssize(contents_), 1, [&](int64_t section, int64_t /*last*/) {
-    check_hash(section);
-    file_.release(contents_[section]);
-  });
+  if (const std::optional<size_t> section = find_damage()) refuse_damaged(*section);
 }
 
-void Artifact::check_hash(size_t section) const {
-  if (hash_of(contents_[section]) == header_.sections[section].hash) return;
+void Artifact::check_unchanged() const {
+  const std::scoped_lock lock(watch_mutex_);
+  const FileWatch::Stamp now = watch_.stamp();
+  if (sound_at_ && !(now.may_differ_from(*sound_at_) && find_damage()) && !watch_.lost_pages()) {
+    sound_at_ = now;
+    return;
+  }
+  sound_at_.reset();
+  fail(
+      "{} was overwritten while it was in use. Load it again. To update a model that is in use, copy it "
+      "beside the old file and rename it",
+      file_.path().filename().string());
+}
+
+std::optional<size_t> Artifact::find_damage() const {
+  std::atomic<int64_t> damaged = -1;
+  parallel_for(std::ssize(contents_), 1, [&](int64_t section, int64_t /*last*/) {
+    if (damaged < 0 && !matches_hash(section)) damaged = section;
+    file_.release(contents_[section]);
+  });
+  return damaged < 0 ? std::nullopt : std::optional<size_t>(damaged);
+}
+
+bool Artifact::matches_hash(size_t section) const {
+  return hash_of(contents_[section]) == header_.sections[section].hash;
+}
+
+void Artifact::refuse_damaged(size_t section) const {
+  check_unchanged();
   refuse("{}: the contents of {} are damaged. {}", file_.path().string(), section_name(section), kRemedy);
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 
 #include "artifact/header.h"
+#include "base/file_watch.h"
 
 namespace ingot {
 
@@ -27,13 +29,21 @@ class Artifact {
 
   // Reads the whole file, and refuses it if any section differs from its hash.
   void check_hashes() const;
+  // Fails if the file has been overwritten since it was opened, so that what was read from it may be wrong.
+  // It takes a microsecond, unless the file has been touched and must be compared with its hashes.
+  void check_unchanged() const;
 
  private:
   void locate_sections();
-  void check_hash(size_t section) const;
+  bool matches_hash(size_t section) const;
+  std::optional<size_t> find_damage() const;
+  [[noreturn]] void refuse_damaged(size_t section) const;
   const std::string& section_name(size_t section) const;
 
   MappedFile file_;
+  FileWatch watch_;
+  mutable std::mutex watch_mutex_;
+  mutable std::optional<FileWatch::Stamp> sound_at_;  // nothing once the file has changed
   Replacements replacements_;
   Header header_;
   std::vector<Bytes> contents_;  // of each section

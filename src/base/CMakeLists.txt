@@ -2,6 +2,6 @@ find_package(nlohmann_json 3.11 REQUIRED)
 
 ingot_component(base
   SOURCES error.cpp file.cpp json.cpp notice.cpp parallel.cpp partial_file.cpp progress.cpp sampling.cpp
-          strings.cpp thread_pool.cpp
+          strings.cpp thread_pool.cpp file_watch.cpp process.cpp
   PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
 target_compile_definitions(ingot_base PUBLIC INGOT_VERSION="${PROJECT_VERSION}")

@@ -69,6 +69,7 @@ const std::vector<Tensor>& Executable::run(const Call& call, std::vector<StepPro
   const Specialization& chosen = stage(call);
   if (profile == nullptr) {
     instance_.backend().run(*chosen.program);
+    instance_.check_weights();
     return chosen.outputs;
   }
   const std::vector<KernelTime> times = instance_.backend().profile(*chosen.program);

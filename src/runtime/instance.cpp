@@ -3,6 +3,7 @@
 #include <future>
 
 #include "base/notice.h"
+#include "base/strings.h"
 #include "runtime/placement.h"
 
 namespace ingot {
@@ -57,7 +58,8 @@ Instance::Instance(std::shared_ptr<const Placement> placement, size_t device, co
       backend_(placement_->backend(device)),
       module_(module),
       states_(states_for(module, options)),
-      guarded_(options.guarded) {
+      guarded_(options.guarded),
+      check_weights_(options.check_weights) {
   try {
     for (int group = 0; group < std::ssize(options.pages); ++group) {
       const bool has_slots = std::ranges::any_of(
@@ -66,10 +68,17 @@ Instance::Instance(std::shared_ptr<const Placement> placement, size_t device, co
     }
     for (const int64_t bytes : state_bytes(module, options)) {
       const bool is_here = placement_->device_of_state(pages_.size()) == device_;
+      if (is_here && bytes > backend_.largest_binding()) {
+        refuse(
+            "{} can bind {} at most, and one layer's state needs {}. Use a smaller context or batch, or the "
+            "CPU",
+            backend_.description(), human_bytes(backend_.largest_binding()), human_bytes(bytes));
+      }
       pages_.push_back(is_here ? allocate(bytes, buffers_.emplace_back()) : Region{});
     }
     load_weights(weights, options);
     backend_.finish();
+    check_weights();
   } catch (...) {
     finish_quietly(backend_);
     throw;
@@ -79,6 +88,10 @@ Instance::Instance(std::shared_ptr<const Placement> placement, size_t device, co
 Instance::~Instance() { finish_quietly(backend_); }
 
 std::string Instance::description() const { return placement_->description(); }
+
+void Instance::check_weights() const {
+  if (check_weights_) check_weights_();
+}
 
 void Instance::load_weights(std::span<const Bytes> weights, const InstanceOptions& options) {
   int64_t dense_bytes = 0, all_bytes = 0;

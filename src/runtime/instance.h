@@ -19,6 +19,8 @@ struct InstanceOptions {
   bool guarded = false;
   // Told of each weight once it has been loaded, so that pages which were only copied can be dropped.
   std::function<void(Bytes)> after_loading;
+  // Called after weights have been read. It throws if their bytes were not what they should be.
+  std::function<void()> check_weights;
 };
 
 // The module's states as an instance with these options keeps them.
@@ -48,6 +50,7 @@ class Instance {
   // Names every device that has a part.
   std::string description() const;
 
+  void check_weights() const;
   const Tensor& weight(int index) const { return weights_[index]; }
   const State& state(int index) const { return states_[index]; }
   Region pages(int state) const { return pages_[state]; }
@@ -76,6 +79,7 @@ class Instance {
   const Module& module_;
   std::vector<State> states_;
   bool guarded_;
+  std::function<void()> check_weights_;
   std::vector<std::shared_ptr<Buffer>> buffers_;
   std::vector<std::unique_ptr<LoadedMatrix>> matrices_;
   std::vector<Tensor> weights_;

@@ -8,7 +8,7 @@ namespace {
 InstanceOptions instance_options(const LanguageModel& model, const Backend& backend, Capacity capacity) {
   InstanceOptions options = model.state_for(capacity);
   if (backend.room) options.working_bytes = model.estimate_memory(capacity).working;
-  return releasing_copied_weights(std::move(options), model.artifact(), backend);
+  return with_mapped_weights(std::move(options), model.artifact(), backend);
 }
 
 }  // namespace

@@ -16,10 +16,11 @@ std::vector<Token> stored_ids(const Json& task, std::string_view key) {
   return ids;
 }
 
-InstanceOptions releasing_copied_weights(InstanceOptions options, const Artifact& artifact,
-                                         const Backend& backend) {
+InstanceOptions with_mapped_weights(InstanceOptions options, const Artifact& artifact,
+                                    const Backend& backend) {
   if (backend.is_asynchronous())
     options.after_loading = [&artifact](Bytes weight) { artifact.file().release(weight); };
+  options.check_weights = [&artifact] { artifact.check_unchanged(); };
   return options;
 }
 

@@ -13,8 +13,9 @@ std::optional<Tokenizer> stored_tokenizer(const Artifact& artifact);
 // The task's list of ids under `key`.
 std::vector<Token> stored_ids(const Json& task, std::string_view key);
 
-// A device of its own copies the weights, so their mapped pages can go. The processor computes on those.
-InstanceOptions releasing_copied_weights(InstanceOptions options, const Artifact& artifact,
-                                         const Backend& backend);
+// For an instance whose weights lie in the artifact's mapping. A device of its own copies them, so their
+// pages can go. The processor computes on those, so the file must not change.
+InstanceOptions with_mapped_weights(InstanceOptions options, const Artifact& artifact,
+                                    const Backend& backend);
 
 }  // namespace ingot

@@ -29,13 +29,15 @@ TEMPLATE = (
 )
 
 
-# These need lavapipe, /proc, file names that are not UTF-8, or Debian's nginx and Chromium.
+# These need lavapipe, /proc, file names that are not UTF-8, or nginx and Firefox.
 LINUX_ONLY = [
+    "test_device_limits.py",
     "test_doctor.py::test_it_lists_the_devices",
     "test_doctor.py::test_it_names_the_remedy",
     "test_doctor.py::test_the_table_runs_at_the_minimum_limits",
     "test_export.py::test_a_large_checkpoint_exports_in_little_memory",
     "test_portability_driver.py",
+    "test_process.py::test_the_child_of_a_fork_is_told_and_can_load_its_own_model[vulkan]",
     "test_server_operation.py::test_a_soak",
     "test_server_operation.py::test_two_replicas_behind_nginx",
     "test_server_page.py",

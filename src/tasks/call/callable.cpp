@@ -72,7 +72,8 @@ int64_t CallableModel::memory_bytes() const {
 CallSession::CallSession(const CallableModel& model, std::unique_ptr<Backend> backend)
     : model_(model),
       backend_(std::move(backend)),
-      instance_(*backend_, model.artifact().module(), model.artifact().weights(), {}) {
+      instance_(*backend_, model.artifact().module(), model.artifact().weights(),
+                {.check_weights = [&artifact = model.artifact()] { artifact.check_unchanged(); }}) {
   for (const Port& buffer : model.signature().buffers) {
     const int64_t bytes = element_count(evaluate(buffer.shape, {})) * kElementBytes;
     buffers_.push_back(instance_.allocate(bytes, owners_.emplace_back()));

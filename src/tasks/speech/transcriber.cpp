@@ -23,7 +23,7 @@ SpeechSession::SpeechSession(const Artifact& artifact, const BackendOpener& open
     : tokenizer_(stored_tokenizer(artifact)),
       backend_(open(resident_bytes(artifact.module(), pages) + working_bytes)),
       instance_(*backend_, artifact.module(), artifact.weights(),
-                releasing_copied_weights({.pages = std::move(pages)}, artifact, *backend_)) {}
+                with_mapped_weights({.pages = std::move(pages)}, artifact, *backend_)) {}
 
 const Function& SpeechSession::function(std::string_view name) const {
   const Function* found = instance_.module().find(name);
