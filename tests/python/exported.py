@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import zipfile
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -61,6 +62,20 @@ def save(module, calls, path, decomposed=False):
     program = torch.export.export(module, calls[0], dynamic_shapes=shapes, strict=False)
     torch.export.save(program.run_decompositions() if decomposed else program, path)
     return path
+
+
+def saved(ingot, module, *inputs, **options):
+    torch.export.save(torch.export.export(module, inputs, **options), ingot.folder / "model.pt2")
+    return ingot.folder / "model.pt2"
+
+
+def edited(archive, ending, change):
+    """A copy in which `change` has been applied to the member whose name ends so."""
+    copy = archive.with_name("edited.pt2")
+    with zipfile.ZipFile(archive) as old, zipfile.ZipFile(copy, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, change(old.read(name)) if name.endswith(ending) else old.read(name))
+    return copy
 
 
 def check(ingot, case, archive, devices, tolerance=1e-4):

@@ -2,7 +2,6 @@
 
 import json
 import re
-import zipfile
 
 import pytest
 import torch
@@ -10,7 +9,7 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 from torch.export import Dim
 
-from exported import Function, assert_matches, call, call_arguments, save
+from exported import Function, assert_matches, call, call_arguments, edited, save, saved
 from torch_cases import CASES, tokens
 
 
@@ -25,11 +24,6 @@ class Gamma(nn.Module):
         return x.lgamma()
 
 
-def saved(ingot, module, *inputs, **options):
-    torch.export.save(torch.export.export(module, inputs, **options), ingot.folder / "model.pt2")
-    return ingot.folder / "model.pt2"
-
-
 def call_refusal(ingot, model, **inputs):
     save_file(inputs, ingot.folder / "in.safetensors")
     output = ingot.folder / "refused.safetensors"
@@ -41,15 +35,6 @@ def call_refusal(ingot, model, **inputs):
 
 def export_refusal(ingot, archive, *flags):
     return ingot.refusal("export", archive, "-o", ingot.folder / "refused.ingot", *flags)
-
-
-def edited(archive, ending, change):
-    """A copy in which `change` has been applied to the member whose name ends so."""
-    copy = archive.with_name("edited.pt2")
-    with zipfile.ZipFile(archive) as old, zipfile.ZipFile(copy, "w") as new:
-        for name in old.namelist():
-            new.writestr(name, change(old.read(name)) if name.endswith(ending) else old.read(name))
-    return copy
 
 
 @pytest.fixture(scope="module")

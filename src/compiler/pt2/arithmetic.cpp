@@ -2,6 +2,9 @@
 
 #include <cmath>
 
+#include "compiler/pt2/integers.h"
+#include "compiler/pt2/slicing.h"
+
 namespace ingot::pt2 {
 namespace {
 
@@ -32,8 +35,13 @@ std::optional<ValueId> fitted(Array x, Array leader) {
   return axes[axis][0].is_repeated() ? std::nullopt : std::optional(dense(reshape(x, {lying.back()})));
 }
 
-Array elementwise(Node node, std::vector<Array> operands, ElementType type) {
+Array elementwise(Node node, std::vector<Array> operands, ElementType type,
+                  std::optional<Bounds> bounds = {}) {
   Graph& graph = *operands[0].graph;
+  const auto emit = [&](const Sizes& lying) {
+    const ValueId id = graph.emit(std::move(node), lying);
+    return bounds ? graph.with_bounds(id, *bounds) : id;
+  };
   Sizes shape;
   for (const Array& x : operands) shape = broadcast(shape, x.shape);
   for (Array& x : operands) x = expand(std::move(x), shape);
@@ -46,7 +54,7 @@ Array elementwise(Node node, std::vector<Array> operands, ElementType type) {
   }
   if (node.inputs.size() == operands.size()) {
     const Sizes lying = graph.shape(leader.id);
-    return {&graph, graph.emit(std::move(node), lying), type, leader.shape, leader.factors};
+    return {&graph, emit(lying), type, leader.shape, leader.factors};
   }
 
   const Shape order = memory_order(leader);
@@ -56,7 +64,7 @@ Array elementwise(Node node, std::vector<Array> operands, ElementType type) {
     node.inputs.push_back(dense(permute(unexpanded(x), order)));
     lying = broadcast(lying, graph.shape(node.inputs.back()));
   }
-  return expand(permute(whole(graph, graph.emit(std::move(node), lying), type), inverse_of(order)), shape);
+  return expand(permute(whole(graph, emit(lying), type), inverse_of(order)), shape);
 }
 
 std::pair<Array, Array> promoted(const Operand& left, const Operand& right, bool must_be_real) {
@@ -67,17 +75,12 @@ std::pair<Array, Array> promoted(const Operand& left, const Operand& right, bool
   const Array& known = left.array.graph != nullptr ? left.array : right.array;
   const bool to_real = must_be_real || is_real(left) || is_real(right);
   const auto convert = [&](const Operand& x) {
-    if (x.array.graph == nullptr) return scalar(*known.graph, x.number, to_real ? kF32 : kI64);
+    const bool is_narrow = known.type != kI64 && Bounds{x.number, x.number}.fits_32_bits();
+    if (x.array.graph == nullptr)
+      return scalar(*known.graph, x.number, to_real ? kF32 : is_narrow ? kI32 : kI64);
     return to_real ? as_real(x.array) : x.array;
   };
   return {convert(left), convert(right)};
-}
-
-bool is_never_negative(const Array& x) {
-  const Node* maker = x.graph->producer(x.graph->before_views(x.id));
-  const auto count = match<op::Iota>(maker);
-  return count && count->start >= 0 && count->step >= 0 && maker->formulas["start"].is_null() &&
-         maker->formulas["step"].is_null();
 }
 
 // The result, if it needs no `binary`. The constant is `b`, where it matters.
@@ -96,9 +99,24 @@ std::optional<Array> shortcut(Arithmetic arithmetic, const Array& a, const Array
   return elementwise(node_of(adds ? op::Unary{.shift = value} : op::Unary{.scale = value}), {x}, a.type);
 }
 
+Arithmetic step_of(Reduction reduction) {
+  using enum Reduction;
+  if (reduction == kSum || reduction == kProduct)
+    return reduction == kSum ? Arithmetic::kAdd : Arithmetic::kMultiply;
+  return reduction == kMaximum || reduction == kArgMaximum ? Arithmetic::kMaximum : Arithmetic::kMinimum;
+}
+
 Array reduce_axis(Reduction reduction, const Array& x, int64_t axis) {
+  const bool gives_place = reduction >= Reduction::kArgMaximum;
+  const Bounds bounds =
+      x.is_real() ? Bounds{} : cumulated_bounds(step_of(reduction), x.bounds(), x.size(axis));
+  if (!bounds.fits_32_bits()) {
+    const Array last = narrow(wide_cumulate(step_of(reduction), x, axis), {axis, x.size(axis) - 1, 1});
+    return gives_place ? reduce_axis(Reduction::kArgMaximum, equal(x, last), axis) : last;
+  }
   return map_axis(x, axis, 1, [&](ValueId id, int64_t place, const Sizes& shape) {
-    return x.graph->emit(node_of(op::Reduce{reduction, place}, {id}), shape);
+    return x.graph->with_bounds(x.graph->emit(node_of(op::Reduce{reduction, place}, {id}), shape),
+                                gives_place ? Bounds{0, INT32_MAX} : bounds);
   });
 }
 
@@ -106,16 +124,10 @@ Array reduce_axis(Reduction reduction, const Array& x, int64_t axis) {
 
 Array cast(Array x, ElementType type) {
   if (type == kBool && x.type != kBool) return logical_not(equal(x, 0));
-  const bool may_overflow =
-      x.type != type && x.type != kBool && bytes_of(type) < kElementBytes && !is_real(type);
-  if (x.is_real() != is_real(type)) {
-    const op::Math conversion{x.is_real() ? MathFunction::kToInteger : MathFunction::kToFloat};
-    x = elementwise(node_of(conversion), {x}, type);
-  }
-  if (may_overflow) {
-    const double span = std::exp2(8 * static_cast<double>(bytes_of(type))),
-                 lowest = type == kU8 ? 0 : -span / 2;
-    x = binary(Arithmetic::kRemainder, x - lowest, span) + lowest;
+  if (x.is_real() != is_real(type)) x = is_real(type) ? to_real(x) : type == kI64 ? to_int64(x) : to_int32(x);
+  if (const Bounds room = bounds_of(type); !is_real(type) && type != kBool && !x.bounds().is_within(room)) {
+    x = low_words(x);
+    if (type != kI32) x = binary(Arithmetic::kAnd, x - room.least, room.most - room.least) + room.least;
   }
   x.type = type;
   return x;
@@ -123,17 +135,27 @@ Array cast(Array x, ElementType type) {
 
 Array binary(Arithmetic arithmetic, const Operand& left, const Operand& right) {
   using enum Arithmetic;
-  auto [a, b] = promoted(left, right, arithmetic == kPower || arithmetic == kAngle);
+  auto [a, b] = promoted(left, right, arithmetic == kAngle);
   const bool commutes = arithmetic == kAdd || arithmetic == kMultiply || arithmetic == kAnd;
   if (commutes && a.is_constant() && !b.uniform()) std::swap(a, b);
   if (std::optional<Array> result = shortcut(arithmetic, a, b)) return *std::move(result);
   // So transformers writes a mask that hides nothing.
-  if (arithmetic == kLessOrEqual && a.uniform() == 0 && is_never_negative(b))
+  if (arithmetic == kLessOrEqual && !a.is_real() && a.bounds().most <= 0 && b.bounds().least >= 0)
     return filled(*a.graph, broadcast(a.shape, b.shape), 1, kBool);
 
   const bool is_truth = arithmetic >= kAnd ? a.type == kBool && b.type == kBool : arithmetic >= kEqual;
-  const ElementType type = is_truth ? kBool : a.is_real() ? a.type : kI64;
-  return elementwise(node_of(op::Binary{arithmetic}), {a, b}, type);
+  const ElementType type = is_truth                           ? kBool
+                           : a.is_real()                      ? a.type
+                           : b.type == kI64 || a.type == kI64 ? kI64
+                                                              : kI32;
+  const Bounds bounds = bounds_of(arithmetic, a.bounds(), b.bounds());
+  const bool outgrows = !a.is_real() && !bounds.fits_32_bits() && (type == kI64 || arithmetic == kPower);
+  if (outgrows || a.is_wide() || b.is_wide()) {
+    Array result = wide_binary(arithmetic, a, b);
+    result.type = is_truth ? kBool : kI64;
+    return result;
+  }
+  return elementwise(node_of(op::Binary{arithmetic}), {a, b}, type, bounds);
 }
 
 Array math(MathFunction function, Array x) {
@@ -199,10 +221,19 @@ Array variance(const Array& x, const Shape& axes, double correction) {
          (scalar(*x.graph, count, kF32) / scalar(*x.graph, larger(count - correction, 0), kF32));
 }
 
-Array softmax(const Array& x, int64_t axis, bool logarithm) {
+Array cumulate(Array x, int64_t axis) {
+  if (!x.is_real()) x.type = kI64;
+  const Bounds bounds = x.is_real() ? Bounds{} : cumulated_bounds(Arithmetic::kAdd, x.bounds(), x.size(axis));
+  if (!bounds.fits_32_bits()) return wide_cumulate(Arithmetic::kAdd, x, axis);
+  return map_axis(x, axis, x.size(axis), [&](ValueId id, int64_t place, const Sizes& shape) {
+    return x.graph->with_bounds(x.graph->emit(node_of(op::Cumulate{place}, {id}), shape), bounds);
+  });
+}
+
+Array softmax(const Array& x, int64_t axis, const op::Softmax& options) {
   const Array rows = move_axis(as_real(x), axis, -1);
   const auto emit = [&](ValueId id, const Sizes& shape) {
-    return x.graph->emit(node_of(op::Softmax{logarithm}, {id}), shape);
+    return x.graph->emit(node_of(options, {id}), shape);
   };
   return move_axis(map_rows(rows, rows.size(-1), emit), -1, axis);
 }

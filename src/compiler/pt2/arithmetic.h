@@ -1,5 +1,6 @@
 // Elementwise work and reductions on arrays, which leave them in the order in which they lie. Operands
-// broadcast, and an integer that meets a real becomes one.
+// broadcast, and an integer that meets a real becomes one. Integers wrap around at 64 bits if an
+// operand is an int64, and otherwise at 32.
 #pragma once
 
 #include "compiler/pt2/array.h"
@@ -48,6 +49,8 @@ Array logical_not(const Array& x);
 Array reduce(Reduction reduction, Array x, Shape axes);
 // With `correction` fewer degrees of freedom.
 Array variance(const Array& x, const Shape& axes, double correction = 0);
-Array softmax(const Array& x, int64_t axis, bool logarithm = false);
+// The running sum.
+Array cumulate(Array x, int64_t axis);
+Array softmax(const Array& x, int64_t axis, const op::Softmax& options);
 
 }  // namespace ingot::pt2

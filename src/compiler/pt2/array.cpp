@@ -137,7 +137,12 @@ Array filled(Graph& graph, const Sizes& shape, double value, ElementType type) {
 Array iota(Graph& graph, const Formula& count, const Formula& start, const Formula& step) {
   const ValueId id =
       graph.emit(node_of(op::Iota{}), {count}, {{"start", start}, {"count", count}, {"step", step}});
-  return whole(graph, id, ElementType::kI64);
+  Bounds bounds;
+  if (const auto first = start.constant(), stride = step.constant(); first && stride) {
+    const double last = *first + *stride * std::max(count.constant().value_or(INT32_MAX) - 1, 0.0);
+    bounds = {std::max(std::min(*first, last), bounds.least), std::min(std::max(*first, last), bounds.most)};
+  }
+  return whole(graph, graph.with_bounds(id, bounds), ElementType::kI64);
 }
 
 Array reshape(Array x, Sizes shape) {

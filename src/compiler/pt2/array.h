@@ -33,6 +33,8 @@ struct Array {
   const Formula& size(int64_t axis) const { return shape[checked_axis(axis, rank())]; }
   bool is_real() const { return ingot::is_real(type); }
   bool is_constant() const { return graph->is_constant(id); }
+  bool is_wide() const { return graph->is_wide(id); }
+  Bounds bounds() const { return graph->bounds(id); }
   // The number, if the array is that constant throughout.
   std::optional<double> uniform() const { return graph->number(id); }
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "compiler/passes/passes.h"
-#include "ir/ops/layout.h"
+#include "ir/ops.h"
 #include "ir/printer.h"
 #include "tasks/call/resizing.h"
 
@@ -41,6 +41,21 @@ Shape example_shape(const Value& value) {
   return shape;
 }
 
+// The inputs whose elements the node only passes on.
+std::span<ValueId> moved_inputs(Node& node) {
+  const std::span inputs(node.inputs);
+  if (node.op == op::Where::kName) return inputs.subspan(1);
+  if (node.op == op::Gather::kName) return inputs.first(1);
+  for (const char* name : {op::View::kName, op::Transpose::kName, op::Narrow::kName, op::Overwrite::kName,
+                           op::Expand::kName, op::Concat::kName}) {
+    if (node.op == name) return inputs;
+  }
+  return {};
+}
+
+// Of an input or a weight, whose integers are refused unless they fit 32 bits.
+Bounds given_bounds(ElementType type) { return bytes_of(type) < kElementBytes ? bounds_of(type) : Bounds{}; }
+
 void drop_unread_inputs(Function& function) {
   std::erase_if(function.inputs, [&](ValueId id) {
     const auto reads = [id](const Node& node) { return std::ranges::count(node.inputs, id) > 0; };
@@ -50,9 +65,11 @@ void drop_unread_inputs(Function& function) {
 
 }  // namespace
 
-ValueId Graph::input(std::string name, DType dtype, const Sizes& shape) {
+ValueId Graph::input(std::string name, ElementType type, const Sizes& shape) {
   facts_.push_back({shape.empty() ? Sizes{1} : shape});
-  return add_input(function_, std::move(name), graph_type(dtype, evaluate(shape, symbols.example)));
+  facts_.back().bounds = given_bounds(type);
+  return add_input(function_, std::move(name),
+                   graph_type(computed_as(type), evaluate(shape, symbols.example)));
 }
 
 ValueId Graph::add_weight(const std::string& name, Source source, DType dtype, bool is_matrix) {
@@ -72,22 +89,36 @@ ValueId Graph::stored(const std::string& name, const StoredTensor& tensor) {
   if (made_.contains(key)) return made_[key];
   const ValueId id = add_weight(name, stored_source(tensor, shape.empty() ? Shape{1} : shape, name),
                                 computed_as(type), false);
+  check_elements(tensor.view, type, name);
   facts_[id].stored = tensor;
+  facts_[id].bounds = given_bounds(type);
+  if (shape.size() > 1) matrix_types_.insert(type);
   stored_elements_ += element_count(shape);
   return made_[key] = id;
 }
 
 ValueId Graph::literal(double value, DType dtype) {
   const bool is_real = dtype == DType::kF32;
-  const auto whole =
-      static_cast<int32_t>(std::isnan(value) ? 0 : std::clamp<double>(value, INT32_MIN, INT32_MAX));
+  if (!is_real && !std::isnan(value) && !Bounds{value, value}.fits_32_bits())
+    return integer(value >= 0x1p63 ? INT64_MAX : static_cast<int64_t>(std::max(value, -0x1p63)));
+  const auto whole = static_cast<int32_t>(is_real || std::isnan(value) ? 0 : value);
   const std::string name = is_real ? str("{}f", static_cast<float>(value)) : str("{}", whole);
   if (made_.contains(name)) return made_[name];
   const float bits = is_real ? static_cast<float>(value) : std::bit_cast<float>(whole);
   const ValueId id = add_weight(name, from_floats({1}, {bits}), dtype, false);
   facts_[id].number = is_real ? static_cast<double>(bits) : whole;
+  facts_[id].bounds = {static_cast<double>(whole), static_cast<double>(whole)};
   facts_[id].origin_size = 0;
   return made_[name] = id;
+}
+
+ValueId Graph::integer(int64_t value) {
+  const ValueId low = literal(op::low_word(value), DType::kI32);
+  if (value == op::low_word(value)) return low;
+  const ValueId high = literal(op::high_word(value), DType::kI32);
+  const auto number = static_cast<double>(value);
+  return emit_wide(node_of(op::WideBinary{op::Arithmetic::kOr}, {low, high, low, high}), {1},
+                   {number, number});
 }
 
 ValueId Graph::shared(ValueId constant) {
@@ -115,6 +146,46 @@ ValueId Graph::matrix(ValueId constant, ElementType type) {
 }
 
 ValueId Graph::emit(Node node, const Sizes& shape, const Varying& varying) {
+  const ValueId id = add_node(node, shape, varying);
+  const std::span<ValueId> moved = moved_inputs(node);
+  if (moved.empty() || dtype(id) != DType::kI32) return id;
+  Bounds all = bounds(moved[0]);
+  for (const ValueId input : moved)
+    all = {std::min(all.least, bounds(input).least), std::max(all.most, bounds(input).most)};
+  facts_[id].bounds = all;
+  if (all.fits_32_bits()) return id;
+  for (ValueId& input : moved) input = high_words(input);
+  const ValueId high = add_node(std::move(node), shape, varying);
+  facts_[id].high = high;
+  return id;
+}
+
+ValueId Graph::high_words(ValueId id) {
+  if (is_wide(id)) return facts_[id].high;
+  const Sizes sizes = shape(id);
+  const ValueId zero = integer(0),
+                is_negative = emit(node_of(op::Binary{op::Arithmetic::kLess}, {id, zero}), sizes);
+  return emit(node_of(op::Binary{op::Arithmetic::kSubtract}, {zero, is_negative}), sizes);
+}
+
+ValueId Graph::with_bounds(ValueId id, Bounds bounds) {
+  if (bounds.fits_32_bits()) facts_[id].bounds = bounds;
+  return id;
+}
+
+ValueId Graph::emit_wide(Node node, const Sizes& shape, Bounds bounds) {
+  const ValueId id = emit(std::move(node), shape);
+  const Bounds widest = bounds_of(ElementType::kI64);
+  // A double only comes near a bound of over 53 bits.
+  const auto slack = [](double bound) { return std::floor(std::abs(bound) * 0x1p-50); };
+  bounds = {bounds.least - slack(bounds.least), bounds.most + slack(bounds.most)};
+  // Beyond 64 bits they wrap around, as in PyTorch.
+  facts_[id].bounds = bounds.least > widest.least && bounds.most < widest.most ? bounds : widest;
+  if (!bounds.fits_32_bits()) facts_[id].high = id + 1;
+  return id;
+}
+
+ValueId Graph::add_node(Node node, const Sizes& shape, const Varying& varying) {
   if (++steps_ > kMostSteps)
     refuse("the model takes over {} steps. Export a part of it, or shorten its loops", kMostSteps);
   apply(varying, symbols.example, node);
@@ -159,7 +230,11 @@ std::optional<double> Graph::number(ValueId id) {
   if (facts.number || !facts.is_constant || element_count(example_shape(function_.values[id])) != 1)
     return facts.number;
   const float bits = source_of(id, {1})->all_floats()[0];
-  return facts.number = dtype(id) == DType::kF32 ? static_cast<double>(bits) : std::bit_cast<int32_t>(bits);
+  if (dtype(id) == DType::kF32) return facts.number = bits;
+  const auto low = std::bit_cast<int32_t>(bits);
+  if (!is_wide(id)) return facts.number = low;
+  const auto high = std::bit_cast<int32_t>(source_of(facts_[id].high, {1})->all_floats()[0]);
+  return facts.number = static_cast<double>(op::from_words(low, high));
 }
 
 const Node* Graph::producer(ValueId id) const {

@@ -23,11 +23,16 @@ class Graph {
   Symbols symbols;
   // The indices that a call must look at, and how.
   std::vector<std::pair<ValueId, IndexCheck>> index_checks;
+  // The conditions on the sizes.
+  std::vector<Condition> conditions;
+  // What is being lowered, for messages: "embedding in tokens (Embedding)".
+  std::string user;
 
-  ValueId input(std::string name, DType dtype, const Sizes& shape);
+  ValueId input(std::string name, ElementType type, const Sizes& shape);
   // The tensor must not be empty.
   ValueId stored(const std::string& name, const StoredTensor& tensor);
   ValueId literal(double value, DType dtype);
+  ValueId integer(int64_t value);
   // The same constant, computed only once however many others are made from it.
   ValueId shared(ValueId constant);
   // A constant of two dimensions, as `linear` and `embed` take it.
@@ -37,6 +42,18 @@ class Graph {
   ValueId emit(Node node, const Sizes& shape, const Varying& varying = {});
   ValueId view(ValueId id, Sizes shape);
 
+  // Integers whose bounds do not fit 32 bits are wide: the value holds their low words, and has a twin for
+  // the high words. Whatever rearranges the one is emitted for the other too.
+  bool is_wide(ValueId id) const { return facts_[id].high != kAbsent; }
+  // Of any integers.
+  ValueId high_words(ValueId id);
+  Bounds bounds(ValueId id) const { return facts_[id].bounds; }
+  // Of integers that are not wide.
+  ValueId with_bounds(ValueId id, Bounds bounds);
+  // For a node whose results are low words and high words.
+  ValueId emit_wide(Node node, const Sizes& shape, Bounds bounds);
+
+  bool has_matrices_of(ElementType type) const { return matrix_types_.contains(type); }
   const Sizes& shape(ValueId id) const { return facts_[id].shape; }
   DType dtype(ValueId id) const { return function_.values[id].type.dtype; }
   // Whether it depends on neither the inputs nor their sizes, and is small enough to be stored.
@@ -72,9 +89,12 @@ class Graph {
     int stages = 0;  // of a constant: how many computed weights, each made of the last, lead to it
     std::optional<StoredTensor> stored;
     std::optional<double> number;
+    Bounds bounds;
+    ValueId high = kAbsent;
   };
 
   ValueId add_weight(const std::string& name, Source source, DType dtype, bool is_matrix);
+  ValueId add_node(Node node, const Sizes& shape, const Varying& varying);
   void record(size_t node, const Sizes& shape, bool is_constant);
   void add_stage(ValueId weight, ValueId made_of);
   std::set<ValueId> ancestors(ValueId id) const;
@@ -86,6 +106,7 @@ class Graph {
   std::vector<Facts> facts_;             // of each value
   std::map<std::string, ValueId> made_;  // by a description of what they hold
   std::map<std::string, int> name_counts_;
+  std::set<ElementType> matrix_types_;
   int64_t stored_elements_ = 0;
   int64_t steps_ = 0;
 };

@@ -1,6 +1,8 @@
 #include "compiler/pt2/importer.h"
 
 #include "compiler/pt2/arithmetic.h"
+#include "compiler/pt2/checks.h"
+#include "compiler/pt2/guards.h"
 #include "compiler/pt2/raising.h"
 #include "compiler/pt2/selection.h"
 #include "compiler/pt2/variables.h"
@@ -32,7 +34,6 @@ class Importer {
   Imported run() {
     find_new_values();
     declare_inputs();
-    signature_.conditions = read_guards(archive_.program(), signature_.inputs);
     declare_stored();
     for (const Operation& operation : program_.operations) {
       try {
@@ -45,6 +46,7 @@ class Importer {
       }
     }
     declare_results();
+    declare_conditions();
 
     std::vector<ValueId> results;
     for (const Graph::Entry& entry : entries_)
@@ -87,7 +89,7 @@ class Importer {
   }
 
   Array add_input(const Port& port) {
-    const ValueId id = graph_.input(port.name, computed_as(port.type), port.shape);
+    const ValueId id = graph_.input(port.name, port.type, port.shape);
     return reshape(whole(graph_, id, port.type), port.shape);
   }
 
@@ -105,9 +107,13 @@ class Importer {
   }
 
   void declare_inputs() {
+    graph_.user = "the inputs";
+    std::vector<const Argument*> flattened;
     for (size_t index = 0; index < program_.inputs.size(); ++index) {
       const Argument& input = program_.inputs[index];
+      if (!input_specs()[index]["constant_input"].is_null()) flattened.push_back(&input);
       if (input_specs()[index]["user_input"].is_null()) continue;
+      flattened.push_back(&input);
       if (input.kind == Argument::kSymbolic) {
         const ElementType type = input.is_real ? ElementType::kF64 : ElementType::kI64;
         read_number(input, add_input(signature_.inputs.emplace_back(Port{input.text, type})));
@@ -119,6 +125,7 @@ class Importer {
       variables_.define(input, add_input(signature_.inputs.emplace_back(port)));
       if (is_changed(input.text, input)) changed_inputs_.push_back({input.text, &input});
     }
+    graph_.conditions = read_guards(archive_.program(), flattened, graph_.symbols);
   }
 
   Array constant(const std::string& name, bool is_buffer) {
@@ -164,7 +171,7 @@ class Importer {
       SymbolValues values = graph_.symbols.example;
       values[range.name] = candidate;
       const auto fails = [&](const Operation& operation) {
-        if (role_of(operation) != Role::kAsserts || operation.first().kind != Argument::kSymbolic)
+        if (role_of(operation) != Role::kAsserts || operation["self"].kind != Argument::kSymbolic)
           return false;
         const Formula holds = graph_.symbols.read(*operation.first().description);
         const auto is_known = [&](const std::string& name) { return values.contains(name); };
@@ -178,32 +185,53 @@ class Importer {
   }
 
   // A number that comes out of a tensor is a symbol, which a function of its own computes before the call.
-  void read_number(const Argument& number, const Array& tensor) {
-    if (number.kind != Argument::kSymbolic) return;
-    const std::optional<std::string> name =
-        graph_.symbols.first_unknown(graph_.symbols.read(*number.description));
-    if (!name) return;
+  void add_symbol(const std::string& name, const Argument& number, const Array& tensor) {
     if (const std::optional<double> constant = tensor.uniform()) {
-      graph_.symbols.define(*name, *constant);
+      graph_.symbols.define(name, *constant);
       return;
     }
-    SymbolRange range = range_of(archive_.program(), *name);
+    SymbolRange range = range_of(archive_.program(), name);
     range.is_computed = true;
-    graph_.symbols.example[*name] = example_for(range, number);
+    graph_.symbols.example[name] = example_for(range, number);
     signature_.symbols.push_back(range);
-    entries_.push_back({*name, {dense(tensor)}, {*name}});
+    entries_.push_back({name, {dense(within_32_bits(tensor, "a number from .item()"))}, {name}});
+  }
+
+  void read_number(const Argument& number, const Array& tensor) {
+    if (number.kind != Argument::kSymbolic) return;
+    const Formula said = graph_.symbols.read(*number.description);
+    const std::optional<std::string> name = graph_.symbols.first_unknown(said);
+    if (name) add_symbol(*name, number, tensor);
+    if (name && said == Formula::symbol(*name)) return;
+    // PyTorch took it to be another number, such as a size.
+    const ElementType type = tensor.is_real() ? ElementType::kF32 : ElementType::kI64;
+    require(equal(tensor, scalar(graph_, graph_.symbols.read(*number.description), type)),
+            str("the model was exported for {} = {}. Give it inputs for which that holds", number.text,
+                said.text()));
+  }
+
+  void add_assertion(const Operation& operation) {
+    const OpCall call(graph_, operation, "", [&](const Argument& tensor) { return variables_.read(tensor); });
+    const std::string message = call.text("assert_msg");
+    if (operation.first().kind == Argument::kTensor)
+      return require(call.self(),
+                     message.empty() ? "an assertion of the model fails. Check the inputs" : message);
+    if (call.has("min")) require(graph_, Formula::apply(">=", {call.size("size"), call.size("min")}));
+    if (call.has("max")) require(graph_, Formula::apply("<=", {call.size("size"), call.size("max")}));
+    // PyTorch's stock message only repeats the formula.
+    if (!call.has("size"))
+      require(graph_, call.size("self"), message.starts_with("Runtime assertion failed") ? "" : message);
   }
 
   void lower(const Operation& operation) {
     const Argument& first = operation.first();
     const Role role = role_of(operation);
+    const std::string_view name = meaning_of(operation.target).name;
+    graph_.user = str("{} in {}", name.empty() ? operation.target : name, operation.module);
     if (role == Role::kComputes) variables_.run(operation);
     if (role == Role::kReadsNumber && !operation.results.empty())
       read_number(operation.results[0], variables_.read(first));
-    if (role == Role::kAsserts && first.kind == Argument::kSymbolic) {
-      const Formula holds = graph_.symbols.read(*first.description);
-      if (!holds.constant()) signature_.conditions.push_back({holds});
-    }
+    if (role == Role::kAsserts) add_assertion(operation);
   }
 
   void add_result(const std::string& name, ValueId value) {
@@ -212,7 +240,7 @@ class Importer {
   }
 
   void add_output(const std::string& name, const Array& value) {
-    signature_.outputs.push_back({name, value.type, value.shape});
+    signature_.outputs.push_back({name, value.type, value.shape, value.is_wide()});
     add_result(name, dense(value));
   }
 
@@ -223,6 +251,7 @@ class Importer {
   }
 
   void declare_results() {
+    graph_.user = "the results";
     for (size_t index = 0; index < program_.outputs.size(); ++index) {
       const Argument& output = program_.outputs[index];
       if (output_specs()[index]["user_output"].is_null() || output.kind == Argument::kNone) continue;
@@ -236,12 +265,26 @@ class Importer {
                  final_value(input, element_type_numbered((*input.tensor->description)["dtype"])));
     for (size_t index = 0; index < buffers_.size(); ++index) {
       const Port& port = signature_.buffers[index];
-      add_result(port.name + "'", dense(final_value(buffers_[index], port.type)));
+      add_result(port.name + "'", dense(within_32_bits(final_value(buffers_[index], port.type), port.name)));
     }
     for (const auto& [indices, check] : graph_.index_checks) {
       add_result(str("indices_{}", signature_.index_checks.size()), indices);
       signature_.index_checks.push_back(check);
     }
+    for (size_t index = 0; index < signature_.outputs.size(); ++index) {
+      const Port& port = signature_.outputs[index];
+      if (port.is_wide) add_result(port.name + ".high", graph_.high_words(entries_[0].results[index]));
+    }
+  }
+
+  void declare_conditions() {
+    for (const Condition& condition : graph_.conditions) {
+      if (const auto unknown = graph_.symbols.first_unknown(condition.holds)) {
+        refuse("asserts {:.200}, and Ingot cannot tell what {} is. Export that size as a static one",
+               condition.holds.text(), *unknown);
+      }
+    }
+    signature_.conditions = graph_.conditions;
   }
 
   const Archive& archive_;

@@ -1,6 +1,14 @@
 #include "compiler/pt2/op_call.h"
 
+#include <cmath>
+
+#include "base/strings.h"
+
 namespace ingot::pt2 {
+
+bool OpCall::is_among(std::string_view names) const {
+  return std::ranges::count(split(names, ' '), name_) > 0;
+}
 
 const Argument& OpCall::require(std::string_view name) const {
   if (!has(name)) refuse("has no argument '{}', so Ingot does not know this form of it", name);
@@ -25,15 +33,20 @@ Formula OpCall::as_formula(const Argument& argument) const {
 Array OpCall::as_array(const Argument& argument) const {
   if (argument.kind == Argument::kTensor) return read_(argument);
   const Formula value = as_formula(argument);
-  // An integer too large for 32 bits keeps its worth among reals.
   const bool meets_reals =
       operation_.first().kind == Argument::kTensor && read_(operation_.first()).is_real();
   const bool is_real = argument.is_real || (meets_reals && value.constant());
+  // A formula has neither all the digits of an integer nor the sign of a zero.
+  if (argument.kind == Argument::kNumber && is_real)
+    return {&graph_, graph_.literal(argument.number, DType::kF32), ElementType::kF32};
+  if (argument.kind == Argument::kNumber) return {&graph_, graph_.integer(argument.whole), ElementType::kI64};
   return scalar(graph_, value, is_real ? ElementType::kF32 : ElementType::kI64);
 }
 
 Array OpCall::tensor(std::string_view name, double otherwise) const {
-  return has(name) ? tensor(name) : as_array({.kind = Argument::kNumber, .number = otherwise});
+  return has(name)
+             ? tensor(name)
+             : as_array({.kind = Argument::kNumber, .number = otherwise, .whole = std::llround(otherwise)});
 }
 
 std::optional<Array> OpCall::optional_tensor(std::string_view name) const {
@@ -108,20 +121,6 @@ Formula OpCall::result_size(int64_t axis, size_t result) const {
 std::optional<Formula> OpCall::known_size(int64_t axis, size_t result) const {
   const Formula size = result_size(axis, result);
   return graph_.symbols.first_unknown(size) ? std::nullopt : std::optional(size);
-}
-
-void OpCall::check_indices(const Array& indices, const Formula& least, const Formula& end) const {
-  if (indices.is_real() || indices.type == ElementType::kBool) {
-    refuse(
-        "selects by a mask, so that the size of its result depends on the data. Use torch.where, which keeps "
-        "the size");
-  }
-  const ValueId id = graph_.before_views(indices.id);
-  const bool is_checked = std::ranges::any_of(graph_.index_checks, [&](const auto& check) {
-    return check.first == id && check.second.least == least && check.second.end == end;
-  });
-  if (!is_checked)
-    graph_.index_checks.push_back({id, {str("{} in {}", name_, operation_.module), least, end}});
 }
 
 }  // namespace ingot::pt2

@@ -17,6 +17,8 @@ class OpCall {
   const Operation& operation() const { return operation_; }
   // "add" for every overload of aten.add and aten.add_
   std::string_view name() const { return name_; }
+  // The names have spaces between.
+  bool is_among(std::string_view names) const;
 
   bool has(std::string_view name) const { return operation_[name].kind != Argument::kNone; }
   // A number counts as a tensor without dimensions.
@@ -47,9 +49,6 @@ class OpCall {
   Formula result_size(int64_t axis, size_t result = 0) const;
   // That size of the result, unless PyTorch could only name it.
   std::optional<Formula> known_size(int64_t axis, size_t result = 0) const;
-
-  // Has each call refuse indices outside [least, end).
-  void check_indices(const Array& indices, const Formula& least, const Formula& end) const;
 
  private:
   const Argument& require(std::string_view name) const;

@@ -113,7 +113,7 @@ Array attend(const Attention& attention, Array values) {
   const Array fewer_keys = without_repeats(k, 1), fewer_values = without_repeats(values, 1);
   if (fewer_keys.size(1) == fewer_values.size(1)) std::tie(k, values) = std::pair(fewer_keys, fewer_values);
 
-  Node node = node_of(op::Attend{static_cast<float>(scale), attention.causal});
+  Node node = node_of(op::Attend{static_cast<float>(scale), attention.causal, attention.hidden_is_nan});
   for (const Array* x : {&q, &k, &values}) node.inputs.push_back(dense(move_axis(*x, 1, 2)));
   if (attention.mask && attention.mask->uniform() != 0) {
     Sizes scores = batch;

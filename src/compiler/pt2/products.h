@@ -23,6 +23,7 @@ struct Attention {
   double scale = 1;
   std::optional<Array> mask;  // is added to the scores
   bool causal = false;
+  bool hidden_is_nan = false;  // for a query that sees no key
 };
 Array attend(const Attention& attention, Array values);
 

@@ -1,6 +1,7 @@
 #include "compiler/pt2/program.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <map>
 
@@ -17,7 +18,8 @@ Argument number_in(const Json& json, bool is_real) {
   const double value = json.is_bool()     ? static_cast<double>(json.as_bool("a flag"))
                        : json.is_string() ? std::strtod(json.as_string("a number").c_str(), nullptr)
                                           : json.as_number("a number");
-  return {.kind = Argument::kNumber, .number = value, .is_real = is_real};
+  const int64_t whole = json.is_int() ? json.as_int("a number") : std::llround(value);
+  return {.kind = Argument::kNumber, .number = value, .whole = whole, .is_real = is_real};
 }
 
 // The stack is "key,path,class;key,path,class".

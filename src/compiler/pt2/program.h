@@ -10,6 +10,7 @@ struct Argument {
   Kind kind = kNone;
   std::string text;  // of a tensor, its name
   double number = 0;
+  int64_t whole = 0;  // the same with all its digits, unless it is real
   bool is_real = false;
   const Json* description = nullptr;  // a tensor's type and sizes, or a symbolic number's expression
   std::vector<Argument> items;

@@ -44,11 +44,16 @@ void refuse_missing(const std::vector<Operation>& operations) {
 }  // namespace
 
 Role role_of(const Operation& operation) {
-  constexpr std::pair<std::string_view, Role> kRoles[] = {
-      {"aten.item.", Role::kReadsNumber},       {"aten._local_scalar_dense.", Role::kReadsNumber},
-      {"aten.sym_size.", Role::kReadsSize},     {"aten.sym_numel.", Role::kReadsSize},
-      {"aten._assert_scalar.", Role::kAsserts}, {"aten.sym_", Role::kNothing},
-      {"aten._assert_", Role::kNothing},        {"profiler.", Role::kNothing}};
+  constexpr std::pair<std::string_view, Role> kRoles[] = {{"aten.item.", Role::kReadsNumber},
+                                                          {"aten._local_scalar_dense.", Role::kReadsNumber},
+                                                          {"aten.sym_size.", Role::kReadsSize},
+                                                          {"aten.sym_numel.", Role::kReadsSize},
+                                                          {"aten._assert_scalar.", Role::kAsserts},
+                                                          {"aten._assert_async.", Role::kAsserts},
+                                                          {"aten.sym_constrain_range", Role::kAsserts},
+                                                          {"aten.sym_", Role::kNothing},
+                                                          {"aten._assert_tensor_metadata.", Role::kNothing},
+                                                          {"profiler.", Role::kNothing}};
   for (const auto& [prefix, role] : kRoles) {
     if (operation.target.starts_with(prefix)) return role;
   }

@@ -11,7 +11,7 @@ enum class Role : uint8_t {
   kComputes,
   kReadsNumber,  // .item()
   kReadsSize,    // the archive states the result, but may state it in terms of the tensor
-  kAsserts,      // something about sizes
+  kAsserts,      // something about sizes, or about a tensor
   kNothing
 };
 Role role_of(const Operation& operation);

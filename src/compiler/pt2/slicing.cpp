@@ -1,6 +1,8 @@
 #include "compiler/pt2/slicing.h"
 
 #include "compiler/pt2/arithmetic.h"
+#include "compiler/pt2/checks.h"
+#include "compiler/pt2/integers.h"
 
 namespace ingot::pt2 {
 namespace {
@@ -22,11 +24,21 @@ Array gather(const Array& x, const Array& indices) {
 }
 
 Array scatter(const Array& x, int64_t axis, const Array& indices, const Array& updates, bool accumulate) {
+  Graph& graph = *x.graph;
   const Array rows = reshape(x, around(x.shape, axis));
   const Array written = reshape(cast(updates, x.type), with_size(rows.shape, 1, indices.size(1)));
-  const ValueId id = x.graph->emit(
-      node_of(op::Scatter{accumulate}, {dense(rows), dense(indices), dense(written)}), rows.shape);
-  return reshape(whole(*x.graph, id, accumulate && !x.is_real() ? ElementType::kI64 : x.type), x.shape);
+  const auto emit = [&](const Array& into, const Array& from) {
+    const Node node = node_of(op::Scatter{accumulate}, {dense(into), dense(indices), dense(from)});
+    return reshape(whole(graph, graph.emit(node, rows.shape), into.type), x.shape);
+  };
+  if (x.is_real()) return emit(rows, written);
+  if (accumulate && x.type == ElementType::kI64) {
+    const Array sizes = emit(math(MathFunction::kAbs, rows), math(MathFunction::kAbs, written));
+    require(less(sizes, 2e9), "a sum may need over 32 bits, and Ingot has those for it. Use smaller numbers");
+  }
+  const Array low = emit(low_words(rows), low_words(written));
+  if (accumulate || !(rows.is_wide() || written.is_wide())) return cast(low, x.type);
+  return from_words(low, emit(high_words(rows), high_words(written)));
 }
 
 }  // namespace

@@ -35,13 +35,39 @@ constexpr std::pair<std::string_view, std::string_view> kSpellings[] = {{"FloorD
                                                                         {"RoundToInt", "round"},
                                                                         {"OpaqueUnaryFn_sqrt", "sqrt"},
                                                                         {"OpaqueUnaryFn_log", "log"},
+                                                                        {"OpaqueUnaryFn_log2", "log2"},
+                                                                        {"BitwiseFn_bitwise_and", "&"},
+                                                                        {"BitwiseFn_bitwise_or", "|"},
+                                                                        {"BitwiseFn_bitwise_xor", "^"},
+                                                                        {"torch._sym_sqrt", "sqrt"},
+                                                                        {"math.log", "log"},
+                                                                        {"math.log2", "log2"},
                                                                         {"math.floor", "floor"},
                                                                         {"math.ceil", "ceil"},
                                                                         {"math.trunc", "trunc"}};
-constexpr std::string_view kWrappers[] = {"Symbol", "Integer", "Float", "ToFloat", "Identity"};
+constexpr std::string_view kWrappers[] = {"Symbol",  "Integer",  "Float",
+                                          "ToFloat", "Identity", "torch.sym_float"};
+
+// Whether the strides, in rising order, leave no gap. The sizes come first, and then the strides.
+Formula is_packed(const Sizes& layout) {
+  const size_t rank = layout.size() / 2;
+  Formula all = 1;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    const Formula& stride = layout[rank + axis];
+    Formula inside = 1;
+    for (size_t other = 0; other < rank; ++other) {
+      const Formula is_inner = Formula::apply(other < axis ? "<=" : "<", {layout[rank + other], stride});
+      if (other != axis && is_inner != 0) inside = inside * Formula::apply("pow", {layout[other], is_inner});
+    }
+    all = all * Formula::apply(
+                    "or", {Formula::apply("==", {layout[axis], 1}), Formula::apply("==", {stride, inside})});
+  }
+  return all;
+}
 
 Formula apply_sympy(std::string_view name, std::vector<Formula> arguments) {
   if (std::ranges::count(kWrappers, name) > 0) return arguments[0];
+  if (name == "IsNonOverlappingAndDenseIndicator") return is_packed(arguments);
   if (name == "Not") return Formula::apply("==", {arguments[0], 0});
   if (name == "CeilDiv") return Formula::apply("ceil", {Formula::apply("/", std::move(arguments))});
   for (const auto& [theirs, ours] : kSpellings) {
@@ -58,11 +84,6 @@ Formula apply_sympy(std::string_view name, std::vector<Formula> arguments) {
              : name == "Mul" ? result * next
                              : Formula::apply(name, {result, next});
   return result;
-}
-
-void replace_all(std::string& text, const std::string& old, const std::string& replacement) {
-  for (size_t at = text.find(old); at != std::string::npos; at = text.find(old, at + replacement.size()))
-    text.replace(at, old.size(), replacement);
 }
 
 }  // namespace
@@ -114,31 +135,11 @@ SymbolRange range_of(const Json& program, const std::string& symbol) {
   return {symbol, bound("min_val"), bound("max_val")};
 }
 
-std::vector<Condition> read_guards(const Json& program, const std::vector<Port>& inputs) {
-  std::vector<Condition> conditions;
-  if (!program["guards_code"].is_array()) return conditions;
-  for (const Json& guard : program["guards_code"].as_array("the guards")) {
-    std::string code = guard.as_string("a guard");
-    for (const Port& input : inputs) {
-      for (size_t axis = 0; axis < input.shape.size(); ++axis)
-        replace_all(code, str("L['{}'].size()[{}]", input.name, axis), "(" + input.shape[axis].text() + ")");
-    }
-    // Most inequalities come from PyTorch's own shortcuts for tensors that are contiguous or of one element.
-    const bool is_inequality = code.find("!=") != std::string::npos || code.starts_with("not ");
-    const bool is_doubtful = is_inequality && code.find('%') == std::string::npos;
-    if (is_doubtful && (code.ends_with("!= 1") || code.ends_with("!= 0"))) continue;
-    try {
-      const Formula holds = Formula::parse(code, [](std::string_view name, std::vector<Formula> arguments) {
-        return arguments.empty() ? Formula::symbol(std::string(name))
-                                 : apply_sympy(name, std::move(arguments));
-      });
-      if (!holds.constant())
-        conditions.push_back({holds, is_doubtful ? Condition::kDoubtful : Condition::kAssumed});
-    } catch (const InputError&) {
-      continue;  // it concerns strides, or an input inside a list or a dict
-    }
-  }
-  return conditions;
+Formula read_code(std::string_view code) {
+  return Formula::parse(code, [](std::string_view name, std::vector<Formula> arguments) -> Formula {
+    if (name == "True" || name == "False") return name == "True";
+    return arguments.empty() ? Formula::symbol(std::string(name)) : apply_sympy(name, std::move(arguments));
+  });
 }
 
 }  // namespace ingot::pt2

@@ -28,7 +28,7 @@ class Symbols {
 
 SymbolRange range_of(const Json& program, const std::string& symbol);
 
-// What the archive's guards, which are Python code, say about the sizes of the inputs.
-std::vector<Condition> read_guards(const Json& program, const std::vector<Port>& inputs);
+// From Python's code, in which functions have SymPy's names or Python's.
+Formula read_code(std::string_view code);
 
 }  // namespace ingot::pt2

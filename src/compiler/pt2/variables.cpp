@@ -3,6 +3,7 @@
 #include "compiler/pt2/arithmetic.h"
 #include "compiler/pt2/ops/attention.h"
 #include "compiler/pt2/ops/views.h"
+#include "compiler/pt2/precision.h"
 
 namespace ingot::pt2 {
 namespace {
@@ -150,8 +151,10 @@ Results Variables::lower(const Operation& operation) {
   Results results = meaning_of(operation.target).lowering->lower(call);
   results.resize(std::min(results.size(), operation.results.size()));
   for (size_t index = 0; index < results.size(); ++index) {
-    if (operation.results[index].kind == Argument::kTensor)
+    if (operation.results[index].kind == Argument::kTensor) {
+      check_precision(call, results[index], call.type(index));
       results[index] = as_described(std::move(results[index]), operation.results[index]);
+    }
     results[index].scores = index == 0 ? follow_scores(call, results[0]) : nullptr;
   }
   return results;

@@ -26,6 +26,7 @@ void check_indices(const IndexCheck& check, Bytes indices, const SymbolValues& s
   for (size_t at = 0; at < indices.size(); at += sizeof(int32_t)) {
     const auto index = load<int32_t>(&indices[at]);
     if (index >= least && index < end) continue;
+    if (!check.message.empty()) refuse("{}: {}", check.user, check.message);
     refuse("{} was given the index {}, and takes {} to {}. Check the inputs", check.user, index, least,
            end - 1);
   }
@@ -51,7 +52,9 @@ CallableModel::CallableModel(Path path) : artifact_(std::move(path)) {
       refuse_mismatch(artifact_);
   };
   const size_t buffers = signature_.buffers.size();
-  expect(Signature::kForward, signature_.outputs.size() + buffers + signature_.index_checks.size());
+  const size_t wide_outputs = std::ranges::count(signature_.outputs, true, &Port::is_wide);
+  expect(Signature::kForward,
+         signature_.outputs.size() + buffers + signature_.index_checks.size() + wide_outputs);
   if (buffers > 0) expect(Signature::kReset, buffers);
   for (size_t index = 0; index < buffers; ++index) {
     const Function& reset = *artifact_.module().find(Signature::kReset);
@@ -112,15 +115,18 @@ std::vector<HostTensor> CallSession::call(std::span<const TensorView> inputs) {
     backend_->read(results[index].region, contents[index]);
   }
   backend_->finish();
-  for (size_t index = first_check; index < results.size(); ++index)
-    check_indices(signature.index_checks[index - first_check], contents[index], arguments.symbols);
+  auto next = contents.begin() + static_cast<ptrdiff_t>(first_check);
+  for (const IndexCheck& check : signature.index_checks) check_indices(check, *next++, arguments.symbols);
 
   std::vector<HostTensor> outputs;
   for (size_t index = 0; index < first_buffer; ++index) {
     const Port& port = signature.outputs[index];
     const Shape shape = port.shape.empty() ? Shape{} : results[index].shape;
     if (shape != evaluate(port.shape, arguments.symbols)) refuse_mismatch(model_.artifact());
-    outputs.push_back({port.type, shape, from_computed(port.type, std::move(contents[index]))});
+    if (port.is_wide && next->size() != contents[index].size()) refuse_mismatch(model_.artifact());
+    outputs.push_back({port.type, shape,
+                       port.is_wide ? from_words(contents[index], *next++)
+                                    : from_computed(port.type, std::move(contents[index]))});
   }
   keep_buffers(results.subspan(first_buffer));
   return outputs;
@@ -138,6 +144,7 @@ CallSession::Arguments CallSession::stage(std::span<const TensorView> inputs) {
   for (size_t index = 0; index < inputs.size(); ++index) {
     const TensorView& input = inputs[index];
     const std::string name = "the input " + signature.inputs[index].name;
+    check_elements(input, signature.inputs[index].type, name);
     arguments.all.emplace_back(
         bytes_of(input.type) == kElementBytes
             ? input.bytes

@@ -40,6 +40,9 @@ constexpr Definition kFunctions[] = {
     {">=", 2, true, [](double a, double b) { return truth(a >= b); }},
     {"and", 2, true, [](double a, double b) { return truth(a != 0 && b != 0); }},
     {"or", 2, true, [](double a, double b) { return truth(a != 0 || b != 0); }},
+    {"&", 2, true, [](double a, double b) { return static_cast<double>(std::llround(a) & std::llround(b)); }},
+    {"|", 2, true, [](double a, double b) { return static_cast<double>(std::llround(a) | std::llround(b)); }},
+    {"^", 2, true, [](double a, double b) { return static_cast<double>(std::llround(a) ^ std::llround(b)); }},
     {"pow", 2, false, [](double a, double b) { return std::pow(a, b); }},
     {"max", 2, false, [](double a, double b) { return std::max(a, b); }},
     {"min", 2, false, [](double a, double b) { return std::min(a, b); }},
@@ -50,6 +53,7 @@ constexpr Definition kFunctions[] = {
     {"round", 1, false, [](double a, double) { return std::nearbyint(a); }},
     {"sqrt", 1, false, [](double a, double) { return std::sqrt(a); }},
     {"log", 1, false, [](double a, double) { return std::log(a); }},
+    {"log2", 1, false, [](double a, double) { return std::log2(a); }},
 };
 
 }  // namespace

@@ -26,7 +26,8 @@ class Parser {
  private:
   static constexpr int kDeepest = 100;
   // From the loosest to the tightest. An operator comes before those that it starts with.
-  static constexpr std::string_view kLevels[] = {"or", "and", "== != <= >= < >", "+ -", "* // / %"};
+  static constexpr std::string_view kLevels[] = {"or", "and", "== != <= >= < >", "|", "^",
+                                                 "&",  "+ -", "* // / %"};
   static constexpr size_t kComparisons = 2;
 
   [[noreturn]] void refuse_syntax() const { refuse("the formula '{:.80}' cannot be read", text_); }

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cfloat>
+#include <cmath>
 #include <utility>
 
 #include "base/error.h"
 #include "base/numeric.h"
+#include "ir/ops/wide.h"
 
 namespace ingot {
 namespace {
@@ -39,6 +42,13 @@ std::optional<ElementType> element_type_named(std::string_view name) {
 int64_t bytes_of(ElementType type) {
   constexpr std::array kBytes = {4, 2, 2, 8, 8, 4, 2, 1, 1, 1};
   return kBytes[static_cast<size_t>(type)];
+}
+
+Bounds bounds_of(ElementType type) {
+  if (type == ElementType::kBool) return {0, 1};
+  const double span = std::exp2(8 * static_cast<double>(bytes_of(type))),
+               least = type == ElementType::kU8 ? 0 : -span / 2;
+  return {least, least + span - 1};
 }
 
 std::vector<std::byte> to_computed(ElementType type, Bytes elements, std::string_view name) {
@@ -76,6 +86,39 @@ std::vector<std::byte> from_computed(ElementType type, std::vector<std::byte> co
     case ElementType::kI32: break;
   }
   return computed;
+}
+
+std::vector<std::byte> from_words(Bytes low, Bytes high) {
+  std::vector<std::byte> joined(2 * low.size());
+  for (size_t at = 0; at < low.size(); at += kElementBytes)
+    store(&joined[2 * at], op::from_words(load<int32_t>(&low[at]), load<int32_t>(&high[at])));
+  return joined;
+}
+
+void check_double(double value, std::string_view name) {
+  const double size = std::abs(value);
+  if (size == 0 || !std::isfinite(size)) return;
+  const bool loses_units = size > 0x1p24 && size < 0x1p53 && static_cast<float>(size) != size;
+  if (size < FLT_MIN || size > FLT_MAX || loses_units) {
+    refuse(
+        "{} holds {}, and Ingot computes float64 as float32, which cannot. Shift or scale the numbers, or "
+        "make the model float32",
+        name, value);
+  }
+}
+
+void check_elements(const TensorView& tensor, ElementType type, std::string_view name) {
+  if (type == ElementType::kF64 && tensor.type == type) {
+    for (size_t at = 0; at < tensor.bytes.size(); at += sizeof(double))
+      check_double(load<double>(&tensor.bytes[at]), name);
+  }
+  if (is_real(type) || bounds_of(tensor.type).is_within(bounds_of(type))) return;
+  const auto [least, most] = bounds_of(type);
+  const std::vector<std::byte> words = to_computed(tensor.type, tensor.bytes, name);
+  for (size_t at = 0; at < words.size(); at += kElementBytes) {
+    if (const auto value = load<int32_t>(&words[at]); value < least || value > most)
+      refuse("{} holds {}, and the model takes {}. Give it that type", name, value, name_of(type));
+  }
 }
 
 }  // namespace ingot

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/notice.h"
+#include "base/error.h"
 #include "base/strings.h"
 #include "ir/printer.h"
 
@@ -20,9 +20,11 @@ Json list_of(const std::vector<Item>& items, auto write) {
 }
 
 Json port_to_json(const Port& port) {
-  return Json::Object{{"name", port.name},
-                      {"dtype", name_of(port.type)},
-                      {"shape", list_of(port.shape, std::mem_fn(&Formula::text))}};
+  Json json = Json::Object{{"name", port.name},
+                           {"dtype", name_of(port.type)},
+                           {"shape", list_of(port.shape, std::mem_fn(&Formula::text))}};
+  if (port.is_wide) json.set("wide", true);
+  return json;
 }
 
 std::vector<Port> ports_in(const Json& list) {
@@ -32,8 +34,14 @@ std::vector<Port> ports_in(const Json& list) {
     if (!type) refuse("the dtype {} is unknown", json["dtype"].dump());
     Port& port = ports.emplace_back(Port{json["name"].as_string("a name"), *type});
     for (const Json& size : json["shape"].as_array("a shape")) port.shape.push_back(formula_in(size));
+    port.is_wide = json["wide"] == Json(true);
+    if (port.is_wide && port.type != ElementType::kI64) refuse("{} cannot be wide", to_string(port));
   }
   return ports;
+}
+
+std::string message_in(const Json& json) {
+  return json["message"].is_null() ? "" : json["message"].as_string("a message");
 }
 
 std::optional<int64_t> bound_in(const Json& json) {
@@ -83,6 +91,18 @@ std::vector<std::string> describe_symbols(const Signature& signature, const Form
   return parts;
 }
 
+void check_condition(const Signature& signature, const Condition& condition, const SymbolValues& values) {
+  const std::vector<std::string> known = describe_symbols(signature, condition.holds, values);
+  if (known.empty() || condition.holds.evaluate(values) != 0) return;
+  const auto is_tiny = [&](const std::string& name) { return values.at(name) < 2; };
+  if (condition.spares_tiny_sizes && std::ranges::any_of(condition.holds.symbols(), is_tiny)) return;
+  refuse(
+      "{}{}, and the model was exported for {}. Give it inputs for which that holds, or export it with such "
+      "inputs as these",
+      condition.message.empty() ? "" : condition.message + ": ", join(known, " and "),
+      condition.holds.text());
+}
+
 }  // namespace
 
 void solve_size(const Formula& size, int64_t given, SymbolValues& values) {
@@ -110,12 +130,12 @@ Signature Signature::from_json(const Json& task) {
   }
   for (const Json& json : task["conditions"].as_array("the conditions")) {
     const int64_t force = json["force"].as_int("a force");
-    if (force < 0 || force > Condition::kDoubtful) refuse("the force {} is unknown", force);
-    signature.conditions.push_back({formula_in(json["holds"]), static_cast<Condition::Force>(force)});
+    if (force < 0 || force > 2) refuse("the force {} is unknown", force);
+    signature.conditions.push_back({formula_in(json["holds"]), message_in(json), force != 0});
   }
   for (const Json& json : task["index_checks"].as_array("the index checks")) {
-    signature.index_checks.push_back(
-        {json["user"].as_string("a user"), formula_in(json["least"]), formula_in(json["end"])});
+    signature.index_checks.push_back({json["user"].as_string("a user"), formula_in(json["least"]),
+                                      formula_in(json["end"]), message_in(json)});
   }
   return signature;
 }
@@ -128,10 +148,15 @@ Json Signature::to_json() const {
                         {"computed", symbol.is_computed}};
   };
   const auto condition_to_json = [](const Condition& condition) {
-    return Json::Object{{"holds", condition.holds.text()}, {"force", int{condition.force}}};
+    return Json::Object{{"holds", condition.holds.text()},
+                        {"force", condition.spares_tiny_sizes ? 1 : 0},
+                        {"message", condition.message}};
   };
   const auto check_to_json = [](const IndexCheck& index) {
-    return Json::Object{{"user", index.user}, {"least", index.least.text()}, {"end", index.end.text()}};
+    return Json::Object{{"user", index.user},
+                        {"least", index.least.text()},
+                        {"end", index.end.text()},
+                        {"message", index.message}};
   };
   return Json::Object{{"kind", kKind},
                       {"inputs", list_of(inputs, port_to_json)},
@@ -161,6 +186,10 @@ SymbolValues Signature::solve(std::span<const TensorView> given) const {
 }
 
 void Signature::check(const SymbolValues& values) const {
+  // PyTorch also narrows the ranges by what a model asserts, and the model's own words say more.
+  for (const Condition& condition : conditions) {
+    if (!condition.message.empty()) check_condition(*this, condition, values);
+  }
   for (const SymbolRange& symbol : symbols) {
     const auto found = values.find(symbol.name);
     if (found == values.end()) continue;
@@ -171,16 +200,7 @@ void Signature::check(const SymbolValues& values) const {
              describe(*this, symbol.name, value), to_string(symbol));
     }
   }
-  for (const auto& [holds, force] : conditions) {
-    const std::vector<std::string> known = describe_symbols(*this, holds, values);
-    if (known.empty() || holds.evaluate(values) != 0) continue;
-    const auto is_tiny = [&](const std::string& name) { return values.at(name) < 2; };
-    if (force != Condition::kAsserted && std::ranges::any_of(holds.symbols(), is_tiny)) continue;
-    const std::string problem =
-        str("{}, and the model was exported for {}", join(known, " and "), holds.text());
-    if (force != Condition::kDoubtful) refuse("{}. Give it inputs for which that holds", problem);
-    notice("Check the results if the model's code branches on its sizes: {}", problem);
-  }
+  for (const Condition& condition : conditions) check_condition(*this, condition, values);
 }
 
 }  // namespace ingot

@@ -11,6 +11,7 @@ struct Port {
   std::string name;
   ElementType type = ElementType::kF32;
   Sizes shape;
+  bool is_wide = false;  // of an I64 output: a further result holds its high words
 };
 
 // "input_ids: I64[s0, s1]"
@@ -26,25 +27,24 @@ struct SymbolRange {
 
 // What PyTorch took for granted while it traced the model.
 struct Condition {
-  enum Force : uint8_t {
-    kAsserted,
-    kAssumed,  // says nothing about sizes of 0 or 1, which PyTorch never traces
-    kDoubtful  // likewise, and usually concerns only how PyTorch would lay a tensor out
-  };
   Formula holds;
-  Force force = kAsserted;
+  std::string message;             // the model's own, if it has one
+  bool spares_tiny_sizes = false;  // it is passed over for sizes of 0 and 1
 };
 
-// Kernels cannot fail, so the indices that they used are looked at afterwards.
+// Kernels cannot fail, so the indices that they used are looked at afterwards, and so is what a model
+// asserts.
 struct IndexCheck {
   std::string user;  // the op and its module
   Formula least;
   Formula end;
+  std::string message;  // what is wrong, if the numbers are no indices
 };
 
 struct Signature {
   static constexpr std::string_view kKind = "call";
-  // Takes the inputs and the buffers. Gives the outputs, the buffers and the indices to check.
+  // Takes the inputs and the buffers. Gives the outputs, the buffers, the indices to check and the high words
+  // of the wide outputs.
   static constexpr const char* kForward = "forward";
   // Gives the buffers as they were exported.
   static constexpr const char* kReset = "reset";

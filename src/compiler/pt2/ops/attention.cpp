@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "base/strings.h"
 #include "compiler/pt2/arithmetic.h"
 #include "compiler/pt2/lowerings.h"
 
@@ -11,10 +10,6 @@ namespace {
 
 // A score that is replaced by this or less counts as hidden, and so does one to which it is added.
 constexpr double kHidden = -1e9;
-
-bool is_among(const OpCall& call, std::string_view names) {
-  return std::ranges::count(split(names, ' '), call.name()) > 0;
-}
 
 std::optional<Scores> start_scores(const Array& a, const Array& b, const Array& result) {
   if (a.rank() < 2 || b.rank() < 2 || a.scores || b.is_constant()) return std::nullopt;
@@ -41,7 +36,10 @@ std::optional<Scores> chosen(const Array& condition, const Array& a, const Array
     const bool is_zeroing = condition.scores && condition.scores->search == Scores::kSeesNone &&
                             a.uniform() == 0 &&
                             condition.scores->attention.queries.id == b.scores->attention.queries.id;
-    return is_zeroing ? std::optional(*b.scores) : std::nullopt;
+    if (!is_zeroing) return std::nullopt;
+    Scores zeroed = *b.scores;
+    zeroed.attention.hidden_is_nan = false;
+    return zeroed;
   }
   const Array &kept = a.scores ? a : b, &filler = a.scores ? b : a;
   const double value = filler.uniform().value_or(0);
@@ -62,19 +60,19 @@ std::optional<Scores> searched(const OpCall& call, Scores scores) {
 
 std::optional<Scores> continued(const OpCall& call, const Array& x, const Array& result) {
   Scores scores = *x.scores;
-  if (is_among(call, "eq logical_not any")) return searched(call, scores);
+  if (call.is_among("eq logical_not any")) return searched(call, scores);
   const bool keeps_rows = result.is_real() && result.rank() >= 2 && result.size(-1) == x.size(-1) &&
                           result.size(-2) == x.size(-2) && product(result.shape) == product(x.shape);
   if (!keeps_rows || scores.search != Scores::kNone) return std::nullopt;
-  if (is_among(
-          call,
+  if (call.is_among(
           "view _unsafe_view reshape expand clone contiguous to _to_copy type_as dropout alias detach")) {
     if (result.rank() - 2 > std::ssize(scores.batch)) scores.batch = batch_of(result);
     return scores;
   }
   if (scores.normalized) return std::nullopt;
-  if (is_among(call, "softmax _softmax _safe_softmax")) {
+  if (call.is_among("softmax _softmax _safe_softmax")) {
     scores.normalized = Array::checked_axis(call.integer("dim"), x.rank()) == x.rank() - 1;
+    scores.attention.hidden_is_nan = call.name() != "_safe_softmax";
     return scores.normalized ? std::optional(scores) : std::nullopt;
   }
   if (call.name() == "masked_fill") return chosen(call.tensor("mask"), call.tensor("value"), x);
@@ -86,7 +84,7 @@ std::optional<Scores> continued(const OpCall& call, const Array& x, const Array&
 }
 
 std::optional<Scores> follow(const OpCall& call, const Array& result) {
-  if (is_among(call, "matmul bmm mm")) return start_scores(call.self(), call.other(), result);
+  if (call.is_among("matmul bmm mm")) return start_scores(call.self(), call.other(), result);
   if (call.name() == "baddbmm" && call.number("beta", 1) == 1) {
     std::optional<Scores> scores = start_scores(call.tensor("batch1"), call.tensor("batch2"), result);
     if (scores) scores = scaled(*scores, call.number("alpha", 1));

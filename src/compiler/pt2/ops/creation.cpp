@@ -2,13 +2,18 @@
 #include <numbers>
 
 #include "compiler/pt2/arithmetic.h"
+#include "compiler/pt2/checks.h"
 #include "compiler/pt2/lowerings.h"
+#include "compiler/pt2/precision.h"
 
 namespace ingot::pt2 {
 namespace {
 
 Array number(const OpCall& call, std::string_view name, double otherwise) {
-  if (call.operation()[name].kind == Argument::kTensor) return call.tensor(name);
+  const Argument& given = call.operation()[name];
+  // A formula would drop an integer's last digits, or the sign of a zero.
+  const bool is_exact = given.kind == Argument::kNumber && given.is_real == is_real(call.type());
+  if (given.kind == Argument::kTensor || is_exact) return convert(call.tensor(name), call.type());
   return scalar(call.graph(), call.size(name, otherwise), call.type());
 }
 
@@ -20,16 +25,21 @@ Results arange(const OpCall& call) {
   const Formula start = call.size("start", 0), step = call.size("step", 1);
   const Formula exact = Formula::apply("ceil", {Formula::apply("/", {call.size("end") - start, step})});
   const Formula count = call.known_size(0).value_or(larger(exact, 0));
-  if (!is_real(call.type())) return iota(call.graph(), count, start, step);
-  return iota(call.graph(), count) * number(call, "step", 1) + number(call, "start", 0);
+  const auto whole_part = [](const Formula& x) { return x.constant() ? Formula::apply("trunc", {x}) : x; };
+  if (!is_real(call.type())) return iota(call.graph(), count, whole_part(start), whole_part(step));
+  const auto real = [&](const Formula& x) { return scalar(call.graph(), x, ElementType::kF32); };
+  return iota(call.graph(), count) * real(step) + real(start);
 }
 
 Results linspace(const OpCall& call) {
   const Formula count = call.size("steps");
   const Array start = as_real(call.tensor("start")), end = as_real(call.tensor("end"));
-  return iota(call.graph(), count) / scalar(call.graph(), larger(count - 1, 1), ElementType::kF32) *
-             (end - start) +
-         start;
+  const Array places = iota(call.graph(), count),
+              last = scalar(call.graph(), larger(count - 1, 1), ElementType::kF32);
+  // Each half counts from its own end, so that both ends are exact. The division comes last, so that whole
+  // numbers are.
+  return where(less(places * 2, last), start + places * (end - start) / last,
+               end - (last - places) * (end - start) / last);
 }
 
 // Each element's column less its row.
@@ -66,7 +76,7 @@ constexpr Lowering kOps[] = {
     {"hann_window", hann_window},
     {"one_hot",
      [](const OpCall& call) -> Results {
-       call.check_indices(call.self(), 0, call.result_size(-1));
+       check_indices(call.self(), 0, call.result_size(-1));
        return equal(unsqueeze(call.self(), -1), iota(call.graph(), call.result_size(-1)));
      }},
 };

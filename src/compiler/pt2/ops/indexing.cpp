@@ -1,5 +1,7 @@
 // Ops that read or write at places that a tensor gives.
 #include "compiler/pt2/arithmetic.h"
+#include "compiler/pt2/checks.h"
+#include "compiler/pt2/integers.h"
 #include "compiler/pt2/lowerings.h"
 #include "compiler/pt2/ops/views.h"
 
@@ -8,7 +10,7 @@ namespace {
 
 Array checked(const OpCall& call, std::string_view name, const Formula& size) {
   Array indices = call.tensor(name);
-  call.check_indices(indices, 0, size);
+  check_indices(indices, 0, size);
   return indices;
 }
 
@@ -29,7 +31,7 @@ Results embedding(const OpCall& call) {
 class Selection {
  public:
   explicit Selection(const OpCall& call)
-      : source_(call.self()), places_(scalar(call.graph(), 0, ElementType::kI64)) {
+      : source_(call.self()), places_(scalar(call.graph(), 0, ElementType::kI32)) {
     const std::vector<Array> indices = call.tensors("indices", true);
     Shape chosen;
     for (int64_t axis = 0; axis < source_.rank(); ++axis)
@@ -46,9 +48,10 @@ class Selection {
     for (size_t index = 0; index < chosen.size(); ++index) {
       const Array& given = indices[chosen[index]];
       const Formula& length = source_.shape[axis_ + index];
-      const Array size = scalar(call.graph(), length, ElementType::kI64);
-      call.check_indices(given, 0 - length, length);
-      places_ = chosen.size() == 1 ? given : places_ * size + binary(Arithmetic::kRemainder, given, size);
+      const Array size = scalar(call.graph(), length, ElementType::kI32);
+      check_indices(given, 0 - length, length);
+      places_ = chosen.size() == 1 ? given
+                                   : places_ * size + binary(Arithmetic::kRemainder, low_words(given), size);
     }
     shape.insert(shape.erase(first, first + std::ssize(chosen)), count);
     flat_ = reshape(source_, shape);
@@ -79,8 +82,9 @@ Results index_put(const OpCall& call) {
     Array mask = *given;
     for (int64_t rank = given - indices.begin() + mask.rank(); rank < x.rank(); ++rank)
       mask = unsqueeze(mask, -1);
-    values = reshape(values, {});
-    if (mask.type == ElementType::kBool) return where(mask, accumulate ? x + values : values, x);
+    values = reshape(cast(values, x.type), {});
+    if (mask.type == ElementType::kBool || mask.type == ElementType::kU8)
+      return where(mask, accumulate ? x + values : values, x);
   }
   return Selection(call).write(values, accumulate);
 }
@@ -134,7 +138,8 @@ Results scatter(const OpCall& call) {
 Results index_write(const OpCall& call) {
   const Array x = call.self();
   const int64_t axis = call.integer("dim");
-  const Array indices = checked(call, "index", x.size(axis));
+  const Array indices = call.tensor("index");
+  check_indices(indices, call.name() == "index_fill" ? 0 - x.size(axis) : 0, x.size(axis));
   const Array updates =
       call.has("value") ? call.tensor("value") : call.tensor("source") * call.tensor("alpha", 1);
   return put(x, axis, reshape(indices, {product(indices.shape)}), updates, call.name() == "index_add");

@@ -44,13 +44,17 @@ Results repeat_interleave(const OpCall& call) {
 Array pad_from_itself(const Array& x, int64_t axis, const Formula& before, const Formula& after,
                       std::string_view mode) {
   const Formula& size = x.size(axis);
-  const Array places = iota(*x.graph, before + size + after, 0 - before);
-  const Array last = scalar(*x.graph, size - 1, ElementType::kI64);
+  const Array places = cast(iota(*x.graph, before + size + after, 0 - before), ElementType::kI32);
+  const Array last = scalar(*x.graph, size - 1, ElementType::kI32);
   const auto magnitude = [](const Array& value) { return maximum(value, 0 - value); };
   if (mode == "reflect") return take(x, axis, last - magnitude(last - magnitude(places)));
   if (mode == "replicate") return take(x, axis, clamp(places, 0, last));
   if (mode != "circular") refuse("the mode '{:.20}' is unknown", mode);
-  return take(x, axis, binary(Arithmetic::kRemainder, places, last + 1));
+  // Unlike the others, it wraps what is left after negative amounts have cut.
+  const Formula skipped = larger(0 - before, 0), kept = size - skipped - larger(0 - after, 0);
+  const Array from_first = iota(*x.graph, before + size + after, 0 - larger(before, 0));
+  return take(narrow(x, {axis, skipped, kept}), axis,
+              binary(Arithmetic::kRemainder, from_first, scalar(*x.graph, kept, ElementType::kI64)));
 }
 
 Results padded(const OpCall& call, std::string_view mode) {

@@ -1,4 +1,6 @@
 // Each is a bare normalization, a multiplication and an addition, which raise_patterns() folds together.
+#include <cfloat>
+
 #include "compiler/pt2/arithmetic.h"
 #include "compiler/pt2/lowerings.h"
 #include "compiler/pt2/products.h"
@@ -22,7 +24,8 @@ Results layer_norm(const OpCall& call) {
   const Formula width = product(std::span(x.shape).subspan(rows.size()));
   rows.push_back(width);
   const bool centred = call.name().ends_with("layer_norm");
-  const double epsilon = call.number("eps", centred ? kEpsilon : std::numeric_limits<float>::epsilon());
+  const double last_digit = x.type == ElementType::kF64 ? DBL_EPSILON : FLT_EPSILON;
+  const double epsilon = call.number("eps", centred ? kEpsilon : last_digit);
   Array y = normalize(reshape(x, rows), epsilon, centred);
   if (call.has("weight")) y = y * reshape(call.tensor("weight"), {width});
   return call.has("bias") ? y + reshape(call.tensor("bias"), {width}) : y;

@@ -2,7 +2,9 @@
 #include <cmath>
 
 #include "compiler/pt2/arithmetic.h"
+#include "compiler/pt2/integers.h"
 #include "compiler/pt2/lowerings.h"
+#include "compiler/pt2/precision.h"
 #include "compiler/pt2/slicing.h"
 
 namespace ingot::pt2 {
@@ -18,8 +20,13 @@ Shape axes_of(const OpCall& call) {
   return rank == 0 ? Shape{} : axes;
 }
 
-Array summed_as(const OpCall& call) {
-  return is_real(call.type()) ? as_real(call.self()) : cast(call.self(), ElementType::kI64);
+Array summed_as(const OpCall& call) { return convert(call.self(), call.type()); }
+
+Results any_or_all(const OpCall& call) {
+  const Array truth = cast(call.self(), ElementType::kBool);
+  // Only for these does an empty list not stand for all dimensions.
+  if (call.has("dim") && call.integers("dim").empty()) return truth;
+  return reduce(call.name() == "any" ? kMaximum : kMinimum, truth, axes_of(call));
 }
 
 template <Reduction kReduction>
@@ -54,7 +61,7 @@ Results spread(const OpCall& call) {
 Array vector_norm(const Array& x, double order, const Shape& axes) {
   if (order == 2) return math(MathFunction::kSqrt, reduce(kSum, x * x, axes));
   const Array size = math(MathFunction::kAbs, x);
-  if (order == 0) return reduce(kSum, less(0, size), axes);
+  if (order == 0) return reduce(kSum, cast(x, ElementType::kBool), axes);
   if (order == 1 || std::isinf(order))
     return reduce(order == 1 ? kSum : order > 0 ? kMaximum : kMinimum, size, axes);
   return binary(Arithmetic::kPower, reduce(kSum, binary(Arithmetic::kPower, size, order), axes), 1 / order);
@@ -79,9 +86,12 @@ Results cosine_similarity(const OpCall& call) {
 
 Results weight_norm(const OpCall& call) {
   const Array direction = call.tensor("v");
+  // To PyTorch, -1 alone does not count from the end, but stands for the whole tensor.
+  const int64_t given = call.integer("dim", 0),
+                kept = given == -1 ? -1 : Array::checked_axis(given, direction.rank());
   Shape axes;
   for (int64_t axis = 0; axis < direction.rank(); ++axis) {
-    if (axis != call.integer("dim", 0)) axes.push_back(axis);
+    if (axis != kept) axes.push_back(axis);
   }
   return direction * (call.tensor("g") / vector_norm(direction, 2, axes));
 }
@@ -92,12 +102,10 @@ Results log_sum_exp(const OpCall& call) {
   return math(MathFunction::kLog, reduce(kSum, math(MathFunction::kExp, x - shift), axes_of(call))) + shift;
 }
 
-Results cumsum(const OpCall& call) {
-  const Array x = summed_as(call);
-  const int64_t axis = call.integer("dim");
-  return map_axis(x, axis, x.size(axis), [&](ValueId id, int64_t place, const Sizes& shape) {
-    return call.graph().emit(node_of(op::Cumulate{place}, {id}), shape);
-  });
+Results normalized_exponentials(const OpCall& call) {
+  return softmax(
+      call.self(), call.integer("dim"),
+      {.logarithm = call.name().ends_with("log_softmax"), .hidden_is_nan = call.name() != "_safe_softmax"});
 }
 
 Results difference(const OpCall& call) {
@@ -106,21 +114,36 @@ Results difference(const OpCall& call) {
   for (const char* name : {"prepend", "self", "append"}) {
     if (call.has(name)) parts.push_back(cast(call.tensor(name), call.type()));
   }
+  if (call.size("n", 1) == 0) return call.self();
   Array x = concat(parts, axis);
-  for (int64_t order = 0; order < loop_length(call.size("n", 1), "n"); ++order)
-    x = narrow(x, {axis, 1, x.size(axis) - 1}) - narrow(x, {axis, 0, x.size(axis) - 1});
+  for (int64_t order = 0; order < loop_length(call.size("n", 1), "n"); ++order) {
+    const Formula count = x.size(axis) - 1;
+    x = binary(x.type == ElementType::kBool ? Arithmetic::kXor : Arithmetic::kSubtract,
+               narrow(x, {axis, 1, count}), narrow(x, {axis, 0, count}));
+  }
   return x;
+}
+
+// The places of the first `count` along the last axis. Equals keep their order.
+Array order_of(const Array& x, const Formula& count, bool largest_first) {
+  if (x.is_wide()) {
+    // By the low words, which have no sign, and then by the high words.
+    const Array rough =
+        order_of(binary(Arithmetic::kXor, low_words(x), INT32_MIN), x.size(-1), largest_first);
+    return take_along(rough, -1, order_of(take_along(high_words(x), -1, rough), count, largest_first));
+  }
+  Array places = map_rows(x, count, [&](ValueId id, const Sizes& shape) {
+    return x.graph->emit(node_of(op::TopK{.smallest = !largest_first}, {id}), shape, {{"count", count}}) + 1;
+  });
+  places.type = ElementType::kI64;
+  return places;
 }
 
 // The values and their places.
 std::vector<Array> ranked(const OpCall& call, const std::optional<Formula>& wanted, bool largest_first) {
   const int64_t axis = call.integer("dim", -1);
   const Array x = move_axis(call.self(), axis, -1);
-  const Formula count = wanted.value_or(x.size(-1));
-  const auto emit = [&](ValueId id, const Sizes& shape) {
-    return call.graph().emit(node_of(op::TopK{}, {id}), shape, {{"count", count}}) + 1;
-  };
-  const Array places = map_rows(as_real(x) * (largest_first ? 1 : -1), count, emit);
+  const Array places = order_of(x, wanted.value_or(x.size(-1)), largest_first);
   return {move_axis(take_along(x, -1, places), -1, axis), move_axis(places, -1, axis)};
 }
 
@@ -130,11 +153,7 @@ constexpr Lowering kOps[] = {
     {"prod", reduced<kProduct>},
     {"amax", reduced<kMaximum>},
     {"amin", reduced<kMinimum>},
-    {"any all",
-     [](const OpCall& call) -> Results {
-       return reduce(call.name() == "any" ? kMaximum : kMinimum, cast(call.self(), ElementType::kBool),
-                     axes_of(call));
-     }},
+    {"any all", any_or_all},
     {"max min", extreme},
     {"argmax", [](const OpCall& call) -> Results { return place_of_extreme(call, kArgMaximum); }},
     {"argmin", [](const OpCall& call) -> Results { return place_of_extreme(call, kArgMinimum); }},
@@ -143,12 +162,9 @@ constexpr Lowering kOps[] = {
     {"cosine_similarity", cosine_similarity},
     {"_weight_norm _weight_norm_interface", weight_norm},
     {"logsumexp", log_sum_exp},
-    {"cumsum", cumsum},
+    {"cumsum", [](const OpCall& call) -> Results { return cumulate(summed_as(call), call.integer("dim")); }},
     {"diff", difference},
-    {"softmax _softmax _safe_softmax",
-     [](const OpCall& call) -> Results { return softmax(call.self(), call.integer("dim")); }},
-    {"log_softmax _log_softmax",
-     [](const OpCall& call) -> Results { return softmax(call.self(), call.integer("dim"), true); }},
+    {"softmax _softmax _safe_softmax log_softmax _log_softmax", normalized_exponentials},
     {"topk",
      [](const OpCall& call) -> Results { return ranked(call, call.size("k"), call.flag("largest", true)); }},
     {"sort", [](const OpCall& call) -> Results { return ranked(call, {}, call.flag("descending")); }},

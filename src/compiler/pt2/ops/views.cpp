@@ -4,7 +4,9 @@
 #include <numeric>
 
 #include "compiler/pt2/arithmetic.h"
+#include "compiler/pt2/checks.h"
 #include "compiler/pt2/lowerings.h"
+#include "compiler/pt2/precision.h"
 
 namespace ingot::pt2 {
 namespace {
@@ -77,9 +79,9 @@ Results pieces(const OpCall& call) {
 // start + i * strides[0] + j * strides[1] + ..., for each place (i, j, ...) of the shape.
 Array strided_places(Graph& graph, const Sizes& shape, const Sizes& strides, const Formula& start) {
   if (shape.size() != strides.size()) refuse("expected a stride for each size");
-  Array places = scalar(graph, start, ElementType::kI64);
+  Array places = scalar(graph, start, ElementType::kI32);
   for (size_t axis = 0; axis < shape.size(); ++axis)
-    places = unsqueeze(places, -1) + iota(graph, shape[axis], 0, strides[axis]);
+    places = unsqueeze(places, -1) + cast(iota(graph, shape[axis], 0, strides[axis]), ElementType::kI32);
   return places;
 }
 
@@ -120,7 +122,7 @@ Results as_strided(const OpCall& call) {
   Formula last = start;
   for (size_t axis = 0; axis < shape.size(); ++axis)
     last = last + (shape[axis] - 1) * call.sizes("stride")[axis];
-  call.check_indices(scalar(call.graph(), last, ElementType::kI64), 0, count);
+  check_indices(scalar(call.graph(), last, ElementType::kI64), 0, count);
   return take(reshape(x, {count}), 0, places);
 }
 
@@ -147,7 +149,20 @@ Results diagonal(const OpCall& call) {
 Results passed_on(const OpCall& call) {
   if (call.flag("train") && call.number("p") > 0)
     refuse("is random. Call .eval() on the model before exporting it");
-  return call.self();
+  return convert(call.self(), call.type());
+}
+
+// PyTorch traces a size that varies as if it could not be 1.
+Results squeezed(const OpCall& call) {
+  const Array x = call.self();
+  Shape axes = call.integers("dim");
+  for (int64_t axis = 0; !call.has("dim") && axis < x.rank(); ++axis) axes.push_back(axis);
+  for (const int64_t axis : axes) {
+    if (x.rank() > 0 && !x.size(axis).constant())
+      require(call.graph(), Formula::apply("!=", {x.size(axis), 1}),
+              call.graph().user + " would drop another dimension");
+  }
+  return reshape(x, call.shape());
 }
 
 constexpr Lowering kOps[] = {
@@ -155,7 +170,8 @@ constexpr Lowering kOps[] = {
      kReshaped},
     {"to type_as contiguous", passed_on, kUnlessCopied},
     {"clone _to_copy lift_fresh positive resolve_conj resolve_neg", passed_on},
-    {"view _unsafe_view view_as squeeze unsqueeze unflatten atleast_1d atleast_2d", reshaped, kReshaped},
+    {"view _unsafe_view view_as unsqueeze unflatten atleast_1d atleast_2d", reshaped, kReshaped},
+    {"squeeze", squeezed, kReshaped},
     {"reshape reshape_as flatten ravel",
      [](const OpCall& call) -> Results { return reshape(call.self(), call.shape()); }, kUnlessCopied},
     {"expand expand_as broadcast_to",
