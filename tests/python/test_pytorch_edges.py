@@ -119,9 +119,11 @@ def test_rows_of_special_reals(ingot):
 def test_a_query_that_sees_no_key(ingot, decomposed):
     torch.manual_seed(0)
     seen = torch.tensor([[True, False, True], [False] * 3, [True] * 3])
-    expressions = (
-        "F.scaled_dot_product_attention(q, q, q, seen); (q @ q.mT).masked_fill(~seen, -inf).softmax(-1) @ q"
-    )
+    expressions = """
+    F.scaled_dot_product_attention(q, q, q, seen); (q @ q.mT).masked_fill(~seen, -inf).softmax(-1) @ q
+    (q @ q.mT * 50).masked_fill(~seen, -1e9).softmax(-1) @ q
+    (q @ q.mT).masked_fill(~seen, -3e38).masked_fill(~seen[0], -3e38).softmax(-1) @ q
+    """
     compare(
         ingot, expressions, {"q": torch.randn(1, 2, 3, 4), "seen": seen}, atol=1e-5, decomposed=decomposed
     )

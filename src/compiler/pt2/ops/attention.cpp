@@ -10,6 +10,8 @@ namespace {
 
 // A score that is replaced by this or less counts as hidden, and so does one to which it is added.
 constexpr double kHidden = -1e9;
+// Nothing is left of a score to which this is added.
+constexpr double kDrowning = -1e30;
 
 std::optional<Scores> start_scores(const Array& a, const Array& b, const Array& result) {
   if (a.rank() < 2 || b.rank() < 2 || a.scores || b.is_constant()) return std::nullopt;
@@ -45,7 +47,12 @@ std::optional<Scores> chosen(const Array& condition, const Array& a, const Array
   const double value = filler.uniform().value_or(0);
   if (!kept.scores || kept.scores->normalized || kept.scores->search != Scores::kNone || value > kHidden)
     return std::nullopt;
-  return masked(*kept.scores, a.scores ? where(condition, 0, value) : where(condition, value, 0), kept.shape);
+  // It replaces the mask so far, and drowns the score, so that a row without any other stays uniform.
+  Scores scores = *kept.scores;
+  std::optional<Array>& mask = scores.attention.mask;
+  const Operand before = mask ? Operand(reshape(*mask, kept.shape)) : 0, hidden = std::min(value, kDrowning);
+  mask = expand(a.scores ? where(condition, before, hidden) : where(condition, hidden, before), kept.shape);
+  return scores;
 }
 
 std::optional<Scores> searched(const OpCall& call, Scores scores) {
