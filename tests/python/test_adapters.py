@@ -140,6 +140,20 @@ def test_speech_models(ingot, tiny, tmp_path, family, targets):
     assert distance(stages["logits"], merged["logits"]) < 2e-4
 
 
+def test_an_adapter_that_transformers_attached_and_saved(ingot, tiny, tmp_path):
+    model = load(tiny, "gemma3")
+    torch.manual_seed(0)
+    model.add_adapter(peft.LoraConfig(target_modules=["q_proj", "fc1"], init_lora_weights=False))
+    model.save_pretrained(tmp_path / "lora")
+    assert_matches(ingot, model, tmp_path / "lora")
+
+
+def test_whisper_takes_the_adapters_generation_config(ingot, tiny, tmp_path):
+    train(load(tiny, "whisper_turbo"), tmp_path / "lora")
+    edit_json(tmp_path / "lora/generation_config.json", begin_suppress_tokens=[7])
+    assert ingot.json("inspect", tmp_path / "lora")["task"]["suppressed_first"] == [7]
+
+
 def test_every_way_to_name_an_adapter(ingot, tiny, copy_of, tmp_path):
     folder, base = tmp_path / "lora", copy_of("llama31")
     adapted = train(load(tiny, "llama31"), folder, save={"safe_serialization": False})
@@ -239,6 +253,9 @@ def test_the_cache_sees_the_adapter_and_its_base(ingot, copy_of, tmp_path):
         ("layer_replication", [[0, 2], [1, 2]]),
         ("target_parameters", ["mlp.experts.down_proj"]),
         ("arrow_config", {"top_k": 2}),
+        ("target_modules", ["q_proj"]),
+        ("exclude_modules", ["1.self_attn.v_proj"]),
+        ("layers_to_transform", 0),
         ("use_qalora", True),
         ("use_dora", True),
         ("rank_pattern", {"(": 2}),

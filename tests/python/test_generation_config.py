@@ -47,6 +47,7 @@ RULES = {
         "sequence_bias": [[[t[1], 77], 30.0], [[t[0]], 0.5], [[9], 2.5]],
         "repetition_penalty": 1.3,
     },
+    "an_infinite_bias": lambda t: {"sequence_bias": [[t[1:3], -torch.inf]], "note": '" Infinity'},
     "no_repeat_ngram_size": lambda t: {"no_repeat_ngram_size": 2, "sequence_bias": [[[9], 9.0], [[30], 8.0]]},
     "no_repeat_of_one": lambda t: {"no_repeat_ngram_size": 1, "sequence_bias": [[[9], 9.0], [[31], 8.0]]},
     "encoder_no_repeat_ngram_size": lambda t: {

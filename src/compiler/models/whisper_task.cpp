@@ -32,7 +32,7 @@ constexpr std::array kMultilingualMarks = {
     22520, 26130, 26161, 26435, 28279, 29464, 31650, 32302, 32470, 36865, 42863, 47425, 49870, 50254};
 
 Config read_beside(const Checkpoint& checkpoint, const char* name) {
-  return Config::read_optional(checkpoint.path.parent_path() / name);
+  return Config::read_optional(checkpoint.beside(name));
 }
 
 bool is_turbo(const Config& config) {

@@ -108,6 +108,7 @@ class Merger {
 
   void update(const std::string& module, const Change& change) {
     const std::string name = weight_of(module);
+    config_.check_is_target(module);
     LowRankUpdate update = change.update;
     // peft goes by the kind of layer, whatever fan_in_fan_out says.
     update.inputs_first |= name.starts_with("transformer.h.");

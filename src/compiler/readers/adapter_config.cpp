@@ -78,6 +78,35 @@ AdapterConfig::AdapterConfig(Config config)
       ranks_(config_, "r", "rank_pattern"),
       alphas_(config_, "lora_alpha", "alpha_pattern") {}
 
+void AdapterConfig::check_is_target(const std::string& module) const {
+  // Only a name's end is compared, and no pattern, since transformers renames the rest as it saves.
+  const std::string last = module.substr(module.rfind('.') + 1);
+  const auto lists = [&](std::string_view key, const auto& matches) {
+    return std::ranges::any_of(config_.list(key), [&](const Json& each) {
+      return matches("." + (each.is_string() ? each.as_string(key) : each.dump()));
+    });
+  };
+  const auto require = [&](bool holds, std::string_view key) {
+    if (holds) return;
+    refuse("{} leaves out {:.200}, which the adapter has weights for. Restore that file as peft saved it",
+           config_.name(key), module);
+  };
+  if (config_["exclude_modules"].is_array())
+    require(
+        !lists("exclude_modules", [&](const std::string& name) { return ("." + module).ends_with(name); }),
+        "exclude_modules");
+  if (!config_["target_modules"].is_array() || config_.flag("ensure_weight_tying")) return;
+  require(lists("target_modules", [&](const std::string& name) { return name.ends_with("." + last); }),
+          "target_modules");
+  // A module that is listed by its whole name counts in any layer.
+  if (config_.list("layers_to_transform").empty() ||
+      lists("target_modules", [&](const std::string& name) { return name == "." + module; }))
+    return;
+  require(lists("layers_to_transform",
+                [&](const std::string& layer) { return module.find(layer + ".") != std::string::npos; }),
+          "layers_to_transform");
+}
+
 int64_t AdapterConfig::rank(const std::string& module) const {
   return static_cast<int64_t>(std::clamp<double>(ranks_(module), 1, INT32_MAX));
 }

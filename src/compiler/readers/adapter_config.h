@@ -15,6 +15,8 @@ class AdapterConfig {
   explicit AdapterConfig(Config config);
 
   const Config& keys() const { return config_; }
+  // Refuses a module that has factors although the lists of targets leave it out, since peft would drop them.
+  void check_is_target(const std::string& module) const;
   int64_t rank(const std::string& module) const;
   // What the product of the factors is multiplied by.
   float scale(const std::string& module) const;

@@ -92,6 +92,11 @@ Path tokenizer_for(const WeightFiles& files, const Path& named) {
 
 }  // namespace
 
+Path Checkpoint::beside(std::string_view name) const {
+  const Path own = adapter.parent_path() / name;
+  return !adapter.empty() && exists(own) ? own : path.parent_path() / name;
+}
+
 Checkpoint open_checkpoint(const Path& path, const CheckpointOptions& options) {
   const WeightFiles files = WeightFiles::find(path, options);
   const Path& weights = files.weights;
@@ -108,6 +113,7 @@ Checkpoint open_checkpoint(const Path& path, const CheckpointOptions& options) {
     const Path folder = files.adapter.parent_path();
     apply_adapter(AdapterConfig(Config::read(folder / AdapterConfig::kFile)), read_tensors(files.adapter),
                   checkpoint);
+    checkpoint.adapter = files.adapter;
     prefer_text_settings(folder, checkpoint.text);
     notice("Applying the adapter {} to {}", files.adapter.string(), weights.string());
   }

@@ -12,6 +12,10 @@ struct Checkpoint {
   Config config;
   Tensors tensors;
   TextSettings text;
+  Path adapter;  // the weights of the one that has been applied, or empty
+
+  // The file of that name beside the adapter, or else beside the weights, where it need not exist.
+  Path beside(std::string_view name) const;
 };
 
 // The name of a bias that an adapter gives to a linear layer which has none.

@@ -120,10 +120,10 @@ Path base_of(const Path& folder, const CheckpointOptions& options) {
   }
 }
 
-void add_text_files(const Path& folder, std::vector<Path>& files) {
+void add_settings(const Path& folder, std::vector<Path>& files) {
   for (const std::string_view name : kTokenizerFiles) files.push_back(folder / name);
   for (const std::string_view name : kTextFiles) files.push_back(folder / name);
-  files.push_back(folder / "config.json");
+  files.insert(files.end(), {folder / "config.json", folder / "preprocessor_config.json"});
 }
 
 }  // namespace
@@ -191,16 +191,16 @@ std::vector<Path> checkpoint_files(const Path& path, const CheckpointOptions& op
   if (is_index(weights)) files.push_back(weights);
   if (!is_nemo(weights) && !is_gguf(weights)) {
     const Path folder = weights.parent_path();
-    files.insert(files.end(), {folder / "params.json", folder / "preprocessor_config.json", options.params});
-    add_text_files(folder, files);
+    files.insert(files.end(), {folder / "params.json", options.params});
+    add_settings(folder, files);
   }
   if (!adapter.empty()) {
     files.insert(files.end(), {adapter, adapter.parent_path() / AdapterConfig::kFile});
-    add_text_files(adapter.parent_path(), files);
+    add_settings(adapter.parent_path(), files);
   }
   if (!options.tokenizer.empty()) {
     files.push_back(tokenizer_in(options.tokenizer));
-    add_text_files(tokenizer_in(options.tokenizer).parent_path(), files);
+    add_settings(tokenizer_in(options.tokenizer).parent_path(), files);
   }
   std::erase_if(files, [](const Path& file) { return !exists(file); });
   return files;

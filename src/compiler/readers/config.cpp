@@ -6,13 +6,32 @@
 #include "base/error.h"
 
 namespace ingot {
+namespace {
+
+// Python writes Infinity, as for a token's bias, which JSON lacks. It becomes the largest number.
+std::string as_strict_json(std::string text) {
+  bool in_string = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '"') in_string = !in_string;
+    if (in_string) {
+      if (text[at] == '\\') ++at;
+    } else if (text.compare(at, 8, "Infinity") == 0) {
+      text.replace(at, 8, "1.79e308");
+    }
+  }
+  return text;
+}
+
+}  // namespace
 
 Config::Config(Json values, std::string origin, std::string prefix)
     : values_(std::move(values)), origin_(std::move(origin)), prefix_(std::move(prefix)) {
   values_.as_object(origin_);
 }
 
-Config Config::read(const Path& path) { return {Json::read(path), path.string()}; }
+Config Config::read(const Path& path) {
+  return {Json::parse(as_strict_json(read_text_file(path)), path.string()), path.string()};
+}
 
 Config Config::read_optional(const Path& path) {
   return std::filesystem::exists(path) ? read(path) : Config(Json::Object{}, path.string());
