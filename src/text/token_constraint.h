@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <span>
 
 #include "text/token.h"
@@ -11,6 +12,10 @@ class TokenConstraint {
  public:
   virtual ~TokenConstraint() = default;
 
+  // Whether the next mask() will be quick.
+  virtual bool is_prepared() const { return true; }
+  // Does the next mask()'s work, which needs no logits and may take seconds. Gives up once `unwanted` is set.
+  virtual void prepare(const std::atomic<bool>& /*unwanted*/) {}
   // Sets the logit of every token that may not come next to -infinity. Tokens that end the answer count too.
   virtual void mask(std::span<float> logits) = 0;
   // Moves on past a token that mask() has just allowed.

@@ -9,7 +9,7 @@ namespace {
 // edits.
 class PromptLookup : public Drafter {
  public:
-  void guess(std::span<Job* const> jobs, int count) override {
+  void guess(std::span<Job* const> jobs, int count, int64_t /*most_rows*/) override {
     for (Job* job : jobs) {
       const std::span<const Token> tokens = job->tokens();
       const int64_t length = job->length(), start = sequel(tokens);
@@ -44,9 +44,11 @@ class DraftModel : public Drafter {
         store_(decoder_, options.reuse_prefixes),
         context_limit_(options.draft->context_limit()) {}
 
-  void guess(std::span<Job* const> jobs, int count) override {
+  void guess(std::span<Job* const> jobs, int count, int64_t most_rows) override {
     std::vector<Job*> ready;
-    std::ranges::copy_if(jobs, std::back_inserter(ready), [&](Job* job) { return catch_up(*job, count); });
+    for (Job* job : jobs) {
+      if (catch_up(*job, count, most_rows)) ready.push_back(job);
+    }
     if (ready.empty()) return;
     std::vector<Feed> feeds;
     std::vector<op::SampleSettings> settings(ready.size());
@@ -80,21 +82,23 @@ class DraftModel : public Drafter {
 
   void release(Job& job) override {
     if (job.draft_sequence.tables.empty()) return;
-    store_.keep(job.draft_sequence, job.tokens());
+    store_.keep(job.draft_sequence, job.claim());
     store_.release(job.draft_sequence);
     job.draft_sequence.tables.clear();
   }
 
  private:
   // Reads all but the last few tokens. False if the job must do without guesses.
-  bool catch_up(Job& job, int count) {
+  bool catch_up(Job& job, int count, int64_t& rows_left) {
     StoredSequence& sequence = job.draft_sequence;
     if (job.length() + count > context_limit_) return false;
-    if (sequence.tables.empty()) sequence = store_.resume(job.tokens());
+    if (sequence.tables.empty()) sequence = store_.resume(job.claim());
     const int64_t unread = job.length() - sequence.length();
     if (unread == 0 || !store_.reserve(sequence, unread + count)) return false;
     while (job.length() - sequence.length() > count + 1) {
-      const int64_t rows = std::min(job.length() - sequence.length() - 1, session_.prefill_chunk());
+      const int64_t rows = std::min(job.length() - sequence.length() - 1, rows_left);
+      if (rows == 0) return false;
+      rows_left -= rows;
       const Feed feed{&sequence, job.tokens().subspan(sequence.length(), rows)};
       decoder_.step({&feed, 1});
     }

@@ -12,8 +12,8 @@ class Drafter {
  public:
   virtual ~Drafter() = default;
 
-  // Sets each job's guesses, to at most `count` tokens.
-  virtual void guess(std::span<Job* const> jobs, int count) = 0;
+  // Sets each job's guesses, to at most `count` tokens. It reads no more than `most_rows` of earlier text.
+  virtual void guess(std::span<Job* const> jobs, int count, int64_t most_rows) = 0;
   // The job stops running, for now or for good.
   virtual void release(Job& /*job*/) {}
 };

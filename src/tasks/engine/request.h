@@ -12,6 +12,13 @@
 
 namespace ingot {
 
+// The call that a request belongs to. A call's answers share one of these, and take their turns together.
+struct Origin {
+  int64_t client = 0;          // clients take turns, and within each its calls do
+  std::string scope;           // prefixes are reused only within one scope of one client
+  std::shared_ptr<void> hold;  // let go of as soon as the engine has done with the last answer
+};
+
 struct Request {
   Prompt prompt;
   SamplingOptions sampling;
@@ -20,6 +27,8 @@ struct Request {
   // If set, each token comes with its log-probability, and with this many of the likeliest tokens.
   std::optional<int> likeliest;
   std::unique_ptr<TokenConstraint> constraint;
+  // If null, it is a call of its own, by the program itself, which has no secrets from itself.
+  std::shared_ptr<const Origin> origin;
 };
 
 // By the model's own distribution: before temperature, penalties and constraints.

@@ -1,15 +1,18 @@
 #pragma once
 
+#include <array>
 #include <deque>
 
 #include "tasks/engine/drafter.h"
+#include "tasks/engine/pace.h"
 #include "tasks/engine/step.h"
+#include "tasks/engine/turns.h"
 
 namespace ingot {
 
-// Continuous batching. Each step decodes every running job, and fills up with the next part of a prompt. Jobs
-// start in the order in which they came; when pages run out the youngest gives way, and later reads its
-// tokens again. One thread uses it.
+// Continuous batching. Each step decodes the running jobs, and fills up with the next part of a prompt.
+// `Turns` says which jobs run, and `Pace` how much a step may hold. A job that is set aside keeps its state
+// for as long as there is room, and otherwise reads its tokens again. One thread uses it.
 class Scheduler {
  public:
   Scheduler(const LanguageModel& model, Backend& backend, const EngineOptions& options);
@@ -26,13 +29,18 @@ class Scheduler {
   EngineStats stats() const;
 
  private:
-  bool can_admit() const;
+  Turns::Move next_move() const;
   void admit();
+  void enter(Job& job);
+  int64_t chunk() const;
+  std::vector<bool> choose_light_jobs() const;
+  std::vector<int64_t> allot_rows();
   std::vector<EngineStep::Share> share_rows();
-  int64_t snapshot_position(const Job& job) const;
+  std::array<int64_t, 2> snapshot_positions(const Job& job) const;
   void speculate(std::span<const EngineStep::Share> shares);
   bool can_run_ahead();
   void keep_prompts();
+  void release(Job& job);
   void set_aside(Job& job);
   std::vector<std::unique_ptr<Job>> retire();
 
@@ -40,9 +48,12 @@ class Scheduler {
   LanguageSession session_;
   SequenceStore store_;
   std::unique_ptr<Drafter> drafter_;
-  std::deque<std::unique_ptr<Job>> waiting_;
-  std::vector<std::unique_ptr<Job>> running_;  // the oldest first
-  std::deque<EngineStep> queued_;              // at most two
+  Pace pace_;
+  Jobs waiting_;
+  Jobs running_;                   // the oldest first
+  std::deque<EngineStep> queued_;  // at most two
+  bool is_resting_ = false;        // the queued step holds only the light jobs
+  int64_t contested_steps_ = 0;    // in which several prompts wanted rows
   EngineStats stats_;
 };
 

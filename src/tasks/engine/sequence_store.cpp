@@ -27,17 +27,40 @@ void SequenceStore::count_pages() {
   cached_pages_ = std::ranges::count(held, true);
 }
 
-int64_t SequenceStore::usable_length(const Prefix& prefix, std::span<const Token> tokens) const {
-  const int64_t length = common_length(prefix.tokens, tokens);
-  if (has_slots()) return length == prefix.table.length ? length : 0;
-  const int64_t forgotten = prefix.table.first_page * kPageTokens;
-  return forgotten == 0 || length - window_ >= forgotten ? length : 0;
+bool SequenceStore::is_open_to(const Prefix& prefix, const Claim& claim) const {
+  return prefix.request == claim.request ||
+         (reuses_ && prefix.client == claim.client && prefix.scope == claim.scope);
 }
 
-StoredSequence SequenceStore::resume(std::span<const Token> tokens) {
+bool SequenceStore::can_resume_at(const Prefix& prefix, int64_t length) const {
+  if (has_slots() || length > prefix.table.length) return length == prefix.table.length;
+  const int64_t forgotten = prefix.table.first_page * kPageTokens;
+  return forgotten == 0 || length - window_ >= forgotten;
+}
+
+int64_t SequenceStore::usable_length(const Prefix& prefix, const Claim& claim, int64_t most) const {
+  if (!is_open_to(prefix, claim)) return 0;
+  const int64_t common = common_length(prefix.tokens, claim.tokens);
+  const bool is_own = prefix.request == claim.request || claim.client == Claim::kProgram;
+  int64_t proven = is_own ? common : common / kPageTokens * kPageTokens;
+  for (const int64_t end : prefix.ends) {
+    if (end <= common) proven = std::max(proven, end);
+  }
+  const int64_t length = std::min({proven, prefix.table.length, most});
+  return can_resume_at(prefix, length) ? length : 0;
+}
+
+int64_t SequenceStore::known_length(const Claim& claim) const {
+  int64_t length = 0;
+  for (const Prefix& prefix : prefixes_)
+    length = std::max(length, usable_length(prefix, claim, std::ssize(claim.tokens) - 1));
+  return length;
+}
+
+StoredSequence SequenceStore::resume(const Claim& claim) {
   StoredSequence sequence{decoder_.new_sequence()};
   const auto usable = [&](const Prefix& prefix) {
-    return usable_length(prefix, tokens.first(tokens.size() - 1));
+    return usable_length(prefix, claim, std::ssize(claim.tokens) - 1);
   };
   const auto best = std::ranges::max_element(prefixes_, {}, usable);
   const int64_t length = best == prefixes_.end() ? 0 : usable(*best);
@@ -60,14 +83,22 @@ StoredSequence SequenceStore::resume(std::span<const Token> tokens) {
 
 bool SequenceStore::reserve(Sequence& sequence, int64_t rows) { return make_room(sequence.tables[0], rows); }
 
-void SequenceStore::keep(const Sequence& sequence, std::span<const Token> tokens) {
+void SequenceStore::keep(const Sequence& sequence, const Claim& claim) {
   const PageTable& table = sequence.tables[0];
-  if (!reuses_ || table.length == 0) return;
-  tokens = tokens.first(table.length);
-  const auto covers = [&](const Prefix& prefix) { return usable_length(prefix, tokens) == table.length; };
+  if (table.length == 0 || (claim.is_over && !reuses_)) return;
+  const auto covers = [&](const Prefix& prefix) {
+    return usable_length(prefix, claim, table.length) == table.length;
+  };
   if (std::ranges::any_of(prefixes_, covers)) return;
 
-  Prefix kept{{tokens.begin(), tokens.end()}, pool_.share(table, table.length)};
+  const std::span<const Token> tokens = claim.tokens.first(std::max(table.length, claim.prompt_length));
+  Prefix kept{.request = claim.request,
+              .client = claim.client,
+              .scope = std::string(claim.scope),
+              .tokens = {tokens.begin(), tokens.end()},
+              .ends = {claim.prompt_length},
+              .table = pool_.share(table, table.length)};
+  if (claim.is_over) kept.ends.push_back(std::ssize(tokens));
   if (!make_room(kept.table, 0)) {
     pool_.truncate(kept.table, 0);
     return;
@@ -75,11 +106,25 @@ void SequenceStore::keep(const Sequence& sequence, std::span<const Token> tokens
   if (has_slots()) instance_.copy_slot(0, table.slot, kept.table.slot);
   for (auto prefix = prefixes_.begin(); prefix != prefixes_.end();) {
     const auto older = prefix++;
-    if (usable_length(kept, older->tokens) == older->table.length) drop(older);
+    if (!is_open_to(*older, claim) || !can_resume_at(kept, older->table.length) ||
+        common_length(older->tokens, tokens) < std::ssize(older->tokens)) {
+      continue;
+    }
+    kept.ends.insert(kept.ends.end(), older->ends.begin(), older->ends.end());
+    drop(older);
   }
   prefixes_.push_front(std::move(kept));
   count_pages();
   if (prefixes_.size() > kMostPrefixes) drop(std::prev(prefixes_.end()));
+}
+
+void SequenceStore::distrust(const Sequence& sequence) {
+  std::vector<bool> held(pool_.capacity());
+  for (const int32_t page : sequence.tables[0].pages) held[page] = true;
+  for (auto next = prefixes_.begin(); next != prefixes_.end();) {
+    const auto prefix = next++;
+    if (std::ranges::any_of(prefix->table.pages, [&](int32_t page) { return held[page]; })) drop(prefix);
+  }
 }
 
 void SequenceStore::release(StoredSequence& sequence) {
@@ -110,10 +155,16 @@ void SequenceStore::rewind(StoredSequence& sequence, int64_t length) {
 }
 
 bool SequenceStore::make_room(PageTable& table, int64_t rows, size_t spared) {
+  bool has_cut = false;
   while (!pool_.reserve(table, rows)) {
     if (prefixes_.size() <= spared) return false;
-    drop(std::prev(prefixes_.end()));
+    // A page at a time where the rest stays of use, so that a short request costs a long one little.
+    Prefix& oldest = prefixes_.back();
+    const int64_t shorter = (oldest.table.length - 1) / kPageTokens * kPageTokens;
+    has_cut = shorter > 0 && can_resume_at(oldest, shorter);
+    has_cut ? pool_.truncate(oldest.table, shorter) : drop(std::prev(prefixes_.end()));
   }
+  if (has_cut) count_pages();
   return true;
 }
 

@@ -11,9 +11,26 @@ struct StoredSequence : Sequence {
   PageTable mark;  // only a length and a slot
 };
 
+// A request, as it asks for a kept prefix or leaves one behind.
+struct Claim {
+  static constexpr int64_t kProgram = -1;  // as a client
+
+  int64_t request = 0;
+  int64_t client = 0;
+  std::string_view scope;
+  std::span<const Token> tokens;  // the prompt, and the answer so far
+  int64_t prompt_length = 0;
+  bool is_over = false;
+};
+
 // Gives out one decoder's state, and keeps what sequences leave behind for later ones that start alike, for
-// as long as nobody needs the room. Pages are shared, so any prefix can be reused. A slot cannot be cut back,
-// so a model with slots resumes only where a snapshot was taken.
+// as long as nobody needs the room. A slot cannot be cut back, so a model with slots resumes only where a
+// snapshot was taken.
+//
+// How much was reused can be seen, and tells of earlier prompts. So nothing is reused across scopes, and
+// within one only whole pages, a whole prompt, or a whole prompt with its whole answer: none of those can be
+// guessed a token at a time. The program's own requests resume anywhere, and so does a request in its own
+// sequence, even if `reuses` is false.
 class SequenceStore {
  public:
   SequenceStore(Decoder& decoder, bool reuses);
@@ -22,12 +39,16 @@ class SequenceStore {
   int64_t free_pages() const { return pool_.free_pages(); }
   int64_t cached_pages() const { return cached_pages_; }
 
-  // A sequence that holds the longest known prefix of `tokens`, short of the last.
-  StoredSequence resume(std::span<const Token> tokens);
+  // The length that resume() would give.
+  int64_t known_length(const Claim& claim) const;
+  // A sequence that holds the longest known prefix of the tokens, short of the last.
+  StoredSequence resume(const Claim& claim);
   // Drops kept prefixes until the rows fit. False if they cannot.
   [[nodiscard]] bool reserve(Sequence& sequence, int64_t rows);
-  // Keeps the sequence as it now stands. `tokens` starts with those that it holds.
-  void keep(const Sequence& sequence, std::span<const Token> tokens);
+  // Keeps the sequence as it now stands. The claim's tokens start with those that it holds.
+  void keep(const Sequence& sequence, const Claim& claim);
+  // Drops every prefix that the sequence has a page in common with, since they may hold NaN.
+  void distrust(const Sequence& sequence);
   void release(StoredSequence& sequence);
 
   // Before rows that may be taken back. False if there is no room for the snapshot.
@@ -37,11 +58,17 @@ class SequenceStore {
 
  private:
   struct Prefix {
-    std::vector<Token> tokens;
+    int64_t request = 0;
+    int64_t client = 0;
+    std::string scope;
+    std::vector<Token> tokens;  // those of the table, and perhaps more
+    std::vector<int64_t> ends;  // of the whole prompts and answers among them
     PageTable table;
   };
 
-  int64_t usable_length(const Prefix& prefix, std::span<const Token> tokens) const;
+  bool is_open_to(const Prefix& prefix, const Claim& claim) const;
+  bool can_resume_at(const Prefix& prefix, int64_t length) const;
+  int64_t usable_length(const Prefix& prefix, const Claim& claim, int64_t most) const;
   // Spares the `spared` most recently used.
   bool make_room(PageTable& table, int64_t rows, size_t spared = 0);
   void drop(std::list<Prefix>::iterator prefix);

@@ -1,11 +1,19 @@
 #include "tasks/engine/step.h"
 
 namespace ingot {
+namespace {
+
+// Most masks are there before the step ends. This spares a job with one that is nearly so from missing the
+// next.
+constexpr std::chrono::milliseconds kMaskPatience{2};
+
+}  // namespace
 
 EngineStep::EngineStep(LanguageSession& session, std::span<const Share> shares) : session_(session) {
   for (const auto& [job, rows] : shares) {
     const std::span<const Token> unread = job->tokens().subspan(job->sequence.length(), rows);
     Part& part = parts_.emplace_back(Part{job, {unread.begin(), unread.end()}});
+    if (job->unread() > 1) prompt_rows_ += rows;
     if (rows < job->unread()) continue;
     part.tokens.insert(part.tokens.end(), job->guesses.begin(), job->guesses.end());
     for (int64_t ahead = 0; ahead <= std::ssize(job->guesses); ++ahead)
@@ -66,18 +74,10 @@ std::vector<float> EngineStep::embeddings() {
   const int64_t width = encoder->window().width;
   std::vector<float> rows;
   for (const Part& part : parts_) {
-    Job& job = *part.job;
-    const int64_t first_row = std::ssize(rows) / width, start = job.sequence.length();
-    rows.resize(rows.size() + std::max<size_t>(part.tokens.size(), 1) * width);
-    for (size_t index = 0; index < job.heard.size(); ++index) {
-      const Prompt::Clip& clip = job.prompt().clips[index];
-      const int64_t from = std::max(start, clip.position);
-      const int64_t to = std::min(start + std::ssize(part.tokens), clip.position + clip.tokens);
-      if (from >= to) continue;
-      if (job.heard[index].empty()) job.heard[index] = encoder->embed(encoder->features(*clip.samples));
-      std::copy_n(&job.heard[index][(from - clip.position) * width], (to - from) * width,
-                  &rows[(first_row + from - start) * width]);
-    }
+    const size_t first = rows.size();
+    rows.resize(first + std::max<size_t>(part.tokens.size(), 1) * width);
+    has_encoded_ |=
+        part.job->hearing().embed(*encoder, part.job->sequence.length(), std::span(rows).subspan(first));
   }
   return rows;
 }
@@ -86,22 +86,25 @@ void EngineStep::finish(SequenceStore& store, EngineStats& stats) {
   session_.backend().wait(ticket_);
   ++stats.steps;
   const int64_t vocabulary = session_.decoder().vocabulary();
+  const Job::Clock::time_point deadline = Job::Clock::now() + kMaskPatience;
   std::span<const Token> samples = samples_;
   for (Part& part : parts_) {
     Job& job = *part.job;
     const std::vector<Token> guesses = std::exchange(job.guesses, {});
-    for (size_t row = 0; row < part.outputs.size() && !job.is_over(); ++row) {
+    for (size_t row = 0; row < part.outputs.size() && !job.is_over() && !job.must_start_over(); ++row) {
       const std::span<float> logits = part.logits.empty()
                                           ? std::span<float>()
                                           : std::span(part.logits).subspan(row * vocabulary, vocabulary);
-      job.advance(samples[row], logits, session_.backend());
-      ++stats.generated_tokens;
-      if (row == guesses.size() || job.tokens().back() != guesses[row]) break;
+      if (samples[row] == op::kBrokenLogits) store.distrust(job.sequence);
+      const bool has_token = job.advance(samples[row], logits, session_.backend(), deadline);
+      stats.generated_tokens += has_token || job.is_stalled();
+      if (!has_token || row == guesses.size() || job.tokens().back() != guesses[row]) break;
       ++stats.accepted_tokens;
     }
     samples = samples.subspan(part.outputs.size());
     stats.drafted_tokens += std::ssize(guesses);
-    if (!guesses.empty() && !job.has_failed()) store.rewind(job.sequence, job.length() - 1);
+    if (!guesses.empty() && !job.has_failed() && !job.must_start_over())
+      store.rewind(job.sequence, job.length() - (job.is_stalled() ? 0 : 1));
   }
 }
 

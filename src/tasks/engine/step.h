@@ -23,6 +23,8 @@ class EngineStep {
   // Whether each job gets one token from it, which the device draws.
   bool is_plain() const;
   std::vector<Job*> jobs() const;
+  // The rows of jobs that read more than one token; 0 if the step's time went to an audio encoder too.
+  int64_t prompt_rows() const { return has_encoded_ ? 0 : prompt_rows_; }
 
   // Waits for the step and hands out its tokens. Rows of wrong guesses are taken back.
   void finish(SequenceStore& store, EngineStats& stats);
@@ -42,6 +44,8 @@ class EngineStep {
   std::vector<Part> parts_;
   std::vector<Token> samples_;
   Ticket ticket_ = 0;
+  int64_t prompt_rows_ = 0;
+  bool has_encoded_ = false;
 };
 
 }  // namespace ingot

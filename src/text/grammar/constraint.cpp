@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <chrono>
 #include <cmath>
+#include <mutex>
 
 #include "base/error.h"
 
@@ -13,15 +15,40 @@ namespace {
 constexpr size_t kMaxSteps = 1'000'000;
 constexpr size_t kMaxMasks = 256;
 
+// Ordinary masks take far fewer steps. Those that take more go on one at a time, so that together they have
+// one core and one matcher's memory, however many answers ask for them.
+constexpr size_t kHeavySteps = 500'000;
+constexpr std::chrono::milliseconds kCheckInterval{10};
+std::timed_mutex heavy_work;
+
 }  // namespace
 
 GrammarConstraint::GrammarConstraint(std::shared_ptr<const Grammar> grammar,
                                      std::shared_ptr<const TokenTrie> trie)
     : grammar_(std::move(grammar)), trie_(std::move(trie)), matcher_(*grammar_), state_(matcher_.start()) {}
 
+void GrammarConstraint::prepare(const std::atomic<bool>& unwanted) {
+  if (is_prepared()) return;
+  std::unique_lock lock(heavy_work, std::defer_lock);
+  const size_t heavy_from = matcher_.steps() + kHeavySteps;
+  TokenSet allowed;
+  try {
+    allowed = trie_->allowed(matcher_, state_, [&] {
+      while (!unwanted && matcher_.steps() > heavy_from && !lock && !lock.try_lock_for(kCheckInterval))
+        continue;
+      return !unwanted;
+    });
+  } catch (const InputError&) {
+    clear_caches();  // here, since freeing so much takes time too
+    throw;
+  }
+  if (matcher_.steps() > kept_steps_ + kMaxSteps || masks_.size() > kMaxMasks) clear_caches();
+  if (!allowed.empty()) masks_[state_] = std::move(allowed);
+}
+
 void GrammarConstraint::mask(std::span<float> logits) {
-  TokenSet& allowed = masks_[state_];
-  if (allowed.empty()) allowed = trie_->allowed(matcher_, state_);
+  prepare(false);
+  const TokenSet& allowed = masks_.at(state_);
   if (std::ranges::all_of(allowed, std::logical_not()))
     refuse("the vocabulary has no token that continues the answer as the schema demands. Use another model");
   for (size_t first = 0; first < logits.size(); first += 64) {
@@ -40,11 +67,12 @@ void GrammarConstraint::mask(std::span<float> logits) {
 void GrammarConstraint::accept(Token token) {
   state_ = matcher_.next(state_, trie_->tokenizer().token_bytes(token));
   INGOT_ASSERT(state_ != Matcher::kRejected);
-  if (matcher_.steps() > kept_steps_ + kMaxSteps || masks_.size() > kMaxMasks) {
-    state_ = matcher_.keep_only(state_);
-    kept_steps_ = matcher_.steps();
-    masks_.clear();
-  }
+}
+
+void GrammarConstraint::clear_caches() {
+  state_ = matcher_.keep_only(state_);
+  kept_steps_ = matcher_.steps();
+  masks_.clear();
 }
 
 }  // namespace ingot::grammar

@@ -10,10 +10,14 @@ class GrammarConstraint final : public TokenConstraint {
  public:
   GrammarConstraint(std::shared_ptr<const Grammar> grammar, std::shared_ptr<const TokenTrie> trie);
 
+  bool is_prepared() const override { return masks_.contains(state_); }
+  void prepare(const std::atomic<bool>& unwanted) override;
   void mask(std::span<float> logits) override;
   void accept(Token token) override;
 
  private:
+  void clear_caches();
+
   std::shared_ptr<const Grammar> grammar_;
   std::shared_ptr<const TokenTrie> trie_;
   Matcher matcher_;

@@ -36,12 +36,19 @@ TokenTrie::TokenTrie(const Tokenizer& tokenizer, std::vector<Token> stop_tokens,
   close_below(0);
 }
 
-TokenSet TokenTrie::allowed(Matcher& matcher, Matcher::State state) const {
+TokenSet TokenTrie::allowed(Matcher& matcher, Matcher::State state,
+                            const std::function<bool()>& goes_on) const {
+  constexpr size_t kStepsBetweenQuestions = 10'000;
   TokenSet tokens((tokenizer_.size() + 63) / 64);
   const auto allow = [&](Token token) { tokens[token / 64] |= uint64_t{1} << (token % 64); };
   if (matcher.is_complete(state)) std::ranges::for_each(stop_tokens_, allow);
   std::vector<Matcher::State> path(longest_ + 1, state);
+  size_t asked_at = matcher.steps();
   for (size_t at = 0; at < nodes_.size();) {
+    if (matcher.steps() > asked_at + kStepsBetweenQuestions) {
+      if (!goes_on()) return {};
+      asked_at = matcher.steps();
+    }
     const Node& node = nodes_[at];
     const Matcher::State next = matcher.next(path[node.depth], node.byte);
     if (next == Matcher::kRejected) {

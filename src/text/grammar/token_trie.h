@@ -19,8 +19,9 @@ class TokenTrie {
             const std::function<bool(std::string_view)>& counts_as_text = {});
 
   const Tokenizer& tokenizer() const { return tokenizer_; }
-  // The tokens whose bytes may follow, and the stop tokens if the match is complete.
-  TokenSet allowed(Matcher& matcher, Matcher::State state) const;
+  // The tokens whose bytes may follow, and the stop tokens if the match is complete. `goes_on` is asked as
+  // the matcher's work grows, and if it says no, the result is empty.
+  TokenSet allowed(Matcher& matcher, Matcher::State state, const std::function<bool()>& goes_on) const;
 
  private:
   struct Node {

@@ -9,6 +9,7 @@
 #include "backends/registry.h"
 #include "base/strings.h"
 #include "engine/tiny_model.h"
+#include "tasks/engine/pace.h"
 #include "tasks/language_session.h"
 
 namespace ingot {
@@ -48,6 +49,34 @@ Request request(Tokens prompt, int64_t count, SamplingOptions sampling = {.tempe
           .max_new_tokens = count,
           .stop_tokens = std::move(stops)};
 }
+
+Request from(std::shared_ptr<const Origin> origin, Request asked) {
+  asked.origin = std::move(origin);
+  return asked;
+}
+
+std::shared_ptr<const Origin> call(int64_t client = 0, std::string scope = "") {
+  return std::make_shared<const Origin>(Origin{client, std::move(scope)});
+}
+
+// Allows every token, but each mask takes until `gate` opens, and then `delay` more.
+class SlowMasks : public TokenConstraint {
+ public:
+  explicit SlowMasks(const std::atomic<bool>& gate, std::chrono::milliseconds delay = {})
+      : gate_(gate), delay_(delay) {}
+
+  bool is_prepared() const override { return false; }
+  void prepare(const std::atomic<bool>& unwanted) override {
+    while (!gate_ && !unwanted) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    std::this_thread::sleep_for(delay_);
+  }
+  void mask(std::span<float> /*logits*/) override {}
+  void accept(Token /*token*/) override {}
+
+ private:
+  const std::atomic<bool>& gate_;
+  std::chrono::milliseconds delay_;
+};
 
 std::vector<std::string> devices() {
   const std::string listed = environment("INGOT_TEST_DEVICES").value_or("cpu,vulkan");
@@ -174,6 +203,68 @@ TEST_P(EngineTest, ManyThreadsSubmitAndCancel) {
   expect_no_page_lost();
 }
 
+TEST_P(EngineTest, NothingIsReusedAcrossClientsOrScopes) {
+  start({.batch = 4});
+  const auto reused = [&](int64_t client, const char* scope) {
+    return collect(engine->submit(from(call(client, scope), request(random_tokens(150, 1), 2))))
+        .outcome.reused_tokens;
+  };
+  EXPECT_EQ(reused(0, "a"), 0);
+  EXPECT_EQ(reused(0, "b"), 0);
+  EXPECT_EQ(reused(1, "a"), 0);
+  EXPECT_GT(reused(0, "a"), 128);
+}
+
+TEST_P(EngineTest, NeitherAPromptNorItsAnswerCanBeGuessedATokenAtATime) {
+  start({.batch = 4});
+  Tokens secret = random_tokens(100, 1);
+  const Tokens answer = collect(engine->submit(from(call(), request(secret, 12)))).tokens;
+  secret.insert(secret.end(), answer.begin(), answer.end());
+  for (int right = 70; right < 110; right += right == 70 ? 20 : 1) {
+    Tokens guess = secret;
+    guess[right] = (guess[right] + 1) % kTinyVocabulary;
+    const int64_t whole_prompt = kind == TinyKind::kHybrid ? 92 : 100;
+    const int64_t reused = collect(engine->submit(from(call(), request(guess, 1)))).outcome.reused_tokens;
+    // A snapshot may have made room for later ones.
+    EXPECT_TRUE(reused == 64 || (right >= 100 && reused == whole_prompt)) << right << ' ' << reused;
+  }
+}
+
+TEST_P(EngineTest, CallsOfEverySizeTakeTurnsAndGiveTheSameTokens) {
+  for (const bool reuses : {true, false}) {
+    start({.context = 256, .batch = 3, .total_tokens = 384, .prefill_chunk = 32, .reuse_prefixes = reuses});
+    const auto make = [](int i) {
+      return request(random_tokens(i < 4 ? 120 : 3 * i, i / 2), i < 4 ? 130 : 2 * i,
+                     {.seed = static_cast<uint64_t>(i)});
+    };
+    const auto large = call();
+    std::vector<Reply> replies;
+    replies.reserve(10);
+    for (int i = 0; i < 10; ++i) {
+      while (i == 4 && engine->stats().generated_tokens == 0) std::this_thread::yield();
+      replies.push_back(engine->submit(from(i < 4 ? large : call(i % 2), make(i))));
+    }
+    for (int i = 0; i < 10; ++i) EXPECT_EQ(collect(std::move(replies[i])).tokens, alone(make(i))) << i;
+    expect_no_page_lost();
+  }
+}
+
+TEST_P(EngineTest, ASlowMaskHoldsUpOnlyItsOwnAnswer) {
+  std::atomic<bool> gate = false;
+  start({.speculation = Speculation::kDraftModel, .draft = &draft});
+  Request slow = varied(1), dropped = varied(2);
+  slow.constraint = std::make_unique<SlowMasks>(gate, std::chrono::milliseconds(3));
+  dropped.constraint = std::make_unique<SlowMasks>(gate);
+  Reply reply = engine->submit(std::move(slow)), other = engine->submit(std::move(dropped));
+  EXPECT_EQ(collect(engine->submit(varied(3))).tokens, alone(varied(3)));
+  other.cancel();
+  EXPECT_TRUE(collect(std::move(other)).tokens.empty());
+  gate = true;
+  EXPECT_EQ(collect(std::move(reply)).tokens, alone(varied(1)));
+  expect_no_page_lost();
+  engine.reset();
+}
+
 std::string name_of(const testing::TestParamInfo<EngineTest::ParamType>& test) {
   const std::array kinds = {"attention", "windowed", "hybrid"};
   return str("{}_{}", std::get<1>(test.param), kinds[static_cast<int>(std::get<0>(test.param))]);
@@ -228,6 +319,19 @@ TEST_F(OneEngine, AFaultInOneRequestSparesTheOthers) {
   EXPECT_EQ(full.tokens.size(), 127);
   EXPECT_EQ(full.outcome.finish, Finish::kLength);
   EXPECT_FALSE(engine->failure());
+}
+
+TEST(Pace, ShortensSlowStepsAndOwesLightWorkItsShare) {
+  Pace pace(512);
+  pace.add_step(0.01, 0);
+  EXPECT_FALSE(pace.owes_rest());
+  pace.add_step(1.99, 512);
+  EXPECT_EQ(pace.chunk(), 64);
+  int rests = 0;
+  for (; pace.owes_rest(); ++rests) pace.add_rest(0.1);
+  EXPECT_EQ(rests, 7);
+  for (int step = 0; step < 5; ++step) pace.add_step(0.02, pace.chunk());
+  EXPECT_EQ(pace.chunk(), 512);
 }
 
 TEST_F(OneEngine, RefusesWhatCouldNeverRun) {
