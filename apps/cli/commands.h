@@ -142,7 +142,7 @@ struct ServeCommand {
   std::vector<std::string> names;
   std::string host = "127.0.0.1";
   int port = 8000;
-  std::optional<std::string> api_key;
+  std::vector<std::string> api_keys;
   std::vector<std::string> allowed_hosts;
   std::vector<std::string> allowed_origins;
   std::vector<std::string> allowed_methods;

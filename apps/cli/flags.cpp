@@ -251,8 +251,8 @@ void define(CLI::App& app, ServeCommand& command) {
     return app.add_option(name, value, help)->check(at_least(least))->capture_default_str();
   };
   for (CLI::Option* option : {
-           add_optional(app, "--api-key", command.api_key,
-                        "What clients must send (default: INGOT_API_KEY, or none)"),
+           add_repeatable(app, "--api-key", command.api_keys,
+                          "What a client must send; once for each (default: INGOT_API_KEY, or none)"),
            add_repeatable(app, "--allow-hosts", command.allowed_hosts,
                           "Names under which this server is reached"),
            add_repeatable(app, "--allow-origins", command.allowed_origins,
@@ -264,7 +264,7 @@ void define(CLI::App& app, ServeCommand& command) {
            app.add_flag("--allow-credentials", command.allow_credentials, "Let those send cookies"),
            add_limit("--max-body", command.max_body_megabytes, 1, "The largest request, in MB"),
            add_limit("--max-queue", command.max_queue, 0, "Requests that may wait for each model"),
-           add_limit("--timeout", command.timeout_seconds, 1, "Seconds that a client may stall"),
+           add_limit("--timeout", command.timeout_seconds, 1, "Seconds that a client may lag"),
            add_limit("--drain", command.drain_seconds, 0, "Seconds for requests to finish after SIGTERM"),
        }) {
     option->group("Access and limits");

@@ -10,7 +10,9 @@
 #include "cli/mlc_flags.h"
 #include "cli/output.h"
 #include "server/service.h"
+#include "server/upload.h"
 #include "tasks/task_kind.h"
+#include "text/unicode.h"
 
 namespace ingot::cli {
 namespace {
@@ -48,10 +50,28 @@ std::vector<std::string> items_of(const std::vector<std::string>& values) {
   return items;
 }
 
+// A header's value has no space around it, and a key from a file often ends in a line end.
+std::string checked_key(std::string_view given, std::string_view source) {
+  const std::string_view key = trim(given);
+  if (key.empty()) refuse("{} is empty. Give a key, or leave it out", source);
+  if (std::ranges::any_of(key, [](unsigned char c) { return c < ' ' || c == 0x7f; }))
+    refuse("{} holds a line end or another control character, which no client can send. Give one key",
+           source);
+  return std::string(key);
+}
+
+std::vector<std::string> api_keys(const ServeCommand& command) {
+  constexpr const char* kVariable = "INGOT_API_KEY";
+  std::vector<std::string> keys;
+  for (const std::string& key : command.api_keys) keys.push_back(checked_key(key, "--api-key"));
+  // An empty variable is most likely a secret that failed to load, and must not leave the server open.
+  if (const char* key = std::getenv(kVariable); keys.empty() && key != nullptr)
+    keys.push_back(checked_key(key, kVariable));
+  return keys;
+}
+
 server::AccessRules access_rules(const ServeCommand& command) {
-  if (command.api_key && trim(*command.api_key).empty())
-    refuse("--api-key is empty. Give a key, or leave it out");
-  server::AccessRules rules{.api_key = command.api_key.value_or(environment("INGOT_API_KEY").value_or("")),
+  server::AccessRules rules{.api_keys = api_keys(command),
                             .hosts = items_of(command.allowed_hosts),
                             .origins = items_of(command.allowed_origins),
                             .methods = items_of(command.allowed_methods),
@@ -60,7 +80,7 @@ server::AccessRules access_rules(const ServeCommand& command) {
   if (server::is_loopback(command.host)) return rules;
   // Other machines know this one by names that it cannot guess.
   if (rules.hosts.empty()) rules.hosts = {"*"};
-  if (rules.api_key.empty())
+  if (rules.api_keys.empty())
     notice("Anyone who can reach {} may use the models. Set --api-key.", command.host);
   return rules;
 }
@@ -85,7 +105,9 @@ server::Catalog name_models(const ServeCommand& command) {
            command.names.size());
   server::Catalog catalog;
   for (const std::string& model : command.models) {
-    const std::string id = command.names.empty() ? default_id(model) : command.names[catalog.size()];
+    std::string name = command.names.empty() ? default_id(model) : command.names[catalog.size()];
+    // A client can send only UTF-8, which a file's name need not be.
+    const std::string id = unicode::take_text(name, true);
     if (std::ranges::find(catalog, id, &server::ServedModel::id) != catalog.end())
       refuse("two models would be called '{}'. Give each a --name", id);
     catalog.push_back({.id = id, .alias = model});
@@ -174,8 +196,9 @@ void execute(const ServeCommand& given) {
   server::HttpServer http(options);
   catch_stop_signals();
   http.start([&](const server::HttpRequest& request) { return service.answer(request); });
-  notice("Limits: requests of {}, {} waiting for each model, {} s for a silent client",
-         human_bytes(options.max_body_bytes), command.max_queue, command.timeout_seconds);
+  notice("Limits: requests of {}, {} waiting for each model, {} s for a client that lags, {} hours of audio",
+         human_bytes(options.max_body_bytes), command.max_queue, command.timeout_seconds,
+         server::Upload::kMostHours);
   const bool is_ipv6 = command.host.find(':') != std::string::npos;
   print_line("Listening on http://{}:{}", is_ipv6 ? str("[{}]", command.host) : command.host, http.port());
 

@@ -70,13 +70,15 @@ Fields check_origin(const AccessRules& rules, const HttpRequest& request) {
   return headers;
 }
 
-void check_key(const AccessRules& rules, const HttpRequest& request) {
-  if (rules.api_key.empty()) return;
+int64_t check_key(const AccessRules& rules, const HttpRequest& request) {
+  if (rules.api_keys.empty()) return 0;
   constexpr std::string_view kScheme = "bearer ";
   const std::string given = request.header("authorization");
-  if (lower_case(given.substr(0, kScheme.size())) == kScheme &&
-      equals_secret(trim(std::string_view(given).substr(kScheme.size())), rules.api_key)) {
-    return;
+  if (lower_case(given.substr(0, kScheme.size())) == kScheme) {
+    const auto key = std::ranges::find_if(rules.api_keys, [&](const std::string& secret) {
+      return equals_secret(trim(std::string_view(given).substr(kScheme.size())), secret);
+    });
+    if (key != rules.api_keys.end()) return key - rules.api_keys.begin();
   }
   throw ApiError(401, "the API key is missing or wrong. Send it as `Authorization: Bearer KEY`",
                  "invalid_api_key");

@@ -10,23 +10,8 @@ namespace {
 
 constexpr std::string_view kGranularities = "timestamp_granularities";
 
-// Lets a transcription be abandoned wherever it asks for more sound.
-class CheckedSource : public audio::Source {
- public:
-  CheckedSource(std::unique_ptr<audio::Source> source, std::function<void()> check)
-      : source_(std::move(source)), check_(std::move(check)) {}
-
-  size_t read(std::span<float> samples) override {
-    check_();
-    return source_->read(samples);
-  }
-  std::optional<double> seconds() const override { return source_->seconds(); }
-  std::string name() const override { return source_->name(); }
-
- private:
-  std::unique_ptr<audio::Source> source_;
-  std::function<void()> check_;
-};
+// The model reads only the end of a prompt, but encodes all of it.
+constexpr size_t kLongestField = 131'072;
 
 struct Form {
   std::optional<std::string> file;
@@ -43,6 +28,8 @@ Form read_form(const HttpRequest& request) {
       refuse_parameter(key, "is given twice");
     if (key == "file") {
       form.file = std::move(value);
+    } else if (value.size() > kLongestField) {
+      refuse_parameter(key, "may have up to {}", human_bytes(kLongestField));
     } else if (find_invalid_utf8(value) != std::string_view::npos) {
       refuse_parameter(key, "is not UTF-8 text");
     } else if (is_list) {
@@ -78,7 +65,7 @@ Settings read_settings(Parameters& parameters, bool translate) {
   if (settings.stream && settings.format != "json" && settings.format != "text")
     refuse_parameter("stream", "gives only text. Drop it, or the response_format {}", settings.format);
 
-  const Json& granularities = parameters.json(kGranularities);
+  const Json granularities = parameters.json(kGranularities);
   if (granularities.is_null()) return settings;
   for (const Json& unit : granularities.as_array(kGranularities)) {
     if (unit != Json("word") && unit != Json("segment"))
@@ -121,10 +108,10 @@ Json usage_of(const TranscriptSummary& summary) {
   return Json::Object{{"type", "duration"}, {"seconds", summary.audio_seconds}};
 }
 
-HttpResponse whole_transcript(SpeechModel& model, audio::Source& source, const Settings& settings) {
+HttpResponse whole_transcript(SpeechModel& model, const SpeechModel::Work& work, const Settings& settings) {
   std::vector<Segment> segments;
-  const TranscriptSummary summary = model.transcribe(
-      source, settings.options, [&](const Segment& segment) { segments.push_back(segment); });
+  const TranscriptSummary summary =
+      model.transcribe(work, settings.options, [&](const Segment& segment) { segments.push_back(segment); });
   constexpr const char* kPlain = "text/plain; charset=utf-8";
   const std::string& format = settings.format;
   if (format == "srt")
@@ -138,10 +125,10 @@ HttpResponse whole_transcript(SpeechModel& model, audio::Source& source, const S
   return {.body = Json(Json::Object{{"text", report["text"]}, {"usage", usage_of(summary)}}).dump()};
 }
 
-void stream_transcript(SpeechModel& model, audio::Source& source, const TranscribeOptions& options,
+void stream_transcript(SpeechModel& model, const SpeechModel::Work& work, const TranscribeOptions& options,
                        const Send& send) {
   std::string text;
-  const TranscriptSummary summary = model.transcribe(source, options, [&](const Segment& segment) {
+  const TranscriptSummary summary = model.transcribe(work, options, [&](const Segment& segment) {
     std::string delta = segment.text;
     if (text.empty()) delta.erase(0, delta.find_first_not_of(" \n"));
     if (delta.empty()) return;
@@ -155,7 +142,7 @@ void stream_transcript(SpeechModel& model, audio::Source& source, const Transcri
 
 HttpResponse answer(const ApiCall& call, bool translate) {
   Form form = read_form(call.http);
-  Parameters parameters(std::move(form.fields));
+  Parameters parameters(form.fields.dump());
   const ServedModel& served = choose_model(call.catalog, parameters, Ability::kSpeech);
   SpeechModel& model = *served.speech;
   Settings settings = read_settings(parameters, translate);
@@ -165,15 +152,18 @@ HttpResponse answer(const ApiCall& call, bool translate) {
     refuse_parameter("response_format", "{} has no tokenizer. Only verbose_json shows its token ids",
                      served.id);
 
-  const auto source = std::make_shared<CheckedSource>(open_audio(*form.file, "file"), call.check);
+  const Admission::Pass pass = model.admission().enter(call.client);
+  const Upload upload(*form.file, "file");
   form.file.reset();
-  settings.options.on_progress = [check = call.check](double /*seconds*/) { check(); };
-  const SpeechModel::Turn turn = model.wait_for_turn(call.check);
-  if (!settings.stream) return whole_transcript(model, *source, settings);
+  const double seconds = upload.measure(call.client, call.check);
+  const std::shared_ptr<audio::Source> source = upload.open();
+  const SpeechModel::Work work{*source, seconds, call.client, call.check};
+  if (!settings.stream) return whole_transcript(model, work, settings);
   // With no sound this only checks the options, while a refusal can still have its status.
-  model.transcribe(*audio::from_samples({}, "file"), settings.options, [](const Segment&) {});
-  return event_stream([&model, source, turn, options = settings.options](const Send& send) {
-    stream_transcript(model, *source, options, send);
+  model.transcribe({*audio::from_samples({}, "file"), 0, call.client, call.check}, settings.options,
+                   [](const Segment&) {});
+  return event_stream([&model, source, work, pass, options = settings.options](const Send& send) {
+    stream_transcript(model, work, options, send);
   });
 }
 

@@ -28,6 +28,7 @@ struct ServedModel {
   std::unique_ptr<TextModel> text;
   std::unique_ptr<SpeechModel> speech;
 
+  bool takes_audio() const { return speech || (text && text->engine.model().hears()); }
   std::optional<std::string> failure() const;
   // Throws ApiError 503 with the cause once its device has failed.
   void check_device() const;

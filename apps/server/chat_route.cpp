@@ -1,41 +1,52 @@
 // POST /v1/chat/completions
+#include "base/strings.h"
 #include "server/completion.h"
+#include "server/prompt_limits.h"
 #include "server/upload.h"
+#include "text/markers.h"
 
 namespace ingot::server {
 namespace {
 
 class ChatWriter : public ChoiceWriter {
  public:
-  ChatWriter(const LanguageModel& model, std::shared_ptr<const PreparedChat> chat, bool with_scores)
-      : model_(model), chat_(std::move(chat)), reader_(chat_->new_reader()), with_scores_(with_scores) {}
+  ChatWriter(const LanguageModel& model, std::shared_ptr<const PreparedChat> chat,
+             const GenerationSettings& settings)
+      : model_(model),
+        chat_(std::move(chat)),
+        reader_(chat_->new_reader()),
+        with_scores_(settings.likeliest.has_value()),
+        streams_(settings.stream) {}
 
-  Json begin() override { return choice("delta", Json::Object{{"role", "assistant"}, {"content", ""}}, {}); }
+  Json begin() override { return choice(Json::Object{{"role", "assistant"}, {"content", ""}}, {}); }
 
   Json push(const ReplyToken& token) override {
     Json::Object delta = absorb(reader_.push(token.token));
-    if (!with_scores_) return delta.empty() ? Json() : choice("delta", std::move(delta), {});
-    Json::Array alternatives;
-    for (const ScoredToken& other : token.likeliest) alternatives.push_back(score(other));
-    scores_.emplace_back(score(token)).set("top_logprobs", std::move(alternatives));
-    return choice("delta", std::move(delta), std::span(scores_).last(1));
+    if (!with_scores_) return delta.empty() ? Json() : choice(std::move(delta), {});
+    if (streams_) return choice(std::move(delta), {scores(token)});
+    scored_.push_back(token);
+    return {};
   }
 
   Json finish(bool at_limit) override {
     Json::Object delta = absorb(reader_.finish());
     finish_reason_ = calls_.empty() ? "stop" : "tool_calls";
     if (at_limit && !stopped()) finish_reason_ = "length";
-    return choice("delta", std::move(delta), {});
+    return choice(std::move(delta), {});
   }
 
   bool stopped() const override { return reader_.stopped(); }
 
-  Json whole() const override {
+  void write_whole(const Send& write) const override {
     const bool only_calls = content_.empty() && !calls_.empty();
     Json message = Json::Object{{"role", "assistant"}, {"content", only_calls ? Json() : Json(content_)}};
     if (!reasoning_.empty()) message.set("reasoning_content", reasoning_);
     if (!calls_.empty()) message.set("tool_calls", calls_);
-    return choice("message", std::move(message), scores_);
+    write(members_of(Json::Object{{"message", std::move(message)}, {"finish_reason", finish_reason_}}));
+    write(with_scores_ ? R"(, "logprobs": {)" : R"(, "logprobs": null)");
+    if (!with_scores_) return;
+    write_list(write, "content", scored_, [&](const ReplyToken& token) { return scores(token); });
+    write("}");
   }
 
  private:
@@ -67,10 +78,18 @@ class ChatWriter : public ChoiceWriter {
                         {"bytes", std::move(bytes)}};
   }
 
-  Json choice(const char* key, Json message, std::span<const Json> scores) const {
+  Json scores(const ReplyToken& token) const {
+    Json::Array alternatives;
+    for (const ScoredToken& other : token.likeliest) alternatives.push_back(score(other));
+    Json entry = score(token);
+    entry.set("top_logprobs", std::move(alternatives));
+    return entry;
+  }
+
+  Json choice(Json delta, Json::Array entries) const {
     return Json::Object{
-        {key, std::move(message)},
-        {"logprobs", with_scores_ ? Json(Json::Object{{"content", Json::list(scores)}}) : Json()},
+        {"delta", std::move(delta)},
+        {"logprobs", with_scores_ ? Json(Json::Object{{"content", std::move(entries)}}) : Json()},
         {"finish_reason", finish_reason_}};
   }
 
@@ -78,50 +97,84 @@ class ChatWriter : public ChoiceWriter {
   std::shared_ptr<const PreparedChat> chat_;
   AnswerReader reader_;
   bool with_scores_;
+  bool streams_;
   std::string reasoning_;
   std::string content_;
   Json::Array calls_;
-  Json::Array scores_;
+  std::vector<ReplyToken> scored_;
   Json finish_reason_;
 };
 
-// Decodes no more than `room` tokens can hold, and takes those from it. The stated format is only a label:
-// the content decides.
-Samples read_clip(const Json& part, const LanguageModel& model, int64_t& room) {
+// Takes the clip's tokens from `room`, and refuses one that needs more before it holds any of its sound. The
+// stated format is only a label: the content decides.
+Samples read_clip(const ApiCall& call, const JsonText& data, const LanguageModel& model, int64_t& room) {
   const std::optional<AudioWindow>& window = model.audio_window();
   if (!window) refuse_parameter("messages", "{} takes only text. Use a model that hears", model.name());
-  const auto source =
-      open_base64_audio(part["input_audio"]["data"].as_string("input_audio.data"), "input_audio");
-  constexpr size_t kStep = size_t{10} * audio::kSampleRate;
-  std::vector<float> samples;
-  for (bool more = true; more;) {
-    more = audio::fill_to(*source, samples, samples.size() + kStep);
-    if (window->tokens_for(std::ssize(samples)) < room) continue;
+  const Upload upload = Upload::from_base64(data, "input_audio");
+  const double most = audio::seconds_of((room - 1) / window->embeddings * window->samples);
+  const double seconds = upload.measure(call.client, call.check, most);
+  const auto count = static_cast<int64_t>(seconds * audio::kSampleRate);
+  if (seconds > most || window->tokens_for(count) >= room) {
     throw ApiError(400,
                    str("the audio needs {} tokens or more, and the context has room for {}. Shorten it, or "
                        "raise --context",
-                       window->tokens_for(std::ssize(samples)), room),
+                       window->tokens_for(count + 1), room),
                    "context_length_exceeded", "messages");
   }
+  const size_t size = count + audio::kSampleRate;  // resampling may round up
+  std::vector<float> samples;
+  samples.reserve(size);
+  audio::fill_to(*upload.open(), samples, size);
   room -= window->tokens_for(std::ssize(samples));
   return std::make_shared<const std::vector<float>>(std::move(samples));
 }
 
-// Moves the sound of each audio part into the request's clips.
-void extract_audio(ChatRequest& request, const Engine& engine) {
-  int64_t room = engine.options().context;
-  for (Json& message : request.messages) {
-    if (!message["content"].is_array()) continue;
+// The messages without their sound, which goes to `clips` as it stands in the request.
+Json::Array read_messages(const JsonText& given, const TextModel& text, std::vector<JsonText>& clips) {
+  JsonText::Size size = given.size();
+  check_size(text, {.values = size.values}, "messages");
+  given.for_each_item([&](const JsonText& message) {
+    message["content"].for_each_item([&](const JsonText& part) {
+      if (part["type"].spells("audio"))
+        refuse_parameter("messages", "send audio in a part of the type input_audio");
+      if (!part["type"].spells("input_audio")) return;
+      const JsonText& data = clips.emplace_back(part["input_audio"]["data"]);
+      if (!data.is_string()) refuse_parameter("messages", "input_audio.data must be a string of base64");
+      size.bytes -= data.size().bytes;
+    });
+  });
+  check_size(text, size, "messages");
+  const Json parsed = given.parse("messages", clips);
+  if (!parsed.is_array() || parsed.as_array("messages").empty())
+    refuse_parameter("messages", "expected a list of at least one message");
+  Json::Array messages = parsed.as_array("messages");
+  for (Json& message : messages) {
+    if (clips.empty() || !message["content"].is_array()) continue;
     Json::Array parts = message["content"].as_array("content");
     for (Json& part : parts) {
-      if (part["type"] == Json("audio"))
-        refuse_parameter("messages", "send audio in a part of the type input_audio");
-      if (part["type"] != Json("input_audio")) continue;
-      request.clips.push_back(read_clip(part, engine.model(), room));
-      part = Json::Object{{"type", "audio"}};
+      if (part["type"] == Json("input_audio")) part = Json::Object{{"type", "audio"}};
     }
     message.set("content", std::move(parts));
   }
+  return messages;
+}
+
+// Those that every template writes out. Many drop earlier reasoning, and trim what they keep.
+std::vector<std::string_view> texts_of(const Json::Array& messages) {
+  std::vector<std::string_view> texts;
+  for (const Json& message : messages) {
+    const auto add = [&](const Json& value) {
+      if (!value.is_string()) return;
+      const std::string_view text = value.as_string("content");
+      const size_t reasoned =
+          message["role"] == Json("assistant") ? text.rfind(marker::kReasoningEnd) : std::string_view::npos;
+      texts.push_back(trim(text.substr(reasoned == std::string_view::npos ? 0 : reasoned)));
+    };
+    add(message["content"]);
+    if (!message["content"].is_array()) continue;
+    for (const Json& part : message["content"].as_array("content")) add(part["text"]);
+  }
+  return texts;
 }
 
 GenerationSettings read_settings(Parameters& parameters, const LanguageModel& model) {
@@ -138,31 +191,24 @@ GenerationSettings read_settings(Parameters& parameters, const LanguageModel& mo
   parameters.allow_only("store", {false});
   parameters.allow_only("service_tier", {"auto", "default"});
   // Labels for the caller's own records, which ask for nothing.
-  for (const char* name : {"metadata", "prompt_cache_key", "safety_identifier"}) parameters.json(name);
+  for (const char* name : {"metadata", "safety_identifier"}) parameters.json(name);
   return settings;
 }
 
-ChatRequest read_chat(Parameters& parameters) {
-  const Json& messages = parameters.json("messages");
-  if (!messages.is_array() || messages.as_array("messages").empty())
-    refuse_parameter("messages", "expected a list of at least one message");
-  const Json& variables = parameters.json("chat_template_kwargs");
-  if (!variables.is_null() && !variables.is_object())
+ChatRequest read_chat(Parameters& parameters, const TextModel& text, std::vector<JsonText>& clips) {
+  ChatRequest request{.messages = read_messages(parameters.unparsed("messages"), text, clips),
+                      .tools = parameters.json("tools", prompt_limit(text)),
+                      .tool_choice = parameters.json("tool_choice"),
+                      .response_format = parameters.json("response_format"),
+                      .parallel_tool_calls = parameters.flag("parallel_tool_calls").value_or(true),
+                      .template_variables = parameters.json("chat_template_kwargs", prompt_limit(text))};
+  if (!request.template_variables.is_null() && !request.template_variables.is_object())
     refuse_parameter("chat_template_kwargs", "expected an object");
-  ChatRequest request;
-  request.messages = messages.as_array("messages");
-  request.tools = parameters.json("tools");
-  request.tool_choice = parameters.json("tool_choice");
-  request.response_format = parameters.json("response_format");
-  request.parallel_tool_calls = parameters.flag("parallel_tool_calls").value_or(true);
-  request.template_variables = variables;
   return request;
 }
 
-}  // namespace
-
-HttpResponse complete_chat(const ApiCall& call) {
-  Parameters parameters(Json::parse(call.http.read_text(), "the request"));
+Completion read_completion(const ApiCall& call) {
+  Parameters parameters(call.http.read_text());
   const ServedModel& served = choose_model(call.catalog, parameters, Ability::kText);
   TextModel& text = *served.text;
   const LanguageModel& model = text.engine.model();
@@ -170,25 +216,35 @@ HttpResponse complete_chat(const ApiCall& call) {
     refuse_parameter(
         "model", "{} has no chat template. Use /v1/completions, or its instruction-tuned version", served.id);
   const GenerationSettings settings = read_settings(parameters, model);
-  ChatRequest request = read_chat(parameters);
+  std::vector<JsonText> clips;
+  ChatRequest request = read_chat(parameters, text, clips);
   request.stops = settings.stops;
   parameters.finish();
 
-  Admission::Pass pass = text.admission.enter(settings.choices);
-  extract_audio(request, text.engine);
+  Completion completion{.id_prefix = "chatcmpl-",
+                        .object = "chat.completion",
+                        .chunk_object = "chat.completion.chunk",
+                        .model = served.id,
+                        .text = &text,
+                        .settings = settings,
+                        .pass = text.admission.enter(call.client, settings.choices)};
+  check_texts(text, texts_of(request.messages), "messages");
+  int64_t room = text.engine.options().context;
+  for (const JsonText& data : clips) request.clips.push_back(read_clip(call, data, model, room));
   const auto chat = std::make_shared<const PreparedChat>(text.assistant->prepare(request));
-  check_context(text, chat->prompt, "messages");
-  Completion completion{
-      .id_prefix = "chatcmpl-", .object = "chat.completion", .chunk_object = "chat.completion.chunk"};
+  check_context(text, std::ssize(chat->prompt.tokens), "messages");
   for (int64_t choice = 0; choice < settings.choices; ++choice) {
     Request answer = settings.request(chat->prompt, choice);
     answer.constraint = chat->new_constraint();
     if (answer.constraint && settings.ignore_eos)
       refuse_parameter("ignore_eos", "an answer that follows a schema or calls a tool must be able to end");
-    completion.choices.push_back(
-        {std::move(answer), std::make_unique<ChatWriter>(model, chat, settings.likeliest.has_value())});
+    completion.choices.push_back({std::move(answer), std::make_unique<ChatWriter>(model, chat, settings)});
   }
-  return run_completion(call, served, settings, std::move(pass), std::move(completion));
+  return completion;
 }
+
+}  // namespace
+
+HttpResponse complete_chat(const ApiCall& call) { return run_completion(call, read_completion(call)); }
 
 }  // namespace ingot::server

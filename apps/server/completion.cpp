@@ -12,22 +12,26 @@ using Clock = std::chrono::steady_clock;
 using std::chrono::milliseconds;
 
 constexpr milliseconds kCheckInterval{50};
+constexpr size_t kPieceBytes = 65536;
 
 // The answers under way. Dropping it cancels them.
 class Run {
  public:
-  Run(const ServedModel& model, const GenerationSettings& settings, Admission::Pass pass,
-      Completion completion)
-      : model_(*model.text),
-        pass_(std::move(pass)),
-        envelope_(Json::Object{{"id", random_id(completion.id_prefix)},
-                               {"object", settings.stream ? completion.chunk_object : completion.object},
-                               {"created", std::time(nullptr)},
-                               {"model", model.id}}),
-        stream_usage_(settings.stream_usage) {
+  Run(int64_t client, Completion completion)
+      : model_(*completion.text),
+        envelope_(
+            Json::Object{{"id", random_id(completion.id_prefix)},
+                         {"object", completion.settings.stream ? completion.chunk_object : completion.object},
+                         {"created", std::time(nullptr)},
+                         {"model", completion.model}}),
+        stream_usage_(completion.settings.stream_usage) {
+    // The engine holds the place, so that it is free once the work is done, whether or not the client reads.
+    const auto origin =
+        std::make_shared<const Origin>(Origin{client, completion.settings.scope, std::move(completion.pass)});
     for (Completion::Choice& choice : completion.choices) {
-      const bool counts_prompt = std::ssize(answers_) % settings.choices == 0;
+      const bool counts_prompt = std::ssize(answers_) % completion.settings.choices == 0;
       if (counts_prompt) prompt_tokens_ += std::ssize(choice.request.prompt.tokens);
+      choice.request.origin = origin;
       answers_.push_back(
           {model_.engine.submit(std::move(choice.request)), std::move(choice.writer), counts_prompt});
     }
@@ -43,12 +47,24 @@ class Run {
     send(event("[DONE]"));
   }
 
-  std::string whole(const std::function<void()>& check) {
+  void finish(const std::function<void()>& check) {
     follow(check, [](size_t, const Json&) {});
-    Json::Array choices;
-    for (size_t index = 0; index < answers_.size(); ++index)
-      choices.emplace_back(answers_[index].writer->whole()).set("index", index);
-    return wrap(std::move(choices), usage());
+  }
+
+  // After finish().
+  void write_whole(const Send& send) const {
+    std::string text;
+    const Send write = [&](std::string_view more) {
+      text += more;
+      if (text.size() >= kPieceBytes) send(std::exchange(text, ""));
+    };
+    write(str(R"({{{}, "choices": [)", members_of(envelope_)));
+    for (size_t index = 0; index < answers_.size(); ++index) {
+      write(index == 0 ? "{" : ", {");
+      answers_[index].writer->write_whole(write);
+      write(str(R"(, "index": {}}})", index));
+    }
+    send(str(R"({}], "usage": {}}})", text, usage().dump()));
   }
 
  private:
@@ -125,7 +141,6 @@ class Run {
   }
 
   TextModel& model_;
-  Admission::Pass pass_;
   Json envelope_;
   bool stream_usage_;
   std::vector<Answer> answers_;
@@ -135,19 +150,22 @@ class Run {
 
 }  // namespace
 
-void check_context(const TextModel& model, const Prompt& prompt, std::string_view parameter) {
-  try {
-    model.engine.model().choose_context(std::ssize(prompt.tokens), 1, model.engine.options().context);
-  } catch (const InputError& error) {
-    throw ApiError(400, error.what(), "context_length_exceeded", std::string(parameter));
-  }
+std::string members_of(const Json& object) {
+  const std::string text = object.dump();
+  return text.substr(1, text.size() - 2);
 }
 
-HttpResponse run_completion(const ApiCall& call, const ServedModel& model, const GenerationSettings& settings,
-                            Admission::Pass pass, Completion completion) {
-  const auto run = std::make_shared<Run>(model, settings, std::move(pass), std::move(completion));
-  if (!settings.stream) return {.body = run->whole(call.check)};
-  return event_stream([run, check = call.check](const Send& send) { run->stream(send, check); });
+HttpResponse run_completion(const ApiCall& call, Completion completion) {
+  const bool streams = completion.settings.stream, has_scores = completion.settings.likeliest.has_value();
+  const auto run = std::make_shared<Run>(call.client, std::move(completion));
+  if (streams) return event_stream([run, check = call.check](const Send& send) { run->stream(send, check); });
+  run->finish(call.check);
+  // Log-probabilities take eight times the memory as text, so that is never held whole.
+  if (has_scores)
+    return {.stream = [run, under_way = call.check](const Send& send) { run->write_whole(send); }};
+  HttpResponse response;
+  run->write_whole([&](std::string_view piece) { response.body += piece; });
+  return response;
 }
 
 std::string random_id(std::string_view prefix) {

@@ -18,9 +18,21 @@ class ChoiceWriter {
 
   // Whether a stop string has come.
   virtual bool stopped() const = 0;
-  // After finish().
-  virtual Json whole() const = 0;
+  // After finish(): the members as JSON text. It comes in pieces, since a tree of many log-probabilities
+  // would take fifteen times their text.
+  virtual void write_whole(const Send& write) const = 0;
 };
+
+// Writes `"name": [...]`, with what `spell` makes of each item.
+void write_list(const Send& write, std::string_view name, const auto& items, const auto& spell) {
+  write(str("\"{}\": [", name));
+  std::string_view separator;
+  for (const auto& item : items) write(str("{}{}", std::exchange(separator, ", "), Json(spell(item)).dump()));
+  write("]");
+}
+
+// An object's text without its braces.
+std::string members_of(const Json& object);
 
 struct Completion {
   struct Choice {
@@ -34,14 +46,13 @@ struct Completion {
   std::string_view chunk_object;
   // Those to one prompt lie together.
   std::vector<Choice> choices;
+  std::string model;
+  TextModel* text = nullptr;
+  GenerationSettings settings;
+  Admission::Pass pass;
 };
 
-// Refuses a prompt that leaves no room for an answer, with both numbers.
-void check_context(const TextModel& model, const Prompt& prompt, std::string_view parameter);
-
-// `pass` has a place for each choice.
-HttpResponse run_completion(const ApiCall& call, const ServedModel& model, const GenerationSettings& settings,
-                            Admission::Pass pass, Completion completion);
+HttpResponse run_completion(const ApiCall& call, Completion completion);
 
 // "chatcmpl-" and the like, followed by random letters.
 std::string random_id(std::string_view prefix);

@@ -1,8 +1,7 @@
 #include "server/generation_settings.h"
 
-#include <random>
-
 #include "base/strings.h"
+#include "tasks/sampling_overrides.h"
 
 namespace ingot::server {
 namespace {
@@ -11,11 +10,16 @@ constexpr int64_t kMostChoices = 128;
 constexpr size_t kMostStops = 16;
 constexpr size_t kLongestStop = 1024;
 constexpr double kLargestBias = 100;
+constexpr int64_t kLongestBias = 40;  // a token's id and a number, as text
+constexpr size_t kLongestCacheKey = 4096;
 
-std::vector<std::pair<Token, float>> read_logit_bias(const Json& given, int64_t tokens) {
+LogitBias read_logit_bias(Parameters& parameters, const LanguageModel& model) {
   constexpr std::string_view kName = "logit_bias";
-  std::vector<std::pair<Token, float>> biases;
-  if (given.is_null()) return biases;
+  const int64_t tokens = model.drawable_tokens();
+  const LogitBias& own = model.defaults().sampling.logit_bias;
+  const Json given = parameters.json(kName, {.values = 1 + tokens, .bytes = kLongestBias * tokens});
+  if (given.is_null()) return own;
+  std::vector<LogitBias::Entry> biases(own.begin(), own.end());
   for (const auto& [key, value] : given.as_object(kName)) {
     const int64_t token = parse_integer(key).value_or(-1);
     if (token < 0 || token >= tokens)
@@ -28,23 +32,18 @@ std::vector<std::pair<Token, float>> read_logit_bias(const Json& given, int64_t 
 }
 
 SamplingOptions read_sampling(Parameters& parameters, const LanguageModel& model) {
-  SamplingOptions sampling = model.defaults().sampling;
-  const auto read = [&](std::string_view name, float& value, float least, float most) {
-    value = parameters.number(name, least, most).value_or(value);
-  };
-  read("temperature", sampling.temperature, 0, 2);
-  read("top_p", sampling.top_p, 0, 1);
-  read("min_p", sampling.min_p, 0, 1);
-  read("repetition_penalty", sampling.repetition_penalty, 0, 100);
-  read("presence_penalty", sampling.presence_penalty, -2, 2);
-  read("frequency_penalty", sampling.frequency_penalty, -2, 2);
+  SamplingOverrides given{.temperature = parameters.number("temperature", 0, 2),
+                          .top_p = parameters.number("top_p", 0, 1),
+                          .min_p = parameters.number("min_p", 0, 1),
+                          .repetition_penalty = parameters.number("repetition_penalty", 0, 100),
+                          .presence_penalty = parameters.number("presence_penalty", -2, 2),
+                          .frequency_penalty = parameters.number("frequency_penalty", -2, 2),
+                          .seed = parameters.integer("seed", INT64_MIN, INT64_MAX)};
   // Other servers spell "all" as -1.
   if (const auto top_k = parameters.integer("top_k", -1, INT32_MAX))
-    sampling.top_k = std::max(static_cast<int>(*top_k), 0);
-  sampling.logit_bias = read_logit_bias(parameters.json("logit_bias"), model.drawable_tokens());
-  const std::optional<int64_t> seed = parameters.integer("seed", INT64_MIN, INT64_MAX);
-  sampling.seed = seed ? static_cast<uint64_t>(*seed) : std::random_device()();
-  sampling.validate();
+    given.top_k = std::max(static_cast<int>(*top_k), 0);
+  SamplingOptions sampling = overridden(model.defaults().sampling, given);
+  sampling.logit_bias = read_logit_bias(parameters, model);
   return sampling;
 }
 
@@ -61,10 +60,10 @@ std::vector<std::string> read_stops(const Json& given) {
 
 void read_streaming(Parameters& parameters, GenerationSettings& settings) {
   settings.stream = parameters.flag("stream").value_or(false);
-  const Json& given = parameters.json("stream_options");
+  const Json given = parameters.json("stream_options");
   if (given.is_null()) return;
   if (!settings.stream) refuse_parameter("stream_options", "applies only if stream is true");
-  Parameters options(given.as_object("stream_options"), "stream_options.");
+  Parameters options(Json(given.as_object("stream_options")).dump(), "stream_options.");
   settings.stream_usage = options.flag("include_usage").value_or(false);
   options.allow_only("include_obfuscation", {false});
   options.finish();
@@ -90,6 +89,9 @@ GenerationSettings read_generation_settings(Parameters& parameters, const Langua
                               .choices = parameters.integer("n", 1, kMostChoices).value_or(1)};
   if (!settings.ignore_eos) settings.stop_tokens = model.defaults().stop_tokens;
   read_streaming(parameters, settings);
+  settings.scope = parameters.text("prompt_cache_key").value_or("");
+  if (settings.scope.size() > kLongestCacheKey)
+    refuse_parameter("prompt_cache_key", "may have up to {} bytes", kLongestCacheKey);
   parameters.text("user");  // a label for the caller's own records, which asks for nothing
   return settings;
 }

@@ -17,6 +17,7 @@ struct GenerationSettings {
   bool stream = false;
   bool stream_usage = false;
   std::optional<int> likeliest;  // each route has its own spelling, and sets it
+  std::string scope;             // of prefix reuse
 
   // For answer number `choice` to the prompt.
   Request request(Prompt prompt, int64_t choice) const;

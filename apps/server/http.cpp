@@ -8,6 +8,7 @@
 
 #include "base/strings.h"
 #include "server/api_error.h"
+#include "server/connection.h"
 
 namespace ingot::server {
 namespace {
@@ -16,15 +17,14 @@ namespace {
 constexpr size_t kLongestPath = 512;
 constexpr size_t kMostFormFields = 64;
 constexpr size_t kRequestsPerConnection = 10000;
+// For a body of unknown length. Memory that is set aside and never touched costs nothing.
+constexpr uint64_t kUsualMostBytes = 64'000'000;
 
 // An answer holds its thread for as long as it streams, so no connection may wait for a pool's.
 class ThreadPerConnection : public httplib::TaskQueue {
  public:
-  explicit ThreadPerConnection(int64_t most) : most_(most) {}
-
   bool enqueue(std::function<void()> serve) override {
     const std::lock_guard lock(mutex_);
-    if (open_ == most_) return false;
     try {
       std::thread([this, serve = std::move(serve)] {
         serve();
@@ -44,10 +44,73 @@ class ThreadPerConnection : public httplib::TaskQueue {
   }
 
  private:
-  int64_t most_;
   std::mutex mutex_;
   std::condition_variable none_open_;
   int64_t open_ = 0;
+};
+
+// One request and its response, as the library reads and writes them.
+class Exchange : public httplib::Stream {
+ public:
+  explicit Exchange(Connection& connection) : connection_(connection) {}
+
+  bool is_readable() const override { return true; }
+  bool wait_readable() const override { return true; }
+  bool wait_writable() const override { return true; }
+  void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
+  void get_local_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}
+  socket_t socket() const override { return connection_.socket(); }
+  time_t duration() const override { return 0; }
+
+  ssize_t read(char* into, size_t size) override {
+    const std::string_view bytes = connection_.is_in_head() ? next_of_head() : connection_.read(size);
+    return bytes.empty() ? -1 : static_cast<ssize_t>(bytes.copy(into, size));
+  }
+  ssize_t write(const char* bytes, size_t size) override {
+    return connection_.write({bytes, size}) ? static_cast<ssize_t>(size) : -1;
+  }
+
+ private:
+  // The library percent-decodes the values of headers, which HTTP does not. So it is given them encoded.
+  std::string_view next_of_head() {
+    if (!escape_.empty()) return std::exchange(escape_, escape_.substr(1)).substr(0, 1);
+    const std::string_view byte = connection_.read(1);
+    if (byte == "%" && is_in_value_) escape_ = "25";
+    has_passed_first_line_ = has_passed_first_line_ || byte == "\n";
+    is_in_value_ = byte != "\n" && (is_in_value_ || (has_passed_first_line_ && byte == ":"));
+    return byte;
+  }
+
+  Connection& connection_;
+  std::string_view escape_;
+  bool has_passed_first_line_ = false;
+  bool is_in_value_ = false;
+};
+
+// The library's own time-outs are for each read, which a client can meet a byte at a time for ever.
+class PacedServer : public httplib::Server {
+ public:
+  explicit PacedServer(const HttpOptions& options) : connections_(options.max_connections, options.timeout) {}
+
+  void close_port() {
+    connections_.stop();
+    stop();
+  }
+
+ private:
+  bool process_and_close_socket(socket_t socket) override {
+    Connection connection(connections_, socket);
+    bool is_closed = false;
+    for (size_t left = kRequestsPerConnection; left > 0 && !is_closed && connection.await_request(); --left) {
+      Exchange exchange(connection);
+      const auto on_head = [&](httplib::Request& /*request*/) { connection.end_head(); };
+      if (!process_request(exchange, "", 0, "", 0, left == 1, is_closed, on_head) || connection.is_in_head())
+        break;
+    }
+    return true;
+  }
+
+  Connections connections_;
 };
 
 HttpRequest head_of(const httplib::Request& from) {
@@ -81,6 +144,8 @@ void deliver(HttpResponse from, httplib::Response& to) {
 }  // namespace
 
 struct HttpServer::Impl {
+  explicit Impl(const HttpOptions& given) : options(given), server(given) {}
+
   ApiError too_large() const {
     return {413,
             str("the request is larger than the limit of {}. Send less, or start the server with a higher "
@@ -96,13 +161,17 @@ struct HttpServer::Impl {
         throw too_large();
       if (reader(receivers...)) return;
       if (to.status == 413) throw too_large();
-      throw ApiError(400,
-                     str("the request's body is malformed, or stalled for {} s", options.timeout.count()));
+      throw ApiError(400, str("the request's body is malformed, or fell {} s behind {} a second",
+                              options.timeout.count(), human_bytes(Connection::kLeastBytesPerSecond)));
     };
+    // A text that grows by doubling would take three times its size.
+    const uint64_t room = std::min<uint64_t>(from.get_header_value_u64("Content-Length", kUsualMostBytes),
+                                             options.max_body_bytes);
     HttpRequest request = head_of(from);
     request.read_text = [&] {
       if (from.is_multipart_form_data()) throw ApiError(400, "expected a JSON body, found a form");
       std::string text;
+      text.reserve(room);
       read_with([&](const char* bytes, size_t size) {
         text.append(bytes, size);
         return true;
@@ -114,7 +183,9 @@ struct HttpServer::Impl {
       Fields fields;
       read_with(
           [&](const httplib::FormData& part) {
-            fields.emplace_back(part.name, "");
+            if (!fields.empty() && fields.back().second.size() < room / 2)
+              fields.back().second.shrink_to_fit();
+            fields.emplace_back(part.name, "").second.reserve(room);
             return fields.size() <= kMostFormFields;
           },
           [&](const char* bytes, size_t size) {
@@ -172,25 +243,22 @@ struct HttpServer::Impl {
 
   HttpOptions options;
   Handler handler;
-  httplib::Server server;
+  PacedServer server;
   std::future<bool> listening;
 };
 
-HttpServer::HttpServer(const HttpOptions& options) : impl_(std::make_unique<Impl>()) {
-  impl_->options = options;
+HttpServer::HttpServer(const HttpOptions& options) : impl_(std::make_unique<Impl>(options)) {
   httplib::Server& server = impl_->server;
-  server.new_task_queue = [most = options.max_connections] { return new ThreadPerConnection(most); };
+  server.new_task_queue = [] { return new ThreadPerConnection; };
   server.set_tcp_nodelay(true)
       .set_payload_max_length(options.max_body_bytes)
-      .set_read_timeout(options.timeout)
-      .set_write_timeout(options.timeout)
       .set_keep_alive_timeout(options.timeout)
       .set_keep_alive_max_count(kRequestsPerConnection);
   impl_->route();
   impl_->bind();
 }
 
-HttpServer::~HttpServer() { impl_->server.stop(); }
+HttpServer::~HttpServer() { impl_->server.close_port(); }
 
 int HttpServer::port() const { return impl_->options.port; }
 
@@ -201,7 +269,7 @@ void HttpServer::start(Handler handler) {
 }
 
 bool HttpServer::stop(std::chrono::seconds patience) {
-  impl_->server.stop();
+  impl_->server.close_port();
   return impl_->listening.wait_for(patience) == std::future_status::ready;
 }
 

@@ -44,7 +44,7 @@ struct HttpResponse {
   std::string content_type = "application/json";
   std::string body;
   Fields headers;
-  // If set, it writes the body after the headers have gone.
+  // If set, it writes the body after the headers have gone. An error can end only a stream of events.
   std::function<void(const Send&)> stream;
 };
 
@@ -52,8 +52,8 @@ struct HttpOptions {
   std::string host;
   int port = 0;  // 0 takes a free one
   int64_t max_body_bytes = 0;
-  int64_t max_connections = 0;   // each has a thread; further ones are closed
-  std::chrono::seconds timeout;  // for a client that neither sends nor takes anything
+  int64_t max_connections = 0;   // each has a thread; beyond them, the slowest client is dropped
+  std::chrono::seconds timeout;  // a client's allowance: see Connection
 };
 
 class HttpServer {

@@ -3,21 +3,53 @@
 #include <algorithm>
 #include <functional>
 
-namespace ingot::server {
+#include "base/strings.h"
 
-Parameters::Parameters(Json object, std::string prefix)
+namespace ingot::server {
+namespace {
+
+constexpr size_t kMostMembers = 256;
+constexpr size_t kLongestName = 1000;
+
+}  // namespace
+
+Parameters::Parameters(std::string object, std::string prefix)
     : object_(std::move(object)), prefix_(std::move(prefix)) {
-  if (!object_.is_object()) refuse("expected a JSON object, found {:.60}", object_.dump());
+  const JsonText whole = JsonText::of(object_);
+  if (!whole.is_object()) refuse("expected a JSON object, found {}", whole.text().substr(0, 60));
+  whole.for_each_member([&](const JsonText& name, const JsonText& value) {
+    if (members_.size() == kMostMembers || name.text().size() > kLongestName)
+      refuse("the request has more or longer names than there are parameters. Leave the unknown ones out");
+    members_.push_back({name.parse("the request").as_string("a name"), value});
+  });
 }
 
-const Json& Parameters::json(std::string_view name) {
-  asked_.emplace_back(name);
-  return object_[name];
+JsonText Parameters::unparsed(std::string_view name) {
+  JsonText found;
+  // Of two members with one name the last counts, as in Python.
+  for (Member& member : members_) {
+    if (member.name != name) continue;
+    member.was_asked_for = true;
+    found = member.value;
+  }
+  return found;
+}
+
+Json Parameters::json(std::string_view name, JsonText::Size limit) {
+  const JsonText value = unparsed(name);
+  if (value.is_null()) return {};
+  const std::string full_name = prefix_ + std::string(name);
+  if (value.size().values > limit.values || value.size().bytes > limit.bytes) {
+    refuse_parameter(full_name, "has {} values with {} of text, and may have {} with {}. Send less",
+                     value.size().values, human_bytes(value.size().bytes), limit.values,
+                     human_bytes(limit.bytes));
+  }
+  return value.parse(full_name);
 }
 
 template <typename T>
 std::optional<T> Parameters::read(std::string_view name, auto convert) {
-  const Json& value = json(name);
+  const Json value = json(name);
   if (value.is_null()) return std::nullopt;
   const std::string full_name = prefix_ + std::string(name);
   try {
@@ -52,15 +84,15 @@ std::optional<float> Parameters::number(std::string_view name, float least, floa
 }
 
 void Parameters::allow_only(std::string_view name, const Json::Array& values) {
-  const Json& value = json(name);
+  const Json value = json(name);
   if (value.is_null() || std::ranges::find(values, value) != values.end()) return;
   refuse_parameter(prefix_ + std::string(name), "this server cannot honour {:.60}. Leave it out, or send {}",
                    value.dump(), values.front().dump());
 }
 
 void Parameters::finish() const {
-  for (const auto& [name, value] : object_.as_object("the request")) {
-    if (value.is_null() || std::ranges::find(asked_, name) != asked_.end()) continue;
+  for (const auto& [name, value, was_asked_for] : members_) {
+    if (value.is_null() || was_asked_for) continue;
     refuse_parameter(str("{}{:.60}", prefix_, name), "this server has no such parameter. Leave it out");
   }
 }

@@ -2,19 +2,27 @@
 
 #include <optional>
 
-#include "base/json.h"
 #include "server/api_error.h"
+#include "server/json_text.h"
 
 namespace ingot::server {
 
-// The members of a request's JSON object. It notes which were asked for, so that none is silently ignored.
-// Null counts as absent, and every refusal is an ApiError that names the parameter.
+// The members of a request's JSON object. It notes which were asked for, so that none is silently ignored,
+// and parses only those, once they have proved small enough. Null counts as absent, and every refusal is an
+// ApiError that names the parameter.
 class Parameters {
  public:
-  // `prefix` comes before each name in a refusal, for an object within another.
-  explicit Parameters(Json object, std::string prefix = "");
+  // Far more than any setting or label needs.
+  static constexpr JsonText::Size kUsualLimit{.values = 65'536, .bytes = 1'000'000};
 
-  const Json& json(std::string_view name);
+  // `prefix` comes before each name in a refusal, for an object within another.
+  explicit Parameters(std::string object, std::string prefix = "");
+  Parameters(const Parameters&) = delete;
+  Parameters& operator=(const Parameters&) = delete;
+
+  // Of any size. It points into this object.
+  JsonText unparsed(std::string_view name);
+  Json json(std::string_view name, JsonText::Size limit = kUsualLimit);
   std::optional<bool> flag(std::string_view name);
   std::optional<std::string> text(std::string_view name);
   std::optional<int64_t> integer(std::string_view name, int64_t least, int64_t most);
@@ -29,9 +37,15 @@ class Parameters {
   template <typename T>
   std::optional<T> read(std::string_view name, auto convert);
 
-  Json object_;
+  struct Member {
+    std::string name;
+    JsonText value;
+    bool was_asked_for = false;
+  };
+
+  std::string object_;
   std::string prefix_;
-  std::vector<std::string> asked_;
+  std::vector<Member> members_;
 };
 
 }  // namespace ingot::server

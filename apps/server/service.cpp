@@ -5,6 +5,7 @@
 #include "base/notice.h"
 #include "server/api_error.h"
 #include "server/page.h"
+#include "server/upload.h"
 
 namespace ingot::server {
 namespace {
@@ -88,7 +89,7 @@ HttpResponse Service::answer(const HttpRequest& request) {
   } catch (const std::exception& error) {
     response = error_response(report(error));
   }
-  if (response.stream) {
+  if (response.content_type == kEventStream) {
     response.stream = reporting(std::move(response.stream), label);
   } else {
     count(label, response.status);
@@ -123,10 +124,11 @@ HttpResponse Service::work(HttpResponse (*route)(const ApiCall&), const HttpRequ
     const std::lock_guard lock(self->mutex_);
     if (--self->working_ == 0) self->work_ended_.notify_all();
   });
-  return route({catalog_, request, [under_way, is_client_gone = request.is_client_gone] {
-                  if (is_client_gone()) throw ClientGone();
-                  if (under_way->out_of_patience_) throw stopping();
-                }});
+  return route(
+      {catalog_, request, check_key(access_, request), [under_way, is_client_gone = request.is_client_gone] {
+         if (is_client_gone()) throw ClientGone();
+         if (under_way->out_of_patience_) throw stopping();
+       }});
 }
 
 // The status has gone by the time that a stream fails, so the error becomes its last event.
@@ -162,6 +164,7 @@ void Service::drain(std::chrono::seconds patience) {
 
 HttpResponse Service::health() {
   for (const ServedModel& model : catalog_) model.check_device();
+  if (std::ranges::any_of(catalog_, &ServedModel::takes_audio)) Upload::check_storage();
   const std::lock_guard lock(mutex_);
   if (draining_) throw stopping();
   return {.body = R"({"status":"ok"})"};

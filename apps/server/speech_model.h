@@ -1,31 +1,31 @@
 #pragma once
 
-#include <condition_variable>
-#include <list>
-#include <mutex>
+#include <atomic>
 
 #include "server/admission.h"
+#include "server/turnstile.h"
 #include "tasks/speech/transcriber.h"
 
 namespace ingot::server {
 
-// A transcriber that requests take turns at, in the order of their arrival.
+// A transcriber that recordings take turns at, a window or piece each.
 class SpeechModel {
  public:
-  // The next request's turn comes when the last copy goes.
-  using Turn = std::shared_ptr<void>;
+  struct Work {
+    audio::Source& source;
+    double seconds = 0;
+    int64_t client = 0;
+    std::function<void()> check;  // throws once the work is no longer wanted
+  };
 
   // The artifact outlives it.
   SpeechModel(const Artifact& artifact, const BackendOpener& open, int64_t max_queue);
 
-  // Throws ApiError if the queue is full. Calls `check` while it waits, which may throw.
-  Turn wait_for_turn(const std::function<void()>& check);
-  // Only during one's turn.
-  TranscriptSummary transcribe(audio::Source& source, const TranscribeOptions& options,
-                               const SegmentHandler& on_segment);
+  // From any thread. Others have their turns while `on_segment` runs.
+  TranscriptSummary transcribe(const Work& work, TranscribeOptions options, const SegmentHandler& on_segment);
 
   bool has_tokenizer() const;
-  const Admission& admission() const { return admission_; }
+  Admission& admission() { return admission_; }
   double audio_seconds() const { return audio_seconds_; }
   // Why the device has stopped working, if it has.
   std::optional<std::string> failure() const;
@@ -36,12 +36,12 @@ class SpeechModel {
   const Artifact& artifact_;
   Backend* backend_ = nullptr;  // the transcriber's
   std::unique_ptr<Transcriber> transcriber_;
+  bool can_interleave_;  // it keeps nothing of a recording on the device from one piece to the next
   Admission admission_;
+  Turnstile turnstile_;
   std::atomic<double> audio_seconds_ = 0;
 
-  mutable std::mutex mutex_;  // for the members below
-  std::condition_variable line_moved_;
-  std::list<Admission::Pass> line_;
+  mutable std::mutex mutex_;  // for the member below
   std::optional<std::string> failure_;
 };
 

@@ -1,5 +1,7 @@
 // POST /v1/completions
+#include "base/strings.h"
 #include "server/completion.h"
+#include "server/prompt_limits.h"
 #include "text/text_stream.h"
 #include "text/unicode.h"
 
@@ -15,30 +17,44 @@ class TextWriter : public ChoiceWriter {
       : model_(model),
         with_scores_(settings.likeliest.has_value()),
         with_ids_(with_ids),
+        keeps_tokens_(!settings.stream),
         text_(std::move(echo)) {
     if (model.has_tokenizer()) stream_.emplace(model.tokenizer(), settings.stops);
   }
 
-  Json begin() override { return text_.empty() ? Json() : choice(text_, {}); }
+  Json begin() override { return text_.empty() ? Json() : choice(text_, nullptr); }
 
   Json push(const ReplyToken& token) override {
     std::string piece = stream_ ? stream_->push(token.token) : "";
     if (tokens_.empty() && loses_leading_space(token.token)) piece.insert(0, " ");
+    if (!keeps_tokens_) tokens_.clear();
     tokens_.push_back({token, characters_});
     characters_ += unicode::length(piece);
     text_ += piece;
-    return choice(piece, std::span(tokens_).last(1));
+    return choice(piece, &tokens_.back());
   }
 
   Json finish(bool at_limit) override {
     const std::string rest = stream_ ? stream_->finish() : "";
     text_ += rest;
     finish_reason_ = at_limit && !stopped() ? "length" : "stop";
-    return choice(rest, {});
+    return choice(rest, nullptr);
   }
 
   bool stopped() const override { return stream_ && stream_->stopped(); }
-  Json whole() const override { return choice(text_, tokens_); }
+
+  void write_whole(const Send& write) const override {
+    write(members_of(Json::Object{{"text", text_}, {"finish_reason", finish_reason_}}) + R"(, "logprobs": )");
+    std::string_view separator = "{";
+    for (const auto& [name, spell] : score_lists()) {
+      write(std::exchange(separator, ", "));
+      write_list(write, name, tokens_, spell);
+    }
+    write(with_scores_ ? "}" : "null");
+    if (!with_ids_) return;
+    write(", ");
+    write_list(write, "token_ids", tokens_, [](const Placed& token) { return token.token; });
+  }
 
  private:
   struct Placed : ReplyToken {
@@ -51,37 +67,37 @@ class TextWriter : public ChoiceWriter {
            model_.tokenizer().decode(std::array{token}) == model_.tokenizer().token_bytes(token).substr(1);
   }
 
-  Json scores(std::span<const Placed> tokens) const {
-    Json::Array spellings, values, alternatives, offsets;
-    for (const Placed& token : tokens) {
-      spellings.emplace_back(spelling(model_, token.token));
-      values.emplace_back(log_probability(token));
-      offsets.emplace_back(token.offset);
-      Json& top = alternatives.emplace_back(Json::Object{});
-      for (const ScoredToken& other : token.likeliest)
-        top.set(spelling(model_, other.token), log_probability(other));
-      top.set(spelling(model_, token.token), log_probability(token));
-    }
-    return Json::Object{{"tokens", std::move(spellings)},
-                        {"token_logprobs", std::move(values)},
-                        {"top_logprobs", std::move(alternatives)},
-                        {"text_offset", std::move(offsets)}};
+  // The members of `logprobs`, each with what it says of one token.
+  std::vector<std::pair<std::string_view, std::function<Json(const Placed&)>>> score_lists() const {
+    if (!with_scores_) return {};
+    return {{"tokens", [this](const Placed& token) { return spelling(model_, token.token); }},
+            {"token_logprobs", log_probability},
+            {"top_logprobs", [this](const Placed& token) { return alternatives(token); }},
+            {"text_offset", &Placed::offset}};
   }
 
-  Json choice(std::string_view text, std::span<const Placed> tokens) const {
-    Json made = Json::Object{{"text", text},
-                             {"logprobs", with_scores_ ? scores(tokens) : Json()},
-                             {"finish_reason", finish_reason_}};
-    if (!with_ids_) return made;
-    Json::Array ids;
-    for (const Placed& token : tokens) ids.emplace_back(token.token);
-    made.set("token_ids", std::move(ids));
+  Json alternatives(const Placed& token) const {
+    Json top;
+    for (const ScoredToken& other : token.likeliest)
+      top.set(spelling(model_, other.token), log_probability(other));
+    top.set(spelling(model_, token.token), log_probability(token));
+    return top;
+  }
+
+  Json choice(std::string_view text, const Placed* token) const {
+    Json scores;
+    for (const auto& [name, spell] : score_lists())
+      scores.set(name, token != nullptr ? Json::Array{spell(*token)} : Json::Array{});
+    Json made =
+        Json::Object{{"text", text}, {"logprobs", std::move(scores)}, {"finish_reason", finish_reason_}};
+    if (with_ids_) made.set("token_ids", token != nullptr ? Json::Array{token->token} : Json::Array{});
     return made;
   }
 
   const LanguageModel& model_;
   bool with_scores_;
   bool with_ids_;
+  bool keeps_tokens_;  // beyond the last
   std::optional<TextStream> stream_;
   std::string text_;
   size_t characters_ = 0;
@@ -90,34 +106,60 @@ class TextWriter : public ChoiceWriter {
 };
 
 // `prompt` is a text, a list of ids, or a list of either.
-std::span<const Json> list_prompts(const Json& given) {
-  if (given.is_string()) return {&given, 1};
-  if (!given.is_array() || given.as_array("prompt").empty())
+std::vector<JsonText> list_prompts(const JsonText& given, const Admission& admission) {
+  std::vector<JsonText> prompts;
+  int64_t count = 0;
+  given.for_each_item([&](const JsonText& item) {
+    if (count++ < admission.places()) prompts.push_back(item);
+  });
+  if (!given.is_string() && prompts.empty())
     refuse_parameter("prompt", "expected a text, a list of token ids, or a list of either");
-  const Json::Array& items = given.as_array("prompt");
-  return items[0].is_number() ? std::span(&given, 1) : items;
+  if (prompts.empty() || (!prompts[0].is_string() && !prompts[0].is_array())) return {given};
+  admission.check_answers(count);
+  return prompts;
 }
 
-Prompt read_prompt(const Json& given, const LanguageModel& model) {
-  if (given.is_string()) {
-    if (!model.has_tokenizer())
-      refuse_parameter("prompt", "{} has no tokenizer. Send token ids", model.name());
-    return {model.raw_prompt(given.as_string("prompt"))};
+std::vector<Token> read_ids(const JsonText& given, const TextModel& text) {
+  const int64_t vocabulary = text.engine.model().vocabulary(), count = given.size().values - 1;
+  if (!given.is_array())
+    refuse_parameter("prompt", "expected a text or a list, found {}", given.text().substr(0, 60));
+  check_context(text, count, "prompt");
+  check_size(text, given.size(), "prompt");
+  std::vector<Token> ids;
+  ids.reserve(count);
+  given.for_each_item([&](const JsonText& item) {
+    // The parser takes ten times as long, and has the say on whatever is not plainly an id.
+    const std::optional<int64_t> plain = parse_integer(item.text());
+    const int64_t id =
+        plain && std::to_string(*plain) == item.text() ? *plain : item.parse("prompt").as_int("prompt");
+    if (id < 0 || id >= vocabulary)
+      refuse_parameter("prompt", "expected token ids from 0 to {}, found {}", vocabulary - 1, id);
+    ids.push_back(static_cast<Token>(id));
+  });
+  return ids;
+}
+
+// Sets `echoed` if it is not null.
+Prompt read_prompt(const JsonText& given, const TextModel& text, std::string* echoed) {
+  const LanguageModel& model = text.engine.model();
+  if (!given.is_string()) {
+    Prompt prompt{read_ids(given, text)};
+    if (echoed != nullptr) *echoed = model.tokenizer().decode(prompt.tokens);
+    return prompt;
   }
-  Prompt prompt;
-  for (const Json& item : given.as_array("prompt")) {
-    const int64_t id = item.as_int("prompt");
-    if (id < 0 || id >= model.vocabulary())
-      refuse_parameter("prompt", "expected token ids from 0 to {}, found {}", model.vocabulary() - 1, id);
-    prompt.tokens.push_back(static_cast<Token>(id));
-  }
+  check_size(text, given.size(), "prompt");
+  const Json parsed = given.parse("prompt");
+  const std::string_view words = parsed.as_string("prompt");
+  if (!model.has_tokenizer()) refuse_parameter("prompt", "{} has no tokenizer. Send token ids", model.name());
+  check_texts(text, {&words, 1}, "prompt");
+  Prompt prompt{model.raw_prompt(words)};
+  check_context(text, std::ssize(prompt.tokens), "prompt");
+  if (echoed != nullptr) *echoed = words;
   return prompt;
 }
 
-}  // namespace
-
-HttpResponse complete_text(const ApiCall& call) {
-  Parameters parameters(Json::parse(call.http.read_text(), "the request"));
+Completion read_completion(const ApiCall& call) {
+  Parameters parameters(call.http.read_text());
   const ServedModel& served = choose_model(call.catalog, parameters, Ability::kText);
   const LanguageModel& model = served.text->engine.model();
   GenerationSettings settings = read_generation_settings(parameters, model);
@@ -125,7 +167,7 @@ HttpResponse complete_text(const ApiCall& call) {
   settings.likeliest = parameters.integer("logprobs", 0, kMostLikeliest);
   const bool echo = parameters.flag("echo").value_or(false);
   const bool with_ids = parameters.flag("return_token_ids").value_or(!model.has_tokenizer());
-  const std::span<const Json> prompts = list_prompts(parameters.json("prompt"));
+  const std::vector<JsonText> prompts = list_prompts(parameters.unparsed("prompt"), served.text->admission);
   parameters.allow_only("best_of", {settings.choices});
   parameters.allow_only("suffix", {""});
   parameters.finish();
@@ -134,20 +176,28 @@ HttpResponse complete_text(const ApiCall& call) {
   if (!model.has_tokenizer() && (echo || !settings.stops.empty()))
     refuse_parameter(echo ? "echo" : "stop", "needs text, and {} has no tokenizer", model.name());
 
-  Admission::Pass pass = served.text->admission.enter(std::ssize(prompts) * settings.choices);
-  Completion completion{.id_prefix = "cmpl-", .object = "text_completion", .chunk_object = "text_completion"};
-  for (const Json& given : prompts) {
-    const Prompt prompt = read_prompt(given, model);
-    check_context(*served.text, prompt, "prompt");
+  Completion completion{
+      .id_prefix = "cmpl-",
+      .object = "text_completion",
+      .chunk_object = "text_completion",
+      .model = served.id,
+      .text = served.text.get(),
+      .settings = settings,
+      .pass = served.text->admission.enter(call.client, std::ssize(prompts) * settings.choices)};
+  for (const JsonText& given : prompts) {
+    call.check();
     std::string echoed;
-    if (echo)
-      echoed = given.is_string() ? given.as_string("prompt") : model.tokenizer().decode(prompt.tokens);
+    const Prompt prompt = read_prompt(given, *served.text, echo ? &echoed : nullptr);
     for (int64_t choice = 0; choice < settings.choices; ++choice) {
       completion.choices.push_back({settings.request(prompt, choice),
                                     std::make_unique<TextWriter>(model, settings, echoed, with_ids)});
     }
   }
-  return run_completion(call, served, settings, std::move(pass), std::move(completion));
+  return completion;
 }
+
+}  // namespace
+
+HttpResponse complete_text(const ApiCall& call) { return run_completion(call, read_completion(call)); }
 
 }  // namespace ingot::server

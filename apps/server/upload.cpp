@@ -2,35 +2,90 @@
 
 #include <unistd.h>
 
-#include <system_error>
-
-#include "audio/recording.h"
+#include "server/api_error.h"
+#include "server/turnstile.h"
 #include "text/tokenizer/base64.h"
 
 namespace ingot::server {
+namespace {
 
-std::unique_ptr<audio::Source> open_audio(std::string_view bytes, const std::string& name) {
-  // The decoders seek, and one of them is another process.
-  const audio::Descriptor file = audio::Descriptor::temporary();
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(file.number(), bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR)
-      fail("the upload cannot be stored: {}", std::generic_category().message(errno));
-    if (written > 0) bytes.remove_prefix(written);
-  }
-  return audio::to_source(audio::open_recording({file.from_start(), name}, false), name);
+// Some tens of milliseconds of decoding.
+constexpr int64_t kSamplesPerTurn = 1'000'000;
+
+// The cause is for the operator, and its path for no client.
+[[noreturn]] void refuse_storage() {
+  throw ApiError(503, "uploads cannot be stored: the server's TMPDIR is full or cannot be written",
+                 "no_storage");
 }
 
-std::unique_ptr<audio::Source> open_base64_audio(std::string_view text, const std::string& name) {
-  std::string digits(text);
-  std::erase_if(digits, [](char c) { return c == '\n' || c == '\r'; });
-  std::string bytes;
+audio::Descriptor store(std::string_view bytes) {
+  std::optional<audio::Descriptor> file;
   try {
-    bytes = from_base64(digits);
+    file = audio::Descriptor::temporary();
+  } catch (const std::runtime_error&) {
+    refuse_storage();
+  }
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(file->number(), bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) refuse_storage();
+    if (written > 0) bytes.remove_prefix(written);
+  }
+  return std::move(*file);
+}
+
+// A line may be broken, and an encoder may escape any digit.
+std::string bytes_of(const JsonText& string, const std::string& name) {
+  const std::string_view text = string.text().substr(1, string.text().size() - 2);
+  if (text.find('\\') == std::string_view::npos) return from_base64(text);
+  std::string digits = string.parse(name).as_string(name);
+  std::erase_if(digits, [](char c) { return c == '\n' || c == '\r'; });
+  return from_base64(digits);
+}
+
+}  // namespace
+
+Upload::Upload(std::string_view bytes, std::string name) : name_(std::move(name)), file_(store(bytes)) {}
+
+Upload Upload::from_base64(const JsonText& string, const std::string& name) {
+  try {
+    return {bytes_of(string, name), name};
   } catch (const InputError& error) {
     refuse("{}: {}. Send the file's bytes, not its name or address", name, error.what());
   }
-  return open_audio(bytes, name);
+}
+
+std::unique_ptr<audio::Recording> Upload::decode() const {
+  return audio::open_recording({file_.from_start(), name_}, false);
+}
+
+double Upload::measure(int64_t client, const std::function<void()>& check, double most) const {
+  constexpr double kMostSeconds = kMostHours * 3600;
+  // A few kilobytes can hold days of silence, so all uploads together get one core for this.
+  static Turnstile decoders;
+  const std::unique_ptr<audio::Recording> recording = decode();
+  const audio::SoundFormat format = recording->format();
+  const auto seconds_of = [&](int64_t frames) {
+    return static_cast<double>(frames) / static_cast<double>(std::max<int64_t>(format.rate, 1));
+  };
+  double seconds = seconds_of(format.frames.value_or(0));
+  if (seconds <= std::min(most, kMostSeconds)) {
+    Turnstile::Ticket ticket(decoders, client, check);
+    int64_t samples = 0, turn_end = kSamplesPerTurn;
+    for (size_t count = 1;
+         count > 0 && seconds_of(samples / format.channels) <= std::min(most, kMostSeconds);) {
+      if (samples >= turn_end) {
+        ticket.await_turn(static_cast<double>(samples));
+        turn_end = samples + kSamplesPerTurn;
+      }
+      count = recording->read().size();
+      samples += static_cast<int64_t>(count);
+    }
+    seconds = seconds_of(samples / format.channels);
+  }
+  if (seconds <= kMostSeconds) return seconds;
+  throw ApiError(
+      400, str("{}: holds over {} hours of sound, which is the limit. Send it in parts", name_, kMostHours),
+      "audio_too_long", name_);
 }
 
 }  // namespace ingot::server

@@ -29,6 +29,17 @@ def user(content):
     return [{"role": "user", "content": content}]
 
 
+def form(file, **fields):
+    """The body and the headers of an upload."""
+    parts = [(name, str(value).encode()) for name, value in fields.items()] + [("file", file)]
+    head = '--part%41\r\nContent-Disposition: form-data; name="{}"\r\n\r\n'
+    body = b"".join(head.format(name).encode() + value + b"\r\n" for name, value in parts)
+    return {
+        "body": body + b"--part%41--\r\n",
+        "headers": {"Content-Type": "multipart/form-data; boundary=part%41"},
+    }
+
+
 def events(response):
     for line in response:
         if line.startswith(b"data: {"):
@@ -92,7 +103,7 @@ class Endpoint:
 
 
 class Server(Endpoint):
-    def __init__(self, cache, *arguments, key=None, device="cpu", threads=1):
+    def __init__(self, cache, *arguments, key=None, device="cpu", threads=1, env=None):
         self.errors = tempfile.TemporaryFile("w+")  # noqa: SIM115
         self.process = subprocess.Popen(
             [
@@ -100,7 +111,10 @@ class Server(Endpoint):
                 "serve",
                 *map(str, [*arguments, "--port", 0, "--device", device, "--threads", threads]),
             ],
-            env=os.environ | {"INGOT_CACHE": str(cache), "INGOT_API_KEY": key or ""},
+            env=os.environ
+            | {"INGOT_CACHE": str(cache)}
+            | ({"INGOT_API_KEY": key} if key else {})
+            | (env or {}),
             stdout=subprocess.PIPE,
             stderr=self.errors,
             text=True,

@@ -231,7 +231,7 @@ def test_a_soak_loses_no_request_and_leaks_nothing(ingot, model):
 @contextlib.contextmanager
 def documented_nginx(folder, replicas):
     """Runs the configuration of docs/server.md, with free ports and its own files in `folder`."""
-    program = shutil.which("nginx", path=os.environ["PATH"] + ":/usr/sbin")
+    program = shutil.which("nginx")
     assert program, "nginx is missing: see docs/developing.md"
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -245,6 +245,8 @@ def documented_nginx(folder, replicas):
     )
     (folder / "nginx.conf").write_text(text.replace("http {", f"http {{ access_log off; {paths}"))
     settings = f"daemon off; master_process off; pid {folder}/nginx.pid;"
+    if os.geteuid() == 0:
+        settings += " user root;"  # it would look for the group nobody, which Debian lacks
     with subprocess.Popen([program, "-e", "stderr", "-c", folder / "nginx.conf", "-g", settings]) as process:
         try:
             wait_until((folder / "nginx.pid").exists)

@@ -1,0 +1,82 @@
+// Sockets, and how long their clients may keep them waiting.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <list>
+#include <mutex>
+#include <span>
+#include <string_view>
+
+namespace ingot::server {
+
+class Connection;
+
+// Those that are open. When there are too many, the one whose client lags most is dropped, so that idle and
+// slow clients never keep a new one out.
+class Connections {
+ public:
+  // Raises the process's limit on open files to suit, and holds fewer if it cannot.
+  Connections(int64_t most, std::chrono::seconds timeout);
+
+  // From now on no connection waits for another request.
+  void stop() { stopping_ = true; }
+
+ private:
+  friend class Connection;
+
+  size_t most_;
+  std::chrono::seconds timeout_;
+  std::atomic<bool> stopping_ = false;
+  std::mutex mutex_;
+  std::list<Connection*> open_;
+};
+
+// A client has an allowance of time, which runs down while the server waits for it. The bytes of a body or a
+// response earn it back at the least rate, and those of a request's head do not. Once it is spent, every read
+// fails, or every write. One thread uses it.
+class Connection {
+ public:
+  static constexpr int64_t kLeastBytesPerSecond = 1000;
+
+  // Closes the socket in the end. If every other connection is being served, it is dropped from the start.
+  Connection(Connections& all, int socket);
+  ~Connection();
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+  int socket() const { return socket_; }
+  bool has_failed() const { return read_failed_ || write_failed_; }
+
+  // Waits for the first byte of a request's head. False if none is to come.
+  bool await_request();
+  void end_head();
+  bool is_in_head() const { return is_in_head_; }
+
+  // At most `most` bytes, which stay valid until the next call. None at the end, or after a failure.
+  std::string_view read(size_t most);
+  bool write(std::string_view bytes);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  bool fill(bool is_idle);
+  bool wait_for(short event, Clock::duration& lag, bool is_idle);
+
+  Connections& all_;
+  int socket_;
+  std::array<char, 16384> buffer_{};
+  std::string_view unread_;
+  bool is_in_head_ = false;
+  size_t head_bytes_ = 0;
+  bool read_failed_ = false;
+  bool write_failed_ = false;
+  Clock::duration read_lag_{};  // what is spent of the allowance
+  Clock::duration write_lag_{};
+  // While the server waits for the client, the present less the lag. Otherwise the end of time.
+  std::atomic<Clock::time_point> lagging_since_ = Clock::now();
+};
+
+}  // namespace ingot::server
