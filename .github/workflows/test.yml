@@ -20,7 +20,7 @@ jobs:
   linux:
     name: Linux (${{ matrix.name }})
     runs-on: ubuntu-24.04
-    container: debian:12  # Ubuntu has Chromium only as a snap
+    container: debian:12  # whose chromium-common has SwiftShader, for the emulated devices
     timeout-minutes: 120
     strategy:
       fail-fast: false

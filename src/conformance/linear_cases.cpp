@@ -169,9 +169,9 @@ void add_linear_cases(std::vector<Case>& cases) {
     for (const int64_t rows : {1, 33}) add(cases, {format, rows, 576, 66, kResidual, Layout::kPanels, 1e6F});
   }
   add(cases, {"int4/32", 33, 576, 66, kRms, Layout::kPanels, 1e6F});
-  // And a few have weights beyond it.
+  // And a few have weights beyond it, or ones that rounding takes there.
   for (const auto& [name, size] :
-       {std::pair("bf16", 1e6F), {"bf16", 1e-8F}, {"int4/32", 2e5F}, {"int8/32", 1e6F}}) {
+       {std::pair("bf16", 1e6F), {"bf16", 1e-8F}, {"int4/32", 65500.0F}, {"int8/32", 65500.0F}}) {
     cases.push_back(
         {str("linear/{}/{}_weights", label(format_named(name)), size > 1 ? "huge" : "tiny"),
          [name = name, size = size](Builder& b) { scaled_weights(b, format_named(name), size); }});

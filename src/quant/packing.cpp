@@ -107,21 +107,6 @@ void gather_rows(const PackedMatrix& from, Plane plane, int64_t first_row, std::
   }
 }
 
-float magnitude_bound(const PackedMatrix& matrix, Plane plane, int64_t first_row, int64_t rows) {
-  const Packing& packing = matrix.packing;
-  if (plane == Plane::kCodes && packing.format.encoding != Encoding::kBF16) return 0;
-  const int64_t first = first_row / kPanelRows * kPanelRows;
-  const int64_t end = std::min(round_up(first_row + rows, kPanelRows), packing.padded_rows());
-  const std::byte* words = matrix.data + strand_of(packing, plane, first).start;
-  const int64_t count = (end - first) * plane_row_bytes(packing, plane) / 2;
-  // Without their signs, floats are ordered as their bits are.
-  int16_t largest = 0;
-  for (int64_t i = 0; i < count; ++i)
-    largest = std::max(largest, static_cast<int16_t>(load<uint16_t>(words + 2 * i) & 0x7fff));
-  if (plane == Plane::kCodes) return from_bf16(largest);
-  return from_f16(largest) * static_cast<float>(plane == Plane::kScales ? 1 << packing.format.bits() : 1);
-}
-
 void repack(const PackedMatrix& from, Layout layout, std::byte* data) {
   Packing to = from.packing;
   to.layout = layout;

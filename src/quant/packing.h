@@ -28,10 +28,6 @@ int64_t plane_row_bytes(const Packing& packing, Plane plane);
 // Fills `to` with whole rows of one plane, from `first_row` on, in the order of Layout::kRows.
 void gather_rows(const PackedMatrix& from, Plane plane, int64_t first_row, std::span<std::byte> to);
 
-// A bound on what one plane adds to the magnitude of the weights in these rows and in their panels. It is 0
-// for the codes of any format but bf16: integers' are counted with their scales.
-float magnitude_bound(const PackedMatrix& matrix, Plane plane, int64_t first_row, int64_t rows);
-
 // Fills `data` with the same matrix in another layout. Uses all cores.
 void repack(const PackedMatrix& from, Layout layout, std::byte* data);
 

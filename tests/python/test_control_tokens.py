@@ -22,9 +22,7 @@ LETTERS = [chr(code) for code in range(32, 127)] + ["\n", "▁"]
 
 def tokenizer_with(controls, model="bpe", normalizer=None, special=True, **traits):
     if model == "bpe":
-        tokenizer = Tokenizer(
-            models.BPE({token: n for n, token in enumerate(["?", *LETTERS])} | {"?": 0}, [])
-        )
+        tokenizer = Tokenizer(models.BPE({token: n for n, token in enumerate(LETTERS)}, []))
     else:  # the controls are pieces too, and the likeliest
         pieces = [("<unk>", 0), *((token, 0) for token in controls), *((token, -5) for token in LETTERS)]
         tokenizer = Tokenizer(models.Unigram(pieces, 0))

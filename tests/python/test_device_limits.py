@@ -1,4 +1,4 @@
-"""A server is sized by all of its device's limits before it listens."""
+"""What a GPU cannot hold or compute as it comes: more than a binding, and numbers beyond its range."""
 
 import re
 
@@ -6,6 +6,7 @@ import pytest
 import torch
 import transformers
 
+from program import joined
 from served import Server
 
 BINDING = 128 << 20
@@ -24,13 +25,13 @@ def checkpoint(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def least_limits(monkeypatch):
     monkeypatch.setenv("INGOT_VULKAN_LIMITS", "minimum")
 
 
 @pytest.mark.parametrize("flags", [["--mode", "server"], ["--batch", 256], []], ids=str)
-def test_chosen_sizes_fit_a_binding(ingot, checkpoint, flags):
+def test_chosen_sizes_fit_a_binding(ingot, least_limits, checkpoint, flags):
     model = transformers.AutoModelForCausalLM.from_pretrained(checkpoint)
     wanted = model.generate(torch.tensor([[5, 6, 7]]), min_new_tokens=4, max_new_tokens=4)[0, 3:].tolist()
     with Server(ingot.cache, checkpoint, "--quant", "f32", *flags, device="vulkan") as server:
@@ -40,7 +41,34 @@ def test_chosen_sizes_fit_a_binding(ingot, checkpoint, flags):
 
 
 @pytest.mark.parametrize("flag", ["--total-tokens", "--context"])
-def test_given_sizes_that_do_not_fit_are_refused_before_listening(ingot, checkpoint, flag):
-    flags = ["--quant", "f32", "--device", "vulkan", "--port", 0]
-    message = ingot.refusal("serve", checkpoint, flag, 20000, *flags)
-    assert "can bind 134 MB at most" in message and message.endswith(f"Lower {flag}")
+def test_given_sizes_that_do_not_fit_are_refused_before_listening(ingot, least_limits, checkpoint, flag):
+    model = ingot.export(checkpoint, "--quant", "f32")
+    message = ingot.refusal("serve", model, flag, 20000, "--device", "vulkan", "--port", 0)
+    assert "can bind 134.2 MB at most" in message and message.endswith(f"Lower {flag}")
+
+
+@pytest.mark.parametrize("factor", [2.0**24, 2.0**-24])
+def test_weights_beyond_f16_give_transformers_logits(ingot, tiny, tmp_path, factor):
+    model = transformers.AutoModelForCausalLM.from_pretrained(tiny("llama31"), dtype=torch.bfloat16)
+    for layer in model.requires_grad_(False).model.layers:
+        layer.mlp.down_proj.weight *= factor
+        layer.mlp.up_proj.weight /= factor
+    model.save_pretrained(tmp_path / "scaled")
+    ids = list(range(5, 45))
+    wanted = model.float()(torch.tensor([ids])).logits[0]
+    found = ingot.logits(tmp_path / "scaled", ids, "vulkan")
+    assert (found - wanted).norm() < 5e-3 * wanted.norm()
+
+
+@pytest.mark.parametrize("temperature", [1e-45, 1e-38, 2e-38, 1e-31])
+def test_the_lowest_temperatures_give_the_greedy_tokens(ingot, tiny, device, temperature):
+    model = transformers.AutoModelForCausalLM.from_pretrained(tiny("llama31"))
+    prompt = [5, 6, 7]
+    wanted = model.generate(torch.tensor([prompt]), do_sample=False, eos_token_id=None, max_new_tokens=12)[
+        0, 3:
+    ]
+    flags = ["--quant", "f32", "--device", device, "--ignore-eos", "--max-new-tokens", 12, "--top-p", 0.9]
+    report = ingot.json(
+        "run", tiny("llama31"), "--tokens", joined(prompt), "--temperature", temperature, *flags
+    )
+    assert report["tokens"] == wanted.tolist()

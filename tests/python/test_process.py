@@ -107,7 +107,8 @@ if os.fork() == 0:
         except ingot.Error as error:
             print(error, flush=True)
     model.close()
-    sys.exit(0)
+    del stream
+    os._exit(0)  # as multiprocessing ends a child
 assert os.wait()[1] == 0
 stream.close()
 print(model.generate("Hi").text)

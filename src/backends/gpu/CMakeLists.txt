@@ -2,7 +2,7 @@ find_package(VulkanHeaders REQUIRED)
 
 add_subdirectory(shaders)
 ingot_component(gpu
-  SOURCES cache_file.cpp gpu_backend.cpp planner.cpp submissions.cpp
+  SOURCES cache_file.cpp gpu_backend.cpp planner.cpp submissions.cpp weight_range.cpp
           kernels/attention.cpp kernels/conformer.cpp kernels/elementwise.cpp kernels/image.cpp kernels/kernel_table.cpp
           kernels/layout.cpp kernels/linear.cpp kernels/mixture.cpp kernels/norm.cpp kernels/products.cpp
           kernels/recurrent.cpp kernels/reductions.cpp kernels/sample.cpp kernels/shape.cpp kernels/wide.cpp

@@ -1,5 +1,7 @@
 #include "backends/gpu/gpu_backend.h"
 
+#include <mutex>
+
 #include "backends/gpu/kernels/kernels.h"
 #include "backends/gpu/submissions.h"
 #include "base/notice.h"
@@ -34,7 +36,7 @@ class GpuBackend : public Backend {
       if (auto mapped = device_->map({source.data, static_cast<size_t>(whole.bytes())})) {
         matrix->parts.push_back({.packing = whole, .buffer = std::move(mapped)});
         for (const Plane plane : {Plane::kCodes, Plane::kScales, Plane::kOffsets})
-          raise_to(matrix->magnitude, magnitude_bound(source, plane, 0, whole.rows));
+          matrix->range.measure(source, plane, 0, whole.rows);
         return matrix;
       }
     }
@@ -49,7 +51,7 @@ class GpuBackend : public Backend {
       part.buffer = device_->allocate(part.packing.bytes());
     }
     try {
-      for (const Matrix::Part& part : matrix->parts) raise_to(matrix->magnitude, upload(source, part));
+      for (const Matrix::Part& part : matrix->parts) upload(source, part, matrix->range);
     } catch (...) {
       finish();
       throw;
@@ -125,15 +127,13 @@ class GpuBackend : public Backend {
     }
   }
 
-  static void raise_to(float& largest, float other) { largest = std::max(largest, other); }
-
   // Reorders rows straight into staging memory, a plane at a time. It measures them while they are in the
-  // processor's cache, and returns their magnitude.
-  float upload(const PackedMatrix& source, const Matrix::Part& part) {
+  // processor's cache.
+  void upload(const PackedMatrix& source, const Matrix::Part& part, WeightRange& range) {
     constexpr int64_t kBundleBytes = 64 << 10;
     constexpr int kMostLoaders = 16;  // more only wait for the bus
     if (!loaders_) loaders_.emplace(std::min(available_cores(), kMostLoaders));
-    std::array<float, kMostLoaders> magnitudes{};  // for each thread
+    std::mutex measuring;
     for (const auto& [plane, region] :
          {std::pair(Plane::kCodes, part.codes()), std::pair(Plane::kScales, part.scales()),
           std::pair(Plane::kOffsets, part.offsets())}) {
@@ -146,15 +146,17 @@ class GpuBackend : public Backend {
         const std::span<std::byte> staged =
             device_->stage(region.part(row * row_bytes, round_up(rows * row_bytes, kElementBytes)));
         const int64_t bundle = round_up(ceil_div(kBundleBytes, row_bytes), kPanelRows);
-        loaders_->run(ceil_div(rows, bundle), rows, [&](int64_t first, int64_t last, int thread) {
+        loaders_->run(ceil_div(rows, bundle), rows, [&](int64_t first, int64_t last, int /*thread*/) {
           const int64_t count = std::min(last * bundle, rows) - first * bundle;
           const int64_t start = part.first_row + row + first * bundle;
           gather_rows(source, plane, start, staged.subspan(first * bundle * row_bytes, count * row_bytes));
-          raise_to(magnitudes[thread], magnitude_bound(source, plane, start, count));
+          WeightRange own;
+          own.measure(source, plane, start, count);
+          const std::scoped_lock lock(measuring);
+          range.merge(own);
         });
       }
     }
-    return std::ranges::max(magnitudes);
   }
 
   std::unique_ptr<Program> plan_dispatches(const Plan& plan) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/gpu/planner.h"
+#include "backends/gpu/weight_range.h"
 #include "runtime/fused_ops.h"
 
 namespace ingot::gpu {
@@ -22,7 +23,7 @@ struct Matrix : LoadedMatrix {
 
   using LoadedMatrix::LoadedMatrix;
   std::vector<Part> parts;
-  float magnitude = 0;  // the largest magnitude_bound() of its planes
+  WeightRange range;
 };
 
 inline const Matrix& matrix_of(const Tensor& tensor) { return *static_cast<const Matrix*>(tensor.matrix); }

@@ -122,7 +122,7 @@ Tiling choose_tiling(const Properties& device, const Packing& packing, int64_t t
   return tiling;
 }
 
-void matmul_matrix(Planner& planner, const Product& product) {
+void matmul_matrix(Planner& planner, const Product& product, int lift) {
   const Properties& device = planner.device();
   const Packing& packing = product.part->packing;
   const int size = device.matrix_size;
@@ -151,9 +151,10 @@ void matmul_matrix(Planner& planner, const Product& product) {
                .row_factors = product.row_factors,
                .y = planner.scratch(splits * product.tokens * packing.rows * kElementBytes)};
   }
-  Launch launch = partial.launch(
-      "matmul_matrix", tiling.teams_down * tiling.teams_across * device.subgroup_size,
-      {size, tiling.teams_across, tiling.down, tiling.across, tiling.slab, device.is_software(), ragged});
+  Launch launch =
+      partial.launch("matmul_matrix", tiling.teams_down * tiling.teams_across * device.subgroup_size,
+                     {size, tiling.teams_across, tiling.down, tiling.across, tiling.slab,
+                      device.is_software(), ragged, lift});
   launch.groups = {groups_down, groups_across, splits};
   planner.launch(launch);
   if (splits > 1) {
@@ -184,16 +185,10 @@ void convert_to_half(Planner& planner, Product& product) {
   planner.launch(launch);
 }
 
-// Matrix units take weights as f16. Whoever keeps them in f32 wants f32 arithmetic, and bf16 and the integer
-// formats reach beyond f16's range. The bound leaves room for a scale's share and an offset together.
-bool survives_f16(const Matrix& matrix) {
-  const Encoding encoding = matrix.packing().format.encoding;
-  const bool is_tiny = encoding == Encoding::kBF16 && matrix.magnitude > 0 && matrix.magnitude < 0x1p-14F;
-  return encoding != Encoding::kF32 && matrix.magnitude <= 32752 && !is_tiny;
-}
-
+// Whoever keeps weights in f32 wants f32 arithmetic, which matrix units do not have.
 bool suits_matrix_units(const Planner& planner, const Matrix& matrix) {
-  return survives_f16(matrix) && planner.can_use("matmul_matrix") && planner.can_use("to_half");
+  return matrix.packing().format.encoding != Encoding::kF32 && matrix.range.fits_f16() &&
+         planner.can_use("matmul_matrix") && planner.can_use("to_half");
 }
 
 }  // namespace
@@ -244,7 +239,7 @@ void multiply(Planner& planner, const Matrix& matrix, Product product) {
     product.part = &part;
     product.first_row = part.first_row;
     if (on_matrix_units) {
-      matmul_matrix(planner, product);
+      matmul_matrix(planner, product, matrix.range.lift());
     } else if (!few) {
       matmul(planner, product);
     } else if (!try_matvec_dot(planner, product) && !try_matvec_int4(planner, product)) {

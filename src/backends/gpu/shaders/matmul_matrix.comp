@@ -14,6 +14,7 @@ layout(constant_id = 18) const uint ACROSS = 4;        // and along the features
 layout(constant_id = 19) const uint SLAB = 32;         // columns at a time; divides PADDED_COLUMNS
 layout(constant_id = 20) const bool LOCKSTEP = false;
 layout(constant_id = 21) const bool RAGGED = true;  // whether any tile hangs over an edge
+layout(constant_id = 22) const uint LIFT = 0;       // bf16 weights are taken times 2^LIFT
 #include "matrix_units.glsl"
 
 INPUT(3, uvec4, halves);
@@ -65,7 +66,10 @@ uvec4 widen(Unit unit, uint word) {
   if (ENCODING == F16) return unit.words;
   uvec4 result;
   if (ENCODING == BF16) {
-    UNROLLED(i, 4) result[i] = packHalf2x16(uintBitsToFloat(uvec2(unit.words[i] << 16, unit.words[i] & 0xffff0000)));
+    UNROLLED(i, 4) {
+      vec2 pair = uintBitsToFloat(uvec2(unit.words[i] << 16, unit.words[i] & 0xffff0000));
+      result[i] = packHalf2x16(LIFT == 0 ? pair : pair * uintBitsToFloat((127 + LIFT) << 23));
+    }
     return result;
   }
   f16vec2 scale = unpackFloat2x16(unit.scale >> (16 * unit.which)).xx;
@@ -171,7 +175,7 @@ void main() {
   uint end = (gl_WorkGroupID.z + 1) * SLABS / splits;
   load_ahead(slab);
   for (uint i = thread; i < GROUP_TOKENS; i += THREADS) {
-    factors[i] = row_factors[source_of(min(group_token() + i, tokens - 1))];
+    factors[i] = row_factors[source_of(min(group_token() + i, tokens - 1))] * uintBitsToFloat((127 - LIFT) << 23);
   }
   for (uint i = thread; BIASED && i < GROUP_FEATURES; i += THREADS) biases[i] = bias[first_output * PAIRED + feature_at(i)];
   UNROLLED(d, DOWN) UNROLLED(a, ACROSS) sums[d][a] = Sums(0.0);
