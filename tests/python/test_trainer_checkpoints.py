@@ -107,7 +107,9 @@ def test_names_behind_wrappers(ingot, tiny, copy_of, family, wrapper):
 )
 @pytest.mark.parametrize("original_format", [True, False])
 def test_what_save_pretrained_writes(ingot, tiny, tmp_path, family, body_only, original_format):
-    model = make_tiny.families()[family][0].from_pretrained(tiny(family))
+    loaded = make_tiny.families()[family][0].from_pretrained(tiny(family))
+    model = type(loaded)(loaded.config)  # one that was loaded would be saved under the names it came with
+    model.load_state_dict(loaded.state_dict())
     saved = model.base_model if body_only else model
     saved.save_pretrained(tmp_path / family, save_original_format=original_format)
     assert_is_still(ingot, tiny, family, tmp_path / family)
