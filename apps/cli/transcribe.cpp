@@ -57,13 +57,20 @@ TranscribeOptions transcribe_options(const TranscribeCommand& command) {
           .fallback = !command.no_fallback};
 }
 
-// Notes whether there was anything to hear.
+// Notes whether there was anything to hear. Live sound cannot be had again, so its failure counts as its end
+// until the last words are out.
 class Monitor : public audio::Source {
  public:
-  explicit Monitor(audio::Source& source) : source_(source) {}
+  Monitor(audio::Source& source, bool live) : source_(source), live_(live) {}
 
   size_t read(std::span<float> samples) override {
-    const size_t count = source_.read(samples);
+    size_t count = 0;
+    try {
+      if (!failure_) count = source_.read(samples);
+    } catch (const std::runtime_error&) {
+      if (!live_) throw;
+      failure_ = std::current_exception();
+    }
     was_audible_ = was_audible_ || audio::is_audible(samples.first(count));
     return count;
   }
@@ -71,10 +78,16 @@ class Monitor : public audio::Source {
   std::string name() const override { return source_.name(); }
 
   bool was_audible() const { return was_audible_; }
+  bool has_failed() const { return failure_ != nullptr; }
+  void throw_failure() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
 
  private:
   audio::Source& source_;
+  bool live_;
   bool was_audible_ = false;
+  std::exception_ptr failure_;
 };
 
 std::string clock_time(uint64_t seconds) {
@@ -118,20 +131,21 @@ class Job {
 
   void transcribe(audio::Source& source) {
     TranscribeOptions options = transcribe_options(command_);
+    // To Whisper, this means more than none: it sets the checkpoint's own language aside.
+    if (task_kind(artifact_) == TaskKind::kTranscribeWindows) options.language = command_.language;
     std::optional<TensorDump> dump;
     if (!command_.dump.empty())
       options.on_tensor = std::bind_front(&TensorDump::append, &dump.emplace(command_.dump));
     if (command_.audio.size() > 1 && format_ != "json") print_line("==> {} <==", source.name());
 
     const auto started = std::chrono::steady_clock::now();
-    Monitor monitor(source);
+    Monitor monitor(source, options.live);
     const auto [audio_seconds, has_text] = print_transcript(monitor, std::move(options));
     const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
     if (dump) dump->commit();
 
     if (!has_text && has_tokenizer_ && monitor.was_audible())
-      notice("{}: has sound, but gave no text. If it is speech, check its language, or try another model",
-             source.name());
+      notice("{}: has sound, in which the model heard no words", source.name());
     notice("{}: {:.1f} s of audio in {:.3f} s, {:.1f} times real time", source.name(), audio_seconds, seconds,
            per_second(audio_seconds, seconds));
   }
@@ -142,7 +156,7 @@ class Job {
     bool has_text;
   };
 
-  Outcome print_transcript(audio::Source& source, TranscribeOptions options) {
+  Outcome print_transcript(Monitor& source, TranscribeOptions options) {
     std::optional<Progress> progress;
     if (const double length = source.seconds().value_or(0); length > kLongAudioSeconds && !options.live) {
       progress.emplace("Transcribing " + source.name(), static_cast<uint64_t>(length), clock_time);
@@ -157,9 +171,9 @@ class Job {
                                .live = options.live,
                                .whole_lines = progress && ::isatty(STDOUT_FILENO) != 0,
                                .timed_lists = command_.timed_lists});
-    bool has_segments = false;
+    std::optional<double> heard_until;
     const SegmentHandler on_segment = [&](const Segment& segment) {
-      has_segments = true;
+      heard_until = segment.end;
       const std::string text =
           printer.push(has_tokenizer_ || format_ == "json" ? segment : spelt_as_ids(segment));
       if (progress) {
@@ -168,19 +182,32 @@ class Job {
         print(text);
       }
     };
+    const auto print_incomplete = [&] {
+      const double end = heard_until.value_or(0);
+      print(printer.push({.start = end, .end = end + 1, .text = " [incomplete]"}));
+      print(printer.finish({}));
+    };
     TranscriptSummary summary;
     try {
       summary = transcriber_->transcribe(source, options, on_segment);
-    } catch (const InputError&) {
+    } catch (const std::runtime_error&) {
+      progress.reset();
       // Part of a transcript is of use, but as JSON it would pass for the whole.
-      if (has_segments && format_ != "json") print(printer.finish({}));
+      if (heard_until && format_ != "json") print_incomplete();
       throw;
     }
     progress.reset();
-    print(printer.finish({{"file", valid_utf8(source.name())},
-                          {"language", summary.language.empty() ? Json() : Json(summary.language)},
-                          {"duration", summary.audio_seconds},
-                          {"device", device_}}));
+    Json::Object details{{"file", valid_utf8(source.name())},
+                         {"language", summary.language.empty() ? Json() : Json(summary.language)},
+                         {"duration", summary.audio_seconds},
+                         {"device", device_}};
+    if (source.has_failed()) details.emplace_back("incomplete", true);
+    if (!source.has_failed() || format_ == "json") {
+      print(printer.finish(details));
+    } else if (heard_until) {
+      print_incomplete();
+    }
+    source.throw_failure();
     return {summary.audio_seconds, printer.has_text()};
   }
 

@@ -89,7 +89,7 @@ Json verbose_report(std::span<const Segment> segments, const TranscriptSummary& 
   const Json transcript = transcript_json(segments, false);
   Json::Array entries = transcript["segments"].as_array("segments");
   for (size_t id = 0; id < entries.size(); ++id) entries[id].set("id", id);
-  Json report = Json::Object{{"task", options.translate ? "translate" : "transcribe"},
+  Json report = Json::Object{{"task", summary.translated ? "translate" : "transcribe"},
                              {"language", summary.language},
                              {"duration", summary.audio_seconds},
                              {"text", transcript["text"]},

@@ -63,24 +63,24 @@ double Upload::measure(int64_t client, const std::function<void()>& check, doubl
   // A few kilobytes can hold days of silence, so all uploads together get one core for this.
   static Turnstile decoders;
   const std::unique_ptr<audio::Recording> recording = decode();
-  const audio::SoundFormat format = recording->format();
+  // The format changes where files were joined.
   const auto seconds_of = [&](int64_t frames) {
-    return static_cast<double>(frames) / static_cast<double>(std::max<int64_t>(format.rate, 1));
+    return static_cast<double>(frames) / static_cast<double>(std::max<int64_t>(recording->format().rate, 1));
   };
-  double seconds = seconds_of(format.frames.value_or(0));
+  double seconds = seconds_of(recording->format().frames.value_or(0));
   if (seconds <= std::min(most, kMostSeconds)) {
     Turnstile::Ticket ticket(decoders, client, check);
     int64_t samples = 0, turn_end = kSamplesPerTurn;
-    for (size_t count = 1;
-         count > 0 && seconds_of(samples / format.channels) <= std::min(most, kMostSeconds);) {
+    seconds = 0;
+    for (int64_t count = 1; count > 0 && seconds <= std::min(most, kMostSeconds);) {
       if (samples >= turn_end) {
         ticket.await_turn(static_cast<double>(samples));
         turn_end = samples + kSamplesPerTurn;
       }
-      count = recording->read().size();
-      samples += static_cast<int64_t>(count);
+      count = std::ssize(recording->read());
+      samples += count;
+      seconds += seconds_of(count / recording->format().channels);
     }
-    seconds = seconds_of(samples / format.channels);
   }
   if (seconds <= kMostSeconds) return seconds;
   throw ApiError(

@@ -1,5 +1,6 @@
 ingot_component(audio
-  SOURCES byte_stream.cpp ffmpeg.cpp fft.cpp loudness.cpp mel.cpp mel_settings.cpp microphone.cpp source.cpp wav.cpp
+  SOURCES byte_stream.cpp containers.cpp downmix.cpp ffmpeg.cpp fft.cpp file_range.cpp frames.cpp loudness.cpp mel.cpp
+          mel_settings.cpp microphone.cpp process.cpp source.cpp wav.cpp
   USES base
   PRIVATE ${CMAKE_DL_LIBS})
 

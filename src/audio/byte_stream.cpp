@@ -20,10 +20,13 @@ constexpr int kPollMilliseconds = 100;
 
 std::string last_error() { return std::generic_category().message(errno); }
 
+Descriptor duplicate(int number) { return Descriptor(::fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)); }
+
 }  // namespace
 
 Descriptor::Descriptor(int number) : number_(number) {
   if (number < 0) fail("a file cannot be opened: {}", last_error());
+  // For systems that cannot open everything with it.
   ::fcntl(number, F_SETFD, FD_CLOEXEC);
 }
 
@@ -34,7 +37,7 @@ Descriptor::~Descriptor() {
 Descriptor Descriptor::temporary() {
   const std::string folder = environment("TMPDIR").value_or("/tmp");
   std::string path = folder + "/ingot-XXXXXX";
-  const int number = ::mkstemp(path.data());
+  const int number = ::mkostemp(path.data(), O_CLOEXEC);
   if (number < 0) fail("{}: cannot be written: {}. Set TMPDIR to a writable folder", folder, last_error());
   ::unlink(path.c_str());
   return Descriptor(number);
@@ -42,18 +45,26 @@ Descriptor Descriptor::temporary() {
 
 Descriptor Descriptor::from_start() const {
   ::lseek(number_, 0, SEEK_SET);
-  return Descriptor(::dup(number_));
+  return duplicate(number_);
+}
+
+void Descriptor::append(std::string_view bytes, const std::string& name) const {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(number_, bytes.data(), bytes.size());
+    if (count < 0) fail("{} cannot be copied: {}. Set TMPDIR to a folder with more room", name, last_error());
+    bytes.remove_prefix(count);
+  }
 }
 
 ByteStream ByteStream::open(const Path& path, std::function<bool()> should_stop) {
   if (path == "-") {
     if (::isatty(STDIN_FILENO) != 0)
       refuse("standard input is a terminal. Pipe audio into it, or name a file");
-    return {Descriptor(::dup(STDIN_FILENO)), "standard input", std::move(should_stop)};
+    return {duplicate(STDIN_FILENO), "standard input", std::move(should_stop)};
   }
   if (std::error_code ignored; std::filesystem::is_directory(path, ignored))
     refuse("{}: is a folder. Name the audio files in it", path.string());
-  const int number = ::open(path.c_str(), O_RDONLY);
+  const int number = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (number < 0) refuse("{}: {}. Check the path", path.string(), last_error());
   return {Descriptor(number), path.string(), std::move(should_stop)};
 }
@@ -98,10 +109,8 @@ Descriptor ByteStream::to_file() && {
   if (file_size_) return std::move(file_);
   Descriptor copy = Descriptor::temporary();
   for (std::string_view bytes = arrived(1); !bytes.empty(); bytes = arrived(1)) {
-    const ssize_t count = ::write(copy.number(), bytes.data(), bytes.size());
-    if (count < 0)
-      fail("{} cannot be copied: {}. Set TMPDIR to a folder with more room", name_, last_error());
-    consume(count);
+    copy.append(bytes, name_);
+    consume(bytes.size());
   }
   return copy;
 }

@@ -27,6 +27,9 @@ class Descriptor {
   // Another descriptor for the same file, rewound if it can be.
   Descriptor from_start() const;
 
+  // Writes all of `bytes`, which are a copy of `name`, to a temporary file.
+  void append(std::string_view bytes, const std::string& name) const;
+
   int number() const { return number_; }
 
  private:

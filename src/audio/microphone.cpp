@@ -7,8 +7,7 @@
 #include <mutex>
 
 #include "audio/recording.h"
-#include "base/notice.h"
-#include "base/numeric.h"
+#include "base/error.h"
 #include "base/strings.h"
 
 namespace ingot::audio {
@@ -94,8 +93,7 @@ class Microphone : public Recording {
       } else if (wait_for_sound()) {
         break;
       } else if (api_.call("Pa_IsStreamActive", stream_) != 1) {
-        stopped_ = true;
-        notice("The microphone has stopped. It may have been unplugged");
+        stopped_ = was_lost_ = true;
       }
     }
     return take_queue();
@@ -107,26 +105,27 @@ class Microphone : public Recording {
     auto& self = *static_cast<Microphone*>(user);
     const std::span samples(static_cast<const float*>(input), frames);
     const std::scoped_lock lock(self.mutex_);
-    if (std::ssize(self.queue_) < kBacklogSeconds * self.rate_) {
-      self.queue_.insert(self.queue_.end(), samples.begin(), samples.end());
-    } else {
-      self.dropped_ += std::ssize(samples);
-    }
+    self.overflowed_ = self.overflowed_ || std::ssize(self.queue_) >= kBacklogSeconds * self.rate_;
+    if (!self.overflowed_) self.queue_.insert(self.queue_.end(), samples.begin(), samples.end());
     self.arrival_.notify_one();
     return 0;
   }
 
   bool wait_for_sound() {
     std::unique_lock lock(mutex_);
-    return arrival_.wait_for(lock, kPollInterval, [this] { return !queue_.empty(); });
+    return arrival_.wait_for(lock, kPollInterval, [this] { return !queue_.empty() || overflowed_; });
   }
 
+  // What was recorded before a failure is handed on first.
   std::vector<float> take_queue() {
     const std::scoped_lock lock(mutex_);
-    if (const int64_t dropped = std::exchange(dropped_, 0); dropped > 0) {
-      notice("The model cannot keep up with the microphone, and {} s were lost. Try --quant int4",
-             ceil_div(dropped, rate_));
+    if (queue_.empty() && overflowed_) {
+      fail(
+          "the model fell {} s behind the microphone, so recording stopped. Try --quant int4, or a faster "
+          "device",
+          kBacklogSeconds);
     }
+    if (queue_.empty() && was_lost_) fail("the microphone has stopped. Check that it is plugged in");
     return std::exchange(queue_, {});
   }
 
@@ -137,11 +136,12 @@ class Microphone : public Recording {
   int64_t rate_ = 0;
   bool started_ = false;
   bool stopped_ = false;
+  bool was_lost_ = false;
 
   std::mutex mutex_;
   std::condition_variable arrival_;
   std::vector<float> queue_;
-  int64_t dropped_ = 0;
+  bool overflowed_ = false;
 };
 
 }  // namespace

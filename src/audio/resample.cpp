@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "audio/downmix.h"
 #include "audio/recording.h"
 #include "base/error.h"
 
@@ -17,35 +18,25 @@ constexpr float kLoudest = 1e6F;
 class Resampled : public Source {
  public:
   Resampled(std::unique_ptr<Recording> recording, std::string name, std::function<bool()> should_stop)
-      : recording_(std::move(recording)),
-        format_(recording_->format()),
-        name_(std::move(name)),
-        should_stop_(std::move(should_stop)) {
-    if (format_.rate < kLowestRate || format_.rate > kHighestRate) {
-      refuse("{}: claims {} samples a second, expected {} to {}. The file is damaged", name_, format_.rate,
-             kLowestRate, kHighestRate);
-    }
-    if (format_.rate == kSampleRate) return;
-    soxr_error_t error = nullptr;
-    resampler_.reset(
-        soxr_create(static_cast<double>(format_.rate), kSampleRate, 1, &error, nullptr, nullptr, nullptr));
-    check(error);
+      : recording_(std::move(recording)), name_(std::move(name)), should_stop_(std::move(should_stop)) {
+    begin_stretch();
+    if (format_.frames) seconds_ = static_cast<double>(*format_.frames) / static_cast<double>(format_.rate);
   }
 
   size_t read(std::span<float> samples) override {
     while (!samples.empty() && !ended_) {
-      if (pending_.empty() && !drained_) decode_more();
+      while (pending_.empty() && !drained_) decode_more();
+      const bool is_flushing = pending_.empty();
       const size_t count = resampler_ ? resample(samples) : copy(samples);
       if (count > 0) return count;
-      ended_ = drained_;
+      if (!is_flushing) continue;
+      ended_ = next_stretch_.empty();
+      if (!ended_) begin_stretch();
     }
     return 0;
   }
 
-  std::optional<double> seconds() const override {
-    if (!format_.frames) return std::nullopt;
-    return static_cast<double>(*format_.frames) / static_cast<double>(format_.rate);
-  }
+  std::optional<double> seconds() const override { return seconds_; }
 
   std::string name() const override { return name_; }
 
@@ -54,21 +45,45 @@ class Resampled : public Source {
     if (error != nullptr) fail("{}: cannot be resampled: {}", name_, error);
   }
 
+  // A stretch has one rate and one number of channels.
+  void begin_stretch() {
+    format_ = recording_->format();
+    if (format_.rate < kLowestRate || format_.rate > kHighestRate) {
+      refuse("{}: claims {} samples a second, expected {} to {}. The file is damaged", name_, format_.rate,
+             kLowestRate, kHighestRate);
+    }
+    downmix_ = Downmix(format_.channels, format_.rate);
+    drained_ = false;
+    resampler_.reset();
+    if (format_.rate == kSampleRate) return;
+    soxr_error_t error = nullptr;
+    resampler_.reset(
+        soxr_create(static_cast<double>(format_.rate), kSampleRate, 1, &error, nullptr, nullptr, nullptr));
+    check(error);
+  }
+
+  // None at the end of the stretch.
+  std::vector<float> read_frames() {
+    if (!next_stretch_.empty()) return std::exchange(next_stretch_, {});
+    if (should_stop_ && should_stop_()) return {};
+    std::vector<float> frames = recording_->read();
+    const SoundFormat format = recording_->format();
+    if (format.rate == format_.rate && format.channels == format_.channels) return frames;
+    next_stretch_ = std::move(frames);
+    return {};
+  }
+
   void decode_more() {
-    block_ = should_stop_ && should_stop_() ? std::vector<float>() : recording_->read();
-    const size_t frames = block_.size() / format_.channels;
-    for (size_t frame = 0; frame < frames; ++frame) {
-      float sum = 0;
-      for (int channel = 0; channel < format_.channels; ++channel)
-        sum += block_[(frame * format_.channels) + channel];
-      block_[frame] = sum / static_cast<float>(format_.channels);
-      if (!(std::abs(block_[frame]) <= kLoudest)) {
+    std::vector<float> frames = read_frames();
+    for (const float sample : frames) {
+      if (!(std::abs(sample) <= kLoudest)) {
         refuse("{}: holds the sample {}, where sound lies between -1 and 1. It is damaged, or is not float32",
-               name_, block_[frame]);
+               name_, sample);
       }
     }
-    pending_ = std::span(block_).first(frames);
-    drained_ = frames == 0;
+    drained_ = frames.empty();
+    block_ = downmix_.push(std::move(frames));
+    pending_ = block_;
   }
 
   size_t copy(std::span<float> samples) {
@@ -82,20 +97,23 @@ class Resampled : public Source {
     size_t taken = 0;
     size_t count = 0;
     // No input tells soxr to give out what its filter still holds.
-    check(soxr_process(resampler_.get(), drained_ ? nullptr : pending_.data(), pending_.size(), &taken,
-                       samples.data(), samples.size(), &count));
+    check(soxr_process(resampler_.get(), pending_.empty() ? nullptr : pending_.data(), pending_.size(),
+                       &taken, samples.data(), samples.size(), &count));
     pending_ = pending_.subspan(taken);
     return count;
   }
 
   std::unique_ptr<Recording> recording_;
   SoundFormat format_;
+  std::optional<double> seconds_;
   std::string name_;
   std::function<bool()> should_stop_;
   std::unique_ptr<soxr, decltype(&soxr_delete)> resampler_{nullptr, soxr_delete};
+  Downmix downmix_{1, kSampleRate};
+  std::vector<float> next_stretch_;  // its first frames, while this one drains
   std::vector<float> block_;
   std::span<const float> pending_;  // the part of block_ that has not been passed on
-  bool drained_ = false;            // whether the recording has ended
+  bool drained_ = false;            // whether the stretch has ended
   bool ended_ = false;
 };
 

@@ -1,45 +1,56 @@
 #include "audio/source.h"
 
 #include <algorithm>
-#include <array>
 
+#include "audio/containers.h"
 #include "audio/recording.h"
 #include "base/notice.h"
 
 namespace ingot::audio {
 namespace {
 
-struct Container {
-  size_t offset;
-  std::string_view magic;
-  std::string_view name;
-  const char* demuxer;  // for ffmpeg
-};
-
-constexpr size_t kMagicBytes = 12;
-constexpr auto kContainers = std::to_array<Container>({
-    {8, "WAVE", "WAV", "wav"},
-    {0, "OggS", "Ogg", "ogg"},
-    {0, "fLaC", "FLAC", "flac"},
-    {0, "ID3", "MP3", "mp3"},
-    {0, "FORM", "AIFF", "aiff"},
-    {0, "caff", "CAF", "caf"},
-    {4, "ftyp", "MP4 or M4A", "mov"},
-    {0, "\x1a\x45\xdf\xa3", "WebM or Matroska", "matroska"},
-    {0, "\x30\x26\xb2\x75", "WMA or WMV", "asf"},
-    {8, "AVI ", "AVI", "avi"},
-    {0, "FLV\x01", "FLV", "flv"},
-    {0, "#!AMR", "AMR", "amr"},
-    {0, "\xff\xf1", "AAC", "aac"},
-    {0, "\xff\xf9", "AAC", "aac"},
-});
-
-const Container* container_of(std::string_view head) {
-  const auto* found = std::ranges::find_if(kContainers, [&](const Container& container) {
-    return head.size() > container.offset && head.substr(container.offset).starts_with(container.magic);
-  });
-  return found == kContainers.end() ? nullptr : &*found;
+std::unique_ptr<Recording> open_part(const FileRange& part) {
+  if (std::unique_ptr<Recording> recording = open_with_sndfile(part)) return recording;
+  const Container* container = container_of(part.at(0, kMagicBytes));
+  // After ID3 may come anything.
+  const char* demuxer = container != nullptr && !part.has(0, "ID3") ? container->demuxer : nullptr;
+  if (std::unique_ptr<Recording> recording = open_with_ffmpeg(part.to_file(), part.name(), demuxer))
+    return recording;
+  if (container == nullptr) {
+    refuse(
+        "{}: is not audio in any known format. Give WAV, MP3, FLAC or Ogg; video and other formats need "
+        "ffmpeg on the PATH",
+        part.name());
+  }
+  refuse("{}: is {} that Ingot cannot decode by itself. Unless it is damaged, install ffmpeg to read it",
+         part.name(), container->name);
 }
+
+// Files that were joined end to end, each with a decoder of its own.
+class Joined : public Recording {
+ public:
+  explicit Joined(Parts parts) : parts_(std::move(parts)), current_(open_part(parts_[0])) {}
+
+  SoundFormat format() const override {
+    SoundFormat format = current_->format();
+    if (parts_.size() > 1) format.frames.reset();
+    return format;
+  }
+
+  std::vector<float> read() override {
+    std::vector<float> samples = current_->read();
+    while (samples.empty() && next_ < parts_.size()) {
+      current_ = open_part(parts_[next_++]);
+      samples = current_->read();
+    }
+    return samples;
+  }
+
+ private:
+  Parts parts_;
+  std::unique_ptr<Recording> current_;
+  size_t next_ = 1;
+};
 
 class InMemory : public Source {
  public:
@@ -76,14 +87,7 @@ std::unique_ptr<Recording> open_recording(ByteStream bytes, bool allow_raw) {
   if (allow_raw && !bytes.file_size())
     notice("Only plain WAV and raw samples are decoded as they come, so {} is read to its end first", name);
 
-  const Descriptor file = std::move(bytes).to_file();
-  if (std::unique_ptr<Recording> recording = open_with_sndfile(file, name)) return recording;
-  if (container == nullptr)
-    refuse("{}: is not audio in any known format. Give WAV, MP3, FLAC, Ogg, M4A, MP4 or WebM", name);
-  if (std::unique_ptr<Recording> recording = open_with_ffmpeg(file, name, container->demuxer))
-    return recording;
-  refuse("{}: is {} that Ingot cannot decode by itself. Unless it is damaged, install ffmpeg to read it",
-         name, container->name);
+  return std::make_unique<Joined>(split_joined({std::move(bytes).to_file(), name}));
 }
 
 std::unique_ptr<Source> open_file(const Path& path, const OpenOptions& options) {

@@ -22,8 +22,9 @@ class Source {
   virtual ~Source() = default;
 
   // Blocks until there are some samples, and says how many it wrote. 0 is the end, then and ever after.
+  // Throws if sound is missing, as from a file that was cut short.
   virtual size_t read(std::span<float> samples) = 0;
-  // The whole length, if it is known beforehand. A damaged file may end sooner.
+  // The whole length, if it is known beforehand. Joined files may last longer.
   virtual std::optional<double> seconds() const { return std::nullopt; }
   // For messages.
   virtual std::string name() const = 0;

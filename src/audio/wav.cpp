@@ -2,8 +2,9 @@
 // suits a live pipe or a recording that was never closed.
 #include <algorithm>
 
+#include "audio/containers.h"
 #include "audio/recording.h"
-#include "base/notice.h"
+#include "base/error.h"
 #include "base/numeric.h"
 
 namespace ingot::audio {
@@ -15,8 +16,6 @@ constexpr size_t kLongestHeader = 1 << 24;
 constexpr uint16_t kIntegerTag = 1;
 constexpr uint16_t kFloatTag = 3;
 constexpr uint16_t kExtensibleTag = 0xfffe;
-// A program that writes to a pipe cannot know the size, and puts 2 or 4 GiB, or a little less.
-constexpr uint32_t kLeastPlaceholder = 0x7ff00000;
 
 template <typename T>
 T field(std::string_view bytes, size_t offset) {
@@ -58,16 +57,70 @@ std::optional<Encoding> read_format_chunk(std::string_view chunk) {
   return encoding;
 }
 
+struct Header {
+  Encoding encoding;
+  std::optional<int64_t> promised;  // without it, the frames last as long as the bytes do
+  size_t size = 0;
+  size_t trailer = 0;  // the bytes of the file after its frames
+};
+
+Header header_before(ByteStream& bytes, const Encoding& encoding, size_t start, uint32_t size) {
+  // An empty chunk is really empty if the file's own size leaves room for more chunks after it.
+  const size_t file_end = field<uint32_t>(bytes.peek(start), 4) + kChunkHeaderBytes;
+  const bool has_end = file_end > start && !is_placeholder(file_end);
+  if (size == 0 ? !has_end : is_placeholder(size)) return {encoding, std::nullopt, start};
+  const size_t frames = size / encoding.frame_bytes();
+  const size_t end = start + frames * encoding.frame_bytes();
+  return {encoding, frames, start, has_end && file_end > end ? file_end - end : 0};
+}
+
+bool starts_wav(ByteStream& bytes) {
+  const std::string_view riff = bytes.peek(kRiffHeaderBytes);
+  if (riff.size() < kRiffHeaderBytes || !riff.ends_with("WAVE")) return false;
+  if (!riff.starts_with("RF64")) return riff.starts_with("RIFF");
+  // Written to a pipe, its long sizes are zeros, which other decoders believe, and its short ones
+  // placeholders.
+  constexpr size_t kLongSize = kRiffHeaderBytes + kChunkHeaderBytes;
+  const std::string_view head = bytes.peek(kLongSize + sizeof(uint64_t));
+  return head.size() == kLongSize + sizeof(uint64_t) && field<uint64_t>(head, kLongSize) == 0;
+}
+
+// Consumes nothing.
+std::optional<Header> read_header(ByteStream& bytes) {
+  if (!starts_wav(bytes)) return std::nullopt;
+  std::optional<Encoding> encoding;
+  for (size_t chunk = kRiffHeaderBytes; chunk < kLongestHeader;) {
+    const size_t body = chunk + kChunkHeaderBytes;
+    const std::string_view head = bytes.peek(body);
+    if (head.size() < body) break;
+    const std::string_view id = head.substr(chunk, 4);
+    const auto size = field<uint32_t>(head, chunk + 4);
+    if (id == "data")
+      return encoding ? std::optional(header_before(bytes, *encoding, body, size)) : std::nullopt;
+    if (id == "fmt " && size < kLongestHeader)
+      encoding = read_format_chunk(bytes.peek(body + size).substr(body));
+    chunk = body + round_up(size, 2);
+  }
+  return std::nullopt;
+}
+
 class PlainSamples : public Recording {
  public:
-  // Without `promised` frames, they last as long as the bytes do.
-  PlainSamples(ByteStream bytes, const Encoding& encoding, std::optional<int64_t> promised)
-      : bytes_(std::move(bytes)), encoding_(encoding), left_(promised) {}
+  PlainSamples(ByteStream bytes, const Header& header) : bytes_(std::move(bytes)) {
+    begin(header);
+    if (const std::optional<int64_t> file_size = bytes_.file_size()) {
+      const auto present = static_cast<int64_t>((*file_size - header.size) / encoding_.frame_bytes());
+      encoding_.format.frames = std::min(present, left_.value_or(present));
+      check_missing(left_.value_or(0) - present);
+    }
+  }
 
   SoundFormat format() const override { return encoding_.format; }
 
   std::vector<float> read() override {
-    if (left_ == 0) return {};
+    while (left_ == 0) {
+      if (!begin_next_file()) return {};
+    }
     const std::string_view data = bytes_.arrived(encoding_.frame_bytes());
     const int64_t frames =
         std::min(static_cast<int64_t>(data.size() / encoding_.frame_bytes()), left_.value_or(INT64_MAX));
@@ -76,57 +129,61 @@ class PlainSamples : public Recording {
       samples[i] = encoding_.decode(data, i * encoding_.sample_bytes);
     bytes_.consume(frames * encoding_.frame_bytes());
     if (left_) *left_ -= frames;
-    if (left_ && frames == 0 && !bytes_.stopped()) {
-      notice("{}: ends {:.1f} s sooner than its header says. It may have been cut short", bytes_.name(),
-             static_cast<double>(*left_) / static_cast<double>(encoding_.format.rate));
-    }
+    if (left_ && frames == 0 && !bytes_.stopped()) check_missing(*left_);
     return samples;
   }
 
  private:
+  void begin(const Header& header) {
+    encoding_ = header.encoding;
+    encoding_.format.frames = left_ = header.promised;
+    trailer_ = header.trailer;
+    bytes_.consume(header.size);
+  }
+
+  // False unless another was joined to this one.
+  bool begin_next_file() {
+    while (trailer_ > 0) {
+      const size_t count = std::min(bytes_.arrived(1).size(), trailer_);
+      if (count == 0) return false;
+      bytes_.consume(count);
+      trailer_ -= count;
+    }
+    if (bytes_.peek(2) == std::string_view("\0R", 2)) bytes_.consume(1);  // padding to an even size
+    if (!starts_wav(bytes_)) return false;
+    const std::optional<Header> header = read_header(bytes_);
+    if (!header) refuse("{}: joins a plain WAV file and another kind. Give each alone", bytes_.name());
+    begin(*header);
+    return true;
+  }
+
+  void check_missing(int64_t frames) const {
+    const double seconds = static_cast<double>(frames) / static_cast<double>(encoding_.format.rate);
+    if (seconds > kSlackSeconds)
+      refuse_incomplete(bytes_.name(), str("it ends {:.1f} s sooner than its header says", seconds));
+  }
+
   ByteStream bytes_;
   Encoding encoding_;
   std::optional<int64_t> left_;
+  size_t trailer_ = 0;
 };
-
-std::unique_ptr<Recording> open_data(ByteStream bytes, Encoding encoding, size_t start, uint32_t size) {
-  // An empty chunk is really empty if the file's own size leaves room for more chunks after it.
-  const size_t file_end = field<uint32_t>(bytes.peek(start), 4) + kChunkHeaderBytes;
-  const bool is_placeholder =
-      size == 0 ? file_end <= start || file_end >= kLeastPlaceholder : size >= kLeastPlaceholder;
-  std::optional<int64_t> promised;
-  if (!is_placeholder) promised = size / encoding.frame_bytes();
-  encoding.format.frames = promised;
-  if (const std::optional<int64_t> file_size = bytes.file_size()) {
-    const auto present = static_cast<int64_t>((*file_size - start) / encoding.frame_bytes());
-    encoding.format.frames = std::min(present, promised.value_or(present));
-  }
-  bytes.consume(start);
-  return std::make_unique<PlainSamples>(std::move(bytes), encoding, promised);
-}
 
 }  // namespace
 
+bool is_placeholder(uint64_t size) {
+  constexpr uint64_t kMargin = 1 << 20;
+  constexpr uint64_t kTwoGiB = uint64_t{1} << 31;
+  return size >= kTwoGiB - kMargin && (size <= kTwoGiB + kMargin || size >= 2 * kTwoGiB - kMargin);
+}
+
 std::unique_ptr<Recording> open_wav(ByteStream& bytes) {
-  const std::string_view riff = bytes.peek(kRiffHeaderBytes);
-  if (riff.size() < kRiffHeaderBytes || !riff.starts_with("RIFF") || !riff.ends_with("WAVE")) return nullptr;
-  std::optional<Encoding> encoding;
-  for (size_t chunk = kRiffHeaderBytes; chunk < kLongestHeader;) {
-    const size_t body = chunk + kChunkHeaderBytes;
-    const std::string_view head = bytes.peek(body);
-    if (head.size() < body) break;
-    const std::string_view id = head.substr(chunk, 4);
-    const auto size = field<uint32_t>(head, chunk + 4);
-    if (id == "data") return encoding ? open_data(std::move(bytes), *encoding, body, size) : nullptr;
-    if (id == "fmt " && size < kLongestHeader)
-      encoding = read_format_chunk(bytes.peek(body + size).substr(body));
-    chunk = body + round_up(size, 2);
-  }
-  return nullptr;
+  const std::optional<Header> header = read_header(bytes);
+  return header ? std::make_unique<PlainSamples>(std::move(bytes), *header) : nullptr;
 }
 
 std::unique_ptr<Recording> open_raw(ByteStream bytes) {
-  return std::make_unique<PlainSamples>(std::move(bytes), Encoding{}, std::nullopt);
+  return std::make_unique<PlainSamples>(std::move(bytes), Header{});
 }
 
 }  // namespace ingot::audio

@@ -19,8 +19,6 @@ std::unique_ptr<Source> to_source(std::unique_ptr<Recording> /*recording*/, std:
   refuse_recording(name);
 }
 
-std::unique_ptr<Recording> open_with_sndfile(const Descriptor& /*file*/, const std::string& name) {
-  refuse_recording(name);
-}
+std::unique_ptr<Recording> open_with_sndfile(const FileRange& file) { refuse_recording(file.name()); }
 
 }  // namespace ingot::audio

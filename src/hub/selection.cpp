@@ -26,6 +26,7 @@ constexpr std::array kSettings = {"config.json",
                                   "chat_template.jinja",
                                   "chat_template.json",
                                   "preprocessor_config.json",
+                                  "processor_config.json",
                                   "added_tokens.json",
                                   "additional_chat_templates/default.jinja",
                                   "additional_chat_templates/tool_use.jinja"};

@@ -106,11 +106,8 @@ def test_other_chunks_are_not_sound(decode, seconds):
     np.testing.assert_array_equal(decode(b"RIFF" + struct.pack("<I", len(body)) + body)[0], expected(data))
 
 
-def test_a_cut_file_gives_what_it_has_and_a_notice(decode):
-    data = encoded(sound(3))
-    samples, messages = decode(data[: 44 + 32001])
-    np.testing.assert_array_equal(samples, expected(data)[:16000])
-    assert "2.0 s sooner" in messages
+def test_a_cut_file_is_refused(decode):
+    assert "2.0 s sooner" in decode(encoded(sound(3))[: 44 + 32001], status=2)[1]
 
 
 def test_an_mp3_without_a_length_header_is_read_to_its_end(decode):
@@ -123,13 +120,12 @@ def test_an_mp3_without_a_length_header_is_read_to_its_end(decode):
     assert len(samples) / 16000 == pytest.approx(10, abs=0.1)
 
 
-def test_an_mp3_that_is_cut_or_joined_to_another_gives_a_notice(decode):
+def test_an_mp3_that_is_cut_is_refused_and_a_joined_one_is_whole(decode):
     data = encoded(
         sound(4, 44100), 44100, "MP3", "MPEG_LAYER_III", bitrate_mode="CONSTANT", compression_level=0
     )
-    samples, messages = decode(data[: len(data) // 2])
-    assert len(samples) / 16000 == pytest.approx(2, abs=0.1) and "sooner" in messages
-    assert "give each alone" in decode(data + data)[1]
+    assert "cut short" in decode(data[: len(data) // 2], status=2)[1]
+    assert len(decode(data + data)[0]) == 8 * 16000
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,10 @@
 // that picks both a token and how many frames to skip.
 #include <cmath>
 
-#include "audio/mel.h"
 #include "compiler/models/models.h"
 #include "compiler/nn/convolutions.h"
 #include "compiler/nn/layers.h"
+#include "compiler/readers/speech_settings.h"
 #include "ir/ops/conformer.h"
 #include "tasks/task_kind.h"
 
@@ -148,6 +148,7 @@ Json build_parakeet(nn::Builder& builder) {
   const Json::Array durations =
       config.has("durations") ? config.list("durations") : Json::Array{0, 1, 2, 3, 4};
   config.require("hidden_act", "relu");
+  require_plain_greedy(builder.checkpoint(), vocabulary);
 
   nn::Graph& encode = builder.function("encode");
   const Array features =
@@ -168,7 +169,7 @@ Json build_parakeet(nn::Builder& builder) {
   joint.output("logits", linear(Scope(joint, "joint.head"), both, vocabulary + std::ssize(durations), true));
 
   return Json::Object{{"kind", name_of(TaskKind::kTranscribeTransducer)},
-                      {"mel", audio::MelSettings::per_bin(bins).to_json()},
+                      {"mel", checked_mel(builder.checkpoint(), audio::MelSettings::per_bin(bins))},
                       {"subsampling", kSubsampling},
                       {"blank", config.integer("blank_token_id", vocabulary - 1)},
                       {"durations", durations},

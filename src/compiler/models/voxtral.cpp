@@ -2,13 +2,13 @@
 // Mistral.
 #include <cmath>
 
-#include "audio/mel.h"
 #include "compiler/models/decoder_parts.h"
 #include "compiler/models/dense_decoder.h"
 #include "compiler/models/models.h"
 #include "compiler/models/rope.h"
 #include "compiler/models/whisper_encoder.h"
 #include "compiler/nn/layers.h"
+#include "compiler/readers/speech_settings.h"
 #include "tasks/task_kind.h"
 
 namespace ingot {
@@ -167,7 +167,7 @@ Json build_voxtral(nn::Builder& builder) {
   task.set("kind", name_of(TaskKind::kTranscribePrompted));
   task.set("chat_template", kChatTemplate);
   task.set("audio_token", int{kAudio});
-  task.set("mel", audio::MelSettings::relative_floor(bins).to_json());
+  task.set("mel", checked_mel(builder.checkpoint(), audio::MelSettings::relative_floor(bins)));
   task.set("encoder_rows", kWindowFrames / 2);
   task.set("before_audio", ids({kBos, kInst, kBeginAudio}));
   task.set("after_request", ids({kEndInst}));
@@ -182,6 +182,7 @@ Json build_voxtral_realtime(nn::Builder& builder) {
   config.require("downsample_factor", kStackedFrames);
   config.require("audio_length_per_tok", kMelFramesPerToken);
   const Config text = config.section("text_config");
+  require_plain_greedy(builder.checkpoint(), text.size("vocab_size"));
   build_streaming_encoder(builder, config);
   build_conditioning(builder, text);
   Json task = build_dense_decoder(builder, text,
@@ -191,7 +192,7 @@ Json build_voxtral_realtime(nn::Builder& builder) {
                                    .takes_gains = true});
   task.set("kind", name_of(TaskKind::kTranscribeStream));
   const auto bins = static_cast<int>(config.section("audio_config").size("num_mel_bins", 128));
-  task.set("mel", audio::MelSettings::fixed_floor(bins).to_json());
+  task.set("mel", checked_mel(builder.checkpoint(), audio::MelSettings::fixed_floor(bins)));
   task.set("first_token", int{kBos});
   task.set("pad_token", int{kStreamingPad});
   task.set("end_token", int{kEos});

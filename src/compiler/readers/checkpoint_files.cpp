@@ -123,7 +123,8 @@ Path base_of(const Path& folder, const CheckpointOptions& options) {
 void add_settings(const Path& folder, std::vector<Path>& files) {
   for (const std::string_view name : kTokenizerFiles) files.push_back(folder / name);
   for (const std::string_view name : kTextFiles) files.push_back(folder / name);
-  files.insert(files.end(), {folder / "config.json", folder / "preprocessor_config.json"});
+  files.insert(files.end(), {folder / "config.json", folder / "preprocessor_config.json",
+                             folder / "processor_config.json"});
 }
 
 }  // namespace

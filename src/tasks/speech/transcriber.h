@@ -28,7 +28,7 @@ struct Segment {
 };
 
 struct TranscribeOptions {
-  std::string language;    // a code such as "de"; empty to detect it
+  std::string language;    // a code such as "de"; empty for the checkpoint's, or to detect it
   bool translate = false;  // into English
   bool timestamps = true;  // false lets a model that writes times as tokens go without them
   bool word_timestamps = false;
@@ -46,6 +46,7 @@ struct TranscribeOptions {
 struct TranscriptSummary {
   std::string language;  // empty if the model does not tell
   double audio_seconds = 0;
+  bool translated = false;  // as asked, or by the checkpoint's default
 };
 
 using SegmentHandler = std::function<void(const Segment&)>;

@@ -1,5 +1,5 @@
 // Stands in for PortAudio. Its device plays the float32 file FAKE_MICROPHONE, which has FAKE_MICROPHONE_RATE
-// samples a second, and then stays open and silent.
+// samples a second, and then stays open and silent, unless FAKE_MICROPHONE_UNPLUGS is set.
 #include <algorithm>
 #include <cstdio>
 #include <string>
@@ -62,6 +62,9 @@ int Pa_StartStream(void* /*stream*/) {
 }
 
 int Pa_StopStream(void* /*stream*/) { return device.stop(); }
-int Pa_IsStreamActive(void* /*stream*/) { return device.player.joinable() ? 1 : 0; }
+int Pa_IsStreamActive(void* /*stream*/) {
+  if (ingot::environment("FAKE_MICROPHONE_UNPLUGS")) device.stop();
+  return device.player.joinable() ? 1 : 0;
+}
 }
 // NOLINTEND(readability-identifier-naming, google-runtime-int)

@@ -13,6 +13,8 @@ namespace {
 // Longer pieces would give the model more context, but cost memory and attention time for little gain.
 constexpr size_t kPieceSamples = size_t{120} * audio::kSampleRate;
 constexpr size_t kCutSearchSamples = size_t{15} * audio::kSampleRate;
+// A piece whose text does not fit is halved, down to this.
+constexpr size_t kShortestPieceSamples = size_t{15} * audio::kSampleRate;
 // Twice what the fastest speech needs in a script of several tokens a word.
 constexpr int64_t kPieceTokens = 3072;
 constexpr int64_t kControlTokens = 32;  // room for those around the audio
@@ -47,16 +49,16 @@ class PromptedTranscriber : public Transcriber {
     }
     const std::vector<Token> request = request_for(options.language);
     bool has_text = false;
-    const int64_t samples = audio::for_each_piece(
-        source, kPieceSamples, kCutSearchSamples, [&](std::span<const float> piece, int64_t start) {
-          Segment segment{.start = audio::seconds_of(start),
-                          .end = audio::seconds_of(start + std::ssize(piece))};
-          if (audio::is_audible(piece)) fill(segment, {piece.begin(), piece.end()}, request, options);
-          if (has_text && !segment.text.empty() && segment.text[0] != ' ') segment.text.insert(0, " ");
-          has_text = has_text || !segment.text.empty();
-          if (!segment.tokens.empty()) on_segment(segment);
-          if (options.on_progress) options.on_progress(segment.end);
-        });
+    const SegmentHandler hand_on = [&](Segment segment) {
+      if (has_text && !segment.text.empty() && segment.text[0] != ' ') segment.text.insert(0, " ");
+      has_text = has_text || !segment.text.empty();
+      if (!segment.tokens.empty()) on_segment(segment);
+      if (options.on_progress) options.on_progress(segment.end);
+    };
+    const int64_t samples = audio::for_each_piece(source, kPieceSamples, kCutSearchSamples,
+                                                  [&](std::span<const float> piece, int64_t start) {
+                                                    transcribe_piece(piece, start, request, options, hand_on);
+                                                  });
     return {options.language, audio::seconds_of(samples)};
   }
 
@@ -77,15 +79,27 @@ class PromptedTranscriber : public Transcriber {
     return request;
   }
 
-  void fill(Segment& segment, std::vector<float> piece, std::span<const Token> request,
-            const TranscribeOptions& options) {
-    const Generation generation = answer(encoder_.features(std::move(piece)), request, options);
-    if (generation.finish == Finish::kLength) {
-      notice("The text from {:.0f} s to {:.0f} s was cut at {} tokens.", segment.start, segment.end,
-             generation.tokens.size());
+  void transcribe_piece(std::span<const float> piece, int64_t start, std::span<const Token> request,
+                        const TranscribeOptions& options, const SegmentHandler& on_segment) {
+    Segment segment{.start = audio::seconds_of(start), .end = audio::seconds_of(start + std::ssize(piece))};
+    if (audio::is_audible(piece)) {
+      const Generation generation = answer(encoder_.features({piece.begin(), piece.end()}), request, options);
+      const bool is_cut = generation.finish == Finish::kLength;
+      if (is_cut && !options.max_new_tokens && piece.size() > kShortestPieceSamples) {
+        // Nothing tells how far the text came, so it starts again with less sound.
+        const size_t cut = audio::quietest_cut(piece, piece.size() * 2 / 5, piece.size() * 3 / 5);
+        transcribe_piece(piece.first(cut), start, request, options, on_segment);
+        transcribe_piece(piece.subspan(cut), start + static_cast<int64_t>(cut), request, options, on_segment);
+        return;
+      }
+      if (is_cut) {
+        notice("The text from {:.0f} s to {:.0f} s was cut at {} tokens.", segment.start, segment.end,
+               generation.tokens.size());
+      }
+      segment.tokens = generation.tokens;
+      if (const Tokenizer* tokenizer = session_.tokenizer()) segment.text = tokenizer->decode(segment.tokens);
     }
-    segment.tokens = generation.tokens;
-    if (const Tokenizer* tokenizer = session_.tokenizer()) segment.text = tokenizer->decode(segment.tokens);
+    on_segment(segment);
   }
 
   // Continues the prompt: "before_audio", the audio, then the request.

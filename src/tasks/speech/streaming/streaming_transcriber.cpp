@@ -1,6 +1,6 @@
 // Transcribes with a model that writes one token for each slice of audio, a fixed delay behind it.
 #include "audio/loudness.h"
-#include "base/notice.h"
+#include "base/error.h"
 #include "base/strings.h"
 #include "tasks/speech/segmenter.h"
 #include "tasks/speech/streaming/stream_model.h"
@@ -14,7 +14,43 @@ int64_t small_number(const Json& task, std::string_view key) {
   return value;
 }
 
-// One pass over one source.
+// A source that can go back to samples that it has given, until they are released.
+class Tape {
+ public:
+  explicit Tape(audio::Source& source) : source_(source) {}
+
+  int64_t position() const { return position_; }
+  int64_t end() const { return kept_from_ + std::ssize(kept_); }
+
+  // Valid until the next call. A live source gives what it has.
+  std::span<const float> read(size_t most, bool live) {
+    if (position_ == end()) {
+      const size_t before = kept_.size();
+      kept_.resize(before + most);
+      const std::span<float> room = std::span(kept_).subspan(before);
+      kept_.resize(before + (live ? source_.read(room) : audio::read_fully(source_, room)));
+    }
+    const std::span<const float> rest = std::span(kept_).subspan(position_ - kept_from_);
+    const std::span<const float> samples = rest.first(std::min(most, rest.size()));
+    position_ += std::ssize(samples);
+    return samples;
+  }
+
+  void release_before(int64_t position) {
+    const int64_t count = std::clamp(position, kept_from_, position_) - kept_from_;
+    kept_.erase(kept_.begin(), kept_.begin() + count);
+    kept_from_ += count;
+  }
+  void rewind() { position_ = kept_from_; }
+
+ private:
+  audio::Source& source_;
+  std::vector<float> kept_;
+  int64_t kept_from_ = 0;
+  int64_t position_ = 0;
+};
+
+// One transcript, from the tape's position until the sound or the model ends it.
 class Stream {
  public:
   Stream(StreamModel& model, const Json& task, int64_t delay, const TranscribeOptions& options,
@@ -33,24 +69,22 @@ class Stream {
     add(mel_.push(std::vector<float>((lag_ - delay) * position_samples_)));
   }
 
-  // Returns the length of the audio.
-  double run(audio::Source& source) {
-    std::vector<float> block(StreamModel::kMostPositions * position_samples_);
-    // A live source gives what it has, so the steps grow by themselves when the device falls behind.
-    while (const size_t count = options_.live ? source.read(block) : audio::read_fully(source, block)) {
-      const auto samples = std::span(block).first(count);
+  // False if the model ended it first. The tape is then at the sound that has no text yet.
+  bool run(Tape& tape) {
+    start_ = tape.position();
+    while (!ended_) {
+      // With a live source, the steps grow by themselves when the device falls behind.
+      const auto samples = tape.read(StreamModel::kMostPositions * position_samples_, options_.live);
+      if (samples.empty()) break;
       listen_for_sound(samples);
       samples_ += std::ssize(samples);
       add(mel_.push(samples));
       advance(0);
+      tape.release_before(start_ + (position_ - lag_) * position_samples_);
       if (options_.live) segmenter_.flush();
-      if (options_.on_progress) options_.on_progress(audio::seconds_of(samples_));
-      if (ended_) {
-        notice("The model ended the transcript at about {:.0f} s, and the rest was not read.",
-               audio::seconds_of(samples_));
-        break;
-      }
+      if (options_.on_progress) options_.on_progress(audio::seconds_of(start_ + samples_));
     }
+    const bool has_read_all = !ended_;
     // The last words come out only while the delay passes in silence. Nothing follows the last position.
     listen_for_sound({});
     add(mel_.push(std::vector<float>(round_up(samples_, position_samples_) - samples_ +
@@ -58,7 +92,10 @@ class Stream {
     add(mel_.finish());
     advance(1);
     segmenter_.flush();
-    return audio::seconds_of(samples_);
+    if (has_read_all) return true;
+    tape.release_before(start_ + std::max<int64_t>(position_ - lag_, 1) * position_samples_);
+    tape.rewind();
+    return false;
   }
 
  private:
@@ -88,11 +125,12 @@ class Stream {
   }
 
   void take(Token token) {
+    if (ended_) return;
     const int64_t slice = position_++ - lag_;  // the one that the token is about
-    ended_ = ended_ || token == end_token_;
+    ended_ = token == end_token_;
     if (ended_ || token < 0 || !first_sound_ || slice < *first_sound_) return;
     const auto time = [&](int64_t index) {
-      return audio::seconds_of(std::min(index * position_samples_, samples_));
+      return audio::seconds_of(start_ + std::min(index * position_samples_, samples_));
     };
     segmenter_.push(token, time(slice), time(slice + 1));
   }
@@ -107,6 +145,7 @@ class Stream {
   int64_t silence_after_;
 
   std::vector<float> frames_;
+  int64_t start_ = 0;  // in the source
   int64_t samples_ = 0;
   int64_t position_ = 0;
   bool ended_ = false;
@@ -128,8 +167,11 @@ class StreamingTranscriber : public Transcriber {
           "this model takes none of --language, --translate, --word-timestamps, --prompt and "
           "--max-new-tokens. Leave them out");
     }
-    return {.audio_seconds =
-                Stream(model_, task_, delay_for(options.delay_ms), options, on_segment).run(source)};
+    const int64_t delay = delay_for(options.delay_ms);
+    Tape tape(source);
+    for (bool is_done = false; !is_done;)
+      is_done = Stream(model_, task_, delay, options, on_segment).run(tape);
+    return {.audio_seconds = audio::seconds_of(tape.end())};
   }
 
  private:

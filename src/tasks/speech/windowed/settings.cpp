@@ -1,6 +1,7 @@
 #include "tasks/speech/windowed/settings.h"
 
 #include "base/error.h"
+#include "text/generation_rules.h"
 
 namespace ingot::windowed {
 namespace {
@@ -14,6 +15,36 @@ int64_t within(const Json& value, std::string_view what, int64_t least, int64_t 
   const int64_t number = value.as_int(what);
   if (number < least || number > most) refuse("{} is {}, not from {} to {}", what, number, least, most);
   return number;
+}
+
+bool flag(const Json& from, std::string_view key, bool fallback) {
+  return from[key].is_null() ? fallback : from[key].as_bool(key);
+}
+
+void read_defaults(const Json& stored, Settings& settings) {
+  settings.defaults = {
+      .language = stored["language"].is_null() ? "" : stored["language"].as_string("language"),
+      .translate = flag(stored, "translate", false),
+      .yields = flag(stored, "yields", false)};
+  if (!settings.defaults.language.empty() && !settings.languages.contains(settings.defaults.language))
+    refuse("its default language is none of its languages");
+}
+
+// The keys are transformers'.
+void read_decoding(const Json& stored, Settings& settings) {
+  const auto read = [&](std::string_view key, double& value) {
+    if (!stored[key].is_null()) value = stored[key].as_number(key);
+  };
+  read("compression_ratio_threshold", settings.thresholds.most_compression);
+  read("logprob_threshold", settings.thresholds.least_log_probability);
+  read("no_speech_threshold", settings.thresholds.likely_silence);
+  settings.conditions_on_earlier = flag(stored, "condition_on_prev_tokens", true);
+  SamplingOptions penalties = read_sampling_defaults(stored, {settings.tokens.end}, nullptr);
+  penalties.temperature = 0;
+  penalties.validate();
+  // For Whisper, max_length does not count the prompt.
+  settings.token_limit = penalties.rules->answer_limit(0).value_or(settings.context_limit / 2);
+  if (penalties.changes_logits()) settings.penalties = std::move(penalties);
 }
 
 }  // namespace
@@ -54,6 +85,8 @@ Settings Settings::read(const Artifact& artifact) {
   if (settings.tokens.is_timestamp(settings.tokens.end)) refuse("its timestamps overlap its text");
   for (const auto& [code, token] : task["languages"].as_object("languages"))
     settings.languages[code] = id(token, code);
+  read_defaults(task["defaults"], settings);
+  read_decoding(task["decoding"], settings);
   return settings;
 }
 

@@ -5,7 +5,7 @@
 
 #include "artifact/artifact.h"
 #include "audio/mel.h"
-#include "text/token.h"
+#include "text/sampler.h"
 
 namespace ingot::windowed {
 
@@ -22,6 +22,20 @@ struct SpecialTokens {
 
   bool is_text(Token token) const { return token < end; }
   bool is_timestamp(Token token) const { return token >= first_timestamp; }
+};
+
+// What the checkpoint asks for where the caller does not.
+struct Defaults {
+  std::string language;  // empty to detect it
+  bool translate = false;
+  bool yields = false;  // whether a caller who names either sets both aside
+};
+
+// When a window's text looks wrong. The values are OpenAI's.
+struct Thresholds {
+  double most_compression = 2.4;
+  double least_log_probability = -1;
+  double likely_silence = 0.6;
 };
 
 struct Settings {
@@ -44,6 +58,11 @@ struct Settings {
   std::vector<Token> suppressed;
   std::vector<Token> suppressed_first;
   int64_t latest_first_timestamp = 0;  // in audio positions
+  Defaults defaults;
+  Thresholds thresholds;
+  bool conditions_on_earlier = true;
+  int64_t token_limit = 0;                   // for each window
+  std::optional<SamplingOptions> penalties;  // the checkpoint's rules, if any change the logits
 };
 
 }  // namespace ingot::windowed

@@ -12,23 +12,21 @@
 namespace ingot::windowed {
 namespace {
 
-// OpenAI's schedule and thresholds.
+// OpenAI's schedule.
 constexpr std::array kTemperatures = {0.0F, 0.2F, 0.4F, 0.6F, 0.8F, 1.0F};
-constexpr double kMostCompression = 2.4;
-constexpr double kLeastLogProbability = -1;
-constexpr double kLikelySilence = 0.6;
 
-bool is_repetitive(std::string_view text) {
+bool is_repetitive(std::string_view text, const Thresholds& thresholds) {
   uLongf size = compressBound(text.size());
   std::vector<Bytef> packed(size);
   if (compress(packed.data(), &size, reinterpret_cast<const Bytef*>(text.data()), text.size()) != Z_OK) {
     throw std::bad_alloc();
   }
-  return static_cast<double>(text.size()) > kMostCompression * static_cast<double>(size);
+  return static_cast<double>(text.size()) > thresholds.most_compression * static_cast<double>(size);
 }
 
-bool is_acceptable(const WindowText& text) {
-  return text.is_silence || (!text.is_repetitive && text.mean_log_probability >= kLeastLogProbability);
+bool is_acceptable(const WindowText& text, const Thresholds& thresholds) {
+  return text.is_silence ||
+         (!text.is_repetitive && text.mean_log_probability >= thresholds.least_log_probability);
 }
 
 // A loop is likely by the model's own measure, so any text without one is better.
@@ -52,7 +50,7 @@ std::vector<Token> join_prompt(const WindowPrompt& prompt, const Settings& setti
 WindowText attempt(Network& network, const Settings& settings, const WindowPrompt& prompt,
                    const TranscribeOptions& options, float temperature) {
   const std::vector<Token> context = join_prompt(prompt, settings);
-  const int64_t limit = std::min(options.max_new_tokens.value_or(settings.context_limit / 2),
+  const int64_t limit = std::min(options.max_new_tokens.value_or(settings.token_limit),
                                  settings.context_limit - std::ssize(context));
   const std::span<float> rows = network.begin(context, std::ssize(prompt.task));
   if (options.on_tensor && temperature == 0) {
@@ -61,15 +59,18 @@ WindowText attempt(Network& network, const Settings& settings, const WindowPromp
   const std::span<const float> at_start = rows.first(network.vocabulary());
   const float total = log_sum_exp(at_start, at_start[likeliest_id(at_start).value_or(0)]);
   const float no_speech = std::exp(at_start[settings.tokens.no_speech] - total);
-  const bool may_be_silence = no_speech > kLikelySilence;
+  const bool may_be_silence = no_speech > settings.thresholds.likely_silence;
   const bool needs_probability = options.fallback || may_be_silence;
 
   WindowText text{.temperature = temperature, .no_speech_probability = no_speech};
   double log_probability = 0;
+  std::optional<Sampler> penalties;
+  if (settings.penalties) penalties.emplace(*settings.penalties, context);
   while (std::ssize(text.tokens) < limit && !text.is_complete) {
     const std::span<float> logits = text.tokens.empty()
                                         ? rows.last(network.vocabulary())
                                         : network.extend(text.tokens.back(), temperature == 0);
+    if (penalties) penalties->adjust(logits);
     const Token likeliest = filter_logits(logits, text.tokens, settings, options.timestamps);
     Token token = likeliest;
     if (temperature > 0) {
@@ -78,12 +79,14 @@ WindowText attempt(Network& network, const Settings& settings, const WindowPromp
       token = draw_id(logits, likeliest, std::numeric_limits<float>::lowest(), temperature, key);
     }
     if (needs_probability) log_probability += logits[token] - log_sum_exp(logits, logits[likeliest]);
+    if (penalties) penalties->record(token);
     text.is_complete = token == settings.tokens.end;
     if (!text.is_complete) text.tokens.push_back(token);
   }
   text.mean_log_probability = log_probability / static_cast<double>(text.tokens.size() + 1);
-  text.is_repetitive = is_repetitive(trim(spell(text.tokens, settings.tokens, network.tokenizer())));
-  text.is_silence = may_be_silence && text.mean_log_probability < kLeastLogProbability;
+  text.is_repetitive =
+      is_repetitive(trim(spell(text.tokens, settings.tokens, network.tokenizer())), settings.thresholds);
+  text.is_silence = may_be_silence && text.mean_log_probability < settings.thresholds.least_log_probability;
   return text;
 }
 
@@ -98,11 +101,11 @@ std::string detect_language(Network& network, const Settings& settings) {
 WindowText decode_window(Network& network, const Settings& settings, const WindowPrompt& prompt,
                          const TranscribeOptions& options) {
   WindowText best = attempt(network, settings, prompt, options, 0);
-  if (!options.fallback || is_acceptable(best)) return best;
+  if (!options.fallback || is_acceptable(best, settings.thresholds)) return best;
   // The earlier text is the commonest cause of a loop, so the other attempts go without it.
   for (const float temperature : std::span(kTemperatures).subspan(prompt.earlier.empty() ? 1 : 0)) {
     WindowText text = attempt(network, settings, {.task = prompt.task}, options, temperature);
-    if (is_acceptable(text)) return text;
+    if (is_acceptable(text, settings.thresholds)) return text;
     if (is_better(text, best)) best = std::move(text);
   }
   // Whichever attempt is kept, the window needed every temperature.

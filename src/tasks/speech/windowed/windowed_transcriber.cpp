@@ -19,6 +19,19 @@ constexpr float kMostTrustedTemperature = 0.5;
 // Enough to drop the text of a steady sound.
 constexpr float kDoubtOfSpeech = 0.3F;
 
+// Twice what the fastest speech needs in a script of several tokens a word.
+constexpr int64_t kMostTokensASecond = 30;
+
+// The options, with the checkpoint's language and task where they name none.
+TranscribeOptions with_defaults(TranscribeOptions options, const Defaults& defaults) {
+  if (!defaults.yields || (options.language.empty() && !options.translate)) {
+    if (options.language.empty()) options.language = defaults.language;
+    options.translate = options.translate || defaults.translate;
+  }
+  if (options.language == "auto") options.language.clear();
+  return options;
+}
+
 // Whether every tenth of a second is within 3 dB of every other, as in hiss or hum and never in speech. The
 // model often hears a stock phrase in such sound, and is sure of its wording.
 bool is_steady(std::span<const float> samples) {
@@ -57,7 +70,7 @@ class Transcription {
     for (;;) {
       // One sample more tells whether this window is the last.
       const bool has_more = audio::fill_to(source, samples_, window + 1);
-      if (samples_.empty()) return {language_, audio::seconds_of(start_)};
+      if (samples_.empty()) return {language_, audio::seconds_of(start_), options_.translate};
       size_t size = std::min(samples_.size(), window);
       if (has_more && !options_.timestamps) size = audio::quietest_cut(samples_, window - window / 5, window);
       const int64_t done = transcribe_window(std::span(samples_).first(size));
@@ -79,11 +92,21 @@ class Transcription {
     if (text.is_silence || (text.no_speech_probability > kDoubtOfSpeech && is_steady(samples))) return size_;
 
     const int64_t length = ceil_div(size_, settings_.position_samples());
-    const Division division = options_.timestamps ? divide(text.tokens, settings_.tokens, length)
-                                                  : Division{{{0, length, text.tokens}}, length};
+    Division division = options_.timestamps ? divide(text.tokens, settings_.tokens, length)
+                                            : Division{{{0, length, text.tokens}}, length};
     if (!text.is_complete && division.covered == length && !options_.max_new_tokens) {
-      notice("The text from {:.0f} s to {:.0f} s reached the model's limit on tokens, and may lack its end",
-             time_of(0), time_of(length));
+      if (settings_.token_limit < settings_.context_limit / 2) {
+        notice("The text from {:.0f} s to {:.0f} s was cut at {} tokens, as the checkpoint asks", time_of(0),
+               time_of(length), text.tokens.size());
+      } else if (options_.timestamps && settings_.tokens.is_timestamp(text.tokens.back()) &&
+                 division.stretches.back().end > 0) {
+        division.covered = division.stretches.back().end;
+      } else if (size_ * kMostTokensASecond >
+                 std::max(std::ssize(text.tokens), 2 * kMostTokensASecond) * audio::kSampleRate) {
+        // Nothing tells how far the text came, so it starts again with less sound.
+        const size_t size = samples.size();
+        return transcribe_window(samples.first(audio::quietest_cut(samples, size / 3, size / 2)));
+      }
     }
     std::vector<Segment> segments = segments_of(division);
     if (options_.word_timestamps && !segments.empty()) add_words(segments, division.covered);
@@ -91,7 +114,8 @@ class Transcription {
       earlier_.insert(earlier_.end(), segment.tokens.begin(), segment.tokens.end());
       on_segment_(segment);
     }
-    const int64_t kept = text.temperature > kMostTrustedTemperature ? 0 : settings_.context_limit;
+    const bool is_trusted = settings_.conditions_on_earlier && text.temperature <= kMostTrustedTemperature;
+    const int64_t kept = is_trusted ? settings_.context_limit : 0;
     earlier_.erase(earlier_.begin(), earlier_.end() - std::min(kept, std::ssize(earlier_)));
     return std::min(division.covered * settings_.position_samples(), size_);
   }
@@ -189,8 +213,9 @@ class WindowedTranscriber : public Transcriber {
   WindowedTranscriber(const Artifact& artifact, const BackendOpener& open)
       : settings_(Settings::read(artifact)), network_(artifact, settings_, open) {}
 
-  TranscriptSummary transcribe(audio::Source& source, const TranscribeOptions& options,
+  TranscriptSummary transcribe(audio::Source& source, const TranscribeOptions& given,
                                const SegmentHandler& on_segment) override {
+    const TranscribeOptions options = with_defaults(given, settings_.defaults);
     check(options);
     return Transcription(network_, settings_, options, on_segment).run(source);
   }
@@ -218,9 +243,8 @@ class WindowedTranscriber : public Transcriber {
       for (const auto& [code, token] : settings_.languages) codes.push_back(code);
       refuse("{} has no language '{}'. Choose one of {}", name, options.language, join(codes, " "));
     }
-    if (options.translate && !settings_.translates) {
-      notice("{} was not trained to translate, and may answer in the spoken language. large-v3 translates",
-             name);
+    if (options.translate && !settings_.translates && !settings_.defaults.translate) {
+      refuse("{} was not trained to translate, and would answer in the spoken language. Use large-v3", name);
     }
   }
 
