@@ -7,7 +7,6 @@ cmake_path(GET libgcc PARENT_PATH gcc_folder)
 
 cmake_path(REPLACE_FILENAME CMAKE_PREFIX_PATH sanitize/bin/clang++-22 OUTPUT_VARIABLE CMAKE_CXX_COMPILER)
 set(CMAKE_CXX_FLAGS_INIT "--gcc-install-dir=${gcc_folder} -idirafter ${CMAKE_PREFIX_PATH}/include")
-string(APPEND CMAKE_CXX_FLAGS_INIT " -Xclang -fno-pch-timestamp") # for ccache
 foreach(kind EXE SHARED MODULE)
   set(CMAKE_${kind}_LINKER_FLAGS_INIT "-L${CMAKE_PREFIX_PATH}/lib -Wl,-rpath,${CMAKE_PREFIX_PATH}/lib")
 endforeach()

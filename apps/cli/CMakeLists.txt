@@ -12,7 +12,7 @@ target_include_directories(ingot PRIVATE ${PROJECT_SOURCE_DIR}/apps)
 target_link_libraries(ingot PRIVATE
   ingot_backends ingot_call ingot_chat ingot_compiler ingot_engine ingot_hub ingot_locate ingot_server
   ingot_speech ingot_tasks CLI11::CLI11 PkgConfig::LIBEDIT)
-ingot_warnings(ingot)
+ingot_target(ingot)
 
 # Parsing arguments takes no time, and CLI11 compiles three times as fast unoptimized.
 ingot_source_options(-O0 flags.cpp main.cpp)

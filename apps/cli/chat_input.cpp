@@ -92,7 +92,7 @@ class ChatInput::Editor {
  private:
   InterruptWatch between_reads_;
   FILE* screen_;
-  std::unique_ptr<History, decltype(&history_end)> history_{history_init(), history_end};
+  std::unique_ptr<::History, decltype(&history_end)> history_{history_init(), history_end};
   std::unique_ptr<EditLine, decltype(&el_end)> line_{nullptr, el_end};
   HistEvent event_{};
 };

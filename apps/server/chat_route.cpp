@@ -207,7 +207,7 @@ ChatRequest read_chat(Parameters& parameters, const TextModel& text, std::vector
   return request;
 }
 
-Completion read_completion(const ApiCall& call) {
+Completion read_chat_completion(const ApiCall& call) {
   Parameters parameters(call.http.read_text());
   const ServedModel& served = choose_model(call.catalog, parameters, Ability::kText);
   TextModel& text = *served.text;
@@ -245,6 +245,6 @@ Completion read_completion(const ApiCall& call) {
 
 }  // namespace
 
-HttpResponse complete_chat(const ApiCall& call) { return run_completion(call, read_completion(call)); }
+HttpResponse complete_chat(const ApiCall& call) { return run_completion(call, read_chat_completion(call)); }
 
 }  // namespace ingot::server

@@ -10,7 +10,7 @@ namespace {
 constexpr int64_t kMostBytesPerToken = 16;
 // Up to this much is simply encoded, so that a refusal can give the exact number.
 constexpr size_t kShortText = 131'072;
-constexpr size_t kPieceBytes = 16'384;
+constexpr size_t kCountedBytes = 16'384;
 // A piece may take more tokens alone than within its text.
 constexpr int64_t kTokensPerCut = 8;
 
@@ -45,7 +45,7 @@ void check_texts(const TextModel& model, std::span<const std::string_view> texts
   int64_t tokens = 0;
   for (std::string_view text : texts) {
     while (!text.empty()) {
-      const size_t cut = text.size() > kPieceBytes ? unicode::next(text, kPieceBytes - 1) : text.size();
+      const size_t cut = text.size() > kCountedBytes ? unicode::next(text, kCountedBytes - 1) : text.size();
       tokens += std::max<int64_t>(std::ssize(tokenizer.encode(text.substr(0, cut))) - kTokensPerCut, 0);
       text.remove_prefix(cut);
       if (tokens <= context) continue;

@@ -158,7 +158,7 @@ Prompt read_prompt(const JsonText& given, const TextModel& text, std::string* ec
   return prompt;
 }
 
-Completion read_completion(const ApiCall& call) {
+Completion read_text_completion(const ApiCall& call) {
   Parameters parameters(call.http.read_text());
   const ServedModel& served = choose_model(call.catalog, parameters, Ability::kText);
   const LanguageModel& model = served.text->engine.model();
@@ -198,6 +198,6 @@ Completion read_completion(const ApiCall& call) {
 
 }  // namespace
 
-HttpResponse complete_text(const ApiCall& call) { return run_completion(call, read_completion(call)); }
+HttpResponse complete_text(const ApiCall& call) { return run_completion(call, read_text_completion(call)); }
 
 }  // namespace ingot::server

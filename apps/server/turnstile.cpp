@@ -6,7 +6,7 @@
 namespace ingot::server {
 namespace {
 
-constexpr std::chrono::milliseconds kCheckInterval{100};
+constexpr std::chrono::milliseconds kPatience{100};
 
 }  // namespace
 
@@ -28,7 +28,7 @@ void Turnstile::Ticket::await_turn(double size) {
   size_ = size;
   is_waiting_ = true;
   if (turnstile_.holder_ == this || turnstile_.holder_ == nullptr) turnstile_.call_next();
-  while (!called_.wait_for(lock, kCheckInterval, [&] { return turnstile_.holder_ == this; })) check_();
+  while (!called_.wait_for(lock, kPatience, [&] { return turnstile_.holder_ == this; })) check_();
 }
 
 void Turnstile::Ticket::end_turn() {

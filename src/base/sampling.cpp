@@ -5,16 +5,16 @@
 #include <bit>
 #include <cmath>
 #include <functional>
-#include <limits>
 #include <numbers>
 #include <numeric>
 
 #include "base/gumbel.h"
 
+#include "base/numeric.h"
+
 namespace ingot {
 namespace {
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
 // Keeps all but forbidden tokens.
 constexpr float kNoFloor = std::numeric_limits<float>::lowest();
 

@@ -8,6 +8,8 @@
 
 namespace ingot {
 
+inline constexpr size_t kNowhere = std::string_view::npos;
+
 // "512 B", "1.5 MB", "12.3 GB", in powers of 1000.
 std::string human_bytes(uint64_t bytes);
 

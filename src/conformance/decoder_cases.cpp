@@ -7,8 +7,8 @@ namespace ingot::conformance {
 namespace {
 
 constexpr int64_t kVocabulary = 200;
-constexpr int64_t kWidth = 96;
-constexpr int64_t kHidden = 172;
+constexpr int64_t kModelWidth = 96;
+constexpr int64_t kMlpWidth = 172;
 constexpr int kHeadSize = 32;
 constexpr int64_t kQueries = 4 * kHeadSize;
 constexpr int64_t kKeys = 2 * kHeadSize;
@@ -21,14 +21,14 @@ class Decoder {
     const ValueId positions = b.input({rows}, DType::kI32);
     const ValueId rotary = b.add(op::Rotary{}, {positions, b.dense(b.uniform(kHeadSize / 2, 0, 0.5F))});
     // Large embeddings keep the layers' errors from compounding, as a trained model's residual stream does.
-    const Packing table{format, Layout::kPanels, kVocabulary, kWidth};
-    ValueId x = b.add(op::Embed{}, {ids, b.matrix(table, b.uneven(kVocabulary, kWidth, 2))});
+    const Packing table{format, Layout::kPanels, kVocabulary, kModelWidth};
+    ValueId x = b.add(op::Embed{}, {ids, b.matrix(table, b.uneven(kVocabulary, kModelWidth, 2))});
     for (int layer = 0; layer < 2; ++layer) {
-      x = b.add(op::Binary{}, {x, attend(norm(x, kWidth), rotary)});
-      const ValueId hidden = b.add(op::Gated{}, {linear(norm(x, kWidth), kWidth, 2 * kHidden)});
-      x = b.add(op::Binary{}, {x, linear(hidden, kHidden, kWidth)});
+      x = b.add(op::Binary{}, {x, attend(norm(x, kModelWidth), rotary)});
+      const ValueId hidden = b.add(op::Gated{}, {linear(norm(x, kModelWidth), kModelWidth, 2 * kMlpWidth)});
+      x = b.add(op::Binary{}, {x, linear(hidden, kMlpWidth, kModelWidth)});
     }
-    b.output(linear(norm(x, kWidth), kWidth, kVocabulary));
+    b.output(linear(norm(x, kModelWidth), kModelWidth, kVocabulary));
   }
 
  private:
@@ -41,7 +41,7 @@ class Decoder {
     std::vector<State>& states = b_.scenario.module.states;
     const Encoding encoding = format_.encoding == Encoding::kF32 ? Encoding::kF32 : Encoding::kF16;
     states.push_back({str("cache{}", states.size()), 0, kKeys / kHeadSize, kHeadSize, encoding});
-    const ValueId qkv = linear(x, kWidth, kQueries + 2 * kKeys);
+    const ValueId qkv = linear(x, kModelWidth, kQueries + 2 * kKeys);
     const auto turn = [&](int64_t start, int64_t width) {
       return b_.add(op::Rope{kHeadSize}, {norm(b_.add(op::Slice{start, width}, {qkv}), kHeadSize), rotary});
     };
@@ -49,7 +49,7 @@ class Decoder {
         b_.add(op::Attention{.scale = 0.15F},
                {turn(0, kQueries), turn(kQueries, kKeys), b_.add(op::Slice{kQueries + kKeys, kKeys}, {qkv})},
                static_cast<int>(states.size()) - 1);
-    return linear(mixed, kQueries, kWidth);
+    return linear(mixed, kQueries, kModelWidth);
   }
 
   Builder& b_;

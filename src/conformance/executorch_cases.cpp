@@ -65,7 +65,7 @@ struct Attention {
   }
 };
 
-void add(Builder& b) {
+void sum_of_two(Builder& b) {
   Graph g(b);
   g.check(op::Binary{}, {g.floats({10}), g.floats({10})});
 }
@@ -80,7 +80,7 @@ void narrow_last_dim(Builder& b) {
   g.check(op::Narrow{.axis = 2, .start = 8, .count = 8}, {g.floats({2, 4, 16})});
 }
 
-void top_k(Builder& b) {
+void top_k_rows(Builder& b) {
   Graph g(b);
   b.output(g.check(op::TopK{4}, {g.floats({3, 64})}) + 1);
 }
@@ -114,7 +114,7 @@ void gated_delta_rule(Builder& b) {
 
 void add_executorch_cases(std::vector<Case>& cases) {
   const std::vector<Case> modules = {
-      {"add", add},
+      {"add", sum_of_two},
       {"mm", mm},
       {"mm_weight_param", layer(3, 4, 5, false)},
       {"linear_nobias", layer(127, 7, 101, false)},
@@ -136,7 +136,7 @@ void add_executorch_cases(std::vector<Case>& cases) {
       {"sdpa_strided_causal", Attention{.causal = true}},
       {"sdpa_head_dim_256", Attention{.heads_first = true, .size = 256}},
       {"narrow_last_dim", narrow_last_dim},
-      {"topk", top_k},
+      {"topk", top_k_rows},
       {"gather_qmv", chosen_experts},
       {"gated_delta_rule", gated_delta_rule}};
   for (const Case& each : modules) cases.push_back({"executorch/" + each.name, each.build});

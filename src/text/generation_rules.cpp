@@ -2,16 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "base/error.h"
 #include "text/entropy_filters.h"
 #include "text/tokenizer.h"
 
+#include "base/numeric.h"
+
 namespace ingot {
 namespace {
-
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 float number(const Json& settings, std::string_view key, float fallback) {
   return settings[key].is_null() ? fallback : bounded_logit(settings[key].as_number(key));

@@ -2,17 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "base/error.h"
 #include "base/gumbel.h"
 #include "base/sampling.h"
 #include "text/generation_rules.h"
 
+#include "base/numeric.h"
+
 namespace ingot {
 namespace {
-
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 Token checked_likeliest(std::span<const float> logits) {
   const std::optional<Token> token = likeliest_id(logits);

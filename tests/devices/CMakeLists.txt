@@ -3,7 +3,7 @@ add_executable(runtime_probe runtime_probe.cpp
 target_include_directories(runtime_probe PRIVATE ${PROJECT_SOURCE_DIR}/apps)
 target_link_libraries(runtime_probe PRIVATE ingot_backends ingot_call ingot_speech ingot_tasks)
 set_target_properties(runtime_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-ingot_warnings(runtime_probe)
+ingot_target(runtime_probe)
 
 # See src/backends/cpu/kernels.h: a weak symbol here could put wide instructions into baseline code.
 add_test(NAME cpu_isolation COMMAND ${CMAKE_NM} -g $<TARGET_OBJECTS:ingot_cpu_kernels> COMMAND_EXPAND_LISTS)

@@ -11,8 +11,8 @@ target_compile_definitions(findings_test PRIVATE FUZZ_FINDINGS="${CMAKE_CURRENT_
 # Compiled in every build, so that it cannot fall behind. Only Clang can link it.
 add_library(fuzz_mutators OBJECT fuzzer.cpp mutators/files.cpp mutators/ingot_files.cpp mutators/values.cpp)
 target_link_libraries(fuzz_mutators PUBLIC fuzz_targets PRIVATE ingot_compiler)
-ingot_warnings(fuzz_targets)
-ingot_warnings(fuzz_mutators)
+ingot_target(fuzz_targets)
+ingot_target(fuzz_mutators)
 
 if(INGOT_FUZZ)
   add_executable(fuzzer)

@@ -7,4 +7,4 @@ set_target_properties(metal_standin PROPERTIES
   CXX_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 # The Objective-C runtime is called through pointers of other types than its functions have.
 target_compile_options(metal_standin PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
-ingot_warnings(metal_standin)
+ingot_target(metal_standin)

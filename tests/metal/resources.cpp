@@ -80,10 +80,11 @@ unsigned choose_width(const GpuModel& model, const Compiled& shader) {
 
 // A library is valid for every GPU. Only here does the vendor's compiler find what its own lacks.
 Object* new_pipeline(Device& device, const Compiled& shader, Object** error) {
-  const Kernel& kernel = *shader.kernel;
-  if ((kernel.uses_simd && !device.model.has_simd) || (kernel.uses_matrices && !device.model.has_matrices))
+  const Kernel& compiled = *shader.kernel;
+  if ((compiled.uses_simd && !device.model.has_simd) ||
+      (compiled.uses_matrices && !device.model.has_matrices))
     return failure(error, "SC compilation failure: there is a call to an undefined label");
-  if (fault("unbuildable") == kernel.name) return failure(error, "Compiler encountered an internal error");
+  if (fault("unbuildable") == compiled.name) return failure(error, "Compiler encountered an internal error");
   if (shader.limits.threadgroup_bytes > kThreadgroupBytes)
     return failure(error,
                    str("Threadgroup memory size ({}) exceeds the maximum", shader.limits.threadgroup_bytes));
@@ -91,7 +92,7 @@ Object* new_pipeline(Device& device, const Compiled& shader, Object** error) {
   pipeline->device = hold<Device>(&device);
   pipeline->shader = shader;
   pipeline->lanes = choose_width(device.model, shader);
-  if (fault("cramped") == kernel.name) pipeline->shader.limits.most_threads /= 2;
+  if (fault("cramped") == compiled.name) pipeline->shader.limits.most_threads /= 2;
   return pipeline;
 }
 

@@ -8,6 +8,7 @@ dependencies:
   - jinja2=3.1
   - jsonschema=4.26
   - pytest=9.1
+  - pytest-xdist=3.8
   - mesa-lavapipe=26.2.3  # [linux]
   - libvulkan-loader=1.4  # [linux]
   - vulkan-validation-layers=1.4.341  # [linux]

@@ -24,7 +24,7 @@ target_include_directories(ingot_cpu_kernels PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(ingot_cpu_kernels SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
 # Optimized in every build type, so that nothing is left out of line for the linker to share: see kernels.h.
 target_compile_options(ingot_cpu_kernels PRIVATE -O2)
-ingot_warnings(ingot_cpu_kernels)
+ingot_target(ingot_cpu_kernels)
 
 ingot_component(cpu
   SOURCES attention.cpp cgroup.cpp conformer.cpp cpu_backend.cpp elementwise.cpp image.cpp layout.cpp linear.cpp loops.cpp

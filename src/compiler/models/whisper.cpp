@@ -12,7 +12,7 @@ namespace {
 using nn::Array;
 using nn::Scope;
 
-enum Group : uint8_t { kText, kAudio, kScratch };
+enum Group : uint8_t { kTextGroup, kAudioGroup, kScratch };
 
 class Whisper {
  public:
@@ -33,7 +33,7 @@ class Whisper {
       // Under a name of its own, or all the layers' products would merge into one of hundreds of megabytes.
       const Array source = reshape(audio, {width_});
       const Array k = linear(cross["k_proj"], source, width_);
-      remember(state(cross, kAudio), k, linear(cross["v_proj"], source, width_, true));
+      remember(state(cross, kAudioGroup), k, linear(cross["v_proj"], source, width_, true));
       output_alignment_heads("keys", index, k);
     }
   }
@@ -74,11 +74,11 @@ class Whisper {
   }
 
   Block block(const Scope& layer, Array x) const {
-    x = x + whisper_self_attention(layer, x, state(layer["self_attn"], kText), true);
+    x = x + whisper_self_attention(layer, x, state(layer["self_attn"], kTextGroup), true);
     const Scope cross = layer["encoder_attn"];
     const Array q = linear(cross["q_proj"], layer_norm(layer["encoder_attn_layer_norm"], x), width_, true);
     const op::Attention unmasked{.scale = 1 / std::sqrt(static_cast<float>(head_size_)), .causal = false};
-    x = x + linear(cross["out_proj"], attend(state(cross, kAudio), unmasked, q), width_, true);
+    x = x + linear(cross["out_proj"], attend(state(cross, kAudioGroup), unmasked, q), width_, true);
     return {x + whisper_feed_forward(layer, x, hidden_), q};
   }
 

@@ -5,7 +5,7 @@
 namespace ingot::pt2 {
 namespace {
 
-Array saturated(const Array& x) { return x.is_wide() ? clamp(x, INT32_MIN, INT32_MAX) : x; }
+Array clamped_to_int32(const Array& x) { return x.is_wide() ? clamp(x, INT32_MIN, INT32_MAX) : x; }
 
 void add_check(const Array& x, const Formula& least, const Formula& end, std::string message) {
   Graph& graph = *x.graph;
@@ -34,11 +34,11 @@ void check_indices(const Array& indices, const Formula& least, const Formula& en
         "selects by a mask, so that the size of its result depends on the data. Use torch.where, which keeps "
         "the size");
   }
-  add_check(saturated(indices), least, end, "");
+  add_check(clamped_to_int32(indices), least, end, "");
 }
 
 Array within_32_bits(const Array& x, std::string_view what) {
-  Array narrowed = saturated(x);
+  Array narrowed = clamped_to_int32(x);
   if (x.is_wide())
     require(equal(x, narrowed),
             str("{} needs over 32 bits, and Ingot has those for it. Use smaller numbers", what));

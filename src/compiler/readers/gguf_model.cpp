@@ -48,29 +48,29 @@ Config settings_of(const Config& metadata, const std::string& group) {
 }
 
 // Those that are followed or checked below, then those that only describe.
-constexpr std::string_view kKnownKeys[] = {"vocab_size",
-                                           "context_length",
-                                           "embedding_length",
-                                           "feed_forward_length",
-                                           "block_count",
-                                           "expert_count",
-                                           "attention.head_count",
-                                           "attention.head_count_kv",
-                                           "attention.key_length",
-                                           "attention.value_length",
-                                           "attention.layer_norm_rms_epsilon",
-                                           "attention.causal",
-                                           "attention.sliding_window",
-                                           "rope.dimension_count",
-                                           "rope.freq_base",
-                                           "rope.scaling.type",
-                                           "rope.scaling.factor",
-                                           "rope.scaling.original_context_length",
-                                           "rope.scaling.yarn_beta_fast",
-                                           "rope.scaling.yarn_beta_slow",
-                                           "rope.scaling.finetuned",
-                                           "tensor_data_layout",
-                                           "attention.layer_norm_epsilon"};
+constexpr std::string_view kKnownMetadata[] = {"vocab_size",
+                                               "context_length",
+                                               "embedding_length",
+                                               "feed_forward_length",
+                                               "block_count",
+                                               "expert_count",
+                                               "attention.head_count",
+                                               "attention.head_count_kv",
+                                               "attention.key_length",
+                                               "attention.value_length",
+                                               "attention.layer_norm_rms_epsilon",
+                                               "attention.causal",
+                                               "attention.sliding_window",
+                                               "rope.dimension_count",
+                                               "rope.freq_base",
+                                               "rope.scaling.type",
+                                               "rope.scaling.factor",
+                                               "rope.scaling.original_context_length",
+                                               "rope.scaling.yarn_beta_fast",
+                                               "rope.scaling.yarn_beta_slow",
+                                               "rope.scaling.finetuned",
+                                               "tensor_data_layout",
+                                               "attention.layer_norm_epsilon"};
 // A factor of 1 changes nothing.
 constexpr std::string_view kFactors[] = {"rope.scale_linear",
                                          "rope.scaling.attn_factor",
@@ -87,9 +87,9 @@ constexpr std::string_view kFactors[] = {"rope.scale_linear",
       settings.name(key), settings[key].dump());
 }
 
-void refuse_unknown_keys(const Config& settings) {
+void refuse_unknown_metadata(const Config& settings) {
   for (const auto& [key, value] : settings.members()) {
-    if (std::ranges::count(kKnownKeys, key) > 0) continue;
+    if (std::ranges::count(kKnownMetadata, key) > 0) continue;
     if (std::ranges::count(kFactors, key) > 0 ? settings.number(key) != 1 : settings.is_set(key))
       refuse_key(settings, key);
   }
@@ -136,7 +136,7 @@ Json translate_rope(const Config& settings, const Tensors& tensors) {
 }
 
 Json translate_config(const std::string& architecture, const Config& settings, const Tensors& tensors) {
-  refuse_unknown_keys(settings);
+  refuse_unknown_metadata(settings);
   const int64_t width = settings.size("embedding_length");
   const int64_t heads = settings.size("attention.head_count");
   const int64_t head_size = settings.size("attention.key_length", width / heads);

@@ -105,7 +105,7 @@ Json scaled_rope(const Config& params, bool tied) {
                       {"original_max_position_embeddings", 8192}};
 }
 
-std::string_view model_type(const Config& params) {
+std::string_view native_model_type(const Config& params) {
   if (params.flag("use_qk_norm")) {
     if (!params.flag("qk_norm_before_rope")) params.reject("qk_norm_before_rope", "true");
     params.require("attention_qkv_bias", false);
@@ -126,7 +126,7 @@ Config text_config(const Config& params, const Tensors& native) {
   const Source embedding = find("tok_embeddings.weight");
   const bool tied = params.flag("tied_embeddings") || have_equal_values(*find("output.weight"), *embedding);
   Json config = stack_settings(params, find("layers.0.feed_forward.w1.weight")->rows());
-  config.set("model_type", model_type(params));
+  config.set("model_type", native_model_type(params));
   config.set("tie_word_embeddings", tied);
   // Llama 2 leaves the size to its tokenizer.
   config.set("vocab_size",

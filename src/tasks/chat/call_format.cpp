@@ -10,8 +10,6 @@
 namespace ingot {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
-
 std::optional<Json> try_parse(std::string_view text) {
   try {
     return Json::parse(text, "a call");

@@ -12,7 +12,7 @@ namespace ingot::grammar {
 namespace {
 
 // Each cache then stays under 10 MB, with a vocabulary of 150,000.
-constexpr size_t kMaxSteps = 1'000'000;
+constexpr size_t kMaxCachedSteps = 1'000'000;
 constexpr size_t kMaxMasks = 256;
 
 // Ordinary masks take far fewer steps. Those that take more go on one at a time, so that together they have
@@ -42,7 +42,7 @@ void GrammarConstraint::prepare(const std::atomic<bool>& unwanted) {
     clear_caches();  // here, since freeing so much takes time too
     throw;
   }
-  if (matcher_.steps() > kept_steps_ + kMaxSteps || masks_.size() > kMaxMasks) clear_caches();
+  if (matcher_.steps() > kept_steps_ + kMaxCachedSteps || masks_.size() > kMaxMasks) clear_caches();
   if (!allowed.empty()) masks_[state_] = std::move(allowed);
 }
 

@@ -10,7 +10,7 @@ using Kind = Expression::Kind;
 // Expressions and their parts together: some tens of megabytes.
 constexpr size_t kMaxSize = 1'500'000;
 // A step is a byte of a subschema, wherever it is used, or a member or value that a search passes.
-constexpr size_t kMaxSteps = 20'000'000;
+constexpr size_t kMaxBuildSteps = 20'000'000;
 
 }  // namespace
 
@@ -68,7 +68,8 @@ Rule Builder::text_without(std::string_view marker) {
 
 void Builder::spend(size_t steps) {
   steps_ += steps;
-  if (steps_ > kMaxSteps) refuse("the schema takes over {} steps to expand. Simplify it", kMaxSteps);
+  if (steps_ > kMaxBuildSteps)
+    refuse("the schema takes over {} steps to expand. Simplify it", kMaxBuildSteps);
 }
 
 Grammar Builder::finish(Rule root) && {

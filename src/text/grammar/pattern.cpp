@@ -9,7 +9,7 @@ namespace ingot::grammar {
 namespace {
 
 constexpr size_t kMaxLength = 2000;
-constexpr int kMaxNesting = 32;
+constexpr int kMaxGroupDepth = 32;
 
 // ECMA-262's.
 std::optional<Characters> class_named(char32_t letter) {
@@ -67,7 +67,7 @@ class PatternParser {
   }
 
   Pattern alternatives(int depth) {
-    if (depth > kMaxNesting) reject(str("groups nested over {} deep", kMaxNesting));
+    if (depth > kMaxGroupDepth) reject(str("groups nested over {} deep", kMaxGroupDepth));
     Pattern all{.rule = builder_.impossible(), .shortest = kUnbounded};
     do {
       const Pattern one = branch(depth);

@@ -13,7 +13,7 @@ constexpr int kMaxDescent = 600;
 
 thread_local size_t steps_used = 0;
 thread_local size_t memory_used = 0;
-thread_local int descent = 0;
+thread_local int descended = 0;
 
 }  // namespace
 
@@ -38,11 +38,11 @@ void Reservation::grow(size_t bytes) {
 }
 
 Descent::Descent(int weight) : weight_(weight) {
-  if (descent + weight > kMaxDescent)
+  if (descended + weight > kMaxDescent)
     refuse("the template nests too deeply, past about 60 brackets, 150 blocks or 200 macro calls");
-  descent += weight;
+  descended += weight;
 }
 
-Descent::~Descent() { descent -= weight_; }
+Descent::~Descent() { descended -= weight_; }
 
 }  // namespace ingot::jinja

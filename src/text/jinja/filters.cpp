@@ -18,7 +18,7 @@ namespace ingot::jinja {
 namespace {
 
 // Filters that are a method of the value's text.
-constexpr auto kStringMethods = std::to_array<std::pair<std::string_view, std::string_view>>(
+constexpr auto kMethodFilters = std::to_array<std::pair<std::string_view, std::string_view>>(
     {{"capitalize", "capitalize"}, {"lower", "lower"}, {"trim", "strip"}, {"upper", "upper"}});
 
 // A string, or that many spaces.
@@ -60,13 +60,13 @@ Value indent(const Value& value, const Arguments& arguments) {
   return out;
 }
 
-Value replace(const Value& value, const Arguments& arguments) {
+Value replace_filter(const Value& value, const Arguments& arguments) {
   const auto [old, replacement, count] = arguments.bind("old", "new", "count");
   return call_method(to_text(value), "replace", {{to_text(old), to_text(replacement), count}});
 }
 
 // Unlike str.title, this starts words only after white space, hyphens and opening brackets.
-Value title(const Value& value, const Arguments& /*arguments*/) {
+Value title_filter(const Value& value, const Arguments& /*arguments*/) {
   const std::string text = to_text(value).bytes();
   std::string out;
   bool starts_word = true;
@@ -142,11 +142,11 @@ constexpr auto kFilters = std::to_array<Filter>({
     {"format", format},
     {"indent", indent},
     {"int", int_filter},
-    {"replace", replace},
+    {"replace", replace_filter},
     {"round", round_filter},
     {"safe", safe},
     {"string", string},
-    {"title", title},
+    {"title", title_filter},
     {"tojson", tojson},
 });
 
@@ -158,7 +158,7 @@ Value apply_filter(std::string_view name, const Value& value, const Arguments& a
     const auto filter = std::ranges::find(filters, name, &Filter::name);
     if (filter != filters.end()) return filter->function(value, arguments);
   }
-  for (const auto& [filter, method] : kStringMethods) {
+  for (const auto& [filter, method] : kMethodFilters) {
     if (name == filter) return call_method(to_text(value), method, arguments);
   }
   refuse("the filter '{:.40}' is not supported", name);

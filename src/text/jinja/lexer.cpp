@@ -11,8 +11,6 @@
 namespace ingot::jinja {
 namespace {
 
-using enum Lexeme::Kind;
-constexpr size_t kNowhere = std::string_view::npos;
 // So that comparing two names counts as one step.
 constexpr size_t kMaxName = 256;
 
@@ -41,6 +39,8 @@ size_t tag_length(std::string_view text, std::string_view name) {
 }
 
 class Lexer {
+  using enum Lexeme::Kind;
+
  public:
   Lexer(std::string_view source, int& line) : source_(normalize_lines(source)), rest_(source_), line_(line) {}
 

@@ -15,8 +15,6 @@
 namespace ingot::jinja {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
-
 struct Method {
   std::string_view name;
   Value (*function)(const Value& self, const Arguments& arguments);

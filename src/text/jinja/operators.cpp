@@ -129,15 +129,15 @@ void for_each_index(int64_t size, const Value& start, const Value& stop, const V
     visit(i);
 }
 
-bool is_sequence(const Value& value) { return value.is_string() || value.is_list(); }
+bool is_repeatable(const Value& value) { return value.is_string() || value.is_list(); }
 
 }  // namespace
 
 Value apply_binary(std::string_view symbol, const Value& left, const Value& right) {
   if (symbol == "~") return joined(to_text(left), to_text(right));
-  if (symbol == "+" && is_sequence(left)) return concatenate(left, right);
-  if (symbol == "*" && is_sequence(left)) return repeat(left, right.as_int());
-  if (symbol == "*" && is_sequence(right)) return repeat(right, left.as_int());
+  if (symbol == "+" && is_repeatable(left)) return concatenate(left, right);
+  if (symbol == "*" && is_repeatable(left)) return repeat(left, right.as_int());
+  if (symbol == "*" && is_repeatable(right)) return repeat(right, left.as_int());
   if (symbol == "%" && left.is_string()) {
     const bool several = right.is_list() && right.list_kind() == ListKind::kTuple;
     return format_percent(left.as_text(), several ? right.as_list() : Value::List(1, right));
@@ -166,7 +166,7 @@ Value get_item(const Value& value, const Value& key) {
   if (value.is_undefined()) value.mismatch("a list or a dict");
   if (const Value* member = value.is_dict() ? value.find(key) : nullptr) return *member;
   if (key.is_string()) return get_attribute(value, key.as_string()).or_else({});
-  if (!is_sequence(value) || !key.is_integral()) return {};
+  if (!is_repeatable(value) || !key.is_integral()) return {};
   const auto size = static_cast<int64_t>(value.length());
   const int64_t index = key.as_int() < 0 ? key.as_int() + size : key.as_int();
   if (index < 0 || index >= size) return {};

@@ -10,12 +10,12 @@
 namespace ingot::jinja {
 namespace {
 
-using enum Statement::Kind;
-
 // Published templates have some tens of kilobytes at most.
 constexpr size_t kMaxSource = 1'000'000;
 
 class StatementParser {
+  using enum Statement::Kind;
+
  public:
   StatementParser(std::string_view source, int& line) : in_(lex(source, line), line) {}
 

@@ -157,7 +157,7 @@ Value list(const Value& value, const Arguments& /*arguments*/) { return items_of
 Value first(const Value& value, const Arguments& /*arguments*/) { return get_item(value.iterate(), 0); }
 Value last(const Value& value, const Arguments& /*arguments*/) { return get_item(value.iterate(), -1); }
 
-constexpr auto kFilters = std::to_array<Filter>({
+constexpr auto kSequenceFilters = std::to_array<Filter>({
     {"count", length},
     {"dictsort", dictsort},
     {"first", first},
@@ -181,6 +181,6 @@ constexpr auto kFilters = std::to_array<Filter>({
 
 }  // namespace
 
-std::span<const Filter> sequence_filters() { return kFilters; }
+std::span<const Filter> sequence_filters() { return kSequenceFilters; }
 
 }  // namespace ingot::jinja

@@ -3,4 +3,4 @@ ingot_test(engine SOURCES engine_test.cpp tiny_model.cpp USES backends conforman
 add_executable(steps_probe steps_probe.cpp)
 target_link_libraries(steps_probe PRIVATE ingot_backends ingot_tasks)
 set_target_properties(steps_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-ingot_warnings(steps_probe)
+ingot_target(steps_probe)

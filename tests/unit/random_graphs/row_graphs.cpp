@@ -14,11 +14,11 @@ int add_state(Generator& g, State state) {
   return static_cast<int>(states.size()) - 1;
 }
 
-void linear(Generator& g, Term x) { g.linear(x, g.one_in(3) ? g.width(x) : any_width(g)); }
+void row_linear(Generator& g, Term x) { g.linear(x, g.one_in(3) ? g.width(x) : any_width(g)); }
 
-void unary(Generator& g, Term x) { g.unary(x); }
+void row_unary(Generator& g, Term x) { g.unary(x); }
 
-void binary(Generator& g, Term x) {
+void row_binary(Generator& g, Term x) {
   const Term y = g.one_in(4)   ? Term{g.b.bias(g.one_of<int64_t>({1, g.width(x)}))}
                  : g.one_in(4) ? g.floats({g.rows, 1})
                                : g.like(g.type(x));
@@ -31,7 +31,7 @@ int64_t divisor_of(Generator& g, int64_t number) {
   return divisor;
 }
 
-void norm(Generator& g, Term x) { g.norm(x, divisor_of(g, g.width(x))); }
+void row_norm(Generator& g, Term x) { g.norm(x, divisor_of(g, g.width(x))); }
 
 // A slice of one row needs no copy if it starts at a round offset.
 void slice(Generator& g, Term x) {
@@ -53,7 +53,7 @@ void embed(Generator& g, Term x) {
   g.arithmetic(x, g.rounded(op::Embed{}, {g.integers({g.rows}, -1, count).id, table}));
 }
 
-void convolve(Generator& g, Term x) {
+void row_convolve(Generator& g, Term x) {
   const int size = g.one_of({1, 2, 3}), before = static_cast<int>(g.between(0, size - 1));
   g.linear(g.moved(op::Unfold{size, 1, before, size - 1 - before}, x), any_width(g));
 }
@@ -100,8 +100,9 @@ void mixture(Generator& g, Term x) {
             x.size * x.size + 1);
 }
 
-constexpr std::array kSteps = {linear,   linear, linear,   unary,       binary,    binary,    norm,   slice,
-                               by_heads, embed,  convolve, causal_conv, attention, attention, mixture};
+constexpr std::array kSteps = {row_linear,   row_linear,  row_linear, row_unary, row_binary,
+                               row_binary,   row_norm,    slice,      by_heads,  embed,
+                               row_convolve, causal_conv, attention,  attention, mixture};
 
 std::vector<Run> draw_batch(Generator& g) {
   const int64_t longest = g.one_of({1, 1, 3, 9, 45});

@@ -132,7 +132,7 @@ Results scaled_dot_product(const OpCall& call) {
   return attend(attention, values);
 }
 
-constexpr Lowering kOps[] = {
+constexpr Lowering kAttentionOps[] = {
     {"scaled_dot_product_attention _scaled_dot_product_flash_attention_for_cpu "
      "_scaled_dot_product_flash_attention "
      "_scaled_dot_product_efficient_attention",
@@ -158,6 +158,6 @@ Array matmul_or_attend(const Array& a, const Array& b) {
   return reshape_batch(attend(attention, reshape_batch(expand_batch(b, batch_of(a)), batch)), batch_of(a));
 }
 
-Lowerings attention_ops() { return kOps; }
+Lowerings attention_ops() { return kAttentionOps; }
 
 }  // namespace ingot::pt2

@@ -72,7 +72,7 @@ Results im2col(const OpCall& call) {
   return permute(reshape(patches(x, slides), apart), {0, 3, 2, 1});
 }
 
-constexpr Lowering kOps[] = {
+constexpr Lowering kConvolutionOps[] = {
     {"convolution _convolution conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d",
      convolution},
     {"im2col", im2col},
@@ -80,6 +80,6 @@ constexpr Lowering kOps[] = {
 
 }  // namespace
 
-Lowerings convolution_ops() { return kOps; }
+Lowerings convolution_ops() { return kConvolutionOps; }
 
 }  // namespace ingot::pt2

@@ -61,7 +61,7 @@ Results hann_window(const OpCall& call) {
   return math(MathFunction::kCos, turns * (2 * std::numbers::pi)) * -0.5 + 0.5;
 }
 
-constexpr Lowering kOps[] = {
+constexpr Lowering kCreationOps[] = {
     {"zeros zeros_like new_zeros zero empty empty_like new_empty empty_strided empty_permuted",
      [](const OpCall& call) { return full_of(call, "fill_value", 0); }},
     {"ones ones_like new_ones", [](const OpCall& call) { return full_of(call, "fill_value", 1); }},
@@ -83,6 +83,6 @@ constexpr Lowering kOps[] = {
 
 }  // namespace
 
-Lowerings creation_ops() { return kOps; }
+Lowerings creation_ops() { return kCreationOps; }
 
 }  // namespace ingot::pt2

@@ -151,7 +151,7 @@ Results write_range(const OpCall& call) {
   return overwrite(x, range, reshape(call.tensor("src"), with_size(x.shape, range.axis, range.count)));
 }
 
-constexpr Lowering kOps[] = {
+constexpr Lowering kIndexingOps[] = {
     {"embedding", embedding},
     {"index _unsafe_index", [](const OpCall& call) -> Results { return Selection(call).read(); }},
     {"index_put _unsafe_index_put", index_put},
@@ -169,6 +169,6 @@ constexpr Lowering kOps[] = {
 
 }  // namespace
 
-Lowerings indexing_ops() { return kOps; }
+Lowerings indexing_ops() { return kIndexingOps; }
 
 }  // namespace ingot::pt2

@@ -117,7 +117,7 @@ Results broadcast_tensors(const OpCall& call) {
   return all;
 }
 
-constexpr Lowering kOps[] = {
+constexpr Lowering kJoiningOps[] = {
     {"cat concat concatenate stack", joined},
     {"repeat tile", repeat},
     {"repeat_interleave", repeat_interleave},
@@ -135,6 +135,6 @@ constexpr Lowering kOps[] = {
 
 }  // namespace
 
-Lowerings joining_ops() { return kOps; }
+Lowerings joining_ops() { return kJoiningOps; }
 
 }  // namespace ingot::pt2

@@ -107,7 +107,7 @@ Results einsum(const OpCall& call) {
   return summed_but_for(result, output).in_order(output);
 }
 
-constexpr Lowering kOps[] = {
+constexpr Lowering kMatrixOps[] = {
     {"linear",
      [](const OpCall& call) -> Results {
        return linear(call.self(), call.tensor("weight"), call.optional_tensor("bias"));
@@ -121,6 +121,6 @@ constexpr Lowering kOps[] = {
 
 }  // namespace
 
-Lowerings matrix_ops() { return kOps; }
+Lowerings matrix_ops() { return kMatrixOps; }
 
 }  // namespace ingot::pt2

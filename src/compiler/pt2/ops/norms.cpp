@@ -69,7 +69,7 @@ Results batch_norm(const OpCall& call) {
   return scaled_by_channel(call, reduce(Reduction::kMean, x, others), variance(x, others));
 }
 
-constexpr Lowering kOps[] = {
+constexpr Lowering kNormOps[] = {
     {"layer_norm native_layer_norm rms_norm _fused_rms_norm", layer_norm},
     {"batch_norm native_batch_norm instance_norm _native_batch_norm_legit "
      "_native_batch_norm_legit_no_training "
@@ -83,6 +83,6 @@ constexpr Lowering kOps[] = {
 
 }  // namespace
 
-Lowerings norm_ops() { return kOps; }
+Lowerings norm_ops() { return kNormOps; }
 
 }  // namespace ingot::pt2

@@ -16,7 +16,7 @@ using enum Activation;
 using enum Arithmetic;
 using enum MathFunction;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 
 Array truth(const Array& x) { return cast(x, ElementType::kBool); }
 Array absolute(const Array& x) { return x.is_real() ? math(kAbs, x) : maximum(x, 0 - x); }
@@ -168,11 +168,11 @@ Results nan_to_num(const OpCall& call) {
                          : x.type == ElementType::kBF16 ? 0x1.fep127
                                                         : std::numeric_limits<float>::max();
   if (x.type == ElementType::kF64 && !(call.has("posinf") && call.has("neginf"))) {
-    require(logical_not(equal(math(kAbs, x), kInfinity)),
+    require(logical_not(equal(math(kAbs, x), kUnbounded)),
             "the largest float64 overflows float32, which Ingot computes it as. Give posinf and neginf");
   }
-  const Array below = where(equal(x, kInfinity), call.number("posinf", largest), x);
-  const Array finite = where(equal(x, -kInfinity), call.number("neginf", -largest), below);
+  const Array below = where(equal(x, kUnbounded), call.number("posinf", largest), x);
+  const Array finite = where(equal(x, -kUnbounded), call.number("neginf", -largest), below);
   return where(equal(x, x), finite, call.number("nan", 0));
 }
 
@@ -231,7 +231,7 @@ Results of(const OpCall& call) {
 using A = const Array&;
 using C = const OpCall&;
 
-constexpr Lowering kOps[] = {
+constexpr Lowering kPointwiseOps[] = {
     {"add", of<[](C call) { return call.self() + scaled_other(call); }>},
     {"sub subtract", of<[](C call) { return call.self() - scaled_other(call); }>},
     {"rsub",
@@ -295,8 +295,8 @@ constexpr Lowering kOps[] = {
     {"gt greater", of<[](A a, A b) { return less(b, a); }>},
     {"ge greater_equal", of<[](A a, A b) { return at_most(b, a); }>},
     {"isnan", of<[](A x) { return logical_not(equal(x, x)); }>},
-    {"isinf", of<[](A x) { return equal(math(kAbs, x), kInfinity); }>},
-    {"isfinite", of<[](A x) { return less(math(kAbs, x), kInfinity); }>},
+    {"isinf", of<[](A x) { return equal(math(kAbs, x), kUnbounded); }>},
+    {"isfinite", of<[](A x) { return less(math(kAbs, x), kUnbounded); }>},
     {"nan_to_num", nan_to_num},
     {"logical_not", of<logical_not>},
     {"logical_and", logical<kAnd>},
@@ -348,6 +348,6 @@ constexpr Lowering kOps[] = {
 
 }  // namespace
 
-Lowerings pointwise_ops() { return kOps; }
+Lowerings pointwise_ops() { return kPointwiseOps; }
 
 }  // namespace ingot::pt2

@@ -79,7 +79,7 @@ Results adaptive_pool(const OpCall& call) {
   return reduce(reduction, x, to_one);
 }
 
-constexpr Lowering kOps[] = {
+constexpr Lowering kPoolOps[] = {
     {"max_pool1d max_pool2d max_pool3d max_pool1d_with_indices max_pool2d_with_indices "
      "max_pool3d_with_indices",
      max_pool},
@@ -91,6 +91,6 @@ constexpr Lowering kOps[] = {
 
 }  // namespace
 
-Lowerings pooling_ops() { return kOps; }
+Lowerings pooling_ops() { return kPoolOps; }
 
 }  // namespace ingot::pt2

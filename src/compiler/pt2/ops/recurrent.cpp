@@ -92,13 +92,13 @@ Results cell(const OpCall& call) {
                  linear(memory.at(0), call.tensor("w_hh"), call.optional_tensor("b_hh")), memory);
 }
 
-constexpr Lowering kOps[] = {
+constexpr Lowering kRecurrentOps[] = {
     {"lstm gru rnn_tanh rnn_relu", layers},
     {"lstm_cell gru_cell rnn_tanh_cell rnn_relu_cell", cell},
 };
 
 }  // namespace
 
-Lowerings recurrent_ops() { return kOps; }
+Lowerings recurrent_ops() { return kRecurrentOps; }
 
 }  // namespace ingot::pt2

@@ -10,8 +10,6 @@
 namespace ingot::pt2 {
 namespace {
 
-using enum Reduction;
-
 // The importer drops the axes that are not to be kept.
 Shape axes_of(const OpCall& call) {
   const int64_t rank = call.self().rank();
@@ -26,7 +24,7 @@ Results any_or_all(const OpCall& call) {
   const Array truth = cast(call.self(), ElementType::kBool);
   // Only for these does an empty list not stand for all dimensions.
   if (call.has("dim") && call.integers("dim").empty()) return truth;
-  return reduce(call.name() == "any" ? kMaximum : kMinimum, truth, axes_of(call));
+  return reduce(call.name() == "any" ? Reduction::kMaximum : Reduction::kMinimum, truth, axes_of(call));
 }
 
 template <Reduction kReduction>
@@ -47,24 +45,29 @@ Results extreme(const OpCall& call) {
   const bool is_largest = call.name() == "max";
   if (call.has("other"))
     return is_largest ? maximum(call.self(), call.other()) : minimum(call.self(), call.other());
-  return std::vector{reduce(is_largest ? kMaximum : kMinimum, call.self(), axes_of(call)),
-                     place_of_extreme(call, is_largest ? kArgMaximum : kArgMinimum)};
+  return std::vector{
+      reduce(is_largest ? Reduction::kMaximum : Reduction::kMinimum, call.self(), axes_of(call)),
+      place_of_extreme(call, is_largest ? Reduction::kArgMaximum : Reduction::kArgMinimum)};
 }
 
 Results spread(const OpCall& call) {
   const double correction = call.number("correction", call.number("unbiased", 1));
   const Array squared = variance(call.self(), axes_of(call), correction);
   return std::vector{call.name().starts_with("std") ? math(MathFunction::kSqrt, squared) : squared,
-                     reduce(kMean, call.self(), axes_of(call))};
+                     reduce(Reduction::kMean, call.self(), axes_of(call))};
 }
 
 Array vector_norm(const Array& x, double order, const Shape& axes) {
-  if (order == 2) return math(MathFunction::kSqrt, reduce(kSum, x * x, axes));
+  if (order == 2) return math(MathFunction::kSqrt, reduce(Reduction::kSum, x * x, axes));
   const Array size = math(MathFunction::kAbs, x);
-  if (order == 0) return reduce(kSum, cast(x, ElementType::kBool), axes);
+  if (order == 0) return reduce(Reduction::kSum, cast(x, ElementType::kBool), axes);
   if (order == 1 || std::isinf(order))
-    return reduce(order == 1 ? kSum : order > 0 ? kMaximum : kMinimum, size, axes);
-  return binary(Arithmetic::kPower, reduce(kSum, binary(Arithmetic::kPower, size, order), axes), 1 / order);
+    return reduce(order == 1  ? Reduction::kSum
+                  : order > 0 ? Reduction::kMaximum
+                              : Reduction::kMinimum,
+                  size, axes);
+  return binary(Arithmetic::kPower, reduce(Reduction::kSum, binary(Arithmetic::kPower, size, order), axes),
+                1 / order);
 }
 
 Results norm(const OpCall& call) {
@@ -81,7 +84,7 @@ Results cosine_similarity(const OpCall& call) {
   const auto unit = [&](const Array& x) {
     return x / maximum(vector_norm(expand(x, shape), 2, axis), call.number("eps", 1e-8));
   };
-  return reduce(kSum, unit(call.self()) * unit(call.other()), axis);
+  return reduce(Reduction::kSum, unit(call.self()) * unit(call.other()), axis);
 }
 
 Results weight_norm(const OpCall& call) {
@@ -97,9 +100,11 @@ Results weight_norm(const OpCall& call) {
 }
 
 Results log_sum_exp(const OpCall& call) {
-  const Array x = as_real(call.self()), top = reduce(kMaximum, x, axes_of(call));
+  const Array x = as_real(call.self()), top = reduce(Reduction::kMaximum, x, axes_of(call));
   const Array shift = where(less(math(MathFunction::kAbs, top), INFINITY), top, 0);
-  return math(MathFunction::kLog, reduce(kSum, math(MathFunction::kExp, x - shift), axes_of(call))) + shift;
+  return math(MathFunction::kLog,
+              reduce(Reduction::kSum, math(MathFunction::kExp, x - shift), axes_of(call))) +
+         shift;
 }
 
 Results normalized_exponentials(const OpCall& call) {
@@ -147,16 +152,16 @@ std::vector<Array> ranked(const OpCall& call, const std::optional<Formula>& want
   return {move_axis(take_along(x, -1, places), -1, axis), move_axis(places, -1, axis)};
 }
 
-constexpr Lowering kOps[] = {
-    {"sum", reduced<kSum>},
-    {"mean", reduced<kMean>},
-    {"prod", reduced<kProduct>},
-    {"amax", reduced<kMaximum>},
-    {"amin", reduced<kMinimum>},
+constexpr Lowering kReductionOps[] = {
+    {"sum", reduced<Reduction::kSum>},
+    {"mean", reduced<Reduction::kMean>},
+    {"prod", reduced<Reduction::kProduct>},
+    {"amax", reduced<Reduction::kMaximum>},
+    {"amin", reduced<Reduction::kMinimum>},
     {"any all", any_or_all},
     {"max min", extreme},
-    {"argmax", [](const OpCall& call) -> Results { return place_of_extreme(call, kArgMaximum); }},
-    {"argmin", [](const OpCall& call) -> Results { return place_of_extreme(call, kArgMinimum); }},
+    {"argmax", [](const OpCall& call) -> Results { return place_of_extreme(call, Reduction::kArgMaximum); }},
+    {"argmin", [](const OpCall& call) -> Results { return place_of_extreme(call, Reduction::kArgMinimum); }},
     {"var std var_mean std_mean", spread},
     {"linalg_vector_norm linalg_norm norm", norm},
     {"cosine_similarity", cosine_similarity},
@@ -173,6 +178,6 @@ constexpr Lowering kOps[] = {
 
 }  // namespace
 
-Lowerings reduction_ops() { return kOps; }
+Lowerings reduction_ops() { return kReductionOps; }
 
 }  // namespace ingot::pt2

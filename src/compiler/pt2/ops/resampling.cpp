@@ -84,7 +84,7 @@ Results interpolate(const OpCall& call) {
   return x;
 }
 
-constexpr Lowering kOps[] = {
+constexpr Lowering kResamplingOps[] = {
     {"upsample_nearest1d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact1d "
      "_upsample_nearest_exact2d "
      "_upsample_nearest_exact3d upsample_linear1d upsample_bilinear2d upsample_trilinear3d "
@@ -94,6 +94,6 @@ constexpr Lowering kOps[] = {
 
 }  // namespace
 
-Lowerings resampling_ops() { return kOps; }
+Lowerings resampling_ops() { return kResamplingOps; }
 
 }  // namespace ingot::pt2

@@ -165,7 +165,7 @@ Results squeezed(const OpCall& call) {
   return reshape(x, call.shape());
 }
 
-constexpr Lowering kOps[] = {
+constexpr Lowering kViewOps[] = {
     {"alias detach dropout feature_dropout alpha_dropout feature_alpha_dropout native_dropout", passed_on,
      kReshaped},
     {"to type_as contiguous", passed_on, kUnlessCopied},
@@ -212,6 +212,6 @@ Range range_of(const OpCall& call) {
   return slice_range(call, axis, size);
 }
 
-Lowerings view_ops() { return kOps; }
+Lowerings view_ops() { return kViewOps; }
 
 }  // namespace ingot::pt2

@@ -14,13 +14,13 @@ using Matrix = std::vector<std::vector<float>>;
 
 constexpr int64_t kMedianWidth = 7;
 // Sums that are kept in this many parts are ones that compilers vectorize.
-constexpr int64_t kLanes = 8;
+constexpr int64_t kSumLanes = 8;
 
 float dot(const float* a, const float* b, int64_t size) {
-  std::array<float, kLanes> sums{};
+  std::array<float, kSumLanes> sums{};
   int64_t at = 0;
-  for (; at + kLanes <= size; at += kLanes) {
-    for (int64_t lane = 0; lane < kLanes; ++lane) sums[lane] += a[at + lane] * b[at + lane];
+  for (; at + kSumLanes <= size; at += kSumLanes) {
+    for (int64_t lane = 0; lane < kSumLanes; ++lane) sums[lane] += a[at + lane] * b[at + lane];
   }
   return std::inner_product(a + at, a + size, b + at, std::reduce(sums.begin(), sums.end()));
 }
