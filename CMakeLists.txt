@@ -46,7 +46,7 @@ endif()
 foreach(folder
     src/base src/quant src/ir src/artifact src/text src/text/grammar src/audio src/runtime
     src/backends/reference src/backends/cpu src/backends/gpu src/conformance src/backends
-    src/tasks src/tasks/call src/tasks/engine src/tasks/chat src/tasks/speech)
+    src/tasks src/tasks/call src/engine src/tasks/chat src/tasks/speech)
   add_subdirectory(${folder})
 endforeach()
 if(INGOT_RUNTIME_ONLY)

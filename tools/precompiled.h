@@ -1,5 +1,5 @@
-// Standard headers that most files read, which take Clang longer to parse than the files themselves. The
-// sanitized build and tidy.py precompile them. The ordinary build does not, so it notices a missing include.
+// Standard headers that most files read, which take Clang longer to parse than the files themselves.
+// tidy.py precompiles them.
 #pragma once
 
 #include <algorithm>

@@ -67,8 +67,16 @@ def main(build: Path, sources: list[Path], scratch: Path) -> int:
     entries = {
         Path(entry["file"]): entry for entry in json.loads((build / "compile_commands.json").read_text())
     }
-    sources = [source for source in sources if source in entries or not FOREIGN.search(str(source))]
     includes = included_files(build)
+    # A file is checked within the unit that the build has joined it into.
+    unit_of = {
+        path.resolve(): unit
+        for unit, entry in entries.items()
+        for path in includes.get(build / entry["output"], [])
+        if path.suffix == ".cpp"
+    }
+    kept = [source for source in sources if source in unit_of or not FOREIGN.search(str(source))]
+    units = sorted({unit_of.get(source, source) for source in kept})
     version = output_of("clang-tidy", "--version")
     CLEAN_RESULTS.mkdir(parents=True, exist_ok=True)
     precompiling = threading.Lock()
@@ -90,9 +98,8 @@ def main(build: Path, sources: list[Path], scratch: Path) -> int:
         with precompiling:
             headers = precompile(scratch, *flags, *filter(DIALECT.match, arguments))
         extra = [f"--extra-arg={flag}" for flag in (*flags, "-include-pch", headers)]
-        result = subprocess.run(
-            ["clang-tidy", "--quiet", "-p", build, *extra, source], capture_output=True, text=True
-        )
+        options = ["--quiet", f"--config-file={ROOT / '.clang-tidy'}", "-p", str(build), *extra]
+        result = subprocess.run(["clang-tidy", *options, source], capture_output=True, text=True)
         if result.returncode == 0:
             marker.touch()
         else:
@@ -100,8 +107,8 @@ def main(build: Path, sources: list[Path], scratch: Path) -> int:
         return result.returncode == 0
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        failures = list(pool.map(is_clean, sources)).count(False)
-    print(f"clang-tidy: {len(sources) - failures} of {len(sources)} files are clean")
+        failures = list(pool.map(is_clean, units)).count(False)
+    print(f"clang-tidy: {len(units) - failures} of {len(units)} units are clean")
     return 1 if failures else 0
 
 

@@ -2,12 +2,8 @@ find_package(CLI11 2.3 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBEDIT REQUIRED IMPORTED_TARGET libedit)
 
-add_executable(ingot
-  bench.cpp cache.cpp call.cpp chat.cpp chat_history.cpp chat_input.cpp chat_printer.cpp chat_settings.cpp
-  device_flags.cpp doctor.cpp doctor_text.cpp engine_flags.cpp export.cpp flags.cpp inspect.cpp main.cpp
-  mlc_flags.cpp model_argument.cpp output.cpp overwrite.cpp profile_table.cpp run.cpp safetensors_writer.cpp
-  serve.cpp suggestion.cpp tensor_dump.cpp tokenize.cpp transcribe.cpp transcript_printer.cpp
-  executorch/aliases.cpp executorch/conventions.cpp executorch/translation.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_executable(ingot ${sources})
 target_include_directories(ingot PRIVATE ${PROJECT_SOURCE_DIR}/apps)
 target_link_libraries(ingot PRIVATE
   ingot_backends ingot_call ingot_chat ingot_compiler ingot_engine ingot_hub ingot_locate ingot_server
@@ -15,7 +11,7 @@ target_link_libraries(ingot PRIVATE
 ingot_target(ingot)
 
 # Parsing arguments takes no time, and CLI11 compiles three times as fast unoptimized.
-ingot_source_options(-O0 flags.cpp main.cpp)
+ingot_source_options(-O0 flags/flags.cpp main.cpp)
 
 # One search path serves both trees. CMake pads two with empty entries, which stand for the working directory.
 set(origin $ORIGIN)

@@ -5,9 +5,9 @@
 #include "base/notice.h"
 #include "base/process.h"
 #include "base/strings.h"
-#include "cli/executorch/translation.h"
-#include "cli/flags.h"
-#include "cli/suggestion.h"
+#include "cli/flags/flags.h"
+#include "cli/flags/suggestion.h"
+#include "cli/foreign/executorch/translation.h"
 
 namespace ingot::cli {
 namespace {

@@ -1,12 +1,12 @@
 // The models that are served, by the names that clients use.
 #pragma once
 
+#include "engine/engine.h"
 #include "server/admission.h"
 #include "server/histogram.h"
 #include "server/parameters.h"
 #include "server/speech_model.h"
 #include "tasks/chat/assistant.h"
-#include "tasks/engine/engine.h"
 
 namespace ingot::server {
 

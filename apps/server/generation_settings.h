@@ -1,7 +1,7 @@
 #pragma once
 
+#include "engine/request.h"
 #include "server/parameters.h"
-#include "tasks/engine/request.h"
 #include "tasks/language_model.h"
 
 namespace ingot::server {

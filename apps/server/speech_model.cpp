@@ -1,9 +1,9 @@
 #include "server/speech_model.h"
 
+#include "artifact/task_kind.h"
 #include "artifact/text_task.h"
 #include "audio/loudness.h"
 #include "tasks/speech/transcriber_table.h"
-#include "tasks/task_kind.h"
 
 namespace ingot::server {
 namespace {

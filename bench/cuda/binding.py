@@ -59,7 +59,11 @@ def swizzled(slabs: Tensor) -> Tensor:
 class Activations:
     def __init__(self, tokens: int, columns: int) -> None:
         self.tokens, self.columns = tokens, columns
-        shape = (math.ceil(columns / SLAB), tokens if tokens <= MATVEC_TOKENS else math.ceil(tokens / 8) * 8, SLAB)
+        shape = (
+            math.ceil(columns / SLAB),
+            tokens if tokens <= MATVEC_TOKENS else math.ceil(tokens / 8) * 8,
+            SLAB,
+        )
         self.slabs = fresh(*shape, dtype=torch.bfloat16)
         self.view = Slabs(self.slabs.data_ptr(), shape[1], tokens <= MATVEC_TOKENS)
         # Set while the rows still lack their norm's factor.
@@ -99,12 +103,16 @@ def paged(runs: list[tuple[int, int]], keys: list[Tensor], values: list[Tensor],
     for (position, count), *both in zip(runs, keys, values, strict=True):
         room = steps * count + -(position + steps * count) % PAGE
         padded = torch.nn.functional.pad(torch.stack(both), (0, 0, 0, 0, 0, room), value=math.nan)
-        pages.append(swizzled(padded.unflatten(3, (-1, SLAB)).unflatten(1, (-1, PAGE)).permute(1, 3, 0, 4, 2, 5)))
+        pages.append(
+            swizzled(padded.unflatten(3, (-1, SLAB)).unflatten(1, (-1, PAGE)).permute(1, 3, 0, 4, 2, 5))
+        )
         records.append([rows, count, position, first_page])
         rows, first_page = rows + count, first_page + len(pages[-1])
     order = torch.randperm(first_page)
     sizes = BatchSizes(len(runs), rows, max(count for _, count in runs), max(map(sum, runs)))
-    return Batch(torch.tensor(records).int(), order.argsort().int(), torch.cat(pages)[order].contiguous(), sizes)
+    return Batch(
+        torch.tensor(records).int(), order.argsort().int(), torch.cat(pages)[order].contiguous(), sizes
+    )
 
 
 class Kernels:
@@ -147,7 +155,9 @@ class Kernels:
         return result
 
     def product(self, matrix: Matrix, x: Activations, **fields: Any) -> None:
-        given = Product(matrix.packed.data_ptr(), matrix.features, matrix.strips, matrix.slabs, x.tokens, x.view)
+        given = Product(
+            matrix.packed.data_ptr(), matrix.features, matrix.strips, matrix.slabs, x.tokens, x.view
+        )
         fields |= {"shares": self.shares, "ready": self.ready, "columns": x.columns, "epsilon": EPSILON}
         if x.squares is not None:
             fields |= {"squares": x.squares, "square_parts": x.squares.shape[1]}
@@ -172,7 +182,15 @@ class Kernels:
             return self.norm(stream, gain)
         result = Activations(*stream.shape)
         result.squares = fresh(x.tokens, matrix.strips)
-        self.product(matrix, x, y=stream, residual=stream, next=result.view, next_gain=gain, next_squares=result.squares)
+        self.product(
+            matrix,
+            x,
+            y=stream,
+            residual=stream,
+            next=result.view,
+            next_gain=gain,
+            next_squares=result.squares,
+        )
         return result
 
     def attention(self, qkv: Tensor, rotary: Tensor, batch: Batch, window: int = NO_WINDOW) -> Activations:

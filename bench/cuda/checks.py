@@ -50,7 +50,9 @@ def attention_error(kernels: Kernels, draw: random.Random) -> float:
     """Two steps, so that the second reads what the first has stored."""
     only_decodes, size = draw.choice([False, True]), draw.choice([64, 128])
     kv_heads, group = draw.randint(1, 3), draw.choice([1, 3, 4, 7, 8, 16])
-    starts = [draw.choice([0, draw.randint(1, 900), draw.randint(1, 9000)]) for _ in range(draw.choice([1, 3, 9]))]
+    starts = [
+        draw.choice([0, draw.randint(1, 900), draw.randint(1, 9000)]) for _ in range(draw.choice([1, 3, 9]))
+    ]
     counts = [1 if only_decodes else draw.choice([1, draw.randint(2, 200)]) for _ in starts]
     window = draw.choice([NO_WINDOW, NO_WINDOW, 1, draw.randint(2, 3000)])
     keys, values = ([torch.randn(start, kv_heads, size).half() for start in starts] for _ in range(2))
@@ -63,8 +65,13 @@ def attention_error(kernels: Kernels, draw: random.Random) -> float:
         low, high = qkv[:, :-kv_heads].chunk(2, -1)
         turned = torch.cat([low * cosine - high * sine, high * cosine + low * sine], -1)
         wanted = []
-        for n, (heads, new_values) in enumerate(zip(turned.split(counts), qkv[:, -kv_heads:].split(counts), strict=True)):
-            keys[n], values[n] = torch.cat([keys[n], heads[:, -kv_heads:]]), torch.cat([values[n], new_values])
+        for n, (heads, new_values) in enumerate(
+            zip(turned.split(counts), qkv[:, -kv_heads:].split(counts), strict=True)
+        ):
+            keys[n], values[n] = (
+                torch.cat([keys[n], heads[:, -kv_heads:]]),
+                torch.cat([values[n], new_values]),
+            )
             behind = torch.arange(len(keys[n]))[-len(heads) :, None] - torch.arange(len(keys[n]))
             q, k, v = (each.double().transpose(0, 1) for each in (heads[:, :-kv_heads], keys[n], values[n]))
             seen = F.scaled_dot_product_attention(q, k, v, (behind >= 0) & (behind < window), enable_gqa=True)

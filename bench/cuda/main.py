@@ -58,19 +58,29 @@ def time_peer(programs: Path, model: Path, work: Work) -> float:
     if work.sequences > 1:
         sizes = ["-npp", work.depth, "-ntg", ANSWER, "-c", work.sequences * (work.depth + ANSWER)]
         twice = f"{work.sequences},{work.sequences}"  # the first warms up
-        output = run(programs / "llama-batched-bench", *common, *sizes, "-npl", twice, "--output-format", "jsonl")
-        return max(float(json.loads(line)["speed_tg"]) for line in output.splitlines() if line.startswith("{"))
+        output = run(
+            programs / "llama-batched-bench", *common, *sizes, "-npl", twice, "--output-format", "jsonl"
+        )
+        return max(
+            float(json.loads(line)["speed_tg"]) for line in output.splitlines() if line.startswith("{")
+        )
     sizes = ["-p", work.prompt, "-n", 0 if work.prompt else ANSWER, "-d", work.depth, "-r", 5]
     steps = ["-ub", "512,2048"] if work.prompt > 512 else []
-    results = map(json.loads, run(programs / "llama-bench", *common, *sizes, *steps, "-o", "jsonl").splitlines())
-    return max(float(statistics.median(result["samples_ts"])) for result in results if "CUDA" in result["backends"])
+    results = map(
+        json.loads, run(programs / "llama-bench", *common, *sizes, *steps, "-o", "jsonl").splitlines()
+    )
+    return max(
+        float(statistics.median(result["samples_ts"])) for result in results if "CUDA" in result["backends"]
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", type=Path)
     parser.add_argument("--llama", type=Path, help="a folder of llama.cpp's programs, built for CUDA")
-    parser.add_argument("--folder", type=Path, default=Path(tempfile.gettempdir()), help="for the peer's models")
+    parser.add_argument(
+        "--folder", type=Path, default=Path(tempfile.gettempdir()), help="for the peer's models"
+    )
     parser.add_argument("--cases", type=int, default=10, help="to check, for each variant")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--check-only", action="store_true")
@@ -79,7 +89,11 @@ def main() -> None:
     torch.set_default_device("cuda")
     kernels = Kernels(options.library)
     errors = worst_errors(kernels, options.seed, options.cases)
-    print(torch.cuda.get_device_name(), *(f"{name}: error {error:.1e}" for name, error in errors.items()), sep="; ")
+    print(
+        torch.cuda.get_device_name(),
+        *(f"{name}: error {error:.1e}" for name, error in errors.items()),
+        sep="; ",
+    )
     if max(errors.values()) > TOLERANCE:
         sys.exit(f"An error is above {TOLERANCE}")
     if options.check_only:

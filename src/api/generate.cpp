@@ -2,8 +2,8 @@
 
 #include "api/model.h"
 #include "base/notice.h"
+#include "engine/engine.h"
 #include "tasks/chat/assistant.h"
-#include "tasks/engine/engine.h"
 #include "tasks/sampling_overrides.h"
 #include "text/text_stream.h"
 

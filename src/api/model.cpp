@@ -2,8 +2,8 @@
 
 #include "api/exporter.h"
 #include "artifact/artifact.h"
+#include "artifact/task_kind.h"
 #include "backends/registry.h"
-#include "tasks/task_kind.h"
 
 struct ingot_model {  // NOLINT(readability-identifier-naming)
   std::string name;

@@ -8,7 +8,7 @@ add_custom_command(OUTPUT schema_generated.h
   VERBATIM)
 
 ingot_component(artifact
-  SOURCES artifact.cpp file_kind.cpp hash.cpp header.cpp writer.cpp schema_generated.h
+  SOURCES artifact.cpp file_kind.cpp hash.cpp header.cpp task_kind.cpp writer.cpp schema_generated.h
   USES ir)
 target_include_directories(ingot_artifact SYSTEM
   PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${FLATBUFFERS_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})

@@ -5,7 +5,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 
 # An export runs the tokenizer, the quantizers and, to calibrate, the CPU back end, so nearly any source can change it.
 file(GLOB_RECURSE hashed CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src ../*.cpp ../*.h)
-list(FILTER hashed EXCLUDE REGEX "^(api|backends/gpu|conformance|hub|tasks/(chat|engine))/")
+list(FILTER hashed EXCLUDE REGEX "^(api|backends/gpu|conformance|engine|hub|tasks/chat)/")
 list(JOIN hashed "\n" lines)
 file(CONFIGURE OUTPUT hashed.txt CONTENT "${lines}\n")
 list(TRANSFORM hashed PREPEND ${PROJECT_SOURCE_DIR}/src/)

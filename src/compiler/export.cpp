@@ -1,5 +1,6 @@
 #include "compiler/export.h"
 
+#include "artifact/task_kind.h"
 #include "artifact/text_task.h"
 #include "base/notice.h"
 #include "compiler/check.h"
@@ -7,12 +8,11 @@
 #include "compiler/passes/passes.h"
 #include "compiler/pt2/archive.h"
 #include "compiler/pt2/importer.h"
-#include "compiler/readers/adapter_config.h"
-#include "compiler/readers/generation_config.h"
+#include "compiler/readers/lora/adapter_config.h"
+#include "compiler/readers/settings/generation_config.h"
 #include "compiler/sample_texts.h"
 #include "compiler/weight_writer.h"
 #include "tasks/decoder.h"
-#include "tasks/task_kind.h"
 #include "text/chat_template.h"
 
 namespace ingot {

@@ -1,4 +1,4 @@
-// Exports on first use. apps/cli/cache.cpp knows them by their names: MODEL-REQUEST-CONTENTS.ingot.
+// Exports on first use. apps/cli/commands/cache.cpp knows them by their names: MODEL-REQUEST-CONTENTS.ingot.
 #include <sys/stat.h>
 
 #include <fstream>

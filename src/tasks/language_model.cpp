@@ -1,10 +1,10 @@
 #include "tasks/language_model.h"
 
 #include "artifact/hash.h"
+#include "artifact/task_kind.h"
 #include "artifact/text_task.h"
 #include "base/gumbel.h"
 #include "tasks/loading.h"
-#include "tasks/task_kind.h"
 #include "text/chat_template.h"
 #include "text/generation_rules.h"
 

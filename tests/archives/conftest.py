@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-sys.path[:0] = [str(ROOT / "tests/python"), str(ROOT / "bench")]
+sys.path[:0] = [str(ROOT / "tests/python/support"), str(ROOT / "bench")]
 
 from program import Ingot  # noqa: E402
 

@@ -10,7 +10,7 @@
 #include "audio/recording.h"
 #include "backends/registry.h"
 #include "base/strings.h"
-#include "cli/tensor_dump.h"
+#include "cli/render/tensor_dump.h"
 #include "conformance/conformance.h"
 #include "tasks/language_session.h"
 #include "tasks/speech/transcriber_table.h"

@@ -9,7 +9,9 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).parent
-sys.path += [str(HERE.parent / "python"), str(HERE.parents[1] / "bench")]
+sys.path += [
+    str(HERE.parents[1] / folder) for folder in ("tests/python/support", "tests/python/text", "bench")
+]
 
 import seeds  # noqa: E402
 

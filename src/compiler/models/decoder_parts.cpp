@@ -1,7 +1,7 @@
 #include "compiler/models/decoder_parts.h"
 
+#include "artifact/task_kind.h"
 #include "compiler/nn/layers.h"
-#include "tasks/task_kind.h"
 
 namespace ingot {
 

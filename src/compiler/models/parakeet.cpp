@@ -2,12 +2,12 @@
 // that picks both a token and how many frames to skip.
 #include <cmath>
 
+#include "artifact/task_kind.h"
 #include "compiler/models/models.h"
 #include "compiler/nn/convolutions.h"
 #include "compiler/nn/layers.h"
-#include "compiler/readers/speech_settings.h"
+#include "compiler/readers/settings/speech_settings.h"
 #include "ir/ops/conformer.h"
-#include "tasks/task_kind.h"
 
 namespace ingot {
 namespace {

@@ -2,14 +2,14 @@
 // Mistral.
 #include <cmath>
 
+#include "artifact/task_kind.h"
 #include "compiler/models/decoder_parts.h"
 #include "compiler/models/dense_decoder.h"
 #include "compiler/models/models.h"
 #include "compiler/models/rope.h"
 #include "compiler/models/whisper_encoder.h"
 #include "compiler/nn/layers.h"
-#include "compiler/readers/speech_settings.h"
-#include "tasks/task_kind.h"
+#include "compiler/readers/settings/speech_settings.h"
 
 namespace ingot {
 namespace {

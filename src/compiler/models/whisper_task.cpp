@@ -1,10 +1,10 @@
 #include "compiler/models/whisper_task.h"
 
+#include "artifact/task_kind.h"
 #include "base/notice.h"
 #include "compiler/models/whisper_languages.h"
-#include "compiler/readers/generation_config.h"
-#include "compiler/readers/speech_settings.h"
-#include "tasks/task_kind.h"
+#include "compiler/readers/settings/generation_config.h"
+#include "compiler/readers/settings/speech_settings.h"
 
 namespace ingot {
 namespace {

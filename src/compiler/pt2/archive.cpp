@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/strings.h"
-#include "compiler/readers/pickle.h"
+#include "compiler/readers/pickle/pickle.h"
 
 namespace ingot::pt2 {
 namespace {

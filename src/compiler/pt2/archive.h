@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "compiler/readers/archives.h"
+#include "compiler/readers/pickle/archives.h"
 #include "compiler/readers/stored_tensor.h"
 #include "tasks/call/host_tensor.h"
 

@@ -1,12 +1,12 @@
 #include "compiler/readers/checkpoint.h"
 
 #include "base/notice.h"
-#include "compiler/readers/adapter.h"
-#include "compiler/readers/gguf.h"
-#include "compiler/readers/native.h"
-#include "compiler/readers/nemo.h"
-#include "compiler/readers/pickle.h"
-#include "compiler/readers/safetensors.h"
+#include "compiler/readers/gguf/gguf.h"
+#include "compiler/readers/lora/adapter.h"
+#include "compiler/readers/native/native.h"
+#include "compiler/readers/nemo/nemo.h"
+#include "compiler/readers/pickle/pickle.h"
+#include "compiler/readers/safetensors/safetensors.h"
 #include "compiler/readers/tensor_names.h"
 
 namespace ingot {

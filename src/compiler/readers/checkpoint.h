@@ -2,8 +2,8 @@
 #pragma once
 
 #include "compiler/readers/checkpoint_files.h"
+#include "compiler/readers/settings/text_settings.h"
 #include "compiler/readers/stored_tensor.h"
-#include "compiler/readers/text_settings.h"
 
 namespace ingot {
 

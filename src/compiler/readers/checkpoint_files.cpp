@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "artifact/file_kind.h"
-#include "compiler/readers/adapter_config.h"
-#include "compiler/readers/pickle.h"
-#include "compiler/readers/safetensors.h"
+#include "compiler/readers/lora/adapter_config.h"
+#include "compiler/readers/pickle/pickle.h"
+#include "compiler/readers/safetensors/safetensors.h"
+#include "compiler/readers/settings/text_settings.h"
 #include "compiler/readers/tensor_names.h"
-#include "compiler/readers/text_settings.h"
 
 namespace ingot {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "compiler/readers/gguf_blocks.h"
+#include "compiler/readers/gguf/gguf_blocks.h"
 #include "ir/printer.h"
 #include "quant/block.h"
 

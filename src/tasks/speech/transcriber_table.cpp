@@ -1,7 +1,7 @@
 #include "tasks/speech/transcriber_table.h"
 
+#include "artifact/task_kind.h"
 #include "base/error.h"
-#include "tasks/task_kind.h"
 
 namespace ingot {
 namespace {

@@ -3,7 +3,7 @@
 #include "artifact/file_kind.h"
 #include "base/error.h"
 #include "base/numeric.h"
-#include "compiler/readers/archives.h"
+#include "compiler/readers/pickle/archives.h"
 #include "mutators/mutators.h"
 
 namespace ingot::fuzz {

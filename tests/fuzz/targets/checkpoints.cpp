@@ -1,8 +1,8 @@
 // Reads a checkpoint and builds its model. Of the weights it reads only the rows at either end, where a wrong
 // bound shows.
 #include "compiler/models/models.h"
-#include "compiler/readers/archives.h"
 #include "compiler/readers/checkpoint.h"
+#include "compiler/readers/pickle/archives.h"
 #include "ir/verifier.h"
 #include "targets/targets.h"
 

@@ -1,4 +1,5 @@
 // Opens an .ingot file, prints it and runs it, since whatever loading accepts a kernel must survive.
+#include "artifact/task_kind.h"
 #include "audio/source.h"
 #include "backends/cpu/cpu_backend.h"
 #include "base/error.h"
@@ -9,7 +10,6 @@
 #include "tasks/call/callable.h"
 #include "tasks/language_session.h"
 #include "tasks/speech/transcriber_table.h"
-#include "tasks/task_kind.h"
 
 namespace ingot::fuzz {
 namespace {

@@ -1,4 +1,4 @@
-# It needs models, so tests/python/test_embedding.py runs it.
+# It needs models, so tests/python/api/test_embedding.py runs it.
 add_executable(api_probe api_probe.cpp)
 target_link_libraries(api_probe PRIVATE ingot_shared GTest::gtest)
 target_compile_options(api_probe PRIVATE -O0)

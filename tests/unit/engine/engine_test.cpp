@@ -1,5 +1,5 @@
 // Whatever the engine does to go faster, an answer equals that of `generate` on the reference back end.
-#include "tasks/engine/engine.h"
+#include "engine/engine.h"
 
 #include <gtest/gtest.h>
 
@@ -8,8 +8,8 @@
 
 #include "backends/registry.h"
 #include "base/strings.h"
+#include "engine/pace.h"
 #include "engine/tiny_model.h"
-#include "tasks/engine/pace.h"
 #include "tasks/language_session.h"
 
 namespace ingot {

@@ -3,9 +3,9 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include "artifact/task_kind.h"
 #include "artifact/writer.h"
 #include "conformance/builder.h"
-#include "tasks/task_kind.h"
 
 namespace ingot {
 

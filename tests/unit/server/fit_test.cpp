@@ -1,4 +1,4 @@
-#include "tasks/engine/fit.h"
+#include "engine/fit.h"
 
 #include <gtest/gtest.h>
 

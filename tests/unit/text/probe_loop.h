@@ -8,7 +8,7 @@
 
 namespace ingot {
 
-// Serves tests/python/text_probe.py: one JSON request a line in, one JSON answer a line out.
+// Serves tests/python/support/text_probe.py: one JSON request a line in, one JSON answer a line out.
 inline void answer_requests(const std::function<Json(const Json&)>& answer) {
   std::ios::sync_with_stdio(false);
   for (std::string line; std::getline(std::cin, line);) {

@@ -1,6 +1,6 @@
 # Compiles the shaders to SPIR-V and translates them to MSL, and embeds both.
 find_program(GLSLC glslc REQUIRED)
-file(GLOB includes CONFIGURE_DEPENDS *.glsl)
+file(GLOB includes CONFIGURE_DEPENDS */*.glsl)
 file(GLOB translator CONFIGURE_DEPENDS msl/*)
 
 # shader(NAME [SOURCE file] [ONLY vulkan|metal] [NEEDS features...]); the features are those of gpu::Feature.
@@ -18,7 +18,8 @@ function(shader name)
   if(kMatrixUnits IN_LIST arg_NEEDS)
     string(APPEND preludes ,matrices.metal)
   endif()
-  set(source ${CMAKE_CURRENT_SOURCE_DIR}/${arg_SOURCE}.comp)
+  list(APPEND flags -I${CMAKE_CURRENT_SOURCE_DIR})
+  file(GLOB source */${arg_SOURCE}.comp)
   set(spirv {})
   set(msl {})
   # Even a shader for Metal alone is compiled, which holds it to GLSL's rules.

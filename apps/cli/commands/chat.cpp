@@ -1,0 +1,223 @@
+#include "audio/source.h"
+#include "base/notice.h"
+#include "base/strings.h"
+#include "cli/chat/chat_history.h"
+#include "cli/chat/chat_input.h"
+#include "cli/chat/chat_settings.h"
+#include "cli/flags/engine_flags.h"
+#include "cli/flags/suggestion.h"
+#include "cli/foreign/mlc_flags.h"
+#include "cli/render/chat_printer.h"
+#include "cli/render/output.h"
+
+namespace ingot::cli {
+namespace {
+
+constexpr std::chrono::milliseconds kInterruptLatency{50};
+// The room that an answer is sure of, unless the context is small.
+constexpr int64_t kAnswerRoom = 1024;
+
+constexpr std::string_view kHelp = R"(/help          show this
+/exit          leave; so does Ctrl-D
+/stats         the last answer's tokens and speed
+/metrics       the engine's counts, as JSON
+/reset         forget the conversation
+/set K=V;...   temperature, top_p, top_k, min_p, seed, max_tokens, stop (A,B),
+               repetition_penalty, presence_penalty, frequency_penalty,
+               thinking (true or false)
+/audio FILE    add a recording to the next message
+Ctrl-C stops an answer. End a line with \ to go on in the next.
+Write // for a slash at the start of a message.
+)";
+
+struct TurnRecord {
+  int64_t prompt_tokens = 0;
+  int64_t answer_tokens = 0;
+  Outcome outcome;
+};
+
+// As a terminal writes the name of a file that is dropped on it, or as a shell would take it.
+Path typed_path(std::string_view text) {
+  if (text.size() > 1 && (text[0] == '"' || text[0] == '\'') && text.back() == text[0])
+    return text.substr(1, text.size() - 2);
+  const std::optional<std::string> home = environment("HOME");
+  return home && text.starts_with("~/") ? Path(*home) / text.substr(2) : Path(text);
+}
+
+class Chat {
+ public:
+  Chat(Engine& engine, std::optional<std::string> system, ChatSettings settings,
+       std::vector<Token> stop_tokens)
+      : engine_(engine),
+        history_(engine.model(), std::move(system), engine.options().context),
+        settings_(std::move(settings)),
+        stop_tokens_(std::move(stop_tokens)) {}
+
+  // Returns whether to go on.
+  bool take(std::string_view line) {
+    if (find_invalid_utf8(line) != std::string_view::npos)
+      refuse("the message is not valid UTF-8. Convert it");
+    if (line.starts_with('/') && !line.starts_with("//")) {
+      const size_t end = std::min(line.find_first_of(" \t"), line.size());
+      return obey(line.substr(0, end), trim(line.substr(end)));
+    }
+    if (line.starts_with('/')) line.remove_prefix(1);
+    if (!trim(line).empty() || !clips_.empty()) answer({std::string(line), std::exchange(clips_, {})});
+    return true;
+  }
+
+ private:
+  bool obey(std::string_view command, std::string_view argument) {
+    if (command == "/exit") return false;
+    if (command == "/help") {
+      print(kHelp);
+    } else if (command == "/stats") {
+      print_stats();
+    } else if (command == "/metrics") {
+      print_metrics();
+    } else if (command == "/reset") {
+      history_.clear();
+      clips_.clear();
+      notice("The conversation starts afresh.");
+    } else if (command == "/set") {
+      settings_ = settings_.with(argument);
+    } else if (command == "/audio") {
+      attach(argument);
+    } else {
+      const std::optional<std::string> meant = closest_word(
+          std::string(command), {"/help", "/exit", "/stats", "/metrics", "/reset", "/set", "/audio"});
+      refuse("there is no command '{}'. {}", command,
+             meant ? str("Did you mean '{}'?", *meant) : "See /help");
+    }
+    return true;
+  }
+
+  void attach(std::string_view file) {
+    const LanguageModel& model = engine_.model();
+    if (!model.hears()) refuse("{} takes only text. Use a model that hears, such as Voxtral", model.name());
+    const Path path = typed_path(file);
+    if (path.empty() || path == "-") refuse("/audio needs the name of a file");
+    auto samples = std::make_shared<const std::vector<float>>(audio::read_all(*audio::open_file(path)));
+    if (samples->empty()) refuse("{}: holds no sound. Give another file", path.string());
+    notice("{:.1f} s of audio will go with the next message.", audio::seconds_of(std::ssize(*samples)));
+    clips_.push_back(std::move(samples));
+  }
+
+  void answer(Question question) {
+    const InterruptWatch watch;
+    const int64_t context = engine_.options().context;
+    const int64_t limit = settings_.max_tokens.value_or(INT32_MAX);
+    ChatRequest request{.stops = settings_.stops};
+    if (settings_.thinking) request.template_variables.set("enable_thinking", *settings_.thinking);
+    const PreparedChat chat =
+        history_.prepare(question, request, std::min({limit, kAnswerRoom, context / 4 + 1}));
+    AnswerPiece whole = stream(
+        chat, engine_.submit({.prompt = chat.prompt,
+                              .sampling = overridden(engine_.model().defaults().sampling, settings_.sampling),
+                              .max_new_tokens = limit,
+                              .stop_tokens = stop_tokens_}));
+    if (InterruptWatch::interrupted()) {
+      notice("Stopped.");
+      if (whole.content.empty()) return;
+    } else if (last_->outcome.finish == Finish::kLength) {
+      const bool is_full =
+          last_->answer_tokens < limit && std::ssize(chat.prompt.tokens) + last_->answer_tokens >= context;
+      notice("The answer was cut after {} tokens, {}.", last_->answer_tokens,
+             is_full ? str("when the context of {} was full", context) : "which is max_tokens");
+    }
+    history_.add(std::move(question), std::move(whole));
+  }
+
+  // Shows the answer as it comes, and returns all of it.
+  AnswerPiece stream(const PreparedChat& chat, Reply reply) {
+    AnswerReader reader = chat.new_reader();
+    AnswerPrinter printer;
+    AnswerPiece whole;
+    const auto show = [&](const AnswerPiece& piece) {
+      printer.show(piece);
+      whole.reasoning += piece.reasoning;
+      whole.content += piece.content;
+    };
+    TurnRecord record{.prompt_tokens = std::ssize(chat.prompt.tokens)};
+    ReplyUpdate update;
+    while (!update.outcome) {
+      if (InterruptWatch::interrupted() || reader.stopped()) reply.cancel();
+      update = reply.wait(kInterruptLatency);
+      record.answer_tokens += std::ssize(update.tokens);
+      for (const ReplyToken& token : update.tokens) show(reader.push(token.token));
+    }
+    show(reader.finish());
+    printer.finish();
+    record.outcome = *update.outcome;
+    if (record.outcome.error) std::rethrow_exception(record.outcome.error);
+    if (reader.stopped()) record.outcome.finish = Finish::kCaller;
+    last_ = record;
+    return whole;
+  }
+
+  void print_stats() const {
+    if (!last_) refuse("there is no answer to measure yet. Ask something first");
+    const auto& [prompt_tokens, answer_tokens, outcome] = *last_;
+    const int64_t computed = prompt_tokens - outcome.reused_tokens;
+    // The prefill gives the first token, and a stop token takes a step too.
+    const int64_t steps =
+        std::max<int64_t>(answer_tokens - (outcome.finish == Finish::kStopToken ? 0 : 1), 0);
+    print_line("prefill: {} tokens at {:.1f} tokens/s, after {} reused", computed,
+               per_second(static_cast<double>(computed), outcome.prefill_seconds), outcome.reused_tokens);
+    print_line("decode: {} tokens at {:.1f} tokens/s", answer_tokens,
+               per_second(static_cast<double>(steps), outcome.decode_seconds));
+    print_line("context: {} of {} tokens", prompt_tokens + answer_tokens, engine_.options().context);
+  }
+
+  void print_metrics() const {
+    const EngineStats stats = engine_.stats();
+    const Json metrics = Json::Object{{"requests", stats.requests},
+                                      {"cancelled", stats.cancelled},
+                                      {"prompt_tokens", stats.prompt_tokens},
+                                      {"reused_tokens", stats.reused_tokens},
+                                      {"generated_tokens", stats.generated_tokens},
+                                      {"drafted_tokens", stats.drafted_tokens},
+                                      {"accepted_tokens", stats.accepted_tokens},
+                                      {"steps", stats.steps},
+                                      {"pages", stats.pages},
+                                      {"free_pages", stats.free_pages}};
+    print_line("{}", metrics.dump(2));
+  }
+
+  Engine& engine_;
+  ChatHistory history_;
+  ChatSettings settings_;
+  std::vector<Token> stop_tokens_;
+  std::vector<Samples> clips_;  // for the next message
+  std::optional<TurnRecord> last_;
+};
+
+}  // namespace
+
+void execute(const ChatCommand& command) {
+  // Whatever can be refused without the model comes first, since getting that may take minutes.
+  const ChatSettings settings{command.sampling, command.max_new_tokens, command.stops};
+  settings.validate();
+  const EngineFlags engine_flags = in_own_terms(command.engine);
+
+  const ModelFile file = model_file(command.model, command.device);
+  LoadedEngine loaded(file, engine_flags, Workload::kInteractive);
+  const LanguageModel& model = loaded.model();
+  // A template that is missing, or that rejects the system message, would refuse every turn.
+  ChatHistory(model, command.system, INT32_MAX).prepare({"Hello"}, {}, 1);
+  std::vector<Token> stop_tokens = model.defaults().stop_tokens;
+  if (file.eos) stop_tokens.push_back(*file.eos);
+  Chat chat(loaded.start(command.device), command.system, settings, std::move(stop_tokens));
+
+  ChatInput input;
+  if (input.is_interactive()) notice("Type /help for commands, and /exit or Ctrl-D to leave.");
+  while (const std::optional<std::string> line = input.read()) {
+    try {
+      if (!chat.take(*line)) break;
+    } catch (const InputError& error) {
+      notice("ingot: {}", error.what());
+    }
+  }
+}
+
+}  // namespace ingot::cli

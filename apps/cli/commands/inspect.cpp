@@ -1,0 +1,168 @@
+#include <map>
+#include <numeric>
+
+#include "backends/registry.h"
+#include "base/strings.h"
+#include "cli/flags/model_argument.h"
+#include "cli/render/output.h"
+#include "ir/printer.h"
+#include "runtime/placement.h"
+#include "tasks/call/callable.h"
+
+namespace ingot::cli {
+namespace {
+
+std::string format_of(const Weight& weight) {
+  return weight.packing ? weight.packing->format.name() : to_string(weight.dtype);
+}
+std::string_view layout_of(const Weight& weight) {
+  return weight.packing ? name_of(weight.packing->layout) : "dense";
+}
+
+int64_t parameters_of(const Module& module) {
+  int64_t count = 0;
+  for (const Weight& weight : module.weights) count += element_count(weight.shape);
+  return count;
+}
+
+int64_t state_bytes_per_token(const Module& module) {
+  int64_t bytes = 0;
+  for (const State& state : module.states) bytes += state.page_bytes() / kPageTokens;
+  return bytes;
+}
+
+int64_t state_bytes_per_sequence(const Module& module) {
+  int64_t bytes = 0;
+  for (const State& state : module.states) bytes += state.slot_bytes();
+  return bytes;
+}
+
+// The runs of nodes that lie on one device each, with state for a sequence of a usual length.
+Json::Array placement_on(const std::string& device, const Module& module) {
+  constexpr int64_t kUsualContext = 4096;
+  const std::vector<int64_t> state =
+      state_bytes(module, {.pages = std::vector(kMostStateGroups, kUsualContext / kPageTokens)});
+  int64_t bytes = std::reduce(state.begin(), state.end());
+  for (const Weight& weight : module.weights) bytes += weight.bytes();
+  const std::unique_ptr<Backend> backend = open_backend({.device = device, .bytes_needed = bytes});
+  const Placement placement(*backend, module, state, 0);
+  Json::Array legs;
+  for (const Function& function : module.functions) {
+    const std::vector<size_t> homes = placement.devices_of(function);
+    for (size_t first = 0, last = 0; first < homes.size(); first = last) {
+      std::set<std::string> ops;
+      for (; last < homes.size() && homes[last] == homes[first]; ++last) ops.insert(function.nodes[last].op);
+      legs.emplace_back(Json::Object{{"function", function.name},
+                                     {"device", placement.backend(homes[first]).description()},
+                                     {"nodes", last - first},
+                                     {"ops", Json::list(ops)}});
+    }
+  }
+  return legs;
+}
+
+Json to_json(const Artifact& artifact, const InspectCommand& command) {
+  const Module& module = artifact.module();
+  Json::Array weights;
+  for (const Weight& weight : module.weights) {
+    const Bytes contents = artifact.weights()[weights.size()];
+    weights.emplace_back(Json::Object{{"name", weight.name},
+                                      {"shape", Json::list(weight.shape)},
+                                      {"format", format_of(weight)},
+                                      {"layout", layout_of(weight)},
+                                      {"offset", contents.data() - artifact.file().bytes().data()},
+                                      {"bytes", contents.size()}});
+  }
+  Json::Array functions;
+  for (const Function& function : module.functions) {
+    Json entry = Json::Object{
+        {"name", function.name}, {"signature", signature(function)}, {"nodes", function.nodes.size()}};
+    if (command.graph) entry.set("graph", to_string(function, module));
+    functions.push_back(std::move(entry));
+  }
+  return Json::Object{{"file", artifact.file().path().string()},
+                      {"bytes", artifact.file().bytes().size()},
+                      {"format_version", kFormatVersion},
+                      {"verified", command.verify},
+                      {"task", artifact.task()},
+                      {"assets", Json::list(artifact.asset_names())},
+                      {"parameters", parameters_of(module)},
+                      {"state_bytes_per_token", state_bytes_per_token(module)},
+                      {"state_bytes_per_sequence", state_bytes_per_sequence(module)},
+                      {"functions", std::move(functions)},
+                      {"weights", std::move(weights)}};
+}
+
+void print_field(std::string_view label, std::string_view value) { print_line("{:<15}{}", label, value); }
+
+void print_signature(const Signature& signature) {
+  for (const Port& port : signature.inputs) print_field("input", to_string(port));
+  for (const Port& port : signature.outputs) print_field("output", to_string(port));
+  for (const Port& port : signature.buffers) print_field("buffer", to_string(port));
+  for (const SymbolRange& symbol : signature.symbols) print_field("size", to_string(symbol));
+}
+
+void print_summary(const Artifact& artifact) {
+  const Module& module = artifact.module();
+  print_field("file", str("{}, {}, format version {}", artifact.file().path().string(),
+                          human_bytes(artifact.file().bytes().size()), kFormatVersion));
+  for (const auto& [key, value] : artifact.task().as_object("the task")) {
+    if (!is_callable(artifact) || !value.is_array()) print_field(key, value.dump());
+  }
+  if (is_callable(artifact)) print_signature(Signature::from_json(artifact.task()));
+  print_field("parameters", std::to_string(parameters_of(module)));
+  std::map<std::string, int64_t> bytes_by_kind;
+  for (const Weight& weight : module.weights) {
+    bytes_by_kind[str("{} ({})", format_of(weight), layout_of(weight))] += weight.bytes();
+  }
+  for (const auto& [kind, bytes] : bytes_by_kind)
+    print_field("weights", str("{} of {}", human_bytes(bytes), kind));
+  if (is_callable(artifact)) return;
+  const int64_t fixed = state_bytes_per_sequence(module);
+  print_field("state", str("{} a token{}", human_bytes(state_bytes_per_token(module)),
+                           fixed > 0 ? str(", and {} a sequence", human_bytes(fixed)) : ""));
+  print_field("assets", artifact.asset_names().empty() ? "none" : join(artifact.asset_names(), ", "));
+  for (const Function& function : module.functions) print_field("function", signature(function));
+}
+
+void print_leg(const Json& leg) {
+  std::vector<std::string> ops;
+  for (const Json& op : leg["ops"].as_array("ops")) ops.emplace_back(op.as_string("an op"));
+  print_field("runs",
+              str("{} nodes of {} on {}: {}", leg["nodes"].dump(), leg["function"].as_string("function"),
+                  leg["device"].as_string("device"), join(ops, ", ")));
+}
+
+void print_graph(const Module& module) {
+  print("\n");
+  for (const Weight& weight : module.weights) {
+    print_line("{:<14} {:<16} {}", format_of(weight), to_string(weight.shape), weight.name);
+  }
+  for (const Function& function : module.functions) print("\n" + to_string(function, module));
+}
+
+}  // namespace
+
+void execute(const InspectCommand& command) {
+  if (!command.device.empty()) check_device_spelling(command.device);
+  const Artifact artifact(artifact_path(command.model));
+  if (command.verify) artifact.check_hashes();
+  const Json::Array legs =
+      command.device.empty() ? Json::Array() : placement_on(command.device, artifact.module());
+  if (command.json) {
+    Json report = to_json(artifact, command);
+    if (!command.device.empty()) report.set("placement", legs);
+    print_line("{}", report.dump());
+    return;
+  }
+  if (command.dot) {
+    print(to_graphviz(artifact.module()));
+    return;
+  }
+  print_summary(artifact);
+  std::ranges::for_each(legs, print_leg);
+  if (command.verify) print_field("verified", "every section matches its hash");
+  if (command.graph) print_graph(artifact.module());
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,212 @@
+#include <csignal>
+#include <cstdlib>
+#include <list>
+#include <thread>
+
+#include "artifact/task_kind.h"
+#include "backends/registry.h"
+#include "base/notice.h"
+#include "base/strings.h"
+#include "cli/flags/engine_flags.h"
+#include "cli/foreign/mlc_flags.h"
+#include "cli/render/output.h"
+#include "server/service.h"
+#include "server/upload.h"
+#include "text/unicode.h"
+
+namespace ingot::cli {
+namespace {
+
+using std::chrono::seconds;
+
+// Beyond those of admitted requests: for idle clients, uploads, health checks and refusals.
+constexpr int64_t kSpareConnections = 512;
+constexpr seconds kClosingPatience{3};
+
+std::atomic<bool> stop_requested = false;
+
+// A second signal ends the program at once.
+void catch_stop_signals() {
+  for (const int signal : {SIGTERM, SIGINT}) {
+    std::signal(signal, [](int) {
+      stop_requested = true;
+      std::signal(SIGTERM, SIG_DFL);
+      std::signal(SIGINT, SIG_DFL);
+    });
+  }
+}
+
+// Each value may be a list with commas, or a JSON list as MLC LLM has it.
+std::vector<std::string> items_of(const std::vector<std::string>& values) {
+  std::vector<std::string> items;
+  for (const std::string& value : values) {
+    if (trim(value).starts_with('[')) {
+      const Json list = Json::parse(value, value);
+      for (const Json& item : list.as_array(value)) items.push_back(item.as_string(value));
+    } else {
+      for (const std::string_view item : split(value, ',')) items.emplace_back(trim(item));
+    }
+  }
+  return items;
+}
+
+// A header's value has no space around it, and a key from a file often ends in a line end.
+std::string checked_key(std::string_view given, std::string_view source) {
+  const std::string_view key = trim(given);
+  if (key.empty()) refuse("{} is empty. Give a key, or leave it out", source);
+  if (std::ranges::any_of(key, [](unsigned char c) { return c < ' ' || c == 0x7f; }))
+    refuse("{} holds a line end or another control character, which no client can send. Give one key",
+           source);
+  return std::string(key);
+}
+
+std::vector<std::string> api_keys(const ServeCommand& command) {
+  constexpr const char* kVariable = "INGOT_API_KEY";
+  std::vector<std::string> keys;
+  for (const std::string& key : command.api_keys) keys.push_back(checked_key(key, "--api-key"));
+  // An empty variable is most likely a secret that failed to load, and must not leave the server open.
+  if (const char* key = std::getenv(kVariable); keys.empty() && key != nullptr)
+    keys.push_back(checked_key(key, kVariable));
+  return keys;
+}
+
+server::AccessRules access_rules(const ServeCommand& command) {
+  server::AccessRules rules{.api_keys = api_keys(command),
+                            .hosts = items_of(command.allowed_hosts),
+                            .origins = items_of(command.allowed_origins),
+                            .methods = items_of(command.allowed_methods),
+                            .headers = items_of(command.allowed_headers),
+                            .credentials = command.allow_credentials};
+  if (server::is_loopback(command.host)) return rules;
+  // Other machines know this one by names that it cannot guess.
+  if (rules.hosts.empty()) rules.hosts = {"*"};
+  if (rules.api_keys.empty())
+    notice("Anyone who can reach {} may use the models. Set --api-key.", command.host);
+  return rules;
+}
+
+// A hub name as it was given, and of a path only the end, which tells clients nothing of this machine.
+std::string default_id(const std::string& model) {
+  if (std::error_code absent; !std::filesystem::exists(model, absent)) return model;
+  Path path = std::filesystem::absolute(model).lexically_normal();
+  if (!path.has_filename()) path = path.parent_path();
+  return (std::filesystem::is_directory(path) ? path.filename() : path.stem()).string();
+}
+
+// What a served model points into.
+struct ModelStorage {
+  std::optional<Artifact> speech;
+  std::optional<LoadedEngine> text;
+};
+
+server::Catalog name_models(const ServeCommand& command) {
+  if (!command.names.empty() && command.names.size() != command.models.size())
+    refuse("there are {} models and {} names. Give --name once for each", command.models.size(),
+           command.names.size());
+  server::Catalog catalog;
+  for (const std::string& model : command.models) {
+    std::string name = command.names.empty() ? default_id(model) : command.names[catalog.size()];
+    // A client can send only UTF-8, which a file's name need not be.
+    const std::string id = unicode::take_text(name, true);
+    if (std::ranges::find(catalog, id, &server::ServedModel::id) != catalog.end())
+      refuse("two models would be called '{}'. Give each a --name", id);
+    catalog.push_back({.id = id, .alias = model});
+  }
+  return catalog;
+}
+
+std::list<ModelStorage> open_models(const ServeCommand& command) {
+  std::list<ModelStorage> models;
+  for (const std::string& name : command.models) {
+    ModelFlags flags = command.exporting;
+    flags.model = name;
+    const ModelFile file = model_file(flags, command.device);
+    ModelStorage& model = models.emplace_back();
+    const TaskKind kind = task_kind(model.speech.emplace(file.path, file.assets));
+    if (!transcribes(kind)) model.speech.reset();
+    // A model that can do neither is refused as it loads.
+    if (generates(kind) || !transcribes(kind)) model.text.emplace(file, command.engine, Workload::kShared);
+  }
+  return models;
+}
+
+// Speech models have fixed sizes, so they come first, and the engines share what is left.
+void load_models(const ServeCommand& command, std::list<ModelStorage>& models, server::Catalog& catalog) {
+  Neighbours neighbours;
+  auto served = catalog.begin();
+  for (ModelStorage& model : models) {
+    const BackendOpener open = [&](int64_t bytes) {
+      OpenedDevice device = open_measured({command.device.device, command.device.threads, bytes});
+      const std::string name = device.backend->description();
+      const int64_t free = device.free_memory - (device.is_gpu ? 0 : neighbours.host_bytes);
+      if (bytes > free) {
+        refuse("{} needs {}, and {} has {} free. Use --quant int4, a smaller model or another --device",
+               served->id, human_bytes(bytes), name, human_bytes(std::max<int64_t>(free, 0)));
+      }
+      notice("{}: transcribes on {}, in {}", served->id, name, human_bytes(bytes));
+      if (!device.is_gpu) neighbours.host_bytes += bytes;
+      return std::move(device.backend);
+    };
+    if (model.speech)
+      served->speech = std::make_unique<server::SpeechModel>(*model.speech, open, command.max_queue);
+    if (model.text) {
+      neighbours.later_bytes += model.text->least_memory();
+      ++neighbours.later_engines;
+    }
+    ++served;
+  }
+  served = catalog.begin();
+  for (ModelStorage& model : models) {
+    if (model.text) {
+      neighbours.later_bytes -= model.text->least_memory();
+      --neighbours.later_engines;
+      served->text = std::make_unique<server::TextModel>(model.text->start(command.device, neighbours),
+                                                         command.max_queue);
+      neighbours.host_bytes += model.text->host_bytes();
+    }
+    ++served;
+  }
+}
+
+int64_t connections_for(const server::Catalog& catalog) {
+  int64_t connections = kSpareConnections;
+  for (const server::ServedModel& model : catalog) {
+    if (model.text) connections += model.text->admission.places();
+    if (model.speech) connections += model.speech->admission().places();
+  }
+  return connections;
+}
+
+}  // namespace
+
+void execute(const ServeCommand& given) {
+  ServeCommand command = given;
+  command.engine = in_own_terms(given.engine, given.mlc);
+  server::AccessRules access = access_rules(command);
+  std::list<ModelStorage> models = open_models(command);
+  server::Catalog catalog = name_models(command);
+  load_models(command, models, catalog);
+
+  const server::HttpOptions options{.host = command.host,
+                                    .port = command.port,
+                                    .max_body_bytes = int64_t{command.max_body_megabytes} * 1'000'000,
+                                    .max_connections = connections_for(catalog),
+                                    .timeout = seconds(command.timeout_seconds)};
+  server::Service service(std::move(catalog), std::move(access));
+  server::HttpServer http(options);
+  catch_stop_signals();
+  http.start([&](const server::HttpRequest& request) { return service.answer(request); });
+  notice("Limits: requests of {}, {} waiting for each model, {} s for a client that lags, {} hours of audio",
+         human_bytes(options.max_body_bytes), command.max_queue, command.timeout_seconds,
+         server::Upload::kMostHours);
+  const bool is_ipv6 = command.host.find(':') != std::string::npos;
+  print_line("Listening on http://{}:{}", is_ipv6 ? str("[{}]", command.host) : command.host, http.port());
+
+  while (!stop_requested) std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  notice("Finishing the requests under way. A second signal stops at once.");
+  service.drain(seconds(command.drain_seconds));
+  // The thread of a client that has stalled cannot be joined, and it uses everything here.
+  if (!http.stop(kClosingPatience)) std::_Exit(0);
+}
+
+}  // namespace ingot::cli

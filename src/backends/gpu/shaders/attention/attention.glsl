@@ -1,0 +1,98 @@
+// What the kernels of `fused_attention` share. A page is [keys or values][head][position][feature], and
+// scores are in powers of two: `scale` includes log2(e).
+
+layout(constant_id = 2) const uint HEAD_SIZE = 64;
+layout(constant_id = 3) const uint HEADS = 1;
+layout(constant_id = 4) const uint KV_HEADS = 1;
+layout(constant_id = 5) const uint ENCODING = 1;  // of the state
+layout(constant_id = 6) const bool NORMED = false;
+layout(constant_id = 7) const uint ROTARY_PAIRS = 0;
+layout(constant_id = 8) const bool APPENDS = true;
+layout(constant_id = 9) const bool CAUSAL = true;
+
+const bool NARROW = ENCODING == 1, QUANTIZED = ENCODING == 4;  // f16 and int8
+// Each quantized head is its codes, their scale, and a word of padding.
+const uint QUANTIZED_WORDS = HEAD_SIZE / 4 + 2;
+const uint PAGE_TOKENS = 64;
+const uint QUERIES = 0, KEYS = 1, VALUES = 2;
+
+layout(push_constant) uniform Parameters {
+  uint records_at, rows;
+  uint q_start, q_width, k_start, k_width, v_start, v_width;
+  uint window, splits;
+  float epsilon, scale;
+};
+INPUT(0, float, q);
+INPUT(1, float, k);
+INPUT(2, float, v);
+INPUT(3, float, q_gain);
+INPUT(4, float, k_gain);
+INPUT(5, float, rotary);
+INPUT(6, uint, batch);
+#include "common/batch.glsl"
+
+uint position_of(Sequence sequence, uint row) { return sequence.position + row - sequence.first_row; }
+
+// The keys that a position sees are those from x to just before y.
+uvec2 visible_keys(Sequence sequence, uint position) {
+  uint end = CAUSAL ? position + 1 : sequence.position + (APPENDS ? sequence.rows : 0);
+  return uvec2(window > 0 && end > window ? end - window : 0, end);
+}
+
+// Where a head's key lies in the pool, in features. Its value lies VALUES_AFTER further on.
+const uint VALUES_AFTER = KV_HEADS * PAGE_TOKENS * HEAD_SIZE;
+uint key_at(Sequence sequence, uint position, uint kv_head) {
+  uint page = batch[sequence.table + position / PAGE_TOKENS];
+  return page * 2 * VALUES_AFTER + (kv_head * PAGE_TOKENS + position % PAGE_TOKENS) * HEAD_SIZE;
+}
+
+vec4 dequantize(uint codes, uint scale) {
+  return vec4(ivec4(uvec4(codes) << uvec4(24, 16, 8, 0)) >> 24) * uintBitsToFloat(scale);
+}
+
+float load_raw(uint kind, uint row, uint head, uint feature) {
+  uint column = head * HEAD_SIZE + feature;
+  if (kind == QUERIES) return q[row * q_width + q_start + column];
+  return kind == KEYS ? k[row * k_width + k_start + column] : v[row * v_width + v_start + column];
+}
+
+float load_gained(uint kind, uint row, uint head, uint feature) {
+  return load_raw(kind, row, head, feature) * (!NORMED ? 1.0 : kind == QUERIES ? q_gain[feature] : k_gain[feature]);
+}
+
+float load_turned(uint kind, uint row, uint head, uint feature) {
+  if (kind == VALUES) return load_raw(kind, row, head, feature);
+  float value = load_gained(kind, row, head, feature);
+  if (feature >= 2 * ROTARY_PAIRS) return value;
+  bool first = feature < ROTARY_PAIRS;
+  float partner = load_gained(kind, row, head, first ? feature + ROTARY_PAIRS : feature - ROTARY_PAIRS);
+  uint at = row * 2 * ROTARY_PAIRS + (first ? feature : feature - ROTARY_PAIRS);
+  return value * rotary[at] + (first ? -partner : partner) * rotary[at + ROTARY_PAIRS];
+}
+
+// A team loads one head, normed, turned and (for a query) scaled. Each lane gets the pairs of features
+// lane, lane + LANES, and so on.
+const uint LANE_PAIRS = (HEAD_SIZE / 2 + LANES - 1) / LANES;
+#define FOR_EACH_PAIR(n, pair) \
+  [[unroll]] for (uint n = 0, pair = lane; n < LANE_PAIRS; ++n, pair += LANES) if (pair < HEAD_SIZE / 2)
+
+void load_head(uint kind, uint row, uint head, out vec2 pairs[LANE_PAIRS]) {
+  float square = 0.0;
+  FOR_EACH_PAIR(n, pair) UNROLLED(i, 2) {
+    pairs[n][i] = load_turned(kind, row, head, 2 * pair + i);
+    float raw = load_raw(kind, row, head, 2 * pair + i);
+    square += raw * raw;
+  }
+  float factor = kind == QUERIES ? scale : 1.0;
+  if (NORMED) {
+    square = team_sum(square);
+    if (kind != VALUES) factor *= inversesqrt(square / float(HEAD_SIZE) + epsilon);
+  }
+  FOR_EACH_PAIR(n, pair) pairs[n] *= factor;
+}
+
+// Rounds to nearest, which packHalf2x16 alone need not do.
+uint pack_halves(vec2 values) {
+  uvec2 bits = floatBitsToUint(values);
+  return packHalf2x16(uintBitsToFloat(bits + 0xfff + (bits >> 13 & 1) & 0xffffe000));
+}

@@ -1,0 +1,179 @@
+#version 450
+// Flash attention on the matrix units, over narrow pages. A work group takes one head and a run of one sequence's
+// rows, SIZE rows to a team, and walks through the keys a slab at a time. Which lane holds which element of a
+// tile is the driver's secret, so scores pass through shared memory for their softmax.
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#include "common/prelude.glsl"
+#include "common/reduce.glsl"
+#include "attention/attention.glsl"
+
+layout(constant_id = 10) const uint SIZE = 16;
+layout(constant_id = 11) const uint SLAB = 32;  // keys at a time; divides a page
+layout(constant_id = 12) const bool LOCKSTEP = false;
+#include "products/matrix_units.glsl"
+
+INPUT(7, uvec4, pages);
+INPUT(7, uvec2, page_pairs);
+#include "attention/page_words.glsl"
+INPUT(8, uvec4, queries);  // from attention_append, with room for a work group's rows after the last
+OUTPUT(9, vec4, y);
+
+const uint HEAD_WORDS = HEAD_SIZE / 8, HEAD_TILES = HEAD_SIZE / SIZE, SLAB_TILES = SLAB / SIZE;
+const uint LOADS = (SLAB * HEAD_WORDS + THREADS - 1) / THREADS;
+const uint LANE_KEYS = SLAB * SIZE / LANES;  // LANES / SIZE lanes share a row of scores
+// The padding spreads rows over the banks.
+const uint KEY_STRIDE = HEAD_WORDS + 1, SCORE_STRIDE = SLAB / 4 + 1, WEIGHT_STRIDE = SLAB / 8 + 1;
+
+shared uvec4 keys[SLAB * KEY_STRIDE];
+shared uvec4 values[SLAB * KEY_STRIDE];
+shared vec4 scores[TEAMS * SIZE * SCORE_STRIDE];
+shared uvec4 weights[TEAMS * SIZE * WEIGHT_STRIDE];
+shared float row_factors[TEAMS * SIZE];
+
+uvec4 keys_ahead[LOADS], values_ahead[LOADS];
+Left query[HEAD_TILES];
+Sums sums[HEAD_TILES];
+float largest = LOWEST, total = 0.0;
+
+// Positions past the end were never written, and repeat the last one instead.
+void load_ahead(Sequence sequence, uint kv_head, uint first, uint end) {
+  uint start = key_at(sequence, first, kv_head);
+  UNROLLED(n, LOADS) {
+    uint i = n * THREADS + thread;
+    uint at = start + min(i / HEAD_WORDS, min(SLAB, end - first) - 1) * HEAD_SIZE;
+    keys_ahead[n] = load_word(at, i % HEAD_WORDS);
+    values_ahead[n] = load_word(at + VALUES_AFTER, i % HEAD_WORDS);
+  }
+}
+
+void share_ahead() {
+  UNROLLED(n, LOADS) {
+    uint i = n * THREADS + thread;
+    if ((n + 1) * THREADS > SLAB * HEAD_WORDS && i >= SLAB * HEAD_WORDS) continue;
+    keys[i / HEAD_WORDS * KEY_STRIDE + i % HEAD_WORDS] = as_halves(keys_ahead[n]);
+    values[i / HEAD_WORDS * KEY_STRIDE + i % HEAD_WORDS] = as_halves(values_ahead[n]);
+  }
+}
+
+uint my_row() { return team * SIZE + lane % SIZE; }
+
+void scale_rows(float factor) {
+  team_barrier();
+  if (lane < SIZE) row_factors[my_row()] = factor;
+  team_barrier();
+  Sums factors;
+  coopMatLoad(factors, row_factors, team * SIZE, 0, BY_COLUMN);
+  UNROLLED(t, HEAD_TILES) sums[t] = sums[t] * factors;
+}
+
+void score_slab() {
+  UNROLLED(s, SLAB_TILES) {
+    Sums tile = Sums(0.0);
+    UNROLLED(t, HEAD_TILES) {
+      Right key;
+      coopMatLoad(key, keys, s * SIZE * KEY_STRIDE + t * TILE_WORDS, KEY_STRIDE, BY_COLUMN);
+      tile = coopMatMulAdd(query[t], key, tile);
+    }
+    coopMatStore(tile, scores, team * SIZE * SCORE_STRIDE + s * SIZE / 4, SCORE_STRIDE, BY_ROW);
+  }
+}
+
+void weigh_slab(uint first, uvec2 visible) {
+  uint column = lane / SIZE * LANE_KEYS;
+  vec4 mine[LANE_KEYS / 4];
+  UNROLLED(i, LANE_KEYS / 4) mine[i] = scores[my_row() * SCORE_STRIDE + column / 4 + i];
+  if (first < visible.x || first + SLAB > visible.y) {
+    UNROLLED(i, LANE_KEYS) {
+      if (first + column + i - visible.x >= visible.y - visible.x) mine[i / 4][i % 4] = 2.0 * LOWEST;
+    }
+  }
+  vec4 tops = vec4(largest);
+  UNROLLED(i, LANE_KEYS / 4) tops = max(tops, mine[i]);
+  float raised = max(max(tops.x, tops.y), max(tops.z, tops.w));
+  [[unroll]] for (uint reach = SIZE; reach < LANES; reach *= 2) raised = max(raised, subgroupShuffleXor(raised, reach));
+
+  // Weights up to 2^8 are as precise as those up to 1, so the sums are rescaled only for a real jump.
+  if (subgroupMax(raised - largest) > 8.0) {
+    float fade = exp2(largest - raised);
+    largest = raised;
+    total *= fade;
+    scale_rows(fade);
+  }
+  UNROLLED(i, LANE_KEYS / 8) {
+    vec4 low = exp2(mine[2 * i] - largest), high = exp2(mine[2 * i + 1] - largest);
+    total += dot(low + high, vec4(1.0));
+    weights[my_row() * WEIGHT_STRIDE + column / 8 + i] =
+        uvec4(packHalf2x16(low.xy), packHalf2x16(low.zw), packHalf2x16(high.xy), packHalf2x16(high.zw));
+  }
+}
+
+void sum_slab() {
+  UNROLLED(s, SLAB_TILES) {
+    Left weight;
+    coopMatLoad(weight, weights, team * SIZE * WEIGHT_STRIDE + s * TILE_WORDS, WEIGHT_STRIDE, BY_ROW);
+    UNROLLED(t, HEAD_TILES) {
+      Right value;
+      coopMatLoad(value, values, s * SIZE * KEY_STRIDE + t * TILE_WORDS, KEY_STRIDE, BY_ROW);
+      sums[t] = coopMatMulAdd(weight, value, sums[t]);
+    }
+  }
+}
+
+void store_rows(uint first_row, uint count, uint head) {
+  const uint ROW_QUADS = HEADS * HEAD_SIZE / 4;
+  UNROLLED(t, HEAD_TILES) {
+    uint corner = first_row * ROW_QUADS + (head * HEAD_SIZE + t * SIZE) / 4;
+    if (count >= SIZE) {
+      coopMatStore(sums[t], y, corner, ROW_QUADS, BY_ROW);
+      continue;
+    }
+    team_barrier();
+    coopMatStore(sums[t], scores, team * SIZE * SCORE_STRIDE, SCORE_STRIDE, BY_ROW);
+    team_barrier();
+    UNROLLED(i, SIZE / 4) {
+      if (lane < count) y[corner + lane * ROW_QUADS + i] = scores[my_row() * SCORE_STRIDE + i];
+    }
+  }
+}
+
+void main() {
+  uint head = gl_WorkGroupID.x, kv_head = head / (HEADS / KV_HEADS);
+  Sequence sequence = load_sequence(gl_WorkGroupID.z);
+  // Later rows see more keys, so they start first.
+  uint group_row = (gl_NumWorkGroups.y - 1 - gl_WorkGroupID.y) * TEAMS * SIZE;
+  if (group_row >= sequence.rows) return;  // the whole work group, so no barrier is left waiting
+  uint team_row = group_row + team * SIZE;
+  uint last = sequence.position + sequence.rows - 1;
+  uint first = visible_keys(sequence, sequence.position + group_row).x / SLAB * SLAB;
+  uint end = visible_keys(sequence, min(sequence.position + group_row + TEAMS * SIZE - 1, last)).y;
+  uint team_end = visible_keys(sequence, min(sequence.position + team_row + SIZE - 1, last)).y;
+  uvec2 visible = visible_keys(sequence, min(sequence.position + group_row + my_row(), last));
+  // Rows past the sequence's end hold anything, and see nothing.
+  if (group_row + my_row() >= sequence.rows) visible = uvec2(0);
+
+  // Never true. The validation layers misjudge a buffer that only coopMatLoad reads.
+  if (splits == 0) y[0] = vec4(queries[0]);
+  if (first < end) load_ahead(sequence, kv_head, first, end);
+  UNROLLED(t, HEAD_TILES) {
+    uint at = ((sequence.first_row + team_row) * HEADS + head) * HEAD_WORDS + t * TILE_WORDS;
+    coopMatLoad(query[t], queries, at, HEADS * HEAD_WORDS, BY_ROW);
+    sums[t] = Sums(0.0);
+  }
+  [[dont_unroll]] for (; first < end; first += SLAB) {
+    barrier();
+    share_ahead();
+    barrier();
+    if (first + SLAB < end) load_ahead(sequence, kv_head, first + SLAB, end);
+    if (first >= team_end) continue;
+    score_slab();
+    team_barrier();
+    weigh_slab(first, visible);
+    team_barrier();
+    sum_slab();
+  }
+  [[unroll]] for (uint reach = SIZE; reach < LANES; reach *= 2) total += subgroupShuffleXor(total, reach);
+  scale_rows(1.0 / max(total, 1e-30));
+  if (team_row < sequence.rows) store_rows(sequence.first_row + team_row, sequence.rows - team_row, head);
+}

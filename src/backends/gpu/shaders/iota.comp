@@ -1,9 +1,0 @@
-#version 450
-#include "prelude.glsl"
-
-layout(push_constant) uniform Parameters { uint count, start, stride; };
-OUTPUT(0, uint, y);
-
-void main() {
-  FOR_EACH(i, count) y[i] = start + i * stride;
-}

@@ -1,0 +1,191 @@
+#version 450
+// Many tokens times a matrix on the matrix units. The work group widens a slab of weights to f16 in shared
+// memory, beside a slab of to_half's result, while the next two slabs load into registers.
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#include "common/prelude.glsl"
+#include "products/linear.glsl"
+
+layout(constant_id = 15) const uint SIZE = 16;
+layout(constant_id = 16) const uint TEAMS_ACROSS = 2;  // along the features; the rest go along the tokens
+layout(constant_id = 17) const uint DOWN = 4;          // a team's tiles along the tokens
+layout(constant_id = 18) const uint ACROSS = 4;        // and along the features: even
+layout(constant_id = 19) const uint SLAB = 32;         // columns at a time; divides PADDED_COLUMNS
+layout(constant_id = 20) const bool LOCKSTEP = false;
+layout(constant_id = 21) const bool RAGGED = true;  // whether any tile hangs over an edge
+layout(constant_id = 22) const uint LIFT = 0;       // bf16 weights are taken times 2^LIFT
+#include "products/matrix_units.glsl"
+
+INPUT(3, uvec4, halves);
+INPUT(4, float, row_factors);
+
+const uint GROUP_TOKENS = TEAMS / TEAMS_ACROSS * DOWN * SIZE;
+const uint GROUP_FEATURES = TEAMS_ACROSS * ACROSS * SIZE;
+const uint SLAB_WORDS = SLAB / 8, SLAB_UNITS = SLAB / UNIT_COLUMNS, UNIT_WORDS = (UNIT_COLUMNS + 7) / 8;
+const uint STRIDE = SLAB_WORDS + 1;  // the padding spreads rows over the banks
+const uint INPUT_LOADS = (GROUP_TOKENS * SLAB_WORDS + THREADS - 1) / THREADS;
+const uint WEIGHT_LOADS = (GROUP_FEATURES * SLAB_UNITS + THREADS - 1) / THREADS;
+
+shared uvec4 inputs[GROUP_TOKENS * STRIDE];
+shared uvec4 weights[GROUP_FEATURES * STRIDE];
+shared float factors[GROUP_TOKENS];
+shared float biases[GROUP_FEATURES];
+shared float edge[TEAMS * SIZE * SIZE];
+
+uint sources[INPUT_LOADS];
+uvec4 inputs_ahead[INPUT_LOADS];
+Unit weights_ahead[WEIGHT_LOADS];
+Sums sums[DOWN][ACROSS];
+
+uint group_token() { return gl_WorkGroupID.x * GROUP_TOKENS; }
+uint team_token() { return team / TEAMS_ACROSS * DOWN * SIZE; }
+uint team_feature() { return team % TEAMS_ACROSS * ACROSS * SIZE; }
+
+// The feature in a row of the slab. Gates and their partners go to alternate tiles, which then pair up
+// element by element.
+uint feature_at(uint row) {
+  if (GATED) row = row / (2 * SIZE) * 2 * SIZE + row % SIZE * 2 + row / SIZE % 2;
+  return min(gl_WorkGroupID.y * GROUP_FEATURES + row, outputs * PAIRED - 1);
+}
+
+void load_ahead(uint slab) {
+  UNROLLED(n, INPUT_LOADS) {
+    uint i = n * THREADS + thread;
+    uint source = GATHERS ? sources[n] : min(group_token() + i / SLAB_WORDS, tokens - 1);
+    inputs_ahead[n] = halves[source * (PADDED_COLUMNS / 8) + slab * SLAB_WORDS + i % SLAB_WORDS];
+  }
+  UNROLLED(n, WEIGHT_LOADS) {
+    uint i = n * THREADS + thread;
+    weights_ahead[n] = load_unit(feature_at(i / SLAB_UNITS), slab * SLAB_UNITS + i % SLAB_UNITS);
+  }
+}
+
+// Eight weights as halves.
+uvec4 widen(Unit unit, uint word) {
+  if (ENCODING == F16) return unit.words;
+  uvec4 result;
+  if (ENCODING == BF16) {
+    UNROLLED(i, 4) {
+      vec2 pair = uintBitsToFloat(uvec2(unit.words[i] << 16, unit.words[i] & 0xffff0000));
+      result[i] = packHalf2x16(LIFT == 0 ? pair : pair * uintBitsToFloat((127 + LIFT) << 23));
+    }
+    return result;
+  }
+  f16vec2 scale = unpackFloat2x16(unit.scale >> (16 * unit.which)).xx;
+  f16vec2 offset = unpackFloat2x16(unit.offset >> (16 * unit.which)).xx;
+  UNROLLED(i, 4) {
+    // A code set into the low bits of the half 1024 reads as 1024 + code. Bytes 0 and 2 come out together, then
+    // 1 and 3, and to_half has ordered the inputs to match.
+    uint quad = 2 * word + i / 2;
+    uint bits = unit.words[quad % 4] >> (i % 2 * 8 + quad / 4 * 4) & (ENCODING == INT4 ? 0x000f000f : 0x00ff00ff);
+    if (ENCODING == INT6) bits = code_bytes(unit, quad) >> (i % 2 * 8) & 0x00ff00ff;
+    precise f16vec2 levels = unpackFloat2x16(bits | 0x64006400) - float16_t(1024.0 + zero_point());
+    result[i] = packFloat2x16(OFFSETS ? fma(levels, scale, offset) : levels * scale);
+  }
+  return result;
+}
+
+void share_ahead() {
+  UNROLLED(n, INPUT_LOADS) {
+    uint i = n * THREADS + thread;
+    if ((n + 1) * THREADS > GROUP_TOKENS * SLAB_WORDS && i >= GROUP_TOKENS * SLAB_WORDS) continue;
+    inputs[i / SLAB_WORDS * STRIDE + i % SLAB_WORDS] = inputs_ahead[n];
+  }
+  UNROLLED(n, WEIGHT_LOADS) {
+    uint i = n * THREADS + thread;
+    if ((n + 1) * THREADS > GROUP_FEATURES * SLAB_UNITS && i >= GROUP_FEATURES * SLAB_UNITS) continue;
+    UNROLLED(word, UNIT_WORDS) {
+      weights[i / SLAB_UNITS * STRIDE + i % SLAB_UNITS * UNIT_WORDS + word] = widen(weights_ahead[n], word);
+    }
+  }
+}
+
+void multiply_slab() {
+  UNROLLED(step, SLAB / SIZE) {
+    Right right[ACROSS];
+    UNROLLED(a, ACROSS) {
+      coopMatLoad(right[a], weights, (team_feature() + a * SIZE) * STRIDE + step * TILE_WORDS, STRIDE, BY_COLUMN);
+    }
+    UNROLLED(d, DOWN) {
+      Left left;
+      coopMatLoad(left, inputs, (team_token() + d * SIZE) * STRIDE + step * TILE_WORDS, STRIDE, BY_ROW);
+      UNROLLED(a, ACROSS) sums[d][a] = coopMatMulAdd(left, right[a], sums[d][a]);
+    }
+  }
+}
+
+// One tile of results, short of the residual. A stride of 0 spreads a vector over a tile.
+Sums results(uint d, uint o) {
+  Sums factor, parts[PAIRED];
+  coopMatLoad(factor, factors, team_token() + d * SIZE, 0, BY_COLUMN);
+  UNROLLED(p, PAIRED) {
+    parts[p] = sums[d][o * PAIRED + p] * factor;
+    if (!BIASED) continue;
+    Sums addend;
+    coopMatLoad(addend, biases, team_feature() + (o * PAIRED + p) * SIZE, 0, BY_ROW);
+    parts[p] += addend;
+  }
+  if (ACTIVATION != 0) UNROLLED(i, parts[0].length()) parts[0][i] = activate(ACTIVATION, parts[0][i]);
+  if (GATED) parts[0] = parts[0] * parts[PAIRED - 1];
+  return parts[0];
+}
+
+void store_results() {
+  const uint ROW_TILES = ACROSS / PAIRED;
+  uint token = group_token() + team_token();
+  uint column = (gl_WorkGroupID.y * GROUP_FEATURES + team_feature()) / PAIRED;
+  uint corner = (gl_WorkGroupID.z * tokens + token) * y_width + first_output + column;
+  UNROLLED(d, DOWN) UNROLLED(o, ROW_TILES) sums[d][o] = results(d, o);
+  if (!RAGGED || (token + DOWN * SIZE <= tokens && column + ROW_TILES * SIZE <= outputs && y_width % 4 == 0)) {
+    UNROLLED(d, DOWN) UNROLLED(o, ROW_TILES) {
+      uint at = corner + (d * y_width + o) * SIZE;
+      Sums addend = Sums(0.0);
+      if (RESIDUAL) coopMatLoad(addend, residual, at, y_width, BY_ROW);
+      coopMatStore(sums[d][o] + addend, y, at, y_width, BY_ROW);
+    }
+    return;
+  }
+  // Tiles that may hang over an edge go through shared memory, one by one. `sums` must be indexed by unrolled
+  // loops alone, or it leaves the registers and the whole kernel runs eight times slower.
+  for (uint tile = 0; tile < DOWN * ROW_TILES && token + tile / ROW_TILES * SIZE < tokens; ++tile) {
+    team_barrier();
+    UNROLLED(d, DOWN) UNROLLED(o, ROW_TILES) {
+      if (tile == d * ROW_TILES + o) coopMatStore(sums[d][o], edge, team * SIZE * SIZE, SIZE, BY_ROW);
+    }
+    team_barrier();
+    UNROLLED(n, SIZE * SIZE / LANES) {
+      uint i = n * LANES + lane;
+      uint row = tile / ROW_TILES * SIZE + i / SIZE, across = tile % ROW_TILES * SIZE + i % SIZE;
+      uint at = corner + row * y_width + across;
+      if (token + row < tokens && column + across < outputs) {
+        y[at] = edge[team * SIZE * SIZE + i] + (RESIDUAL ? residual[at] : 0.0);
+      }
+    }
+  }
+}
+
+void main() {
+  // An expert that is cut between two parts has fewer features in each than the grid covers.
+  if (!choose_expert(group_token()) || (EXPERT_ROWS > 0 && gl_WorkGroupID.y * GROUP_FEATURES >= outputs * PAIRED)) return;
+  UNROLLED(n, INPUT_LOADS) sources[n] = source_of(group_token() + (n * THREADS + thread) / SLAB_WORDS % GROUP_TOKENS);
+  // The columns may be split along the grid's third axis, to fill the device; add_splits then sums the parts.
+  const uint SLABS = PADDED_COLUMNS / SLAB;
+  uint slab = gl_WorkGroupID.z * SLABS / splits;
+  uint end = (gl_WorkGroupID.z + 1) * SLABS / splits;
+  load_ahead(slab);
+  for (uint i = thread; i < GROUP_TOKENS; i += THREADS) {
+    factors[i] = row_factors[source_of(min(group_token() + i, tokens - 1))] * uintBitsToFloat((127 - LIFT) << 23);
+  }
+  for (uint i = thread; BIASED && i < GROUP_FEATURES; i += THREADS) biases[i] = bias[first_output * PAIRED + feature_at(i)];
+  UNROLLED(d, DOWN) UNROLLED(a, ACROSS) sums[d][a] = Sums(0.0);
+
+  [[dont_unroll]] for (; slab < end; ++slab) {
+    barrier();
+    share_ahead();
+    barrier();
+    load_ahead(min(slab + 1, end - 1));
+    multiply_slab();
+  }
+  store_results();
+}

@@ -1,0 +1,66 @@
+"""The released files in tests/formats must open in every later Ingot, and give what they gave."""
+
+import json
+import re
+import struct
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from program import tolerance
+from stages import relative_error
+
+ROOT = Path(__file__).parents[3]
+FILES = sorted(ROOT.glob("tests/formats/v*/*.ingot"))
+OUTPUT_FLAGS = {"run": "--logits", "transcribe": "--dump", "call": "--output"}
+
+
+@pytest.fixture(params=FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def model(request):
+    return request.param
+
+
+def version_of(model):
+    return struct.unpack_from("<I", model.read_bytes(), 8)[0]
+
+
+def test_todays_version_has_a_file_of_every_kind_of_task(ingot, tiny):
+    table = re.search(r"kNames = \{(.*?)\}", (ROOT / "src/artifact/task_kind.cpp").read_text(), re.DOTALL)[1]
+    folder = ROOT / f"tests/formats/v{version_of(ingot.export(tiny('qwen2')))}"
+    kinds = {ingot.json("inspect", model)["task"]["kind"] for model in folder.glob("*.ingot")}
+    assert kinds == set(re.findall(r'"(\w+)"', table))
+
+
+def test_it_is_whole(ingot, model):
+    assert f"v{version_of(model)}" == model.parent.name
+    assert ingot.json("inspect", model, "--verify")["functions"]
+
+
+def test_it_gives_the_output_of_its_reference(ingot, model, device):
+    case, written = json.loads(model.with_suffix(".json").read_text()), ingot.folder / "out.safetensors"
+    command, *flags = case["command"]
+    outputs = [OUTPUT_FLAGS[command], written] * max(flags.count("--input"), 1)
+    result = ingot.call(command, model, *flags, *outputs, "--device", device, "--json", cwd=model.parent)
+    printed = json.loads(result.stdout)
+    assert {key: printed[key] for key in case["prints"]} == case["prints"]
+    for name, expected in load_file(model.with_suffix(".safetensors")).items():
+        found = load_file(written)[name][-len(expected) :]
+        if model.stem.startswith("quantized"):  # the bounds of test_models.py
+            assert relative_error(found, expected) < (0.005 if device == "reference" else 0.04)
+        else:
+            torch.testing.assert_close(found, expected, atol=tolerance(device), rtol=0)
+
+
+@pytest.mark.parametrize(
+    "command", ["inspect", "run --tokens 1", "transcribe CLIP", "call --input a --output b"]
+)
+def test_a_file_from_a_newer_version_names_both(ingot, command):
+    """Only the magic number and the version are sure to stay where they are."""
+    newest, newer = max(FILES, key=version_of), ingot.folder / "newer.ingot"
+    version = version_of(newest)
+    newer.write_bytes(newest.read_bytes()[:8] + struct.pack("<I", version + 1) + bytes(1000))
+    name, *flags = [newest.with_name("clip.wav") if word == "CLIP" else word for word in command.split()]
+    message = ingot.refusal(name, newer, *flags)
+    assert f"format version {version + 1}, and this Ingot reads version {version}. Update Ingot" in message
