@@ -24,9 +24,10 @@ Bytes find_header(const MappedFile& file) {
   if (bytes.size() < sizeof(Preamble))
     refuse("{}: is truncated after {} bytes. {}", name, bytes.size(), kRemedy);
   const auto preamble = load<Preamble>(bytes.data());
-  if (preamble.version != kFormatVersion) {
+  if (preamble.version < 1 || preamble.version > kFormatVersion) {
     refuse(
-        "{}: has format version {}, and this Ingot reads version {}. Update Ingot, or export the model again",
+        "{}: has format version {}, and this Ingot reads versions 1 to {}. Update Ingot, or export the model "
+        "again",
         name, preamble.version, kFormatVersion);
   }
   if (bytes.size() != preamble.file_size) {
@@ -48,13 +49,15 @@ Artifact::Artifact(Path path, Replacements assets)
     : file_(std::move(path)), watch_(file_), sound_at_(watch_.stamp()), replacements_(std::move(assets)) {
   const Bytes header = find_header(file_);
   try {
-    header_ = decode_header(header);
+    header_ = decode_header(header, version());
     verify(header_.module);
     locate_sections();
   } catch (const InputError& error) {
     refuse("{}: {}. Update Ingot, or export the model again", file_.path().string(), error.what());
   }
 }
+
+uint32_t Artifact::version() const { return load<Preamble>(file_.bytes().data()).version; }
 
 void Artifact::locate_sections() {
   const Bytes bytes = file_.bytes();

@@ -17,6 +17,7 @@ class Artifact {
   explicit Artifact(Path path, Replacements assets = {});
 
   const MappedFile& file() const { return file_; }
+  uint32_t version() const;  // of the format, as the file has it
   const Module& module() const { return header_.module; }
   // What the model is for, and the settings of that task.
   const Json& task() const { return header_.task; }

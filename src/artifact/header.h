@@ -11,7 +11,7 @@ namespace ingot {
 
 static_assert(std::endian::native == std::endian::little, "files are mapped as they are");
 
-inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr uint32_t kFormatVersion = 2;
 // The line ending shows a transfer in text mode.
 inline constexpr std::string_view kMagic = "INGOT\r\n\x1a";
 inline constexpr uint64_t kSectionAlignment = 256;
@@ -43,6 +43,7 @@ std::string_view name_of(Layout layout);
 // Its size does not depend on the numbers in the sections.
 std::string encode_header(const Header& header);
 // Refuses bytes that do not have the structure of a header. Their meaning is left to check.
-Header decode_header(Bytes bytes);
+// One of an earlier version is brought up to date.
+Header decode_header(Bytes bytes, uint32_t version = kFormatVersion);
 
 }  // namespace ingot

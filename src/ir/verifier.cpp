@@ -10,7 +10,6 @@ namespace {
 
 // Far above any real model, and low enough that products of sizes cannot overflow.
 constexpr int64_t kLargestSize = INT32_MAX;
-constexpr double kMostElements = 1e12;
 // A symbol's bound is often only that of its type. No call comes near this.
 constexpr int64_t kLargestLikelySize = 1 << 20;
 constexpr double kMostElementsInACall = 0x1p52;
@@ -18,37 +17,6 @@ constexpr int64_t kMostStateBytes = int64_t{1} << 34;  // in one page or slot of
 constexpr size_t kMostAttributes = 64;
 
 bool within(int64_t index, size_t count) { return index >= 0 && static_cast<size_t>(index) < count; }
-
-void verify_weight(const Weight& weight) {
-  double elements = 1;
-  for (const int64_t size : weight.shape) {
-    elements *= static_cast<double>(size);
-    if (size < 1 || size > kLargestSize || elements > kMostElements) {
-      refuse("the weight {} has the impossible shape {}", weight.name, to_string(weight.shape));
-    }
-  }
-  if (weight.packing &&
-      (weight.dtype != DType::kF32 || weight.shape != Shape{weight.packing->rows, weight.packing->columns})) {
-    refuse("the matrix {} has the shape {}", weight.name, to_string(weight.shape));
-  }
-}
-
-void verify_state(const State& state) {
-  if (!state.is_paged()) {
-    if (within(state.group, kMostStateGroups) && within(state.slot_floats, kLargestSize) &&
-        state.kv_heads == 0 && state.head_size == 0)
-      return;
-    refuse("the state {} is malformed", state.name);
-  }
-  if (state.head_size < 2 || state.head_size > 256 || state.head_size % 2 != 0) {
-    refuse("expected an even attention head size of at most 256, found {}", state.head_size);
-  }
-  const bool known = state.encoding == Encoding::kF16 || state.encoding == Encoding::kF32 ||
-                     (state.encoding == Encoding::kInt8 && state.head_size % 8 == 0);
-  if (!within(state.group, kMostStateGroups) || state.kv_heads < 1 || state.kv_heads > 4096 || !known) {
-    refuse("the state {} is malformed", state.name);
-  }
-}
 
 void verify_value(const Module& module, const Function& function, const Value& value) {
   if (value.type.shape.size() > kMostAxes) refuse("a value has over {} axes", kMostAxes);

@@ -82,7 +82,7 @@ Json to_json(const Artifact& artifact, const InspectCommand& command) {
   }
   return Json::Object{{"file", artifact.file().path().string()},
                       {"bytes", artifact.file().bytes().size()},
-                      {"format_version", kFormatVersion},
+                      {"format_version", artifact.version()},
                       {"verified", command.verify},
                       {"task", artifact.task()},
                       {"assets", Json::list(artifact.asset_names())},
@@ -105,7 +105,7 @@ void print_signature(const Signature& signature) {
 void print_summary(const Artifact& artifact) {
   const Module& module = artifact.module();
   print_field("file", str("{}, {}, format version {}", artifact.file().path().string(),
-                          human_bytes(artifact.file().bytes().size()), kFormatVersion));
+                          human_bytes(artifact.file().bytes().size()), artifact.version()));
   for (const auto& [key, value] : artifact.task().as_object("the task")) {
     if (!is_callable(artifact) || !value.is_array()) print_field(key, value.dump());
   }

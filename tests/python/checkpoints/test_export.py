@@ -203,7 +203,7 @@ def test_the_source_is_never_overwritten(ingot, copy_of):
         (lambda data: b"", "an empty file"),
         (
             lambda data: data[:8] + struct.pack("<I", 7) + data[12:],
-            "version 7, and this Ingot reads version 1",
+            "version 7, and this Ingot reads versions 1 to 2",
         ),
         (lambda data: data[:200] + bytes([data[200] ^ 1]) + data[201:], "header is damaged"),
         (lambda data: b"\x1c\0\0\0ET12" + bytes(64), ".pte"),

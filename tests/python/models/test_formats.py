@@ -26,10 +26,9 @@ def version_of(model):
     return struct.unpack_from("<I", model.read_bytes(), 8)[0]
 
 
-def test_todays_version_has_a_file_of_every_kind_of_task(ingot, tiny):
+def test_every_kind_of_task_has_a_released_file(ingot):
     table = re.search(r"kNames = \{(.*?)\}", (ROOT / "src/artifact/task_kind.cpp").read_text(), re.DOTALL)[1]
-    folder = ROOT / f"tests/formats/v{version_of(ingot.export(tiny('qwen2')))}"
-    kinds = {ingot.json("inspect", model)["task"]["kind"] for model in folder.glob("*.ingot")}
+    kinds = {ingot.json("inspect", model)["task"]["kind"] for model in FILES}
     assert kinds == set(re.findall(r'"(\w+)"', table))
 
 
@@ -56,11 +55,13 @@ def test_it_gives_the_output_of_its_reference(ingot, model, device):
 @pytest.mark.parametrize(
     "command", ["inspect", "run --tokens 1", "transcribe CLIP", "call --input a --output b"]
 )
-def test_a_file_from_a_newer_version_names_both(ingot, command):
+def test_a_file_from_a_newer_version_names_both(ingot, tiny, command):
     """Only the magic number and the version are sure to stay where they are."""
     newest, newer = max(FILES, key=version_of), ingot.folder / "newer.ingot"
-    version = version_of(newest)
+    version = version_of(ingot.export(tiny("qwen2")))
     newer.write_bytes(newest.read_bytes()[:8] + struct.pack("<I", version + 1) + bytes(1000))
     name, *flags = [newest.with_name("clip.wav") if word == "CLIP" else word for word in command.split()]
     message = ingot.refusal(name, newer, *flags)
-    assert f"format version {version + 1}, and this Ingot reads version {version}. Update Ingot" in message
+    assert (
+        f"format version {version + 1}, and this Ingot reads versions 1 to {version}. Update Ingot" in message
+    )
