@@ -1,4 +1,5 @@
-"""Fail on an #include that goes against the layers of docs/architecture.md.
+"""Fail on an #include that goes against the layers of docs/architecture.md, and on code outside src/os that
+knows the operating system.
 
 Usage: layers.py FILE...    (paths from the project's root, which is the working folder)
 """
@@ -11,7 +12,9 @@ from pathlib import Path
 # Each folder, with the subfolders that have no row, may include these and whatever they may.
 USES: dict[str, list[str]] = {
     "include": [],
-    "src/base": [],
+    "src/os": [],
+    "src/os/posix": ["src/os"],
+    "src/base": ["src/os"],
     "src/quant": ["src/base"],
     "src/ir": ["src/quant"],
     "src/artifact": ["src/ir"],
@@ -46,6 +49,18 @@ USES: dict[str, list[str]] = {
 }
 ROOTS = [Path("src"), Path("apps"), Path("include")]
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+SYSTEM_HEADER = re.compile(
+    r"(sys|arpa|net|netinet|linux|asm|mach|mach-o|android|objc)/.*|csignal"
+    r"|(dirent|dlfcn|fcntl|grp|histedit|ifaddrs|langinfo|libgen|malloc|netdb|poll|pthread|pwd|sched|semaphore"
+    r"|signal|spawn|strings|syslog|termios|unistd|utime|conio|direct|io|process|win\w+|ws2\w+)\.h",
+    re.IGNORECASE,
+)
+SYSTEM_CONDITION = re.compile(
+    r"\s*#\s*(if|elif).*\b(__APPLE__|__ANDROID__|__linux__|__unix__|_WIN32|_WIN64)\b"
+)
+# The folders that implement src/os. The public headers must tell a system's linker what to export.
+KNOW_THE_SYSTEM = {"src/os/posix", "include"}
+NOT_YET_PORTABLE = {"apps/cli/commands/serve.cpp", "apps/cli/commands/transcribe.cpp", "src/hub/http.cpp"}
 
 
 def allowed_layers() -> dict[str, set[str]]:
@@ -78,6 +93,10 @@ def faults_in(file: Path, allowed: dict[str, set[str]]) -> list[str]:
         header = included_file(file, include[1]) if include else None
         if header and layer_of(header) not in allowed[layer]:
             faults.append(f"{file}:{number}: {layer} may not include {header}. See tools/layers.py")
+        is_system_header = include and not header and SYSTEM_HEADER.fullmatch(include[1])
+        is_exempt = layer in KNOW_THE_SYSTEM or str(file) in NOT_YET_PORTABLE
+        if (is_system_header or SYSTEM_CONDITION.match(line)) and not is_exempt:
+            faults.append(f"{file}:{number}: this knows the operating system. Use src/os, or add to it")
     return faults
 
 

@@ -1,10 +1,9 @@
 #include "server/access.h"
 
-#include <arpa/inet.h>
-
 #include <algorithm>
 
 #include "base/strings.h"
+#include "os/network.h"
 #include "server/api_error.h"
 
 namespace ingot::server {
@@ -14,12 +13,6 @@ bool lists(const std::vector<std::string>& allowed, const std::string& value) {
   return std::ranges::any_of(allowed, [&](const std::string& entry) {
     return entry == "*" || lower_case(entry) == lower_case(value);
   });
-}
-
-bool is_address(const std::string& host) {
-  in6_addr ignored{};
-  return ::inet_pton(AF_INET, host.c_str(), &ignored) == 1 ||
-         ::inet_pton(AF_INET6, host.c_str(), &ignored) == 1;
 }
 
 std::string without_port(const std::string& host) {
@@ -37,12 +30,13 @@ bool equals_secret(std::string_view given, std::string_view secret) {
 }  // namespace
 
 bool is_loopback(const std::string& host) {
-  return lower_case(host) == "localhost" || host == "::1" || (host.starts_with("127.") && is_address(host));
+  return lower_case(host) == "localhost" || host == "::1" ||
+         (host.starts_with("127.") && os::is_ip_address(host));
 }
 
 void check_host(const AccessRules& rules, const HttpRequest& request) {
   const std::string host = without_port(request.header("host"));
-  if (host.empty() || is_loopback(host) || is_address(host) || lists(rules.hosts, host)) return;
+  if (host.empty() || is_loopback(host) || os::is_ip_address(host) || lists(rules.hosts, host)) return;
   throw ApiError(403,
                  str("this server does not answer to the name '{:.100}'. Start it with --allow-hosts", host),
                  "host_not_allowed");

@@ -1,12 +1,8 @@
 #include "server/connection.h"
 
-#include <poll.h>
-#include <sys/resource.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
+
+#include "os/process.h"
 
 namespace ingot::server {
 namespace {
@@ -15,19 +11,11 @@ constexpr size_t kLongestHead = 65536;
 // A socket is reported writable only once much of its buffer is free, so a write is tried again this often.
 constexpr int kPollMilliseconds = 200;
 // A connection may hold an upload's file, and a decoder's pipe and log.
-constexpr rlim_t kFilesPerConnection = 4;
+constexpr int64_t kFilesPerConnection = 4;
 
 size_t make_room_for(int64_t connections) {
-  const rlim_t wanted = connections * kFilesPerConnection;
-  rlimit files{};
-  ::getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = std::max(files.rlim_cur, std::min(wanted, files.rlim_max));
-  ::setrlimit(RLIMIT_NOFILE, &files);
-  ::getrlimit(RLIMIT_NOFILE, &files);
-  return std::min<rlim_t>(connections, files.rlim_cur / 2);
+  return std::min(connections, os::allow_open_files(connections * kFilesPerConnection) / 2);
 }
-
-bool would_block() { return errno == EAGAIN || errno == EINTR; }
 
 void earn(std::chrono::steady_clock::duration& lag, int64_t bytes) {
   lag -= std::min<std::chrono::steady_clock::duration>(
@@ -39,23 +27,19 @@ void earn(std::chrono::steady_clock::duration& lag, int64_t bytes) {
 Connections::Connections(int64_t most, std::chrono::seconds timeout)
     : most_(make_room_for(most)), timeout_(timeout) {}
 
-Connection::Connection(Connections& all, int socket) : all_(all), socket_(socket) {
+Connection::Connection(Connections& all, os::Handle socket) : all_(all), socket_(socket) {
   const std::lock_guard lock(all_.mutex_);
   all_.open_.push_back(this);
   if (all_.open_.size() <= all_.most_) return;
   const auto slowest = std::ranges::min_element(
       all_.open_, {}, [](const Connection* each) { return each->lagging_since_.load(); });
-  ::shutdown((*slowest)->socket_, SHUT_RDWR);
+  (*slowest)->socket_.shut_down();
   all_.open_.erase(slowest);
 }
 
 Connection::~Connection() {
-  {
-    const std::lock_guard lock(all_.mutex_);
-    all_.open_.remove(this);
-  }
-  ::shutdown(socket_, SHUT_RDWR);
-  ::close(socket_);
+  const std::lock_guard lock(all_.mutex_);
+  all_.open_.remove(this);
 }
 
 bool Connection::await_request() {
@@ -82,37 +66,33 @@ std::string_view Connection::read(size_t most) {
 }
 
 bool Connection::fill(bool is_idle) {
-  ssize_t count = 0;
+  std::optional<size_t> count;
   do {
-    count = ::recv(socket_, buffer_.data(), buffer_.size(), MSG_DONTWAIT);
-  } while (count < 0 && would_block() && wait_for(POLLIN, read_lag_, is_idle));
+    count = socket_.receive(buffer_);
+  } while (!count && wait_for(&os::Socket::await_readable, read_lag_, is_idle));
   lagging_since_ = Clock::time_point::max();
-  read_failed_ = count <= 0;
-  unread_ = {buffer_.data(), read_failed_ ? 0 : static_cast<size_t>(count)};
+  unread_ = {buffer_.data(), count.value_or(0)};
+  read_failed_ = unread_.empty();
   return !read_failed_;
 }
 
 bool Connection::write(std::string_view bytes) {
   while (!bytes.empty() && !write_failed_) {
-    const ssize_t count = ::send(socket_, bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (count < 0) {
-      write_failed_ = !would_block() || !wait_for(POLLOUT, write_lag_, false);
-      continue;
-    }
-    bytes.remove_prefix(count);
-    earn(write_lag_, count);
+    const std::optional<size_t> count = socket_.send(bytes);
+    write_failed_ = count ? *count == 0 : !wait_for(&os::Socket::await_writable, write_lag_, false);
+    bytes.remove_prefix(count.value_or(0));
+    earn(write_lag_, count.value_or(0));
   }
   lagging_since_ = Clock::time_point::max();
   return !write_failed_;
 }
 
 // False if there is no point in trying again.
-bool Connection::wait_for(short event, Clock::duration& lag, bool is_idle) {
+bool Connection::wait_for(Await await, Clock::duration& lag, bool is_idle) {
   if (lag >= all_.timeout_ || (is_idle && all_.stopping_)) return false;
   const Clock::time_point since = Clock::now() - lag;
   lagging_since_ = since;
-  pollfd request{.fd = socket_, .events = event};
-  ::poll(&request, 1, kPollMilliseconds);
+  (socket_.*await)(kPollMilliseconds);
   lag = Clock::now() - since;
   return true;
 }

@@ -10,6 +10,8 @@
 #include <span>
 #include <string_view>
 
+#include "os/network.h"
+
 namespace ingot::server {
 
 class Connection;
@@ -42,12 +44,12 @@ class Connection {
   static constexpr int64_t kLeastBytesPerSecond = 1000;
 
   // Closes the socket in the end. If every other connection is being served, it is dropped from the start.
-  Connection(Connections& all, int socket);
+  Connection(Connections& all, os::Handle socket);
   ~Connection();
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
 
-  int socket() const { return socket_; }
+  os::Handle socket() const { return socket_.handle(); }
   bool has_failed() const { return read_failed_ || write_failed_; }
 
   // Waits for the first byte of a request's head. False if none is to come.
@@ -61,12 +63,13 @@ class Connection {
 
  private:
   using Clock = std::chrono::steady_clock;
+  using Await = void (os::Socket::*)(int) const;
 
   bool fill(bool is_idle);
-  bool wait_for(short event, Clock::duration& lag, bool is_idle);
+  bool wait_for(Await await, Clock::duration& lag, bool is_idle);
 
   Connections& all_;
-  int socket_;
+  os::Socket socket_;
   std::array<char, 16384> buffer_{};
   std::string_view unread_;
   bool is_in_head_ = false;

@@ -7,6 +7,7 @@
 #include <future>
 
 #include "base/strings.h"
+#include "os/network.h"
 #include "server/api_error.h"
 #include "server/connection.h"
 
@@ -226,7 +227,7 @@ struct HttpServer::Impl {
     // The library's default would let a second server take the same port, and half of its requests.
     server.set_socket_options([&listener](socket_t socket) {
       listener = socket;
-      httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+      os::bind_exclusively(socket);
     });
     if (options.port == 0) {
       options.port = std::max(server.bind_to_any_port(options.host), 0);
@@ -238,7 +239,7 @@ struct HttpServer::Impl {
     }
     server.set_socket_options(nullptr);
     // With the library's backlog of five, clients that come together would each wait a second.
-    ::listen(listener, SOMAXCONN);
+    os::allow_longest_backlog(listener);
   }
 
   HttpOptions options;

@@ -1,6 +1,6 @@
 #include "server/upload.h"
 
-#include <unistd.h>
+#include <system_error>
 
 #include "server/api_error.h"
 #include "server/turnstile.h"
@@ -12,25 +12,16 @@ namespace {
 // Some tens of milliseconds of decoding.
 constexpr int64_t kSamplesPerTurn = 1'000'000;
 
-// The cause is for the operator, and its path for no client.
-[[noreturn]] void refuse_storage() {
-  throw ApiError(503, "uploads cannot be stored: the server's TMPDIR is full or cannot be written",
-                 "no_storage");
-}
-
-audio::Descriptor store(std::string_view bytes) {
-  std::optional<audio::Descriptor> file;
+os::File store(std::string_view bytes) {
   try {
-    file = audio::Descriptor::temporary();
-  } catch (const std::runtime_error&) {
-    refuse_storage();
+    os::File file = os::File::temporary();
+    file.write_at(0, bytes);
+    return file;
+  } catch (const std::system_error&) {
+    // The cause is for the operator, and its path for no client.
+    throw ApiError(503, "uploads cannot be stored: the server's TMPDIR is full or cannot be written",
+                   "no_storage");
   }
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(file->number(), bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) refuse_storage();
-    if (written > 0) bytes.remove_prefix(written);
-  }
-  return std::move(*file);
 }
 
 // A line may be broken, and an encoder may escape any digit.

@@ -27,7 +27,7 @@ class Upload {
   std::unique_ptr<audio::Recording> decode() const;
 
   std::string name_;
-  audio::Descriptor file_;  // the decoders seek, and one of them is another process
+  os::File file_;  // the decoders seek, and one of them is another process
 };
 
 }  // namespace ingot::server

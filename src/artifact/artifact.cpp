@@ -1,6 +1,7 @@
 #include "artifact/artifact.h"
 
 #include <algorithm>
+#include <atomic>
 
 #include "artifact/file_kind.h"
 #include "artifact/hash.h"

@@ -1,8 +1,7 @@
 ingot_component(audio
   SOURCES byte_stream.cpp containers.cpp downmix.cpp ffmpeg.cpp fft.cpp file_range.cpp frames.cpp loudness.cpp mel.cpp
-          mel_settings.cpp microphone.cpp process.cpp source.cpp wav.cpp
-  USES base
-  PRIVATE ${CMAKE_DL_LIBS})
+          mel_settings.cpp microphone.cpp source.cpp wav.cpp
+  USES base)
 
 if(INGOT_AUDIO_CODECS)
   find_package(PkgConfig REQUIRED)

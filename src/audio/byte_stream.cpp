@@ -1,16 +1,9 @@
 #include "audio/byte_stream.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <cstdlib>
 #include <system_error>
 
 #include "base/error.h"
-#include "base/strings.h"
+#include "os/terminal.h"
 
 namespace ingot::audio {
 namespace {
@@ -18,82 +11,61 @@ namespace {
 constexpr size_t kBlockBytes = 1 << 16;
 constexpr int kPollMilliseconds = 100;
 
-std::string last_error() { return std::generic_category().message(errno); }
-
-Descriptor duplicate(int number) { return Descriptor(::fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)); }
-
 }  // namespace
 
-Descriptor::Descriptor(int number) : number_(number) {
-  if (number < 0) fail("a file cannot be opened: {}", last_error());
-  // For systems that cannot open everything with it.
-  ::fcntl(number, F_SETFD, FD_CLOEXEC);
-}
-
-Descriptor::~Descriptor() {
-  if (number_ >= 0) ::close(number_);
-}
-
-Descriptor Descriptor::temporary() {
-  const std::string folder = environment("TMPDIR").value_or("/tmp");
-  std::string path = folder + "/ingot-XXXXXX";
-  const int number = ::mkostemp(path.data(), O_CLOEXEC);
-  if (number < 0) fail("{}: cannot be written: {}. Set TMPDIR to a writable folder", folder, last_error());
-  ::unlink(path.c_str());
-  return Descriptor(number);
-}
-
-Descriptor Descriptor::from_start() const {
-  ::lseek(number_, 0, SEEK_SET);
-  return duplicate(number_);
-}
-
-void Descriptor::append(std::string_view bytes, const std::string& name) const {
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(number_, bytes.data(), bytes.size());
-    if (count < 0) fail("{} cannot be copied: {}. Set TMPDIR to a folder with more room", name, last_error());
-    bytes.remove_prefix(count);
+os::File temporary_copy(const std::string& name, const std::function<std::string_view()>& next) {
+  os::File copy = temporary_file();
+  uint64_t size = 0;
+  for (std::string_view piece = next(); !piece.empty(); piece = next()) {
+    try {
+      copy.write_at(size, piece);
+    } catch (const std::system_error& error) {
+      fail("{} cannot be copied: {}. Set TMPDIR to a folder with more room", name, error.code().message());
+    }
+    size += piece.size();
   }
+  return copy;
 }
 
 ByteStream ByteStream::open(const Path& path, std::function<bool()> should_stop) {
   if (path == "-") {
-    if (::isatty(STDIN_FILENO) != 0)
+    if (os::is_terminal(os::Stream::kInput))
       refuse("standard input is a terminal. Pipe audio into it, or name a file");
-    return {duplicate(STDIN_FILENO), "standard input", std::move(should_stop)};
+    return {os::File::standard_input(), "standard input", std::move(should_stop)};
   }
   if (std::error_code ignored; std::filesystem::is_directory(path, ignored))
     refuse("{}: is a folder. Name the audio files in it", path.string());
-  const int number = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (number < 0) refuse("{}: {}. Check the path", path.string(), last_error());
-  return {Descriptor(number), path.string(), std::move(should_stop)};
+  try {
+    return {os::File(path, os::File::Mode::kRead), path.string(), std::move(should_stop)};
+  } catch (const std::system_error& error) {
+    refuse("{}: {}. Check the path", path.string(), error.code().message());
+  }
 }
 
-ByteStream::ByteStream(Descriptor file, std::string name, std::function<bool()> should_stop)
+ByteStream::ByteStream(os::File file, std::string name, std::function<bool()> should_stop)
     : file_(std::move(file)), name_(std::move(name)), should_stop_(std::move(should_stop)) {
-  struct stat status{};
-  if (::fstat(file_.number(), &status) == 0 && S_ISREG(status.st_mode)) file_size_ = status.st_size;
+  if (const os::FileStatus status = file_.status(); status.is_regular) file_size_ = status.size;
 }
 
 bool ByteStream::wait_for_bytes() const {
-  pollfd request{.fd = file_.number(), .events = POLLIN};
   while (!stopped()) {
-    if (::poll(&request, 1, kPollMilliseconds) > 0) return true;
+    if (file_.await_bytes(kPollMilliseconds)) return true;
   }
   return false;
 }
 
 bool ByteStream::read_more() {
-  while (!ended_ && wait_for_bytes()) {
-    const size_t before = buffer_.size();
-    buffer_.resize(before + kBlockBytes);
-    const ssize_t count = ::read(file_.number(), &buffer_[before], kBlockBytes);
-    if (count < 0 && errno != EINTR && errno != EAGAIN) refuse("{}: cannot be read: {}", name_, last_error());
-    buffer_.resize(before + std::max<ssize_t>(count, 0));
-    if (count > 0) return true;
-    ended_ = count == 0;
+  if (ended_ || !wait_for_bytes()) return false;
+  const size_t before = buffer_.size();
+  buffer_.resize(before + kBlockBytes);
+  try {
+    buffer_.resize(before + file_.read(std::span(buffer_).subspan(before)));
+  } catch (const std::system_error& error) {
+    buffer_.resize(before);
+    refuse("{}: cannot be read: {}", name_, error.code().message());
   }
-  return false;
+  ended_ = buffer_.size() == before;
+  return !ended_;
 }
 
 std::string_view ByteStream::arrived(size_t least) {
@@ -105,14 +77,14 @@ std::string_view ByteStream::arrived(size_t least) {
 
 std::string_view ByteStream::peek(size_t size) { return arrived(size).substr(0, size); }
 
-Descriptor ByteStream::to_file() && {
+os::File ByteStream::to_file() && {
   if (file_size_) return std::move(file_);
-  Descriptor copy = Descriptor::temporary();
-  for (std::string_view bytes = arrived(1); !bytes.empty(); bytes = arrived(1)) {
-    copy.append(bytes, name_);
-    consume(bytes.size());
-  }
-  return copy;
+  size_t copied = 0;
+  return temporary_copy(name_, [&] {
+    consume(copied);
+    copied = arrived(1).size();
+    return std::string_view(buffer_);
+  });
 }
 
 }  // namespace ingot::audio

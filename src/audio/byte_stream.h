@@ -10,38 +10,15 @@
 
 namespace ingot::audio {
 
-// An open file, closed with this object.
-class Descriptor {
- public:
-  // Takes the result of a system call, and fails with errno's text if it is negative.
-  explicit Descriptor(int number);
-  ~Descriptor();
-  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-  Descriptor& operator=(Descriptor&& other) noexcept {
-    std::swap(number_, other.number_);
-    return *this;
-  }
-
-  // A file in the temporary folder that has no name, and so goes when it is closed.
-  static Descriptor temporary();
-  // Another descriptor for the same file, rewound if it can be.
-  Descriptor from_start() const;
-
-  // Writes all of `bytes`, which are a copy of `name`, to a temporary file.
-  void append(std::string_view bytes, const std::string& name) const;
-
-  int number() const { return number_; }
-
- private:
-  int number_;
-};
+// A temporary file of the pieces that `next` gives, up to an empty one. They are a copy of `name`.
+os::File temporary_copy(const std::string& name, const std::function<std::string_view()>& next);
 
 // A file or a pipe, read from front to back with a look ahead.
 class ByteStream {
  public:
   // "-" is standard input. See OpenOptions for `should_stop`.
   static ByteStream open(const Path& path, std::function<bool()> should_stop);
-  ByteStream(Descriptor file, std::string name, std::function<bool()> should_stop = {});
+  ByteStream(os::File file, std::string name, std::function<bool()> should_stop = {});
 
   const std::string& name() const { return name_; }
   // Nothing for a pipe.
@@ -55,13 +32,13 @@ class ByteStream {
   void consume(size_t size) { buffer_.erase(0, size); }
 
   // The same bytes as a seekable file, for which a pipe is first read to its end. Nothing may be consumed.
-  Descriptor to_file() &&;
+  os::File to_file() &&;
 
  private:
   bool wait_for_bytes() const;
   bool read_more();
 
-  Descriptor file_;
+  os::File file_;
   std::string name_;
   std::function<bool()> should_stop_;
   std::optional<int64_t> file_size_;

@@ -1,12 +1,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <system_error>
 
 #include "audio/containers.h"
-#include "audio/process.h"
 #include "audio/recording.h"
 #include "base/error.h"
 #include "base/strings.h"
+#include "os/process.h"
 
 namespace ingot::audio {
 namespace {
@@ -51,7 +52,7 @@ std::string_view after(std::string_view text, std::string_view mark) {
 }
 
 // The first line for which `is_wanted` holds, or an empty one.
-std::string find_line(Descriptor file, const std::function<bool(std::string_view)>& is_wanted) {
+std::string find_line(os::File file, const std::function<bool(std::string_view)>& is_wanted) {
   constexpr size_t kLongestLine = 4096;
   ByteStream bytes(std::move(file), "ffmpeg's messages");
   for (std::string_view text = bytes.peek(kLongestLine); !text.empty(); text = bytes.peek(kLongestLine)) {
@@ -70,20 +71,25 @@ std::string message_of(std::string_view line) {
 
 // The file is standard input and the containers are named, so that neither its name nor a playlist in it can
 // make ffmpeg open anything else.
-std::unique_ptr<Process> run_ffmpeg(const Descriptor& file, const char* demuxer, std::string_view before,
-                                    std::string_view output) {
+std::unique_ptr<os::Process> run_ffmpeg(const os::File& file, const char* demuxer, std::string_view before,
+                                        std::string_view output) {
   // Sound may first appear long after the picture. A gap is filled in memory, which therefore has a limit.
   const std::string command = str(
       "ffmpeg -nostdin -hide_banner -nostats {} -max_alloc 536870912 -analyzeduration 60M -probesize 100M "
-      "-protocol_whitelist file {} {} -i file:/dev/stdin -vn -sn -dn -map_metadata -1 {} pipe:1",
+      "-protocol_whitelist file {} {} -i file:{} -vn -sn -dn -map_metadata -1 {} pipe:1",
       before, demuxer != nullptr ? "-f" : "-format_whitelist",
-      demuxer != nullptr ? std::string_view(demuxer) : kSelfContained, output);
+      demuxer != nullptr ? std::string_view(demuxer) : kSelfContained, os::standard_input_path().string(),
+      output);
   const std::vector<std::string_view> words = split(command, ' ');
-  return Process::start({words.begin(), words.end()}, file.from_start());
+  try {
+    return os::Process::start({words.begin(), words.end()}, file.from_start(), temporary_file());
+  } catch (const std::system_error& error) {
+    fail("ffmpeg cannot be started: {}", error.code().message());
+  }
 }
 
 // Waits for its end. Being killed is no fault of the file.
-bool succeeded(Process& ffmpeg, const std::string& name) {
+bool succeeded(os::Process& ffmpeg, const std::string& name) {
   const int status = ffmpeg.wait().value_or(kInterruptedStatus);
   if (status == kInterruptedStatus) fail("ffmpeg was killed while it decoded {}. Try again", name);
   return status == 0;
@@ -91,7 +97,7 @@ bool succeeded(Process& ffmpeg, const std::string& name) {
 
 // How many seconds after the container's start the sound starts. The filter that fills gaps could fill this
 // one, but would do so again whenever the rate or the channels change, as they do in broadcasts.
-double late_start(const Descriptor& file, const std::string& name, const char* demuxer) {
+double late_start(const os::File& file, const std::string& name, const char* demuxer) {
   if (demuxer != nullptr && std::ranges::count(kSoundAlone, std::string_view(demuxer)) > 0) return 0;
   const auto ffmpeg = run_ffmpeg(file, demuxer, "-v info -copyts", "-frames:a 1 -f framecrc");
   if (!ffmpeg) return 0;
@@ -120,7 +126,7 @@ double late_start(const Descriptor& file, const std::string& name, const char* d
 // An ffmpeg process that turns a file into WAV on a pipe.
 class Ffmpeg : public Recording {
  public:
-  Ffmpeg(std::unique_ptr<Process> process, std::string name, std::unique_ptr<Recording> wav, double late)
+  Ffmpeg(std::unique_ptr<os::Process> process, std::string name, std::unique_ptr<Recording> wav, double late)
       : process_(std::move(process)),
         name_(std::move(name)),
         wav_(std::move(wav)),
@@ -139,7 +145,7 @@ class Ffmpeg : public Recording {
     return samples;
   }
 
-  [[noreturn]] static void refuse_with_log(const Process& process, const std::string& name) {
+  [[noreturn]] static void refuse_with_log(const os::Process& process, const std::string& name) {
     const std::string line = find_line(
         process.log(), [](std::string_view each) { return !each.empty() && !contains(each, "[warning]"); });
     refuse("{}: has no sound that ffmpeg can decode ({}). Check that it is whole, and plays", name,
@@ -158,7 +164,7 @@ class Ffmpeg : public Recording {
     if (!has_succeeded) refuse_with_log(*process_, name_);
   }
 
-  std::unique_ptr<Process> process_;
+  std::unique_ptr<os::Process> process_;
   std::string name_;
   std::unique_ptr<Recording> wav_;
   int64_t silence_;  // the frames still to come before the sound
@@ -166,7 +172,7 @@ class Ffmpeg : public Recording {
 
 }  // namespace
 
-std::unique_ptr<Recording> open_with_ffmpeg(const Descriptor& file, const std::string& name,
+std::unique_ptr<Recording> open_with_ffmpeg(const os::File& file, const std::string& name,
                                             const char* demuxer) {
   const double late = late_start(file, name, demuxer);
   // In a transport stream, a jump beyond the threshold is a new clock, and a smaller one a gap.

@@ -1,9 +1,6 @@
 #include "audio/file_range.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <system_error>
 
 #include "base/error.h"
@@ -15,9 +12,9 @@ constexpr int64_t kWindowBytes = 1 << 16;
 
 }  // namespace
 
-FileRange::FileRange(Descriptor file, std::string name)
+FileRange::FileRange(os::File file, std::string name)
     : shared_(std::make_shared<Shared>(Shared{std::move(file), std::move(name)})),
-      size_(std::max<int64_t>(::lseek(shared_->file.number(), 0, SEEK_END), 0)) {
+      size_(shared_->file.status().size) {
   shared_->size = size_;
 }
 
@@ -35,11 +32,15 @@ std::string_view FileRange::at(int64_t offset, int64_t count) const {
   std::string& buffer = shared_->buffer;
   if (offset < shared_->buffer_offset || offset + count > shared_->buffer_offset + std::ssize(buffer)) {
     buffer.resize(std::max(count, 2 * kWindowBytes));
-    const ssize_t size = ::pread(shared_->file.number(), buffer.data(), buffer.size(), offset);
-    buffer.resize(std::max<ssize_t>(size, 0));
     shared_->buffer_offset = offset;
-    if (size < 0) refuse("{}: cannot be read: {}", name(), std::generic_category().message(errno));
-    if (size < count) refuse("{}: became shorter while it was read. Try again when it is written", name());
+    try {
+      buffer.resize(shared_->file.read_at(offset, buffer));
+    } catch (const std::system_error& error) {
+      buffer.clear();
+      refuse("{}: cannot be read: {}", name(), error.code().message());
+    }
+    if (std::ssize(buffer) < count)
+      refuse("{}: became shorter while it was read. Try again when it is written", name());
   }
   return std::string_view(buffer).substr(offset - shared_->buffer_offset, count);
 }
@@ -65,12 +66,11 @@ int64_t FileRange::find(std::string_view text, int64_t offset) const {
   return size_;
 }
 
-Descriptor FileRange::to_file() const {
+os::File FileRange::to_file() const {
   if (size_ == shared_->size) return shared_->file.from_start();
-  const Descriptor copy = Descriptor::temporary();
-  for (int64_t offset = 0; offset < size_; offset += kWindowBytes)
-    copy.append(at(offset, kWindowBytes), name());
-  return copy.from_start();
+  int64_t offset = 0;
+  return temporary_copy(name(),
+                        [&] { return at(std::exchange(offset, offset + kWindowBytes), kWindowBytes); });
 }
 
 }  // namespace ingot::audio

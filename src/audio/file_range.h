@@ -10,7 +10,7 @@ namespace ingot::audio {
 class FileRange {
  public:
   // The whole file. `name` is for messages.
-  FileRange(Descriptor file, std::string name);
+  FileRange(os::File file, std::string name);
 
   const std::string& name() const { return shared_->name; }
   int64_t size() const { return size_; }
@@ -26,11 +26,11 @@ class FileRange {
   int64_t find(std::string_view text, int64_t offset) const;
 
   // A file of just these bytes, which is a temporary copy unless they are the whole file.
-  Descriptor to_file() const;
+  os::File to_file() const;
 
  private:
   struct Shared {
-    Descriptor file;
+    os::File file;
     std::string name;
     int64_t size = 0;
     std::string buffer;

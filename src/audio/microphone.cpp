@@ -1,6 +1,4 @@
 // PortAudio is loaded when it is first needed, so that the program runs on machines without it.
-#include <dlfcn.h>
-
 #include <array>
 #include <chrono>
 #include <condition_variable>
@@ -9,12 +7,11 @@
 #include "audio/recording.h"
 #include "base/error.h"
 #include "base/strings.h"
+#include "os/library.h"
 
 namespace ingot::audio {
 namespace {
 
-constexpr std::array kLibraries = {"libportaudio.so.2", "libportaudio.2.dylib",
-                                   "/opt/homebrew/lib/libportaudio.2.dylib"};
 constexpr std::array kRates = {kSampleRate, 48000, 44100};
 constexpr int64_t kBacklogSeconds = 120;
 constexpr std::chrono::milliseconds kPollInterval{100};
@@ -29,9 +26,11 @@ class PortAudio {
  public:
   template <typename Function>
   Function* find(const char* name) const {
-    void* function = ::dlsym(library_, name);
-    if (function == nullptr) fail("the PortAudio library lacks {}. Install version 19", name);
-    return reinterpret_cast<Function*>(function);
+    try {
+      return library_.find<Function*>(name);
+    } catch (const os::LibraryError&) {
+      fail("the PortAudio library lacks {}. Install version 19", name);
+    }
   }
 
   template <typename Result = int, typename... Args>
@@ -46,20 +45,20 @@ class PortAudio {
   }
 
  private:
-  static void* load_library() {
-    if (const std::optional<std::string> path = environment("INGOT_PORTAUDIO")) {
-      if (void* library = ::dlopen(path->c_str(), RTLD_NOW)) return library;
-      refuse("{}: cannot be loaded. Set INGOT_PORTAUDIO to the PortAudio library, or unset it", *path);
+  static os::Library load_library() {
+    const std::optional<std::string> path = environment("INGOT_PORTAUDIO");
+    try {
+      return path ? os::Library(*path) : os::Library("portaudio", 2);
+    } catch (const os::LibraryError&) {
+      if (path)
+        refuse("{}: cannot be loaded. Set INGOT_PORTAUDIO to the PortAudio library, or unset it", *path);
+      fail(
+          "the microphone needs PortAudio. Install it (libportaudio2, or portaudio), or pipe a recorder's "
+          "WAV into --stream -");
     }
-    for (const char* name : kLibraries) {
-      if (void* library = ::dlopen(name, RTLD_NOW)) return library;
-    }
-    fail(
-        "the microphone needs PortAudio. Install it (libportaudio2, or portaudio), or pipe a recorder's WAV "
-        "into --stream -");
   }
 
-  void* library_ = load_library();
+  os::Library library_ = load_library();
 };
 
 // Sound arrives on PortAudio's thread and waits in a queue, so that a slow step of the model loses none.

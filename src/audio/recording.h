@@ -41,7 +41,7 @@ std::unique_ptr<Recording> open_raw(ByteStream bytes);
 std::unique_ptr<Recording> open_with_sndfile(const FileRange& file);
 // `demuxer` is ffmpeg's name for the container, or null to let it find out. Null if ffmpeg is not
 // installed, or finds none with sound.
-std::unique_ptr<Recording> open_with_ffmpeg(const Descriptor& file, const std::string& name,
+std::unique_ptr<Recording> open_with_ffmpeg(const os::File& file, const std::string& name,
                                             const char* demuxer);
 
 }  // namespace ingot::audio

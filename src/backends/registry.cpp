@@ -1,12 +1,12 @@
 #include "backends/registry.h"
 
 #include "backends/cpu/cpu_backend.h"
-#include "backends/cpu/machine.h"
 #include "backends/gpu_check.h"
 #include "backends/platforms.h"
 #include "backends/reference/reference_backend.h"
 #include "base/notice.h"
 #include "base/strings.h"
+#include "os/memory.h"
 
 namespace ingot {
 namespace {
@@ -26,7 +26,7 @@ struct Candidate {
 };
 
 Candidate cpu_candidate(int threads) {
-  return {kHostTitle, cpu::available_memory(), false, [threads] { return make_cpu_backend(threads); }};
+  return {kHostTitle, os::available_memory(), false, [threads] { return make_cpu_backend(threads); }};
 }
 
 int64_t usable_memory(const gpu::Properties& device) {
@@ -69,7 +69,7 @@ std::optional<GpuName> parse_name(std::string_view name) {
 
 Candidate named_candidate(std::string_view name, const DeviceRequest& request) {
   if (name == "cpu") return cpu_candidate(request.threads);
-  if (name == "reference") return {kHostTitle, cpu::available_memory(), false, make_reference_backend};
+  if (name == "reference") return {kHostTitle, os::available_memory(), false, make_reference_backend};
   const auto [platform, index] = parse_name(name).value();
   const auto driver = driver_for(platform, request);
   const std::vector<gpu::Properties> devices = driver->devices();

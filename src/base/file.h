@@ -7,6 +7,9 @@
 #include <string>
 #include <string_view>
 
+#include "os/file.h"
+#include "os/mapping.h"
+
 namespace ingot {
 
 using Path = std::filesystem::path;
@@ -21,19 +24,18 @@ inline Bytes as_bytes(std::string_view text) { return std::as_bytes(std::span(te
 class MappedFile {
  public:
   explicit MappedFile(Path path);
-  ~MappedFile();
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
 
   const Path& path() const { return path_; }
-  Bytes bytes() const { return bytes_; }
+  Bytes bytes() const { return mapping_.bytes(); }
 
   // Takes the pages of `range` out of this process's resident set. They are read again if touched.
-  void release(Bytes range) const;
+  void release(Bytes range) const { mapping_.release(range); }
 
  private:
   Path path_;
-  Bytes bytes_;
+  os::Mapping mapping_;
 };
 
 // A file that appears under its name whole or not at all: until commit(), any old file stays as it was.
@@ -52,13 +54,15 @@ class AtomicFile {
   Path path_;
   Path temporary_;
   bool named_ = false;  // whether temporary_ exists on disk
-  int descriptor_ = -1;
+  os::File file_;
 };
 
 void write_file(const Path& path, Bytes bytes);
 
-// The text of a file or pipe as UTF-8. A byte-order mark is dropped, UTF-16 with one is converted, and any
-// other encoding is refused. In a file, CRLF reads as LF.
+// A file in the temporary folder that goes when it is closed.
+os::File temporary_file();
+
+// The text of a file or pipe, which must be UTF-8. A byte-order mark is dropped. In a file, CRLF reads as LF.
 std::string read_text_file(const Path& path);
 
 // Where Ingot keeps what it can make again: INGOT_CACHE, or ingot/ in the user's cache folder.

@@ -1,14 +1,13 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 
 #include "base/file.h"
 
 namespace ingot {
 
 // Notices when a mapped file is written in place, as `cp` does. Replacing it by name changes no mapping.
-// While a file is watched, pages that it has lost read as zeros, where they would end the process by SIGBUS.
+// While a file is watched, pages that it has lost read as zeros, where they would end the process.
 class FileWatch {
  public:
   // Differs after any write.
@@ -21,18 +20,13 @@ class FileWatch {
 
   // `file` outlives this.
   explicit FileWatch(const MappedFile& file);
-  ~FileWatch();
-  FileWatch(const FileWatch&) = delete;
-  FileWatch& operator=(const FileWatch&) = delete;
 
   Stamp stamp() const;
-  bool lost_pages() const;
-
-  struct Range;
+  bool lost_pages() const { return guard_.lost_pages(); }
 
  private:
-  int descriptor_;
-  Range* range_;
+  os::File file_;
+  os::MappingGuard guard_;
 };
 
 }  // namespace ingot

@@ -3,10 +3,11 @@
 #include <cstdint>
 #include <functional>
 
+#include "os/machine.h"
+
 namespace ingot {
 
-// The cores that this process may run on.
-int available_cores();
+using os::available_cores;
 
 // Calls body(first, last) on ranges of at most `grain` that cover [0, count), on all cores, and rethrows the
 // first exception. It starts threads, so it suits exporting and loading; kernels have their own pool.

@@ -1,13 +1,8 @@
 #include "base/partial_file.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <cerrno>
 #include <ctime>
 #include <random>
+#include <system_error>
 
 #include "base/error.h"
 
@@ -25,15 +20,16 @@ bool is_partial_name(std::string_view name) {
 }
 
 bool is_abandoned(const Path& path) {
-  constexpr int kSecondsToClaim = 60;  // an empty file may be so new that its writer has yet to claim it
-  const int descriptor = ::open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-  if (descriptor < 0) return false;
-  struct stat status{};
-  const bool abandoned = ::fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
-                         (status.st_size > 0 || std::time(nullptr) - status.st_mtime > kSecondsToClaim) &&
-                         ::flock(descriptor, LOCK_SH | LOCK_NB) == 0;
-  ::close(descriptor);
-  return abandoned;
+  constexpr int kSecondsToLock = 60;  // an empty file may be so new that its writer has yet to lock it
+  try {
+    const os::File file(path, os::File::Mode::kProbe);
+    const os::FileStatus status = file.status();
+    const int64_t seconds_old = std::time(nullptr) - (status.modified / 1'000'000'000);
+    return status.is_regular && (status.size > 0 || seconds_old > kSecondsToLock) &&
+           file.try_lock_shared() == os::File::Lock::kTaken;
+  } catch (const std::system_error&) {
+    return false;
+  }
 }
 
 }  // namespace
@@ -41,12 +37,6 @@ bool is_abandoned(const Path& path) {
 Path new_partial_file(const Path& folder) {
   std::random_device random;
   return folder / str("{}{:08x}{:08x}{}", kPrefix, random(), random(), kSuffix);
-}
-
-// On a file system without locks this fails, and so does the test for abandonment: nothing is removed there.
-void claim_partial_file(int descriptor) {
-  while (::flock(descriptor, LOCK_EX) != 0 && errno == EINTR) {
-  }
 }
 
 std::vector<Path> abandoned_partial_files(const Path& folder) {

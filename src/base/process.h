@@ -1,23 +1,19 @@
 // What the process inherits from whoever started it.
 #pragma once
 
-#include <cstdint>
+#include "os/process.h"
 
 namespace ingot {
 
-// Opens the null device in place of a closed standard stream. The next file to be opened would take its
-// number, and what is printed would land inside that file.
-void reserve_standard_streams();
+using os::reserve_standard_streams;
 
 // Remembers the process that made it. The child of a fork has copies of objects, but not their threads.
 class ForkGuard {
  public:
-  ForkGuard();
-
-  bool has_forked() const;
+  bool has_forked() const { return os::process_id() != process_; }
 
  private:
-  int64_t process_;
+  int64_t process_ = os::process_id();
 };
 
 }  // namespace ingot

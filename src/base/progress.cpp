@@ -1,24 +1,18 @@
 #include "base/progress.h"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdio>
 
 #include "base/notice.h"
 #include "base/strings.h"
+#include "os/terminal.h"
 
 namespace ingot {
 namespace {
 
 constexpr std::chrono::milliseconds kRedrawInterval{100};
 constexpr size_t kBarCells = 20;
-
-size_t terminal_columns() {
-  winsize size{};
-  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
+constexpr int kUsualColumns = 80;
 
 }  // namespace
 
@@ -26,7 +20,7 @@ Progress::Progress(std::string label, uint64_t total, Unit unit)
     : label_(std::move(label)),
       total_(total),
       unit_(unit),
-      on_terminal_(::isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb") {
+      on_terminal_(os::is_terminal(os::Stream::kError) && environment("TERM") != "dumb") {
   if (on_terminal_) {
     draw(started_);
   } else {
@@ -62,7 +56,8 @@ void Progress::draw(Clock::time_point now) {
   const std::string figures = str(" [{:<{}}] {:>8} of {}, {:>8}/s", std::string(filled, '='), kBarCells,
                                   unit_(done_), unit_(total_), unit_(rate));
   // A line that wraps cannot be drawn over, so the label gives way first.
-  const size_t width = terminal_columns() - 1;
+  const int columns = os::terminal_columns(os::Stream::kError);
+  const size_t width = (columns > 0 ? columns : kUsualColumns) - 1;
   const std::string line = label_.substr(0, width - std::min(width, figures.size())) + figures;
   std::fprintf(stderr, "\r%.*s\x1b[K", static_cast<int>(width), line.c_str());
 }

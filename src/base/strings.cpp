@@ -1,10 +1,12 @@
 #include "base/strings.h"
 
+#include <utf8proc.h>
+
 #include <array>
 #include <charconv>
-#include <cstdlib>
 
 #include "base/error.h"
+#include "os/environment.h"
 
 namespace ingot {
 
@@ -58,37 +60,26 @@ std::optional<int64_t> parse_integer(std::string_view text) {
 }
 
 std::optional<std::string> environment(const char* name) {
-  const char* value = std::getenv(name);
-  if (value == nullptr || *value == '\0') return std::nullopt;
+  std::optional<std::string> value = os::variable(name);
+  if (value == "") value.reset();
   return value;
 }
 
 void append_utf8(std::string& text, char32_t code_point) {
-  if (code_point < 0x80) {
-    text += static_cast<char>(code_point);
-    return;
-  }
-  const int tail = code_point < 0x800 ? 1 : code_point < 0x10000 ? 2 : 3;
-  text += static_cast<char>((0xff80 >> tail) | (code_point >> (6 * tail)));
-  for (int i = tail - 1; i >= 0; --i) text += static_cast<char>(0x80 | ((code_point >> (6 * i)) & 0x3f));
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  const auto count = utf8proc_encode_char(static_cast<utf8proc_int32_t>(code_point), bytes.data());
+  text.append(reinterpret_cast<const char*>(bytes.data()), count);
 }
 
 size_t find_invalid_utf8(std::string_view text) {
-  constexpr std::array<char32_t, 4> kSmallest = {0, 0x80, 0x800, 0x10000};
-  for (size_t at = 0; at < text.size(); ++at) {
-    const auto lead = static_cast<unsigned char>(text[at]);
-    if (lead < 0x80) continue;
-    const size_t tail = lead >= 0xf0 ? 3 : lead >= 0xe0 ? 2 : 1;
-    if (lead < 0xc0 || lead > 0xf4 || at + tail >= text.size()) return at;
-    char32_t point = lead & (0x3f >> tail);
-    for (size_t i = 1; i <= tail; ++i) {
-      if ((text[at + i] & 0xc0) != 0x80) return at;
-      point = (point << 6) | (text[at + i] & 0x3f);
-    }
-    if (point < kSmallest[tail] || point > 0x10ffff || (point >= 0xd800 && point < 0xe000)) return at;
-    at += tail;
+  const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+  for (utf8proc_ssize_t at = 0, count = 0; at < std::ssize(text); at += count) {
+    utf8proc_int32_t ignored = 0;
+    // Every start checks a whole vocabulary, which is mostly ASCII.
+    count = bytes[at] < 0x80 ? 1 : utf8proc_iterate(bytes + at, std::ssize(text) - at, &ignored);
+    if (count < 0) return at;
   }
-  return std::string_view::npos;
+  return kNowhere;
 }
 
 }  // namespace ingot

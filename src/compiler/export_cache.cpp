@@ -1,7 +1,6 @@
 // Exports on first use. apps/cli/commands/cache.cpp knows them by their names: MODEL-REQUEST-CONTENTS.ingot.
-#include <sys/stat.h>
-
 #include <fstream>
+#include <system_error>
 
 #include "artifact/hash.h"
 #include "artifact/header.h"
@@ -26,33 +25,24 @@ std::string describe_request(const Path& source, const ExportOptions& options) {
   return request;
 }
 
-// When the file was last written or replaced. Unlike its modification time, no program can set this back.
-std::string change_time(const Path& path) {
-  struct stat status{};
-  ::stat(path.c_str(), &status);
-#ifdef __APPLE__
-  const timespec time = status.st_ctimespec;
-#else
-  const timespec time = status.st_ctim;
-#endif
-  return str("{}.{}", time.tv_sec, time.tv_nsec);
-}
-
 // Hashing whole checkpoints would take longer than loading them. The ends of a file are for file systems that
 // keep no true times.
 std::string describe_file(const Path& path) {
-  constexpr uint64_t kEndBytes = 16 << 10;
-  const uint64_t size = fs::file_size(path);
-  std::string description =
-      str("\n{} {} {} {} {}", path.filename().string(), fs::canonical(path).string(), size,
-          static_cast<int64_t>(fs::last_write_time(path).time_since_epoch().count()), change_time(path));
-  std::string end(std::min(size, kEndBytes), '\0');
-  std::ifstream file(path, std::ios::binary);
-  for (const uint64_t offset : {uint64_t{0}, size - end.size()}) {
-    file.seekg(static_cast<std::streamoff>(offset)).read(end.data(), std::ssize(end));
-    description += " " + fingerprint(end);
+  constexpr int64_t kEndBytes = 16 << 10;
+  try {
+    const os::File file(path, os::File::Mode::kRead);
+    const os::FileStatus status = file.status();
+    std::string description = str("\n{} {} {} {} {}", path.filename().string(), fs::canonical(path).string(),
+                                  status.size, status.modified, status.changed);
+    std::string end(std::min(status.size, kEndBytes), '\0');
+    for (const int64_t offset : {int64_t{0}, status.size - std::ssize(end)}) {
+      file.read_at(offset, end);
+      description += " " + fingerprint(end);
+    }
+    return description;
+  } catch (const std::system_error&) {
+    return "\n" + path.string();  // the export says what is wrong with it, if it needs it
   }
-  return description;
 }
 
 // Ingot leaves no file cut short, but an interrupted copy of the cache folder does.

@@ -1,15 +1,11 @@
 #include "hub/cache.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <cerrno>
+#include <system_error>
 
 #include "base/notice.h"
 #include "base/strings.h"
 #include "hub/name.h"
+#include "os/environment.h"
 
 namespace ingot::hub {
 namespace {
@@ -19,15 +15,15 @@ namespace fs = std::filesystem;
 // Expands a leading ~, as huggingface_hub does.
 std::optional<Path> path_setting(const char* name) {
   const auto value = environment(name);
-  const auto home = environment("HOME");
-  if (value && home && (*value == "~" || value->starts_with("~/"))) return *home + value->substr(1);
+  const auto home = os::home_folder();
+  if (value && home && (*value == "~" || value->starts_with("~/"))) return home->string() + value->substr(1);
   return value;
 }
 
 std::optional<Path> hub_home() {
   if (auto folder = path_setting("HF_HOME")) return folder;
   if (const auto folder = path_setting("XDG_CACHE_HOME")) return *folder / "huggingface";
-  if (const auto folder = path_setting("HOME")) return *folder / ".cache" / "huggingface";
+  if (const auto folder = os::home_folder()) return *folder / ".cache" / "huggingface";
   return std::nullopt;
 }
 
@@ -41,6 +37,14 @@ Path cache_root() {
 bool is_file(const Path& path) {
   std::error_code ignored;
   return fs::is_regular_file(path, ignored);
+}
+
+bool is_deleted(const os::File& file) {
+  try {
+    return file.status().links == 0;
+  } catch (const std::system_error&) {
+    return false;  // as on NFS, where the checksums have to do
+  }
 }
 
 [[noreturn]] void fail_to_write(const Path& path, std::error_code error) {
@@ -116,29 +120,27 @@ void Cache::save_listing(const std::string& commit, const Listing& listing) cons
 }
 
 void Cache::save(const Path& path, std::string_view text) const {
-  if (::access(folder_.c_str(), W_OK) != 0 && errno != ENOENT) return;
+  if (os::is_read_only(folder_)) return;
   create_parent_folder(path);
   write_file(path, as_bytes(text));
 }
 
 FileLock::FileLock(const Path& path, const std::string& waiting_notice) {
   create_parent_folder(path);
-  // A holder may delete the file as it lets go, and a lock on a deleted file keeps nobody out.
-  for (struct stat status{}; status.st_nlink == 0;) {
-    if (descriptor_ >= 0) ::close(descriptor_);
-    descriptor_ = ::open(path.c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0666);
-    if (descriptor_ < 0) fail_to_write(path, {errno, std::generic_category()});
-    // Any other error means a file system without locks. There the checksums catch a collision.
-    if (::flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-      if (!waiting_notice.empty()) post_notice(waiting_notice);
-      while (::flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) {
+  try {
+    do {
+      file_ = os::File(path, os::File::Mode::kUpdate);
+      // On a file system without locks, the checksums catch a collision.
+      if (file_.try_lock() == os::File::Lock::kBusy) {
+        if (!waiting_notice.empty()) post_notice(waiting_notice);
+        file_.lock();
       }
-    }
-    if (::fstat(descriptor_, &status) != 0) break;
+      // A holder may delete the file as it lets go, and a lock on a deleted file keeps nobody out.
+    } while (is_deleted(file_));
+  } catch (const std::system_error& error) {
+    fail_to_write(path, error.code());
   }
 }
-
-FileLock::~FileLock() { ::close(descriptor_); }
 
 std::optional<Path> saved_token_file() {
   auto path = path_setting("HF_TOKEN_PATH");

@@ -47,12 +47,9 @@ class FileLock {
  public:
   // Posts `waiting_notice`, if it is not empty, when another process holds the lock.
   explicit FileLock(const Path& path, const std::string& waiting_notice = "");
-  ~FileLock();
-  FileLock(const FileLock&) = delete;
-  FileLock& operator=(const FileLock&) = delete;
 
  private:
-  int descriptor_ = -1;
+  os::File file_;
 };
 
 // Where `hf auth login` left the token, if it did.

@@ -1,12 +1,10 @@
 #include "hub/download.h"
 
-#include <fcntl.h>
 #include <openssl/evp.h>
-#include <unistd.h>
 
 #include <array>
-#include <cerrno>
 #include <memory>
+#include <system_error>
 #include <vector>
 
 #include "base/error.h"
@@ -44,18 +42,16 @@ class Checksum {
 // The start of a file, with the checksum of what is there.
 class PartialFile {
  public:
-  PartialFile(Path path, const RemoteFile& file) : path_(std::move(path)), file_(file), checksum_(file) {
+  PartialFile(Path path, const RemoteFile& remote)
+      : path_(std::move(path)), remote_(remote), checksum_(remote) {
     create_parent_folder(path_);
-    descriptor_ = ::open(path_.c_str(), O_CREAT | O_RDWR | O_APPEND | O_CLOEXEC, 0666);
-    check(descriptor_ >= 0);
+    file_ = os::File(path_, os::File::Mode::kUpdate);
     std::vector<char> chunk(1 << 20);
-    for (ssize_t count = 0; (count = ::read(descriptor_, chunk.data(), chunk.size())) > 0; size_ += count) {
-      checksum_.add({chunk.data(), static_cast<size_t>(count)});
-    }
+    for (size_t count = 0; (count = file_.read(chunk)) > 0; size_ += count)
+      checksum_.add({chunk.data(), count});
   }
   ~PartialFile() {
-    if (size_ == 0) ::unlink(path_.c_str());
-    ::close(descriptor_);
+    if (std::error_code ignored; size_ == 0) std::filesystem::remove(path_, ignored);
   }
   PartialFile(const PartialFile&) = delete;
   PartialFile& operator=(const PartialFile&) = delete;
@@ -64,43 +60,33 @@ class PartialFile {
 
   void append(std::string_view bytes) {
     checksum_.add(bytes);
+    file_.write_at(size_, bytes);
     size_ += bytes.size();
-    while (!bytes.empty()) {
-      const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
-      check(written >= 0 || errno == EINTR);
-      if (written > 0) bytes.remove_prefix(written);
-    }
   }
 
   void clear() {
-    check(::ftruncate(descriptor_, 0) == 0);
-    checksum_ = Checksum(file_);
+    file_.truncate();
+    checksum_ = Checksum(remote_);
     size_ = 0;
   }
 
   // Moves the file to `destination` if it is the expected one, and otherwise empties it.
   bool commit(const Path& destination) {
-    if (checksum_.finish() != file_.digest) {
+    if (checksum_.finish() != remote_.digest) {
       clear();
       return false;
     }
-    check(::fsync(descriptor_) == 0 && ::rename(path_.c_str(), destination.c_str()) == 0);
+    file_.sync();
+    os::replace_file(path_, destination);
     return true;
   }
 
  private:
-  void check(bool succeeded) const {
-    if (succeeded) return;
-    const std::string reason = std::generic_category().message(errno);
-    fail("{}: cannot be written: {}. Free some space, or set HF_HOME to another folder", path_.string(),
-         reason);
-  }
-
   Path path_;
-  const RemoteFile& file_;
+  const RemoteFile& remote_;
   Checksum checksum_;
+  os::File file_;
   uint64_t size_ = 0;
-  int descriptor_ = -1;
 };
 
 void download_blob(const Api& api, const Cache& cache, const std::string& commit, const RemoteFile& file,
@@ -147,7 +133,12 @@ void download(const Api& api, const Cache& cache, const std::string& commit, con
               Progress* progress) {
   if (has_size(cache.snapshot(commit) / file.path, file.size)) return;
   const FileLock lock(cache.lock_file(file.digest));
-  if (!has_size(cache.blob(file), file.size)) download_blob(api, cache, commit, file, progress);
+  try {
+    if (!has_size(cache.blob(file), file.size)) download_blob(api, cache, commit, file, progress);
+  } catch (const std::system_error& error) {
+    fail("{}: cannot be written: {}. Free some space, or set HF_HOME to another folder",
+         cache.partial_blob(file).string(), error.code().message());
+  }
   cache.link(commit, file);
 }
 

@@ -1,23 +1,20 @@
 #include "runtime/host_backend.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 
 #include "base/strings.h"
+#include "os/memory.h"
 
 namespace ingot {
 
-HostBuffer::HostBuffer(int64_t bytes) : size_(std::max<int64_t>(bytes, 1)) {
-  void* memory = ::mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) {
+HostBuffer::HostBuffer(int64_t bytes) : size_(std::max<int64_t>(bytes, 1)), data_(os::allocate_pages(size_)) {
+  if (data_ == nullptr) {
     fail("out of memory while asking for {}. Use a smaller --context or a quantized model",
          human_bytes(size_));
   }
-  data_ = static_cast<std::byte*>(memory);
 }
 
-HostBuffer::~HostBuffer() { ::munmap(data_, size_); }
+HostBuffer::~HostBuffer() { os::free_pages(data_, size_); }
 
 void HostBackend::write(Region to, Bytes from) {
   INGOT_ASSERT(std::ssize(from) <= to.size);

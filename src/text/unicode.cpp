@@ -26,40 +26,29 @@ void order_marks(std::vector<utf8proc_int32_t>& points) {
   }
 }
 
-struct Sequence {
-  size_t valid;   // how many bytes fit a character
-  size_t needed;  // how many that character has; 0 if none starts so
-};
+// The size of the character that `bytes` start with, or a negative number if they start with none.
+utf8proc_ssize_t decode_first(std::string_view bytes, utf8proc_int32_t& point) {
+  return utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(bytes.data()), std::ssize(bytes), &point);
+}
 
-Sequence scan_sequence(std::string_view bytes) {
-  const auto lead = static_cast<unsigned char>(bytes[0]);
-  if (lead < 0x80) return {1, 1};
-  if (lead < 0xc2 || lead > 0xf4) return {1, 0};
-  const size_t needed = 2 + static_cast<size_t>(lead >= 0xe0) + static_cast<size_t>(lead >= 0xf0);
-  // The second byte's range rules out overlong forms, surrogates and what lies past U+10FFFF.
-  unsigned low = 0x80;
-  unsigned high = 0xbf;
-  if (lead == 0xe0) low = 0xa0;
-  if (lead == 0xf0) low = 0x90;
-  if (lead == 0xed) high = 0x9f;
-  if (lead == 0xf4) high = 0x8f;
-  size_t valid = 1;
-  for (; valid < std::min(needed, bytes.size()); ++valid, low = 0x80, high = 0xbf) {
-    const auto byte = static_cast<unsigned char>(bytes[valid]);
-    if (byte < low || byte > high) break;
+// How many of the first bytes, which are no whole character, could be the start of one.
+size_t unfinished_size(std::string_view bytes) {
+  utf8proc_int32_t ignored = 0;
+  for (size_t size = std::min<size_t>(bytes.size(), 3); size > 0; --size) {
+    // Whatever can be completed at all can be by the lowest or the highest continuation bytes.
+    for (const char* ending : {"\x80\x80\x80", "\xbf\xbf\xbf"}) {
+      if (decode_first(std::string(bytes.substr(0, size)) + ending, ignored) > 0) return size;
+    }
   }
-  return {valid, needed};
+  return 0;
 }
 
 }  // namespace
 
 char32_t code_point_at(std::string_view text, size_t at) {
-  const auto lead = static_cast<unsigned char>(text[at]);
-  if (lead < 0x80) return lead;
-  const size_t tail = std::min<size_t>(next(text, at) - at - 1, 3);
-  char32_t point = lead & (0x3f >> tail);
-  for (size_t i = 1; i <= tail; ++i) point = (point << 6) | (text[at + i] & 0x3f);
-  return point;
+  if ((text[at] & 0x80) == 0) return text[at];
+  utf8proc_int32_t point = 0;
+  return decode_first(text.substr(at), point) > 0 ? point : U'\uFFFD';
 }
 
 size_t length(std::string_view text) { return text.size() - std::ranges::count_if(text, is_continuation); }
@@ -129,10 +118,17 @@ std::string take_text(std::string& bytes, bool last) {
   std::string text;
   size_t at = 0;
   while (at < bytes.size()) {
-    const auto [valid, needed] = scan_sequence(std::string_view(bytes).substr(at));
-    if (valid < needed && at + valid == bytes.size() && !last) break;
-    text += valid == needed ? std::string_view(bytes).substr(at, valid) : "\uFFFD";
-    at += valid;
+    const std::string_view rest = std::string_view(bytes).substr(at);
+    utf8proc_int32_t ignored = 0;
+    if (const utf8proc_ssize_t size = decode_first(rest, ignored); size > 0) {
+      text += rest.substr(0, size);
+      at += size;
+      continue;
+    }
+    const size_t unfinished = unfinished_size(rest);
+    if (unfinished == rest.size() && !last) break;
+    text += "\uFFFD";
+    at += std::max<size_t>(unfinished, 1);
   }
   bytes.erase(0, at);
   return text;

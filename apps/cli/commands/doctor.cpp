@@ -1,6 +1,4 @@
 // Examines the machine. The findings are JSON, which doctor_text.cpp puts into words.
-#include <sys/utsname.h>
-
 #include "backends/cpu/machine.h"
 #include "backends/gpu/shaders/table.h"
 #include "backends/gpu_check.h"
@@ -11,17 +9,12 @@
 #include "cli/commands.h"
 #include "cli/render/doctor_text.h"
 #include "cli/render/output.h"
+#include "os/machine.h"
 
 namespace ingot::cli {
 namespace {
 
 using Names = std::vector<std::string>;
-
-std::string system_name() {
-  utsname system{};
-  ::uname(&system);
-  return str("{} {} {}", system.sysname, system.release, system.machine);
-}
 
 Json examine_cpu(int threads) {
   Names kernels;
@@ -29,7 +22,7 @@ Json examine_cpu(int threads) {
     kernels.emplace_back(*usable->variant == '\0' ? "baseline" : usable->variant);
   const OpenedDevice opened = open_measured({"cpu", threads});
   return Json::Object{{"device", opened.backend->description()},
-                      {"name", cpu::processor_name()},
+                      {"name", os::processor_name()},
                       {"free_memory", opened.free_memory},
                       {"features", Json::list(cpu::processor_features())},
                       {"kernels", Json::list(kernels)}};
@@ -142,8 +135,9 @@ Json run_table(const DeviceFlags& flags, const std::vector<conformance::Case>& c
 
 void execute(const DoctorCommand& command) {
   const std::vector<conformance::Case> cases = matching_cases(command.filter);
-  Json report = Json::Object{
-      {"version", INGOT_VERSION}, {"system", system_name()}, {"cpu", examine_cpu(command.device.threads)}};
+  Json report = Json::Object{{"version", INGOT_VERSION},
+                             {"system", os::system_name()},
+                             {"cpu", examine_cpu(command.device.threads)}};
   examine_gpus(report);
   if (command.full) report.set("table", run_table(command.device, cases));
   print(command.json ? report.dump(2) + '\n' : doctor_text(report));

@@ -1,11 +1,11 @@
 #include "cli/render/chat_printer.h"
 
-#include <unistd.h>
-
 #include <cstdio>
 
 #include "base/strings.h"
 #include "cli/render/output.h"
+#include "os/terminal.h"
+#include "text/unicode.h"
 
 namespace ingot::cli {
 namespace {
@@ -14,19 +14,15 @@ namespace {
 std::string harmless(std::string_view text) {
   constexpr char32_t kFirstPicture = 0x2400, kDeletePicture = 0x2421, kReplacement = 0xFFFD;
   std::string shown;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto byte = static_cast<uint8_t>(text[i]);
-    if (byte == '\r') continue;
-    if (byte < ' ' && byte != '\n' && byte != '\t') {
-      append_utf8(shown, kFirstPicture + byte);
-    } else if (byte == 0x7F) {
+  for (size_t at = 0; at < text.size(); at = unicode::next(text, at)) {
+    const char32_t c = unicode::code_point_at(text, at);
+    if (c == '\r') continue;
+    if (c < ' ' && c != '\n' && c != '\t') {
+      append_utf8(shown, kFirstPicture + c);
+    } else if (c == 0x7F) {
       append_utf8(shown, kDeletePicture);
-    } else if (byte == 0xC2 && static_cast<uint8_t>(text[i + 1]) < 0xA0) {
-      // U+0080 to U+009F have no pictures.
-      append_utf8(shown, kReplacement);
-      ++i;
     } else {
-      shown += text[i];
+      append_utf8(shown, c >= 0x80 && c < 0xA0 ? kReplacement : c);  // those controls have no pictures
     }
   }
   return shown;
@@ -35,7 +31,7 @@ std::string harmless(std::string_view text) {
 }  // namespace
 
 AnswerPrinter::AnswerPrinter()
-    : on_terminal_(isatty(STDOUT_FILENO) != 0),
+    : on_terminal_(os::is_terminal(os::Stream::kOutput)),
       dims_(on_terminal_ && !environment("NO_COLOR") && environment("TERM") != "dumb") {}
 
 void AnswerPrinter::show(const AnswerPiece& piece) {

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/machine.h"
 #include "backends/cpu/task.h"
+#include "os/machine.h"
 #include "runtime/fused_ops.h"
 
 namespace ingot {
@@ -114,7 +115,7 @@ std::unique_ptr<Backend> make_cpu_backend(int threads) {
     refuse("--threads must be from 1 to {}, or 0 for one on each core, but is {}", cpu::kMostThreads,
            threads);
   }
-  return std::make_unique<cpu::CpuBackend>(threads > 0 ? threads : cpu::physical_cores());
+  return std::make_unique<cpu::CpuBackend>(threads > 0 ? threads : os::physical_cores());
 }
 
 }  // namespace ingot

@@ -10,10 +10,9 @@ ingot_component(gpu
   PRIVATE ingot_artifact ingot_shaders)
 ingot_component(metal
   SOURCES metal/adapter.cpp metal/api.cpp metal/metal.cpp metal/pipeline.cpp metal/queue.cpp
-  USES gpu
-  PRIVATE ${CMAKE_DL_LIBS})
+  USES gpu)
 ingot_component(vulkan
   SOURCES vulkan/adapter.cpp vulkan/api.cpp vulkan/commands.cpp vulkan/memory.cpp vulkan/pipeline.cpp
           vulkan/pipeline_cache.cpp vulkan/queue.cpp vulkan/vulkan.cpp
   USES gpu
-  PRIVATE Vulkan::Headers ${CMAKE_DL_LIBS})
+  PRIVATE Vulkan::Headers)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "os/environment.h"
 #include "text/jinja/operators.h"
 #include "text/jinja/print.h"
 
@@ -109,9 +110,7 @@ Value raise_exception(const Arguments& arguments) {
 Value strftime_now(const Arguments& arguments) {
   // The added space tells an empty result from one that does not fit.
   const std::string pattern = arguments.bind("format")[0].as_string() + ' ';
-  const std::time_t now = std::time(nullptr);
-  std::tm local{};
-  localtime_r(&now, &local);
+  const std::tm local = os::local_time();
   std::array<char, 1024> text{};
   spend_bytes(pattern.size() + text.size());
   const size_t size = std::strftime(text.data(), text.size(), pattern.c_str(), &local);

@@ -104,7 +104,7 @@ def test_sampling_follows_the_checkpoint_and_the_seed(ingot, chat_model):
 def test_a_prompt_from_a_file_or_a_pipe(ingot, chat_model, tmp_path):
     text = "日本 é\nThe quick fox"
     expected = tokenizer_of(chat_model).encode(text, add_special_tokens=False)
-    (tmp_path / "prompt.txt").write_text(text, encoding="utf-16")
+    (tmp_path / "prompt.txt").write_text(text, encoding="utf-8-sig")
     for model in (chat_model, chat_model / "tokenizer.json", ingot.export(chat_model)):
         assert ingot.json("tokenize", model, "--prompt-file", tmp_path / "prompt.txt") == expected
     assert ingot.call("tokenize", chat_model, "--prompt-file", "-", input=text).stdout == f"{expected}\n"

@@ -1,6 +1,5 @@
 """Files, paths and locales as people have them: each gives the clean one's result, or names the cause."""
 
-import codecs
 import json
 import os
 import shutil
@@ -12,8 +11,7 @@ from mock_hub import Hub
 SAVED_AS = {
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
     "UTF-8 with a mark": lambda text: text.encode("utf-8-sig"),
-    "UTF-16 with CRLF": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "big-endian UTF-16": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
+    "a mark and CRLF": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
 }
 TEMPLATE = "{% for message in messages %}\né {{ message.content }}\n{% endfor %}\n"
 PROMPT = "The quick fox\njumps: é日本😀\n"
@@ -35,11 +33,11 @@ def test_settings_templates_and_prompts_as_editors_save_them(ingot, chat_model, 
     assert answer(ingot, chat_model, "--prompt-file", ingot.folder / "prompt") == expected
 
 
-@pytest.mark.parametrize("encoding", ["latin-1", "utf-16-le", "utf-32"])
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 def test_other_encodings_are_refused_by_name(ingot, chat_model, encoding):
     (chat_model / "chat_template.jinja").write_text(TEMPLATE, encoding=encoding)
     message = ingot.refusal("inspect", chat_model)
-    assert "chat_template.jinja" in message and "as UTF-8" in message
+    assert "chat_template.jinja" in message and "as UTF-8, not as UTF-16" in message
 
 
 @pytest.mark.parametrize("name", ["Mes modèles (2) {0} %s", "e\u0301 " + "日本語" * 25])

@@ -9,6 +9,13 @@ import pytest
 SCRIPT = Path(__file__).parents[3] / "tools" / "layers.py"
 
 
+def check(folder, file, tree):
+    for name, text in tree.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return subprocess.run([sys.executable, SCRIPT, file], cwd=folder, capture_output=True, text=True)
+
+
 @pytest.mark.parametrize(
     ("file", "spelling", "header", "fault"),
     [
@@ -21,11 +28,29 @@ SCRIPT = Path(__file__).parents[3] / "tools" / "layers.py"
         ("src/tasks/a.h", '"backends/cpu/b.h"', "src/backends/cpu/b.h", "may not include"),
         ("src/compiler/a.h", '"cli/b.h"', "apps/cli/b.h", "may not include"),
         ("src/novel/a.h", '"base/b.h"', "src/base/b.h", "is in no layer"),
+        ("src/base/a.h", '"os/b.h"', "src/os/b.h", ""),
+        ("src/base/a.h", '"os/posix/b.h"', "src/os/posix/b.h", "may not include"),
+        ("src/os/posix/a.h", '"base/b.h"', "src/base/b.h", "may not include"),
     ],
 )
 def test_an_include_may_only_point_down(tmp_path, file, spelling, header, fault):
-    for name, text in {file: f"#include <vector>\n#include {spelling}\n", header: ""}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    result = subprocess.run([sys.executable, SCRIPT, file], cwd=tmp_path, capture_output=True, text=True)
+    result = check(tmp_path, file, {file: f"#include <vector>\n#include {spelling}\n", header: ""})
     assert result.returncode == bool(fault) and fault in result.stderr
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "#include <unistd.h>",
+        '#include "sys/mman.h"',
+        "#include <csignal>",
+        "#include <Windows.h>",
+        "#ifdef __APPLE__",
+        "#if A && !defined(_WIN32)",
+    ],
+)
+@pytest.mark.parametrize("file", ["src/os/posix/a.cpp", "src/os/a.h", "src/base/a.cpp", "apps/server/a.cpp"])
+def test_only_a_systems_own_folder_may_know_it(tmp_path, file, line):
+    result = check(tmp_path, file, {file: f"#include <zlib.h>\n{line}\n"})
+    fault = f"{file}:2: this knows the operating system. Use src/os, or add to it\n"
+    assert (result.returncode, result.stderr) == ((0, "") if "posix" in file else (1, fault))

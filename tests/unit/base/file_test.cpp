@@ -70,12 +70,10 @@ TEST_F(File, AtomicFileRefusesFoldersAndMissingParents) {
 
 TEST_F(File, TextWithAByteOrderMarkBecomesPlainUtf8) {
   EXPECT_EQ(read_text_file(holding("\xef\xbb\xbfhi")), "hi");
-  EXPECT_EQ(read_text_file(holding("\xff\xfe\xe9\x00\x3d\xd8\x00\xde"sv)), "é😀");
-  EXPECT_EQ(read_text_file(holding("\xfe\xff\x00\xe9\xd8\x3d\xde\x00"sv)), "é😀");
 }
 
 TEST_F(File, OtherEncodingsAreRefused) {
-  for (const auto bytes : {"caf\xe9"sv, "h\0i\0"sv, "\xff\xfeh"sv, "\xff\xfe\x3d\xd8h\0"sv}) {
+  for (const auto bytes : {"caf\xe9"sv, "h\0i\0"sv, "\xff\xfeh\0"sv, "\xfe\xff\x65\xe5"sv}) {
     EXPECT_THROW(read_text_file(holding(bytes)), InputError);
   }
 }

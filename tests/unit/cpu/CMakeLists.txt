@@ -1,1 +1,1 @@
-ingot_test(cpu SOURCES backend_test.cpp cgroup_test.cpp USES cpu conformance)
+ingot_test(cpu SOURCES backend_test.cpp USES cpu conformance)

@@ -141,7 +141,6 @@ TEST(CpuBackend, ListsTheFeaturesThatItsKernelsNeed) {
 
 TEST(CpuBackend, ChoosesAndChecksItsThreads) {
   EXPECT_TRUE(make_cpu_backend(3)->description().ends_with(", 3 threads)"));
-  EXPECT_GE(cpu::physical_cores(), 1);
   EXPECT_THROW(make_cpu_backend(-1), InputError);
   EXPECT_THROW(make_cpu_backend(100000), InputError);
 }

@@ -1,11 +1,10 @@
 #include "backends/gpu/metal/adapter.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "backends/gpu/metal/pipeline.h"
 #include "base/error.h"
+#include "os/memory.h"
 
 namespace ingot::gpu::metal {
 namespace {
@@ -69,7 +68,7 @@ Adapter examine(Id device, const std::string& system) {
           .has_unified_memory = is_unified,
           .runs_concurrently = is_apple && !is_virtual,
           // Under Rosetta the system reports smaller pages than an Apple GPU has.
-          .page_size = std::max<int64_t>(::sysconf(_SC_PAGESIZE), is_apple ? 16 << 10 : 0)};
+          .page_size = std::max<int64_t>(os::page_size(), is_apple ? 16 << 10 : 0)};
 }
 
 }  // namespace

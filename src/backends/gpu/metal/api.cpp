@@ -1,32 +1,22 @@
 #include "backends/gpu/metal/api.h"
 
-#include <dlfcn.h>
-
 #include "backends/gpu/metal/metal.h"
 #include "base/error.h"
 #include "base/strings.h"
+#include "os/library.h"
 
 namespace ingot::gpu::metal {
 namespace {
 
-std::optional<std::string> library_path() {
+std::optional<Path> library_path() {
   if (auto named = environment("INGOT_METAL_LIBRARY")) return named;
-#ifdef __APPLE__
-  return "/System/Library/Frameworks/Metal.framework/Metal";
-#else
-  return std::nullopt;
-#endif
+  return os::Library::framework("Metal");
 }
 
-// The library stays open. Those that it links, Foundation and the Objective-C runtime, are found through it.
-Api load_api() {
-  const std::optional<std::string> path = library_path();
-  if (!path) refuse("Metal exists only on macOS. Use --device vulkan or --device cpu");
-  void* library = dlopen(path->c_str(), RTLD_NOW | RTLD_LOCAL);
+// The libraries that it links, Foundation and the Objective-C runtime, are found through it.
+Api find_functions(const os::Library& library) {
   const auto find = [&]<typename Pointer>(const char* name, Pointer& function) {
-    void* found = library != nullptr ? dlsym(library, name) : nullptr;
-    if (found == nullptr) refuse("Metal cannot be opened ({}). Use --device cpu", dlerror());
-    function = reinterpret_cast<Pointer>(found);
+    function = library.find<Pointer>(name);
   };
   Api loaded;
   void* send = nullptr;
@@ -41,6 +31,16 @@ Api load_api() {
   INGOT_METAL_METHODS(INGOT_LOAD)
 #undef INGOT_LOAD
   return loaded;
+}
+
+Api load_api() {
+  const std::optional<Path> path = library_path();
+  if (!path) refuse("Metal exists only on macOS. Use --device vulkan or --device cpu");
+  try {
+    return find_functions(os::Library(*path));
+  } catch (const os::LibraryError& error) {
+    refuse("Metal cannot be opened ({}). Use --device cpu", error.what());
+  }
 }
 
 }  // namespace

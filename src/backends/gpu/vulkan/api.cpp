@@ -1,43 +1,21 @@
 #include "backends/gpu/vulkan/api.h"
 
-#include <dlfcn.h>
-
-#include <array>
-
 #include "base/notice.h"
 #include "base/strings.h"
+#include "os/library.h"
 
 namespace ingot::gpu::vulkan {
 namespace {
 
-#if defined(__APPLE__)
-// Neither the SDK's folder nor Homebrew's is searched by default.
-constexpr std::array kLoaders = {"/usr/local/lib/libvulkan.1.dylib", "/opt/homebrew/lib/libvulkan.1.dylib",
-                                 "libvulkan.1.dylib"};
-#elif defined(__ANDROID__)
-constexpr std::array kLoaders = {"libvulkan.so"};
-#else
-constexpr std::array kLoaders = {"libvulkan.so.1"};
-#endif
-
-void* open_library() {
-  constexpr int kMode = RTLD_NOW | RTLD_LOCAL;
-  if (const auto chosen = environment("INGOT_VULKAN_LOADER")) return dlopen(chosen->c_str(), kMode);
-  for (const char* name : kLoaders) {
-    if (void* library = dlopen(name, kMode)) return library;
-  }
-  return nullptr;
-}
-
-// The library stays open: some drivers crash when unloaded.
 PFN_vkGetInstanceProcAddr open_loader() {
-  void* library = open_library();
-  void* entry = library != nullptr ? dlsym(library, "vkGetInstanceProcAddr") : nullptr;
-  if (entry == nullptr) {
+  try {
+    const std::optional<std::string> chosen = environment("INGOT_VULKAN_LOADER");
+    const os::Library loader = chosen ? os::Library(*chosen) : os::Library("vulkan", 1);
+    return loader.find<PFN_vkGetInstanceProcAddr>("vkGetInstanceProcAddr");
+  } catch (const os::LibraryError& error) {
     refuse("there is no Vulkan loader ({}). Install it (libvulkan1 on Debian) or use --device cpu",
-           dlerror());
+           error.what());
   }
-  return reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry);
 }
 
 VKAPI_ATTR VkBool32 VKAPI_CALL report(VkDebugUtilsMessageSeverityFlagBitsEXT /*severity*/,

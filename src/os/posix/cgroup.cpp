@@ -1,20 +1,20 @@
-#include "backends/cpu/cgroup.h"
+#include "os/posix/cgroup.h"
 
 #include <algorithm>
 #include <fstream>
+#include <sstream>
+#include <vector>
 
-#include "base/numeric.h"
-#include "base/strings.h"
-
-namespace ingot::cpu {
+namespace ingot::os {
 namespace {
 
-std::vector<std::string> lines_of(const Path& path) {
-  std::ifstream file(path);
-  std::vector<std::string> lines;
-  for (std::string line; std::getline(file, line);) lines.push_back(line);
-  return lines;
+std::vector<std::string> parts_of(std::istream&& text, char separator) {
+  std::vector<std::string> parts;
+  for (std::string part; std::getline(text, part, separator);) parts.push_back(part);
+  return parts;
 }
+
+std::vector<std::string> lines_of(const Path& path) { return parts_of(std::ifstream(path), '\n'); }
 
 // 0 if the file is missing, or says "max".
 int64_t number_in(const Path& path, int skipped = 0) {
@@ -24,8 +24,8 @@ int64_t number_in(const Path& path, int skipped = 0) {
   return file ? number : 0;
 }
 
-bool lists(std::string_view list, std::string_view name) {
-  const std::vector<std::string_view> names = split(list, ',');
+bool lists(const std::string& list, std::string_view name) {
+  const std::vector<std::string> names = parts_of(std::istringstream(list), ',');
   return std::ranges::find(names, name) != names.end();
 }
 
@@ -47,7 +47,7 @@ std::vector<Path> groups_above(const Path& root, std::string_view controller) {
   if (!own) return {};
   for (const std::string& line : lines_of(root / "proc/self/mountinfo")) {
     // Two ids, the device, the group that is mounted, where, and so on to: the type, the source, the options.
-    const std::vector<std::string_view> fields = split(line, ' ');
+    const std::vector<std::string> fields = parts_of(std::istringstream(line), ' ');
     if (fields.size() < 10) continue;
     const std::string_view type = fields[fields.size() - 3];
     if (controller.empty() ? type != "cgroup2" : type != "cgroup" || !lists(fields.back(), controller))
@@ -75,7 +75,7 @@ CgroupLimits cgroup_limits(const Path& root) {
               std::max<int64_t>(limit - listed_number(group / "memory.stat", used).value_or(0), 0));
   };
   const auto time = [&](int64_t quota, int64_t period) {
-    if (quota > 0 && period > 0) tighten(limits.cores, ceil_div(quota, period));
+    if (quota > 0 && period > 0) tighten(limits.cores, (quota + period - 1) / period);
   };
   for (const Path& group : groups_above(root, "")) {
     memory(group, "memory.max", "anon");
@@ -97,4 +97,4 @@ std::optional<int64_t> listed_number(const Path& path, std::string_view key) {
   return std::nullopt;
 }
 
-}  // namespace ingot::cpu
+}  // namespace ingot::os

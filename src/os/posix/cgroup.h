@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/file.h"
+#include "os/file.h"
 
-namespace ingot::cpu {
+namespace ingot::os {
 
 // The tightest of version 1's and version 2's, in the process's own group and in every group above it.
 struct CgroupLimits {
@@ -20,4 +20,4 @@ CgroupLimits cgroup_limits(const Path& root = "/");
 // The number after `key` in a file that has a name and a number on each line.
 std::optional<int64_t> listed_number(const Path& path, std::string_view key);
 
-}  // namespace ingot::cpu
+}  // namespace ingot::os

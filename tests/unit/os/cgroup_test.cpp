@@ -1,17 +1,18 @@
-#include "backends/cpu/cgroup.h"
+#include "os/posix/cgroup.h"
 
 #include <gtest/gtest.h>
 
+#include <fstream>
 #include <map>
 
-namespace ingot::cpu {
+namespace ingot::os {
 namespace {
 
 CgroupLimits limits_with(const std::map<std::string, std::string>& files) {
   const Path root = Path(testing::TempDir()) / testing::UnitTest::GetInstance()->current_test_info()->name();
   for (const auto& [name, text] : files) {
     std::filesystem::create_directories((root / name).parent_path());
-    write_file(root / name, as_bytes(text));
+    std::ofstream(root / name) << text;
   }
   const CgroupLimits limits = cgroup_limits(root);
   std::filesystem::remove_all(root);
@@ -59,4 +60,4 @@ TEST(Cgroup, VersionOneHasAHierarchyForEachController) {
 }
 
 }  // namespace
-}  // namespace ingot::cpu
+}  // namespace ingot::os

@@ -1,28 +1,31 @@
-#include "audio/process.h"
+#include "os/process.h"
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
-#include <cerrno>
 #include <csignal>
-#include <system_error>
 
-#include "base/error.h"
-#include "base/strings.h"
+#include "os/posix/calls.h"
 
 extern char** environ;  // NOLINT(readability-redundant-declaration): macOS has it in no header
 
-namespace ingot::audio {
+namespace ingot::os {
 namespace {
 
 // A child that got the writing end of another's pipe would keep that from ever ending, and one that got a
 // socket of the program around Ingot would keep it open.
 #ifdef __APPLE__
 constexpr int kInheritNothing = POSIX_SPAWN_CLOEXEC_DEFAULT;
-int make_pipe(int* ends) { return ::pipe(ends); }
+int make_pipe(int* ends) {
+  if (::pipe(ends) != 0) return -1;
+  ::fcntl(ends[0], F_SETFD, FD_CLOEXEC);
+  return ::fcntl(ends[1], F_SETFD, FD_CLOEXEC);
+}
 std::vector<int> inheritable_descriptors() { return {}; }
 #else
 constexpr int kInheritNothing = 0;
@@ -31,7 +34,7 @@ std::vector<int> inheritable_descriptors() {
   std::vector<int> numbers;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
-    const auto number = static_cast<int>(parse_integer(entry.path().filename().string()).value_or(0));
+    const int number = std::stoi(entry.path().filename());
     if (number > STDERR_FILENO && ::fcntl(number, F_GETFD) == 0) numbers.push_back(number);
   }
   return numbers;
@@ -40,21 +43,37 @@ std::vector<int> inheritable_descriptors() {
 
 }  // namespace
 
-std::unique_ptr<Process> Process::start(std::vector<std::string> command, const Descriptor& input) {
+int64_t process_id() { return ::getpid(); }
+
+void reserve_standard_streams() {
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);  // which takes the lowest free number
+  }
+}
+
+int64_t allow_open_files(int64_t wanted) {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = std::max(files.rlim_cur, std::min<rlim_t>(wanted, files.rlim_max));
+  ::setrlimit(RLIMIT_NOFILE, &files);
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  return static_cast<int64_t>(std::min<rlim_t>(files.rlim_cur, INT64_MAX));
+}
+
+std::unique_ptr<Process> Process::start(std::vector<std::string> command, const File& input, File log) {
   std::vector<char*> arguments(command.size() + 1);
   for (size_t i = 0; i < command.size(); ++i) arguments[i] = command[i].data();
   std::array ends = {-1, -1};
-  if (make_pipe(ends.data()) != 0) fail("no pipe can be made: {}", std::generic_category().message(errno));
-  Descriptor output(ends[0]);
-  const Descriptor childs_output(ends[1]);
-  Descriptor log = Descriptor::temporary();
+  checked(make_pipe(ends.data()));
+  File output(ends[0]);
+  const File childs_output(ends[1]);
   const std::vector<int> others = inheritable_descriptors();
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, input.number(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, childs_output.number(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, log.number(), STDERR_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, input.handle(), STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, childs_output.handle(), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, log.handle(), STDERR_FILENO);
   for (const int number : others) posix_spawn_file_actions_addclose(&actions, number);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -67,7 +86,7 @@ std::unique_ptr<Process> Process::start(std::vector<std::string> command, const 
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error == ENOENT) return nullptr;
-  if (error != 0) fail("{} cannot be started: {}", command[0], std::generic_category().message(error));
+  if (error != 0) throw_error(error);
   return std::make_unique<Process>(id, std::move(output), std::move(log));
 }
 
@@ -77,11 +96,9 @@ Process::~Process() {
 }
 
 std::optional<int> Process::wait() {
-  while (id_ != 0 && ::waitpid(id_, &status_, 0) < 0) {
-    if (errno != EINTR) break;
-  }
+  if (id_ != 0) uninterrupted([&] { return ::waitpid(id_, &status_, 0); });
   id_ = 0;
   return WIFEXITED(status_) ? std::optional<int>(WEXITSTATUS(status_)) : std::nullopt;
 }
 
-}  // namespace ingot::audio
+}  // namespace ingot::os

@@ -1,0 +1,25 @@
+// The system and its processors.
+#pragma once
+
+#include <string>
+
+namespace ingot::os {
+
+// Its name, its release and the architecture, for people.
+std::string system_name();
+// Empty if the system does not tell.
+std::string processor_name();
+
+// The cores that this process may run on.
+int available_cores();
+// The same, counting hyperthreads as one, and no more than its container's quota.
+int physical_cores();
+
+// An Arm processor tells its extensions only to the system. Both are false on other processors.
+struct ArmExtensions {
+  bool dot_product = false;
+  bool i8mm = false;
+};
+ArmExtensions arm_extensions();
+
+}  // namespace ingot::os

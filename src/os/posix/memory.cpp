@@ -1,0 +1,33 @@
+#include "os/memory.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "os/posix/cgroup.h"
+
+namespace ingot::os {
+
+int64_t page_size() { return ::sysconf(_SC_PAGESIZE); }
+
+int64_t available_memory() {
+  const std::optional<int64_t> kibibytes = listed_number("/proc/meminfo", "MemAvailable:");
+  const int64_t available = kibibytes ? *kibibytes * 1024 : ::sysconf(_SC_PHYS_PAGES) * page_size();
+  return std::min(available, cgroup_limits().free_bytes.value_or(available));
+}
+
+std::byte* allocate_pages(size_t bytes) {
+  void* pages = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return pages == MAP_FAILED ? nullptr : static_cast<std::byte*>(pages);
+}
+
+void free_pages(std::byte* pages, size_t bytes) { ::munmap(pages, bytes); }
+
+void prefer_huge_pages([[maybe_unused]] std::byte* pages, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  ::madvise(pages, bytes, MADV_HUGEPAGE);
+#endif
+}
+
+}  // namespace ingot::os
