@@ -1,99 +1,63 @@
 #include "backends/registry.h"
 
-#include "backends/cpu/cpu_backend.h"
-#include "backends/gpu_check.h"
-#include "backends/platforms.h"
-#include "backends/reference/reference_backend.h"
+#include "backends/providers.h"
 #include "base/notice.h"
 #include "base/strings.h"
-#include "os/memory.h"
 
 namespace ingot {
 namespace {
 
-std::shared_ptr<const gpu::Driver> driver_for(gpu::Platform platform, const DeviceRequest& request) {
-  return request.driver ? request.driver : load_driver(platform);
-}
-
-constexpr const char* kHostTitle = "the CPU";
-
-// One device, not yet opened.
-struct Candidate {
-  std::string title;
-  int64_t free_memory = 0;
-  bool is_gpu = false;
-  std::function<std::unique_ptr<Backend>()> open;
-};
-
-Candidate cpu_candidate(int threads) {
-  return {kHostTitle, os::available_memory(), false, [threads] { return make_cpu_backend(threads); }};
-}
-
-int64_t usable_memory(const gpu::Properties& device) {
-  constexpr int64_t kMost = int64_t{1} << 40;
-  const std::optional<std::string> limit = environment("INGOT_GPU_MEMORY_KB");
-  if (!limit) return device.free_memory;
-  const std::optional<int64_t> kilobytes = parse_integer(*limit);
-  if (!kilobytes || *kilobytes < 0)
-    refuse("INGOT_GPU_MEMORY_KB is '{}'. Set it to a whole number of kilobytes, or unset it", *limit);
-  return std::min(device.free_memory, std::min(*kilobytes, kMost) * 1000);
-}
-
-Candidate gpu_candidate(const std::shared_ptr<const gpu::Driver>& driver, size_t index, int threads) {
-  const gpu::Properties device = driver->devices()[index];
-  return {device.name, usable_memory(device), !device.is_software(), [=] {
-            std::unique_ptr<gpu::Device> opened = driver->open(index);
-            const conformance::Verdicts verdicts = verdicts_for(*opened, when_to_check(device));
-            auto backend = make_checked_backend(std::move(opened),
-                                                str("{}:{}", name_of(device.platform), index), verdicts);
-            backend->overflow = [threads] { return make_cpu_backend(threads); };
-            return backend;
-          }};
-}
-
-struct GpuName {
-  gpu::Platform platform;
+struct DeviceName {
+  const Provider& provider;
   int64_t index;
 };
 
-// Nothing for the names of the host's back ends.
-std::optional<GpuName> parse_name(std::string_view name) {
-  if (name == "cpu" || name == "reference") return std::nullopt;
+DeviceName parse_name(std::string_view name) {
   const size_t colon = name.find(':');
-  const auto index = colon == std::string::npos ? 0 : parse_integer(name.substr(colon + 1));
-  for (const gpu::Platform platform : {gpu::Platform::kVulkan, gpu::Platform::kMetal}) {
-    if (name.substr(0, colon) == name_of(platform) && index && *index >= 0) return GpuName{platform, *index};
+  const auto index = colon == kNowhere ? 0 : parse_integer(name.substr(colon + 1));
+  for (const Provider& provider : providers()) {
+    const bool is_numbered = provider.kind == Provider::Kind::kGpu;
+    if (provider.name == (is_numbered ? name.substr(0, colon) : name) && index && *index >= 0)
+      return {provider, *index};
   }
-  refuse("there is no device called '{}'. Use auto, cpu, vulkan[:N], metal[:N] or reference", name);
+  refuse("there is no device called '{}'. Choose from: {}", name, device_names());
 }
 
-Candidate named_candidate(std::string_view name, const DeviceRequest& request) {
-  if (name == "cpu") return cpu_candidate(request.threads);
-  if (name == "reference") return {kHostTitle, os::available_memory(), false, make_reference_backend};
-  const auto [platform, index] = parse_name(name).value();
-  const auto driver = driver_for(platform, request);
-  const std::vector<gpu::Properties> devices = driver->devices();
-  if (index < std::ssize(devices)) return gpu_candidate(driver, index, request.threads);
-  std::vector<std::string> names = {"cpu"};
-  for (size_t i = 0; i < devices.size(); ++i)
-    names.push_back(str("{}:{} ({})", name_of(platform), i, devices[i].name));
-  refuse("there is no device {}:{}. Choose from: {}", name_of(platform), index, join(names, ", "));
+void limit_memory(Candidate& gpu) {
+  constexpr int64_t kMost = int64_t{1} << 40;
+  const std::optional<std::string> limit = environment("INGOT_GPU_MEMORY_KB");
+  if (!limit) return;
+  const std::optional<int64_t> kilobytes = parse_integer(*limit);
+  if (!kilobytes || *kilobytes < 0)
+    refuse("INGOT_GPU_MEMORY_KB is '{}'. Set it to a whole number of kilobytes, or unset it", *limit);
+  gpu.free_memory = std::min(gpu.free_memory, std::min(*kilobytes, kMost) * 1000);
 }
 
-// Only the native platform is asked, since the other would offer the same GPUs.
+Candidate named_candidate(const DeviceName& name, const DeviceRequest& request) {
+  std::vector<Candidate> devices = name.provider.enumerate(name.provider, request);
+  if (name.index < std::ssize(devices)) {
+    if (name.provider.kind == Provider::Kind::kGpu) limit_memory(devices[name.index]);
+    return devices[name.index];
+  }
+  std::vector<std::string> names = {cpu_candidate(request.threads).name};
+  for (const Candidate& device : devices) names.push_back(str("{} ({})", device.name, device.title));
+  refuse("there is no device {}:{}. Choose from: {}", name.provider.name, name.index, join(names, ", "));
+}
+
+// Those of the first provider that has any, since a later one would offer the same GPUs again.
 std::vector<Candidate> real_gpus(const DeviceRequest& request) {
-  std::shared_ptr<const gpu::Driver> driver;
-  try {
-    driver = driver_for(present_platforms().front(), request);
-  } catch (const InputError&) {
-    return {};  // a machine without a driver is nothing to warn about
+  for (const Provider* provider : gpu_providers()) {
+    std::vector<Candidate> found;
+    try {
+      found = provider->enumerate(*provider, request);
+    } catch (const InputError&) {
+      continue;  // a machine without a driver is nothing to warn about
+    }
+    std::erase_if(found, [](const Candidate& device) { return !device.is_gpu; });
+    for (Candidate& gpu : found) limit_memory(gpu);
+    if (!found.empty()) return found;
   }
-  std::vector<Candidate> found;
-  const std::vector<gpu::Properties> devices = driver->devices();
-  for (size_t index = 0; index < devices.size(); ++index) {
-    if (!devices[index].is_software()) found.push_back(gpu_candidate(driver, index, request.threads));
-  }
-  return found;
+  return {};
 }
 
 // Opens the first, and leaves each of the others to be opened when layers overflow the one before it.
@@ -144,9 +108,15 @@ void check_device_spelling(const std::string& device) {
   for (const std::string_view name : split(device, ',')) parse_name(name);
 }
 
+std::string device_names() {
+  std::string names = "auto";
+  for (const Provider& provider : providers())
+    names += str(", {}{}", provider.name, provider.kind == Provider::Kind::kGpu ? "[:N]" : "");
+  return names;
+}
+
 bool leads_to_metal(const std::string& device) {
-  return device == "auto" ? present_platforms().front() == gpu::Platform::kMetal
-                          : device.starts_with(name_of(gpu::Platform::kMetal));
+  return (device == "auto" ? *gpu_providers().front() : parse_name(split(device, ',')[0]).provider).maps_rows;
 }
 
 OpenedDevice open_measured(const DeviceRequest& request) {
@@ -154,13 +124,16 @@ OpenedDevice open_measured(const DeviceRequest& request) {
   std::vector<Candidate> chain;
   std::vector<std::string> titles;
   int64_t free = 0;
+  bool ends_on_host = false;
   for (const std::string_view name : split(request.device, ',')) {
-    const Candidate& added = chain.emplace_back(named_candidate(name, request));
+    const DeviceName parsed = parse_name(name);
+    const Candidate& added = chain.emplace_back(named_candidate(parsed, request));
+    ends_on_host = parsed.provider.kind == Provider::Kind::kHost;
     titles.push_back(added.title);
     free += added.free_memory;
   }
   // The CPU reads weights from their file, so it needs no room for all of them at once.
-  if (request.bytes_needed > free && titles.back() != kHostTitle) {
+  if (request.bytes_needed > free && !ends_on_host) {
     refuse("{} has {} free, and this needs {}. Use a smaller --context, a quantized model or --device {},cpu",
            join(titles, " with "), human_bytes(free), human_bytes(request.bytes_needed), request.device);
   }

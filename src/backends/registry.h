@@ -8,7 +8,7 @@ class Driver;
 }
 
 struct DeviceRequest {
-  std::string device = "auto";                // auto, cpu, vulkan[:N], metal[:N], reference, or a list
+  std::string device = "auto";                // one of device_names(), or a list
   int threads = 0;                            // of the CPU back end; 0 lets it choose
   int64_t bytes_needed = 0;                   // weights, state and working memory
   std::shared_ptr<const gpu::Driver> driver;  // in place of the system's own
@@ -18,6 +18,9 @@ struct DeviceRequest {
 // has room, layers fill the GPUs in turn and then the CPU, as they do for a list such as
 // "vulkan:0,vulkan:1,cpu". A device that is asked for by name is opened or refused, never replaced.
 std::unique_ptr<Backend> open_backend(const DeviceRequest& request);
+
+// The forms of a name, with commas, for help texts and messages.
+std::string device_names();
 
 // Refuses a name that no machine knows, for callers with a download or an export to do first. It opens
 // nothing.

@@ -1,106 +1,27 @@
 // Examines the machine. The findings are JSON, which doctor_text.cpp puts into words.
-#include "backends/cpu/machine.h"
-#include "backends/gpu/shaders/table.h"
-#include "backends/gpu_check.h"
-#include "backends/platforms.h"
-#include "backends/registry.h"
+#include "backends/providers.h"
 #include "base/notice.h"
-#include "base/strings.h"
 #include "cli/commands.h"
 #include "cli/render/doctor_text.h"
 #include "cli/render/output.h"
+#include "conformance/self_check.h"
 #include "os/machine.h"
 
 namespace ingot::cli {
 namespace {
 
-using Names = std::vector<std::string>;
-
-Json examine_cpu(int threads) {
-  Names kernels;
-  for (const cpu::Kernels* usable : cpu::usable_kernels())
-    kernels.emplace_back(*usable->variant == '\0' ? "baseline" : usable->variant);
-  const OpenedDevice opened = open_measured({"cpu", threads});
-  return Json::Object{{"device", opened.backend->description()},
-                      {"name", os::processor_name()},
-                      {"free_memory", opened.free_memory},
-                      {"features", Json::list(cpu::processor_features())},
-                      {"kernels", Json::list(kernels)}};
-}
-
-Names feature_names(int features) {
-  Names names;
-  if ((features & gpu::kSubgroups) != 0) names.emplace_back("subgroups");
-  if ((features & gpu::kIntegerDot) != 0) names.emplace_back("integer dot products");
-  if ((features & gpu::kMatrixUnits) != 0) names.emplace_back("matrix units");
-  return names;
-}
-
-Json finding(const char* state, std::string reason = "") {
-  return Json::Object{{"state", state}, {"reason", std::move(reason)}};
-}
-
-Json describe_kernels(const gpu::Properties& device, const conformance::Verdicts& verdicts, bool checked) {
-  Json kernels;
-  kernels.set("baseline", !verdicts.baseline_failure.empty() ? finding("rejected", verdicts.baseline_failure)
-                                                             : finding(checked ? "passed" : "unchecked"));
-  for (const gpu::Shader& shader : gpu::all_shaders()) {
-    if (shader.needs == gpu::kBaseline || !shader.exists_on(device.platform)) continue;
-    const std::string name(shader.name);
-    if (const int missing = shader.needs & ~device.features; missing != 0) {
-      kernels.set(name, finding("unavailable", "needs " + join(feature_names(missing), " and ")));
-    } else if (verdicts.rejected.contains(name)) {
-      kernels.set(name, finding("rejected", verdicts.rejected.at(name)));
-    } else {
-      kernels.set(name, finding(verdicts.passed.contains(name) ? "passed" : "unchecked"));
-    }
-  }
-  return kernels;
-}
-
-Json examine_gpu(const gpu::Driver& driver, size_t index, const gpu::Properties& device) {
-  constexpr std::array kKinds = {"discrete", "integrated", "virtual", "software"};
-  Json report = Json::Object{{"device", str("{}:{}", name_of(device.platform), index)},
-                             {"name", device.name},
-                             {"kind", kKinds.at(static_cast<size_t>(device.kind))},
-                             {"driver", device.driver},
-                             {"identity", device.identity},
-                             {"free_memory", device.free_memory},
-                             {"largest_binding", device.largest_binding},
-                             {"shared_memory", device.shared_memory},
-                             {"largest_group", device.largest_group},
-                             {"subgroup_size", device.subgroup_size},
-                             {"matrix_size", device.matrix_size},
-                             {"features", Json::list(feature_names(device.features))}};
-  // Whoever asks the doctor doubts the saved verdicts.
-  const bool checks = when_to_check(device) != CheckWhen::kNever;
-  try {
-    const auto verdicts = verdicts_for(*driver.open(index), checks ? CheckWhen::kAlways : CheckWhen::kNever);
-    report.set("kernels", describe_kernels(device, verdicts, checks));
-  } catch (const std::runtime_error& error) {
-    report.set("error", error.what());
-  }
-  return report;
-}
-
 void examine_gpus(Json& report) {
   Json::Array gpus;
-  for (const gpu::Platform platform : present_platforms()) {
-    const std::string error_key = str("{}_error", name_of(platform));
-    std::shared_ptr<gpu::Driver> driver;
+  for (const Provider* provider : gpu_providers()) {
+    const std::string error_key = str("{}_error", provider->name);
+    std::vector<Candidate> devices;
     try {
-      driver = load_driver(platform);
+      devices = provider->enumerate(*provider, {});
+      if (devices.empty()) report.set(error_key, std::string(provider->if_empty));
     } catch (const InputError& error) {
       report.set(error_key, error.what());
-      continue;
     }
-    const std::vector<gpu::Properties> devices = driver->devices();
-    for (size_t index = 0; index < devices.size(); ++index)
-      gpus.push_back(examine_gpu(*driver, index, devices[index]));
-    if (!devices.empty()) continue;
-    report.set(error_key, platform == gpu::Platform::kMetal
-                              ? "Metal lists no device. In a virtual machine, turn on graphics acceleration"
-                              : "no device has Vulkan 1.1. Install or update your GPU's driver");
+    for (const Candidate& device : devices) gpus.push_back(device.examine());
   }
   report.set("gpus", std::move(gpus));
 }
@@ -137,7 +58,7 @@ void execute(const DoctorCommand& command) {
   const std::vector<conformance::Case> cases = matching_cases(command.filter);
   Json report = Json::Object{{"version", INGOT_VERSION},
                              {"system", os::system_name()},
-                             {"cpu", examine_cpu(command.device.threads)}};
+                             {"cpu", cpu_candidate(command.device.threads).examine()}};
   examine_gpus(report);
   if (command.full) report.set("table", run_table(command.device, cases));
   print(command.json ? report.dump(2) + '\n' : doctor_text(report));

@@ -1,5 +1,6 @@
 #include "cli/render/doctor_text.h"
 
+#include "backends/providers.h"
 #include "base/error.h"
 #include "base/strings.h"
 
@@ -64,11 +65,12 @@ std::string doctor_text(const Json& report) {
   out += cpu_text(report["cpu"]);
   const Json::Array& gpus = report["gpus"].as_array("gpus");
   for (const Json& gpu : gpus) out += gpu_text(gpu);
-  if (!report["metal_error"].is_null()) {
-    out += str("\nNo Metal GPU: {}.\n", text(report, "metal_error"));
-  } else if (gpus.empty()) {
-    out += str("\nNo GPU: {}.\n", text(report, "vulkan_error"));
-    out += "In a container, NVIDIA's driver also needs NVIDIA_DRIVER_CAPABILITIES to include graphics.\n";
+  // Once one has a device, it does not matter that the later ones have none.
+  for (const Provider* provider : gpu_providers()) {
+    const std::string key = str("{}_error", provider->name);
+    if (report[key].is_null()) break;
+    out += str("\nNo {} GPU: {}.\n", provider->title, text(report, key));
+    if (!provider->advice.empty()) out += str("{}\n", provider->advice);
   }
   if (!report["table"].is_null()) out += table_text(report["table"]);
   return out;

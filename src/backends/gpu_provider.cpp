@@ -1,0 +1,92 @@
+// The devices of any API that implements gpu::Driver.
+#include "backends/gpu/shaders/table.h"
+#include "backends/gpu_check.h"
+#include "backends/providers.h"
+#include "base/strings.h"
+
+namespace ingot {
+namespace {
+
+std::vector<std::string> feature_names(int features) {
+  std::vector<std::string> names;
+  if ((features & gpu::kSubgroups) != 0) names.emplace_back("subgroups");
+  if ((features & gpu::kIntegerDot) != 0) names.emplace_back("integer dot products");
+  if ((features & gpu::kMatrixUnits) != 0) names.emplace_back("matrix units");
+  return names;
+}
+
+Json finding(const char* state, std::string reason = "") {
+  return Json::Object{{"state", state}, {"reason", std::move(reason)}};
+}
+
+Json describe_kernels(const gpu::Properties& device, const conformance::Verdicts& verdicts, bool checked) {
+  Json kernels;
+  kernels.set("baseline", !verdicts.baseline_failure.empty() ? finding("rejected", verdicts.baseline_failure)
+                                                             : finding(checked ? "passed" : "unchecked"));
+  for (const gpu::Shader& shader : gpu::all_shaders()) {
+    if (shader.needs == gpu::kBaseline || !shader.exists_on(device.platform)) continue;
+    const std::string name(shader.name);
+    if (const int missing = shader.needs & ~device.features; missing != 0) {
+      kernels.set(name, finding("unavailable", "needs " + join(feature_names(missing), " and ")));
+    } else if (verdicts.rejected.contains(name)) {
+      kernels.set(name, finding("rejected", verdicts.rejected.at(name)));
+    } else {
+      kernels.set(name, finding(verdicts.passed.contains(name) ? "passed" : "unchecked"));
+    }
+  }
+  return kernels;
+}
+
+Json examine_gpu(const gpu::Driver& driver, size_t index, const std::string& name,
+                 const gpu::Properties& device) {
+  constexpr std::array kKinds = {"discrete", "integrated", "virtual", "software"};
+  Json report = Json::Object{{"device", name},
+                             {"name", device.name},
+                             {"kind", kKinds.at(static_cast<size_t>(device.kind))},
+                             {"driver", device.driver},
+                             {"identity", device.identity},
+                             {"free_memory", device.free_memory},
+                             {"largest_binding", device.largest_binding},
+                             {"shared_memory", device.shared_memory},
+                             {"largest_group", device.largest_group},
+                             {"subgroup_size", device.subgroup_size},
+                             {"matrix_size", device.matrix_size},
+                             {"features", Json::list(feature_names(device.features))}};
+  // Whoever asks the doctor doubts the saved verdicts.
+  const bool checks = when_to_check(device) != CheckWhen::kNever;
+  try {
+    const auto verdicts = verdicts_for(*driver.open(index), checks ? CheckWhen::kAlways : CheckWhen::kNever);
+    report.set("kernels", describe_kernels(device, verdicts, checks));
+  } catch (const std::runtime_error& error) {
+    report.set("error", error.what());
+  }
+  return report;
+}
+
+}  // namespace
+
+std::vector<Candidate> gpu_candidates(const Provider& provider, const DeviceRequest& request,
+                                      std::shared_ptr<gpu::Driver> (*load_driver)()) {
+  const std::shared_ptr<const gpu::Driver> driver = request.driver ? request.driver : load_driver();
+  std::vector<Candidate> found;
+  for (const gpu::Properties& device : driver->devices()) {
+    const size_t index = found.size();
+    const std::string name = str("{}:{}", provider.name, index);
+    const auto open = [=, threads = request.threads] {
+      std::unique_ptr<gpu::Device> opened = driver->open(index);
+      const conformance::Verdicts verdicts = verdicts_for(*opened, when_to_check(device));
+      auto backend = make_checked_backend(std::move(opened), name, verdicts);
+      backend->overflow = [threads] { return cpu_candidate(threads).open(); };
+      return backend;
+    };
+    found.push_back({.name = name,
+                     .title = device.name,
+                     .free_memory = device.free_memory,
+                     .is_gpu = !device.is_software(),
+                     .open = open,
+                     .examine = [=] { return examine_gpu(*driver, index, name, device); }});
+  }
+  return found;
+}
+
+}  // namespace ingot
