@@ -13,13 +13,14 @@ COMPILED_IN = [
     "cpp-httplib",
     "flatbuffers",
     "libhwy",
-    "libopenssl-static",
     "libstdcxx",
     "libvulkan-headers",
     "nlohmann_json",
     "xxhash",
     "zlib",
 ]
+# Those that Ingot loads only when it needs them. src/os/posix/library.cpp knows their private names.
+LOADED_LATER = ["libcurl.so.4", "libcrypto.so.3"]
 # A process must have only one of each of these. Every other library gets a name of its own, so that a host
 # program may load another version beside it.
 SHARED_WITH_THE_HOST = {"libgcc_s.so.1", "libgomp.so.1", "libstdc++.so.6"}
@@ -53,6 +54,15 @@ def use_system_terminfo(library: Path) -> None:
     library.write_bytes(re.sub(pattern, replacement, library.read_bytes()))
 
 
+def build_empty_suffix_list(toolchain: Path, target: Path) -> None:
+    """libcurl links libpsl, which brings 36 MB of ICU, only to judge cookies. Ingot never turns those on."""
+    (nm,) = toolchain.glob("*-conda-linux-gnu/bin/nm")
+    functions = re.findall(r"\bpsl_\w+", run(nm, "-Du", toolchain / "lib/libcurl.so.4"))
+    source = "".join(f"void* {function}(void) {{ return 0; }}\n" for function in functions)
+    command = [str(toolchain / "bin/gcc"), "-shared", "-fPIC", "-xc", "-", "-o", str(target)]
+    subprocess.run(command, input=source, text=True, check=True)
+
+
 def add_libraries(prefix: Path, toolchain: Path) -> set[str]:
     """Returns their names in the toolchain. What that lacks is glibc's."""
     folder = prefix / "lib" / "ingot"
@@ -63,6 +73,20 @@ def add_libraries(prefix: Path, toolchain: Path) -> set[str]:
         (prefix / "lib/libingot.so.1", "$ORIGIN/ingot"),
     ]
     names: set[str] = set()
+
+    def add(name: str) -> None:
+        target = folder / private_name(name)
+        if target.exists():
+            return
+        if name.startswith("libpsl."):
+            build_empty_suffix_list(toolchain, target)
+        else:
+            shutil.copyfile(toolchain / "lib" / name, target)
+            names.add(name)
+        pending.append((target, "$ORIGIN"))
+
+    for name in LOADED_LATER:
+        add(name)
     while pending:
         file, search_path = pending.pop()
         run(strip, "--strip-unneeded", file)
@@ -74,11 +98,7 @@ def add_libraries(prefix: Path, toolchain: Path) -> set[str]:
                 continue
             if private_name(name) != name:
                 run("patchelf", "--replace-needed", name, private_name(name), file)
-            if name not in names:
-                names.add(name)
-                pending.append(
-                    (shutil.copyfile(toolchain / "lib" / name, folder / private_name(name)), "$ORIGIN")
-                )
+            add(name)
         run("patchelf", *changes, file)
     for library in folder.glob("libtinfo*"):
         use_system_terminfo(library)

@@ -60,7 +60,7 @@ SYSTEM_CONDITION = re.compile(
 )
 # The folders that implement src/os. The public headers must tell a system's linker what to export.
 KNOW_THE_SYSTEM = {"src/os/posix", "include"}
-NOT_YET_PORTABLE = {"apps/cli/commands/serve.cpp", "apps/cli/commands/transcribe.cpp", "src/hub/http.cpp"}
+NOT_YET_PORTABLE = {"apps/cli/commands/serve.cpp", "apps/cli/commands/transcribe.cpp"}
 
 
 def allowed_layers() -> dict[str, set[str]]:

@@ -1,3 +1,5 @@
+find_path(HTTPLIB_INCLUDE_DIR httplib.h REQUIRED)
+
 # The page's files become string literals, and a change to one configures again.
 set(type_of.html text/html)
 set(type_of.css text/css)
@@ -16,9 +18,9 @@ ingot_component(server
           connection.cpp generation_settings.cpp http.cpp json_text.cpp metrics.cpp parameters.cpp prompt_limits.cpp
           service.cpp speech_model.cpp text_route.cpp turnstile.cpp upload.cpp ${CMAKE_CURRENT_BINARY_DIR}/page.cpp
   USES chat engine speech
-  PRIVATE ingot_hub Threads::Threads)  # the hub brings OpenSSL, which cpp-httplib is built with
+  PRIVATE Threads::Threads)
 target_include_directories(ingot_server PUBLIC ${PROJECT_SOURCE_DIR}/apps)
-target_include_directories(ingot_server SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR} ${OPENSSL_INCLUDE_DIR})
+target_include_directories(ingot_server SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
 
 # The model sets the pace, and cpp-httplib compiles in half the time unoptimized.
 ingot_source_options(-O0 http.cpp)

@@ -1,7 +1,5 @@
 #include "server/http.h"
 
-// As in hub/http.cpp, since the two share the library's classes.
-#define CPPHTTPLIB_OPENSSL_SUPPORT
 #include <httplib.h>
 
 #include <future>

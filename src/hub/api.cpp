@@ -1,15 +1,15 @@
 #include "hub/api.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "base/error.h"
+#include "base/notice.h"
 #include "base/strings.h"
 #include "hub/cache.h"
 
 namespace ingot::hub {
 namespace {
 
-constexpr int kMaxRedirects = 10;
 constexpr int kMaxPages = 1000;
 constexpr size_t kMaxPageBytes = 64 << 20;
 
@@ -17,7 +17,8 @@ Url read_endpoint() {
   const std::string text = environment("HF_ENDPOINT").value_or("https://huggingface.co");
   auto url = Url::parse(text);
   if (!url) refuse("HF_ENDPOINT: expected an address such as https://huggingface.co, found \"{}\"", text);
-  while (url->target.ends_with('/')) url->target.pop_back();
+  while (url->text.ends_with('/')) url->text.pop_back();
+  while (url->path.ends_with('/')) url->path.pop_back();
   return *url;
 }
 
@@ -44,21 +45,33 @@ std::optional<Url> next_page(const Response& response) {
   return response.url.resolve(link.substr(start + 1, link.find('>', start) - start - 1));
 }
 
+std::string encode_path(std::string_view path) {
+  std::vector<std::string> parts;
+  for (const std::string_view part : split(path, '/')) parts.push_back(percent_encode(part));
+  return join(parts, "/");
+}
+
+std::string describe_answer(const Response& response) {
+  const std::string message = response.header("x-error-message");
+  return str("{} answered with status {}{}", response.url.origin, response.status,
+             message.empty() ? "" : str(": {:.200}", message));
+}
+
 }  // namespace
 
 Api::Api(Name name) : name_(std::move(name)), endpoint_(read_endpoint()), token_(read_token()) {}
 
-std::string Api::resolve_revision(int attempts) const {
+std::string Api::resolve_revision(int attempts) {
   const Url url =
       address(str("/api/models/{}/revision/{}", name_.repository, percent_encode(name_.revision)));
   const Json commit = get_page(url, attempts).content["sha"];
   if (!commit.is_string() || !is_commit(commit.as_string("sha"))) {
-    fail("{} names no valid commit for {}. Check HF_ENDPOINT", endpoint_.origin(), name_.repository);
+    fail("{} names no valid commit for {}. Check HF_ENDPOINT", endpoint_.origin, name_.repository);
   }
   return commit.as_string("sha");
 }
 
-Listing Api::list_files(const std::string& commit) const {
+Listing Api::list_files(const std::string& commit) {
   Listing listing;
   std::optional<Url> url = address(str("/api/models/{}/tree/{}?recursive=true", name_.repository, commit));
   for (int pages = 0; url; ++pages) {
@@ -71,32 +84,30 @@ Listing Api::list_files(const std::string& commit) const {
 }
 
 void Api::read(const std::string& commit, const RemoteFile& file, uint64_t offset,
-               const std::function<void(uint64_t, std::string_view)>& sink) const {
+               const std::function<void(uint64_t, std::string_view)>& sink) {
   if (file.digest.empty()) refuse_gated();
   Headers headers;
   if (offset > 0) headers["Range"] = str("bytes={}-", offset);
   uint64_t received = 0;
-  get(address(str("/{}/resolve/{}/{}", name_.repository, commit, percent_encode(file.path, "/"))), headers,
-      [&](const Response& response, std::string_view piece) {
-        sink((response.status == 206 ? offset : 0) + received, piece);
+  get(address(str("/{}/resolve/{}/{}", name_.repository, commit, encode_path(file.path))), headers,
+      [&](int status, std::string_view piece) {
+        sink((status == 206 ? offset : 0) + received, piece);
         received += piece.size();
       });
 }
 
 Url Api::address(const std::string& path) const {
-  Url url = endpoint_;
-  url.target += path;
-  return url;
+  return {.text = endpoint_.text + path, .origin = endpoint_.origin};
 }
 
-Api::Page Api::get_page(const Url& url, int attempts) const {
+Api::Page Api::get_page(const Url& url, int attempts) {
   for (Backoff backoff(attempts);;) {
     std::string body;
     Page page;
     try {
-      page.next = next_page(get(url, {}, [&](const Response& /*response*/, std::string_view piece) {
+      page.next = next_page(get(url, {}, [&](int /*status*/, std::string_view piece) {
         body += piece;
-        if (body.size() > kMaxPageBytes) fail("{} sent an endless answer. Check HF_ENDPOINT", url.origin());
+        if (body.size() > kMaxPageBytes) fail("{} sent an endless answer. Check HF_ENDPOINT", url.origin);
       }));
     } catch (const TransientError& error) {
       backoff.wait_after(error);
@@ -106,56 +117,51 @@ Api::Page Api::get_page(const Url& url, int attempts) const {
       page.content = Json::parse(body, "the answer");
     } catch (const InputError&) {
       fail("{} did not answer with JSON. Check HF_ENDPOINT, and whether the network wants a login",
-           url.origin());
+           url.origin);
     }
     return page;
   }
 }
 
-Response Api::get(Url url, const Headers& headers, const BodySink& sink) const {
-  for (int hop = 0; hop <= kMaxRedirects; ++hop) {
-    Headers sent = headers;
-    if (!token_.empty() && url.origin() == endpoint_.origin()) sent["Authorization"] = "Bearer " + token_;
-    Response response = http_get(url, sent, sink);
-    if (response.ok()) return response;
-    if (response.status / 100 != 3) report(response);
-    const auto next = url.resolve(response.header("location"));
-    if (!next || (url.secure && !next->secure)) {
-      fail("{} redirects to an invalid or unencrypted address. Check HF_ENDPOINT", url.origin());
-    }
-    url = *next;
+Response Api::get(const Url& url, const Headers& headers, const BodySink& sink) {
+  const bool has_token = !token_.empty() && !rejection_ && url.origin == endpoint_.origin;
+  Headers sent = headers;
+  if (has_token) sent["Authorization"] = "Bearer " + token_;
+  Response response = client_.get(url, sent, sink);
+  if (has_token && response.status == 401 && response.url.origin == endpoint_.origin) {
+    const Response rejected = std::exchange(response, client_.get(url, headers, sink));
+    // These codes say that the repository is the trouble, so they stand unless it has just proved public.
+    const std::string code = rejected.header("x-error-code");
+    if (!response.ok() && (code == "RepoNotFound" || code == "GatedRepo")) report(rejected);
+    rejection_ = describe_answer(rejected);
+    if (response.ok())
+      notice("The hub rejects your token, so Ingot goes on without it. Renew or unset HF_TOKEN.");
   }
-  fail("{} redirects more than {} times. Check HF_ENDPOINT", endpoint_.origin(), kMaxRedirects);
+  if (!response.ok()) report(response);
+  return response;
 }
 
 void Api::report(const Response& response) const {
   const int status = response.status;
   const std::string code = response.header("x-error-code");
-  const std::string message = response.header("x-error-message");
-  const std::string answer = str("{} answered with status {}{}", response.url.origin(), status,
-                                 message.empty() ? "" : str(": {:.200}", message));
+  const std::string answer = describe_answer(response);
   const std::string& repository = name_.repository;
 
-  if (status == 407) fail("the proxy wants a login. Put user:password@ before its host in the proxy setting");
   // The storage that the hub redirects to denies a link once it has expired, and a retry gets a new link.
-  const bool from_storage = response.url.origin() != endpoint_.origin() && code.empty();
-  if (status == 408 || status == 429 || status >= 500 || from_storage) {
-    const int64_t seconds = parse_integer(response.header("retry-after")).value_or(0);
-    throw TransientError(answer, std::chrono::seconds(std::clamp<int64_t>(seconds, 0, 3600)));
-  }
+  const bool from_storage = response.url.origin != endpoint_.origin && code.empty();
+  if (status == 408 || status == 429 || status >= 500 || from_storage)
+    throw TransientError(answer, response.retry_after);
   if (code == "GatedRepo") refuse_gated();
   if (code == "RevisionNotFound") {
     refuse("{} has no revision \"{}\". Name a branch, tag or commit that it has", repository, name_.revision);
   }
-  if (status == 401 && !token_.empty() && code != "RepoNotFound") {
-    refuse("{}: the hub rejects your token ({}). Put a valid one in HF_TOKEN", repository, answer);
-  }
+  if (rejection_ && (status == 401 || status == 403 || code == "RepoNotFound")) refuse_token();
   // To a caller without a token the hub answers 401, so as not to reveal which private models exist.
   if (code == "RepoNotFound" || status == 401 ||
-      (status == 404 && response.url.target.find("/revision/") != std::string::npos)) {
+      (status == 404 && response.url.path.find("/revision/") != std::string::npos)) {
     refuse(
         "{}: no such model on {}. Check the spelling; a private model needs a token with access in HF_TOKEN",
-        repository, endpoint_.origin());
+        repository, endpoint_.origin);
   }
   if (status == 403) {
     refuse("{}: access is denied ({}). Check the spelling, and that HF_TOKEN may read it", repository,
@@ -164,8 +170,13 @@ void Api::report(const Response& response) const {
   fail("{}: {}. Check HF_ENDPOINT, or try again later", repository, answer);
 }
 
+void Api::refuse_token() const {
+  refuse("{}: the hub rejects your token ({}). Put a valid one in HF_TOKEN", name_.repository, *rejection_);
+}
+
 void Api::refuse_gated() const {
-  const std::string page = str("{}{}/{}", endpoint_.origin(), endpoint_.target, name_.repository);
+  if (rejection_) refuse_token();
+  const std::string page = str("{}{}/{}", endpoint_.origin, endpoint_.path, name_.repository);
   if (token_.empty()) {
     refuse("{} is gated. Accept its terms at {}, then put your access token in HF_TOKEN", name_.repository,
            page);

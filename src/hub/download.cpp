@@ -1,13 +1,12 @@
 #include "hub/download.h"
 
-#include <openssl/evp.h>
-
 #include <array>
 #include <memory>
 #include <system_error>
 #include <vector>
 
 #include "base/error.h"
+#include "hub/libraries.h"
 
 namespace ingot::hub {
 namespace {
@@ -18,25 +17,26 @@ class Checksum {
   explicit Checksum(const RemoteFile& file) {
     const bool is_git_object = file.digest.size() == 40;
     if (!context_ ||
-        EVP_DigestInit_ex(context_.get(), is_git_object ? EVP_sha1() : EVP_sha256(), nullptr) != 1) {
+        crypto().init(context_.get(), is_git_object ? crypto().sha1() : crypto().sha256(), nullptr) != 1) {
       fail("OpenSSL cannot compute checksums. Check OPENSSL_CONF");
     }
     if (is_git_object) add(str("blob {}", file.size) + '\0');
   }
 
-  void add(std::string_view bytes) { EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()); }
+  void add(std::string_view bytes) { crypto().update(context_.get(), bytes.data(), bytes.size()); }
 
   std::string finish() {
     std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
     unsigned size = 0;
-    EVP_DigestFinal_ex(context_.get(), digest.data(), &size);
+    crypto().finish(context_.get(), digest.data(), &size);
     std::string text;
     for (unsigned i = 0; i < size; ++i) text += str("{:02x}", digest[i]);
     return text;
   }
 
  private:
-  std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
+  std::unique_ptr<EVP_MD_CTX, decltype(Crypto::free_context)> context_{crypto().new_context(),
+                                                                       crypto().free_context};
 };
 
 // The start of a file, with the checksum of what is there.
@@ -89,7 +89,7 @@ class PartialFile {
   uint64_t size_ = 0;
 };
 
-void download_blob(const Api& api, const Cache& cache, const std::string& commit, const RemoteFile& file,
+void download_blob(Api& api, const Cache& cache, const std::string& commit, const RemoteFile& file,
                    Progress* progress) {
   PartialFile partial(cache.partial_blob(file), file);
   uint64_t furthest = partial.size();
@@ -129,7 +129,7 @@ uint64_t bytes_to_download(const Cache& cache, const RemoteFile& file) {
   return error || present > file.size ? file.size : file.size - present;
 }
 
-void download(const Api& api, const Cache& cache, const std::string& commit, const RemoteFile& file,
+void download(Api& api, const Cache& cache, const std::string& commit, const RemoteFile& file,
               Progress* progress) {
   if (has_size(cache.snapshot(commit) / file.path, file.size)) return;
   const FileLock lock(cache.lock_file(file.digest));

@@ -14,7 +14,7 @@ uint64_t bytes_to_download(const Cache& cache, const RemoteFile& file);
 
 // Puts `file` into the commit's snapshot. It goes on from what an earlier process left, and the file appears
 // only once its size and checksum are right. `progress` may be null.
-void download(const Api& api, const Cache& cache, const std::string& commit, const RemoteFile& file,
+void download(Api& api, const Cache& cache, const std::string& commit, const RemoteFile& file,
               Progress* progress);
 
 }  // namespace ingot::hub

@@ -1,149 +1,215 @@
 #include "hub/http.h"
 
-#define CPPHTTPLIB_OPENSSL_SUPPORT
-#include <httplib.h>
-
-#include <csignal>
+#include <algorithm>
+#include <array>
 #include <exception>
 #include <thread>
 
-#include "base/error.h"
-#include "base/file.h"
+#include "base/notice.h"
 #include "base/strings.h"
+#include "hub/libraries.h"
+#include "os/network.h"
 
 namespace ingot::hub {
 namespace {
 
-constexpr std::chrono::seconds kConnectTimeout{15};
-constexpr int64_t kDefaultReadTimeoutSeconds = 30;
+using std::chrono::seconds;
+using CurlNumber = long;  // NOLINT(google-runtime-int): libcurl's own type
+
+constexpr int kMostRedirects = 10;
+constexpr CurlNumber kConnectSeconds = 15;
+constexpr CurlNumber kUsualSilentSeconds = 30;
+constexpr CurlNumber kReceiveBytes = 256 << 10;
+constexpr size_t kMostUnwantedBytes = 64 << 10;
 constexpr std::chrono::milliseconds kFirstRetryDelay{250};
-constexpr std::chrono::milliseconds kLongestRetryDelay{60'000};
+constexpr seconds kShortestNoticedDelay{2};
+// The hub counts requests in windows of five minutes.
+constexpr seconds kLongestRetryDelay{600};
 
-// OpenSSL writes to its socket without MSG_NOSIGNAL, so a peer that hangs up would end the process.
-class IgnoreBrokenPipes {
- public:
-  IgnoreBrokenPipes() {
-    struct sigaction ignore{};
-    ignore.sa_handler = SIG_IGN;
-    ::sigaction(SIGPIPE, &ignore, &previous_);
+template <typename Value>
+void set_option(CURL* handle, CURLoption option, Value value) {
+  static_assert(std::is_pointer_v<Value> || std::is_same_v<Value, CurlNumber>);
+  if (const CURLcode code = curl().setopt(handle, option, value); code != CURLE_OK)
+    fail("libcurl refuses a setting: {}. Install version 7.85 or later", curl().strerror(code));
+}
+
+template <typename Value>
+Value info_of(CURL* handle, CURLINFO what) {
+  Value value{};
+  curl().getinfo(handle, what, &value);
+  return value;
+}
+
+// libcurl reads neither variable, and its own default is a path on the machine that built it.
+void choose_certificates(CURL* handle) {
+  std::optional<std::string> file = environment("SSL_CERT_FILE");
+  const std::optional<std::string> folder = environment("SSL_CERT_DIR");
+  if (!file && !folder) {
+    if (const auto system = os::system_certificates()) file = system->string();
+    set_option(handle, CURLOPT_SSL_OPTIONS, CurlNumber{file ? 0 : CURLSSLOPT_NATIVE_CA});
   }
-  ~IgnoreBrokenPipes() { ::sigaction(SIGPIPE, &previous_, nullptr); }
-  IgnoreBrokenPipes(const IgnoreBrokenPipes&) = delete;
-  IgnoreBrokenPipes& operator=(const IgnoreBrokenPipes&) = delete;
+  for (const CURLoption option : {CURLOPT_CAINFO, CURLOPT_PROXY_CAINFO})
+    set_option(handle, option, file ? file->c_str() : nullptr);
+  if (!folder) return;
+  for (const CURLoption option : {CURLOPT_CAPATH, CURLOPT_PROXY_CAPATH})
+    set_option(handle, option, folder->c_str());
+}
 
- private:
-  struct sigaction previous_{};
+void aim_at(CURL* handle, const Url& url) {
+  set_option(handle, CURLOPT_URL, url.text.c_str());
+  // libcurl reads every variable for proxies in either case, except this one.
+  const std::optional<std::string> proxy = environment("HTTP_PROXY");
+  const bool applies = proxy && !url.is_secure() && !environment("http_proxy");
+  set_option(handle, CURLOPT_PROXY, applies ? proxy->c_str() : nullptr);
+  // HTTPS passes through a tunnel. Plain HTTP is addressed to the proxy, which needs more than the target.
+  const bool may_be_forwarded = !url.is_secure() && (proxy || environment("http_proxy") ||
+                                                     environment("all_proxy") || environment("ALL_PROXY"));
+  const bool is_exact = !url.exact_target.empty() && !may_be_forwarded;
+  set_option(handle, CURLOPT_REQUEST_TARGET, is_exact ? url.exact_target.c_str() : nullptr);
+}
+
+// One request's body on its way to the sink.
+struct Transfer {
+  CURL* handle;
+  const BodySink& sink;
+  size_t unwanted_bytes = 0;
+  std::exception_ptr failure;  // none may pass through libcurl
+
+  static size_t receive(char* bytes, size_t /*one*/, size_t size, void* user) {
+    auto& self = *static_cast<Transfer*>(user);
+    const int status = info_of<CurlNumber>(self.handle, CURLINFO_RESPONSE_CODE);
+    // A short body is worth passing over, to keep the connection.
+    if (!is_success(status)) self.unwanted_bytes += size;
+    try {
+      if (is_success(status) && size > 0) self.sink(status, {bytes, size});
+    } catch (...) {
+      self.failure = std::current_exception();
+    }
+    return self.unwanted_bytes > kMostUnwantedBytes || self.failure ? 0 : size;
+  }
 };
 
-// The path compiled into OpenSSL is that of the machine that built it, so the system's is looked up here.
-std::string system_certificates() {
-  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
-    if (std::error_code ignored; std::filesystem::exists(path, ignored)) return path;
+// From `RateLimit: "api";r=0;t=55`, in which r requests are left for the next t seconds.
+seconds until_limit_resets(const std::string& header) {
+  int64_t longest = 0;
+  for (const std::string_view limit : split(header, ',')) {
+    std::map<std::string_view, int64_t> numbers;
+    for (const std::string_view parameter : split(limit, ';')) {
+      const std::vector<std::string_view> sides = split(trim(parameter), '=');
+      numbers[sides.front()] = parse_integer(sides.back()).value_or(0);
+    }
+    if (numbers["r"] == 0) longest = std::max(longest, numbers["t"]);
   }
-  fail(
-      "this system has no CA certificates to check the hub's identity with. Install its ca-certificates "
-      "package, or set SSL_CERT_FILE");
+  // The hub rounds down.
+  return seconds(longest > 0 ? std::min<int64_t>(longest, INT32_MAX) + 1 : 0);
 }
 
-void trust_certificates(httplib::SSLClient& client) {
-  const auto file = environment("SSL_CERT_FILE");
-  const auto folder = environment("SSL_CERT_DIR");
-  if (!file && !folder) {
-    client.set_ca_cert_path(system_certificates());
-    return;
-  }
-  client.set_ca_cert_path(file.value_or(""), folder.value_or(""));
-  // Given both, cpp-httplib reads only the file.
-  if (file && folder) SSL_CTX_load_verify_dir(static_cast<SSL_CTX*>(client.tls_context()), folder->c_str());
+Response last_response(CURL* handle, const Url& url) {
+  Response response{.url = url,
+                    .status = static_cast<int>(info_of<CurlNumber>(handle, CURLINFO_RESPONSE_CODE)),
+                    .retry_after = seconds(info_of<curl_off_t>(handle, CURLINFO_RETRY_AFTER))};
+  for (curl_header* header = nullptr;
+       (header = curl().next_header(handle, CURLH_HEADER, -1, header)) != nullptr;)
+    response.headers[lower_case(header->name)] = header->value;
+  if (response.status == 429)
+    response.retry_after = std::max(response.retry_after, until_limit_resets(response.header("ratelimit")));
+  return response;
 }
 
-std::unique_ptr<httplib::ClientImpl> make_client(const Url& url, const std::optional<Url>& proxy) {
-  std::unique_ptr<httplib::ClientImpl> client;
-  if (url.secure) {
-    auto secure = std::make_unique<httplib::SSLClient>(url.host, url.port);
-    trust_certificates(*secure);
-    // This runs once the tunnel stands. From then on the proxy's password would travel to the server.
-    secure->set_session_verifier([self = secure.get()](httplib::tls::session_t) {
-      self->set_proxy_basic_auth("", "");
-      return httplib::SSLVerifierResponse::NoDecisionMade;
-    });
-    client = std::move(secure);
-  } else {
-    client = std::make_unique<httplib::ClientImpl>(url.host, url.port);
-  }
-  if (proxy) {
-    client->set_proxy(proxy->host, proxy->port);
-    client->set_proxy_basic_auth(proxy->user, proxy->password);
-  }
-  const auto timeout = parse_integer(environment("HF_HUB_DOWNLOAD_TIMEOUT").value_or(""));
-  client->set_read_timeout(std::clamp<int64_t>(timeout.value_or(kDefaultReadTimeoutSeconds), 1, 86400));
-  client->set_connection_timeout(kConnectTimeout);
-  client->set_path_encode(false);
-  client->set_decompress(false);
-  return client;
-}
-
-[[noreturn]] void report(httplib::Error error, const Url& url, const std::optional<Url>& proxy) {
-  const std::string peer = url.origin() + (proxy ? " through the proxy " + proxy->origin() : "");
-  switch (error) {
-    case httplib::Error::SSLLoadingCerts:
+// `details` may quote the proxy's setting, password and all, so only a certificate's are shown.
+[[noreturn]] void report_failure(CURLcode code, const char* details, const Url& url) {
+  switch (code) {
+    case CURLE_SSL_CACERT_BADFILE:
       refuse("the CA certificates in {} cannot be read. Set SSL_CERT_FILE to a PEM file",
              environment("SSL_CERT_FILE").value_or("the system's store"));
-    case httplib::Error::SSLServerVerification:
-    case httplib::Error::SSLServerHostnameVerification:
+    case CURLE_PEER_FAILED_VERIFICATION:
       fail(
-          "the certificate of {} is not trusted ({}). If your network inspects HTTPS, set SSL_CERT_FILE to "
-          "its CA certificate",
-          peer, httplib::to_string(error));
-    case httplib::Error::ProxyConnection:
-      throw TransientError(str("cannot reach {}: the proxy is down or denies access", peer));
-    case httplib::Error::Connection:
-    case httplib::Error::ConnectionTimeout: throw TransientError(str("cannot connect to {}", peer));
-    default: throw TransientError(str("the connection to {} broke ({})", peer, httplib::to_string(error)));
+          "the certificate of {} is not trusted ({}). Install the system's ca-certificates package, or if "
+          "your network inspects HTTPS, set SSL_CERT_FILE to its CA certificate",
+          url.origin, details);
+    case CURLE_COULDNT_RESOLVE_PROXY:
+    case CURLE_COULDNT_RESOLVE_HOST:
+    case CURLE_COULDNT_CONNECT:
+    case CURLE_PROXY:
+      throw TransientError(str("cannot connect to {} ({})", url.origin, curl().strerror(code)));
+    default: throw TransientError(str("the connection to {} broke ({})", url.origin, curl().strerror(code)));
   }
 }
 
 }  // namespace
 
-Response http_get(const Url& url, const Headers& headers, const BodySink& sink) {
-  const IgnoreBrokenPipes guard;
-  const std::optional<Url> proxy = proxy_for(url);
-  httplib::Headers request_headers(headers.begin(), headers.end());
-  request_headers.emplace("User-Agent", "ingot/" INGOT_VERSION);
-  request_headers.emplace("Accept-Encoding", "identity");
+HttpClient::HttpClient() : handle_(curl().init(), curl().cleanup) {
+  CURL* handle = handle_.get();
+  if (handle == nullptr) throw std::bad_alloc();
+  constexpr CurlNumber kOn = 1;
+  set_option(handle, CURLOPT_USERAGENT, "ingot/" INGOT_VERSION);
+  set_option(handle, CURLOPT_NOSIGNAL, kOn);  // the program around Ingot owns the signals
+  set_option(handle, CURLOPT_BUFFERSIZE, kReceiveBytes);
+  set_option(handle, CURLOPT_WRITEFUNCTION, &Transfer::receive);
+  set_option(handle, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
+  const auto silence = parse_integer(environment("HF_HUB_DOWNLOAD_TIMEOUT").value_or(""));
+  set_option(handle, CURLOPT_LOW_SPEED_LIMIT, CurlNumber{1});
+  set_option(handle, CURLOPT_LOW_SPEED_TIME,
+             static_cast<CurlNumber>(std::clamp<int64_t>(silence.value_or(kUsualSilentSeconds), 1, 30000)));
+  choose_certificates(handle);
+}
 
-  Response response{.url = url};
-  const auto on_headers = [&](const httplib::Response& received) {
-    response.status = received.status;
-    for (const auto& [name, value] : received.headers) response.headers[lower_case(name)] = value;
-    return response.ok();
-  };
-  std::exception_ptr sink_error;
-  const auto on_body = [&](const char* data, size_t size) {
-    try {
-      sink(response, {data, size});
-    } catch (...) {
-      sink_error = std::current_exception();
-    }
-    return !sink_error;
-  };
-  const httplib::Result result =
-      make_client(url, proxy)->Get(url.target, request_headers, on_headers, on_body);
-  if (sink_error) std::rethrow_exception(sink_error);
-  if (!result && (response.status == 0 || response.ok())) report(result.error(), url, proxy);
-  if (response.status == 0) response.status = result->status;  // a response without a body skips on_headers
+// libcurl could follow redirects itself, but not to an address exactly as it is spelt.
+Response HttpClient::get(const Url& url, const Headers& headers, const BodySink& sink) {
+  Headers anonymous = headers;
+  anonymous.erase("Authorization");
+  Response response = get_once(url, headers, sink);
+  for (int hops = 0; response.status / 100 == 3; ++hops) {
+    if (hops == kMostRedirects)
+      fail("{} redirects more than {} times. Check HF_ENDPOINT", url.origin, kMostRedirects);
+    const std::optional<Url> next = response.url.resolve(response.header("location"));
+    if (!next || (response.url.is_secure() && !next->is_secure()))
+      fail("{} redirects to an invalid or unencrypted address. Check HF_ENDPOINT", response.url.origin);
+    response = get_once(*next, next->origin == url.origin ? headers : anonymous, sink);
+  }
   return response;
 }
 
+Response HttpClient::get_once(const Url& url, const Headers& headers, const BodySink& sink) {
+  CURL* handle = handle_.get();
+  std::unique_ptr<curl_slist, decltype(Curl::free_list)> lines(
+      curl().append(nullptr, "Accept-Encoding: identity"), curl().free_list);
+  for (const auto& [name, value] : headers) {
+    if (!lines || curl().append(lines.get(), str("{}: {}", name, value).c_str()) == nullptr)
+      throw std::bad_alloc();
+  }
+  Transfer transfer{.handle = handle, .sink = sink};
+  std::array<char, CURL_ERROR_SIZE> details{};
+  aim_at(handle, url);
+  set_option(handle, CURLOPT_HTTPHEADER, lines.get());
+  set_option(handle, CURLOPT_WRITEDATA, &transfer);
+  set_option(handle, CURLOPT_ERRORBUFFER, details.data());
+  const CURLcode code = curl().perform(handle);
+  set_option(handle, CURLOPT_ERRORBUFFER, static_cast<char*>(nullptr));
+
+  if (transfer.failure) std::rethrow_exception(transfer.failure);
+  Response response = last_response(handle, url);
+  const auto tunnel_status = info_of<CurlNumber>(handle, CURLINFO_HTTP_CONNECTCODE);
+  if (response.status == 407 || tunnel_status == 407)
+    fail("the proxy wants a login. Put user:password@ before its host in the proxy setting");
+  if (code == CURLE_OK || transfer.unwanted_bytes > 0) return response;
+  if (tunnel_status >= 300)
+    throw TransientError(str("the proxy denies access to {} (status {})", url.origin, tunnel_status));
+  report_failure(code, details.data(), url);
+}
+
 void Backoff::wait_after(const TransientError& error) {
+  if (error.retry_after() > kLongestRetryDelay)
+    fail("{}. It asks to be left alone for {} s, so try again then", error.what(),
+         error.retry_after().count());
   if (failures_ + 1 >= attempts_) {
     fail("{}{}. Check the network, HF_ENDPOINT and the proxy settings, then try again", error.what(),
          attempts_ > 1 ? str(" (tried {} times)", attempts_) : "");
   }
-  const auto delay =
-      std::max<std::chrono::milliseconds>(kFirstRetryDelay * (1 << failures_++), error.retry_after());
-  std::this_thread::sleep_for(std::min(delay, kLongestRetryDelay));
+  if (error.retry_after() >= kShortestNoticedDelay)
+    notice("Waiting {} s, since {}.", error.retry_after().count(), error.what());
+  std::this_thread::sleep_for(
+      std::max<std::chrono::milliseconds>(kFirstRetryDelay * (1 << failures_++), error.retry_after()));
 }
 
 }  // namespace ingot::hub

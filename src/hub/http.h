@@ -1,9 +1,10 @@
-// HTTP GET with proxies, certificates and retries. cpp-httplib stays behind this header.
+// HTTP GET through libcurl, and retries.
 #pragma once
 
 #include <chrono>
 #include <functional>
 #include <map>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -25,30 +26,46 @@ class TransientError : public std::runtime_error {
 
 using Headers = std::map<std::string, std::string>;
 
-struct Response {
-  Url url;
-  int status = 0;
-  Headers headers;  // by lower-case name
+inline bool is_success(int status) { return status == 200 || status == 206; }
 
-  bool ok() const { return status == 200 || status == 206; }
+struct Response {
+  Url url;  // after any redirects
+  int status = 0;
+  Headers headers;                     // by lower-case name
+  std::chrono::seconds retry_after{};  // how long a busy server asks to be left alone
+
+  bool ok() const { return is_success(status); }
   std::string header(const std::string& name) const {
     const auto found = headers.find(name);
     return found == headers.end() ? "" : found->second;
   }
 };
 
-// Takes the next piece of a response's body.
-using BodySink = std::function<void(const Response&, std::string_view)>;
+// Takes the next piece of a body, and the status that it came with.
+using BodySink = std::function<void(int, std::string_view)>;
 
-// One request, which follows no redirect. Only the body of a successful response is read.
-Response http_get(const Url& url, const Headers& headers, const BodySink& sink);
+// Keeps its connections open between requests.
+class HttpClient {
+ public:
+  HttpClient();
+
+  // Only the body of a successful response is read. An Authorization header follows no redirect to another
+  // scheme, host or port, and no redirect may lead from HTTPS to HTTP.
+  Response get(const Url& url, const Headers& headers, const BodySink& sink);
+
+ private:
+  Response get_once(const Url& url, const Headers& headers, const BodySink& sink);
+
+  std::unique_ptr<void, void (*)(void*)> handle_;
+};
 
 // Paces the attempts at something that throws TransientError.
 class Backoff {
  public:
   explicit Backoff(int attempts) : attempts_(attempts) {}
 
-  // Sleeps, twice as long as the last time. Fails with the error's text once no attempt is left.
+  // Sleeps twice as long as the last time, or as long as the server asks. Fails with the error's text once no
+  // attempt is left.
   void wait_after(const TransientError& error);
   void reset() { failures_ = 0; }
 

@@ -74,7 +74,7 @@ Cached look_up(const Name& name, const Cache& cache) {
   return {.snapshot = snapshot, .is_complete = snapshot && listing};
 }
 
-Snapshot download_snapshot(const Name& name, const Cache& cache, const Api& api, const std::string& commit,
+Snapshot download_snapshot(const Name& name, const Cache& cache, Api& api, const std::string& commit,
                            const Check& check) {
   const Listing listing = api.list_files(commit);
   const Selection selection = select_files(name, listing);
@@ -116,7 +116,7 @@ Snapshot fetch(const std::string& name, const Check& check) {
   const bool refresh = is_switched_on("INGOT_HUB_REFRESH");
   if (cached.is_complete && !refresh) return *cached.snapshot;
 
-  const Api api(*parsed);
+  Api api(*parsed);
   if (!cached.snapshot || refresh)
     return download_snapshot(*parsed, cache, api, api.resolve_revision(kAttempts), check);
 

@@ -14,13 +14,15 @@ from pathlib import Path
 import pytest
 import soundfile
 
+import make_tiny
 from embedded import BUILD, EXAMPLES, ROOT, build_examples, run
+from mock_hub import Hub, make_certificate
 from synthetic_speech import RATE, speak
 
 TEXT_MODEL, SPEECH_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct", "openai/whisper-tiny"
 QUESTION = "What is the capital of France?"
 TOOLS = Path(os.environ.get("INGOT_TOOLS", ROOT / ".env")).resolve()
-GLIBC = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread))\.so\.\d")
+GLIBC = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|resolv))\.so\.\d")
 # All that `./dev` may take from the system, once its tools are installed: no compiler or binutils.
 BASIC_PROGRAMS = "basename bash cat cmp cp dirname env git git-upload-pack grep mkdir rm sed sh uname"
 
@@ -82,23 +84,44 @@ def test_the_archive_is_small_and_has_its_licences(prefix):
         assert re.fullmatch(r"\$ORIGIN[^:]*\n", run(TOOLS / "package/bin/patchelf", "--print-rpath", file))
 
 
-def test_the_archive_runs_with_only_glibc(prefix, outside, plain, text_model):
+@pytest.fixture(scope="module")
+def jailed(prefix, outside):
+    """Runs the archive's program in a root folder that has only glibc beside it."""
     root = outside / "root"
-    for library in re.findall(r"(/\S+) \(0x", run("ldd", prefix / "bin/ingot")):
+    needed = run("ldd", prefix / "bin/ingot", prefix / "lib/ingot/libcurl-ingot.so.4")
+    for library in re.findall(r"(/\S+) \(0x", needed):
         if GLIBC.fullmatch(Path(library).name):
             (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(library, root / library[1:])
-    shutil.copy(outside / "clip.flac", root)
-    run(prefix / "bin/ingot", "export", SPEECH_MODEL, "-o", root / "whisper.ingot", env=plain)
     folder = f"/{prefix.relative_to(root)}/bin"
 
-    def ingot(*arguments):
+    def ingot(*arguments, **variables):
         # Without /proc, the loader cannot tell where the program is.
         jail = [shutil.which("unshare"), "--map-root-user", f"--root={root}"]
-        return run(*jail, f"{folder}/ingot", *arguments, env={"LD_ORIGIN_PATH": folder})
+        return run(*jail, f"{folder}/ingot", *arguments, env={"LD_ORIGIN_PATH": folder} | variables)
 
-    assert "Paris" in ingot("run", "/smol.ingot", "--prompt", QUESTION, "-n", 16)
-    assert "going to the park" in ingot("transcribe", "/whisper.ingot", "/clip.flac")
+    return ingot
+
+
+def test_the_archive_runs_with_only_glibc(jailed, prefix, outside, plain, text_model):
+    shutil.copy(outside / "clip.flac", outside / "root")
+    run(prefix / "bin/ingot", "export", SPEECH_MODEL, "-o", outside / "root/whisper.ingot", env=plain)
+    assert "Paris" in jailed("run", "/smol.ingot", "--prompt", QUESTION, "-n", 16)
+    assert "going to the park" in jailed("transcribe", "/whisper.ingot", "/clip.flac")
+
+
+def test_the_archive_downloads_with_only_glibc_and_the_systems_certificates(jailed, outside):
+    make_tiny.make("qwen2", outside / "tiny")
+    files = {path.name: path.read_bytes() for path in (outside / "tiny").iterdir()}
+    certificate, store = make_certificate(outside), outside / "root/etc/pki/tls/certs/ca-bundle.crt"
+    with Hub(files, certificate) as hub:
+        command, variables = ["inspect", "acme/tiny"], {"HOME": "/home", "HF_ENDPOINT": hub.url}
+        with pytest.raises(AssertionError, match="Install the system's ca-certificates"):
+            jailed(*command, **variables)
+        store.parent.mkdir(parents=True)
+        shutil.copy(certificate, store)
+        assert "/home/.cache/ingot/models/tiny-" in jailed(*command, **variables)
+    assert hub.downloads() == ["config.json", "model.safetensors"]
 
 
 def test_the_examples_build_against_the_archive(prefix, outside, plain, text_model):
@@ -120,7 +143,15 @@ def test_pip_installs_it(source, outside, plain):
     assert "Paris" in run(
         environment / "bin/ingot", "run", TEXT_MODEL, "--prompt", QUESTION, "-n", 16, **away
     )
-    assert "Paris" in run(python, EXAMPLES / "generate.py", TEXT_MODEL, QUESTION, **away)
+    # The library must find its own libcurl too.
+    asking = away | {
+        "env": plain
+        | {"INGOT_HUB_REFRESH": "1", "LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": str(environment / "log")}
+    }
+    assert "Paris" in run(python, EXAMPLES / "generate.py", TEXT_MODEL, QUESTION, **asking)
+    assert any(
+        re.search(r"calling init: .*/libcurl-ingot", log.read_text()) for log in environment.glob("log.*")
+    )
     assert "going to the park" in run(python, EXAMPLES / "transcribe.py", SPEECH_MODEL, "clip.flac", **away)
 
 

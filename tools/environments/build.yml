@@ -18,7 +18,7 @@ dependencies:
   - libutf8proc=2.11.3
   - cpp-httplib=0.43.2
   - openssl=3.6
-  - libopenssl-static=3.6
+  - libcurl=8
   - cli11=2.7.2
   - libedit=3.1
   - xxhash=0.8.3

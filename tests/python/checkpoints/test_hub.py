@@ -14,7 +14,6 @@ import sys
 import threading
 import time
 from pathlib import Path
-from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
@@ -78,6 +77,19 @@ def in_turn(*answers):
     """Each answer once, and then the last one for good."""
     queue = list(answers)
     return lambda handler: (queue.pop(0) if len(queue) > 1 else queue[0])(handler)
+
+
+def redirect_to(address):
+    return lambda handler: handler.reply(302, b"Found", {"Location": address})
+
+
+def rejecting_tokens(hub):
+    def answer(handler):
+        if "Authorization" not in handler.headers:
+            return hub.answer_normally(handler)
+        handler.reply(401, b"{}", {"X-Error-Message": "User Access Token is expired"})
+
+    return answer
 
 
 @pytest.fixture
@@ -156,6 +168,13 @@ class TestCache:
         hub.requests.clear()
         assert client.fetch() == folder
         assert (hub.requests, client.notices) == ([], "")
+
+    @pytest.mark.skipif(sys.platform != "linux", reason="reads the log of glibc's loader")
+    def test_only_a_download_loads_libcurl(self, client):
+        client.fetch("acme/tiny@main", LD_DEBUG="files")
+        assert "libcurl" in client.notices and "libcrypto" in client.notices
+        client.fetch("acme/tiny@main", LD_DEBUG="files")
+        assert "libcurl" not in client.notices and "libcrypto" not in client.notices
 
     def test_refresh_downloads_only_what_changed(self, client, hub):
         client.fetch()
@@ -249,13 +268,49 @@ class TestTransfer:
         )
         assert contents(client.fetch()) == NEEDED
 
-    def test_waits_as_long_as_a_busy_hub_asks(self, client, hub):
+    @pytest.mark.parametrize(
+        "headers", [{"Retry-After": 2}, {"RateLimit": '"api";r=0;t=1, "resolvers"; r=7; t=280'}]
+    )
+    def test_waits_as_long_as_a_busy_hub_asks(self, client, hub, headers):
         hub.overrides["/revision/main"] = in_turn(
-            lambda handler: handler.reply(429, headers={"Retry-After": 1}), hub.answer_normally
+            lambda handler: handler.reply(429, b"Slow down", headers), hub.answer_normally
         )
         start = time.monotonic()
         assert contents(client.fetch()) == NEEDED
-        assert time.monotonic() - start >= 1
+        assert time.monotonic() - start >= 2 and client.notices.startswith("Waiting 2 s, since")
+
+    def test_does_not_wait_for_an_hour(self, client, hub):
+        hub.overrides[""] = lambda handler: handler.reply(429, headers={"RateLimit": '"api";r=0;t=3599'})
+        assert "left alone for 3600 s" in client.error(1) and len(hub.requests) == 1
+
+    def test_silence_counts_as_a_broken_connection(self, client, hub):
+        over = threading.Event()
+        hub.overrides["model.safetensors"] = in_turn(lambda handler: over.wait(60), hub.answer_normally)
+        start = time.monotonic()
+        assert contents(client.fetch(HF_HUB_DOWNLOAD_TIMEOUT=1)) == NEEDED
+        over.set()
+        assert time.monotonic() - start < 15 and ranges(hub) == [None, None]
+
+    def test_resumes_behind_a_redirect(self, client, hub):
+        with Server(lambda handler: handler.reply_with_file(WEIGHTS, limit=200_000)) as storage:
+            hub.overrides["model.safetensors"] = redirect_to(f"{storage.url}/blob")
+            assert contents(client.fetch()) == NEEDED
+        assert [request.headers["Range"] for request in storage.requests] == [None, "bytes=200000-"]
+
+    @pytest.mark.parametrize(
+        "target",
+        [
+            "/blob?disposition=inline%3B+name*%3DUTF-8%27%27a%2Bb&Signature=a~b-c__&Credential=x%2Fy",
+            "/a%2fb%2Fc/%7e%41+(1)//x?b=%2f%2F&a=%7E&&c&d=[1]|/../",
+            "/a/./b/../c",
+        ],
+    )
+    @pytest.mark.parametrize("scheme", ["http:", ""])
+    def test_a_signed_address_is_sent_byte_for_byte(self, client, hub, scheme, target):
+        with Server(lambda handler: handler.reply_with_file(WEIGHTS)) as storage:
+            hub.overrides["model.safetensors"] = redirect_to(storage.url.replace("http:", scheme) + target)
+            assert contents(client.fetch()) == NEEDED
+        assert [request.path for request in storage.requests] == [target]
 
     @pytest.mark.parametrize("name", ["config.json", "model.safetensors"])
     def test_damaged_data_is_fetched_again(self, client, hub, name):
@@ -321,6 +376,21 @@ class TestAccess:
         message = client.error(2, HF_TOKEN="secret")
         assert "rejects your token" in message and "secret" not in message
 
+    def test_a_stale_token_does_not_block_a_public_model(self, client, hub):
+        hub.overrides[""] = rejecting_tokens(hub)
+        assert contents(client.fetch(HF_TOKEN="stale")) == NEEDED
+        assert client.notices.count("rejects your token") == 1
+        assert sum("Authorization" in request.headers for request in hub.requests) == 1
+
+    @pytest.mark.parametrize("name", ["acme/private", "acme/tiny"])
+    def test_a_stale_token_is_the_cause_for_a_private_or_gated_model(self, client, hub, name):
+        hub.overrides["config.json"] = lambda handler: handler.reply(
+            401, headers={"X-Error-Code": "GatedRepo"}
+        )
+        hub.overrides[""] = rejecting_tokens(hub)
+        message = client.error(2, name, HF_TOKEN="stale")
+        assert "rejects your token" in message and "is expired" in message
+
     def test_the_saved_token_yields_to_the_variable(self, client, hub):
         client.cache.mkdir(parents=True)
         (client.cache.parent / "token").write_text("saved\n")
@@ -330,19 +400,23 @@ class TestAccess:
         assert hub.requests[-1].headers["Authorization"] == "Bearer given"
 
     def test_the_token_stays_with_the_hub(self, client, hub):
-        query = "disposition=inline%3B+name*%3DUTF-8%27%27a%2Bb&Signature=a~b-c__&Credential=x%2Fy"
         with Server(lambda handler: handler.reply_with_file(WEIGHTS)) as storage:
             hub.overrides["model.safetensors"] = lambda handler: handler.reply(
                 307, headers={"Location": "/moved"}
             )
-            hub.overrides["/moved"] = lambda h: h.reply(
-                302, headers={"Location": f"{storage.url}/blob?{query}"}
-            )
+            hub.overrides["/moved"] = redirect_to(f"{storage.url}/blob")
             assert contents(client.fetch(HF_TOKEN="secret")) == NEEDED
         assert {request.headers["Authorization"] for request in hub.requests} == {"Bearer secret"}
         [request] = storage.requests
         assert "secret" not in str(request.headers)
-        assert parse_qsl(urlsplit(request.path).query) == parse_qsl(query)
+
+    def test_the_token_follows_no_link_to_another_host(self, client, hub):
+        entries = json.dumps([describe(*item) for item in NEEDED.items()]).encode()
+        with Server(lambda handler: handler.reply(200, entries)) as other:
+            link = {"Link": f'<{other.url}/more>; rel="next"'}
+            hub.overrides[f"tree/{hub.commit}"] = lambda handler: handler.reply(200, b"[]", link)
+            assert contents(client.fetch(HF_TOKEN="secret")) == NEEDED
+        assert [request.headers["Authorization"] for request in other.requests] == [None]
 
 
 class TestTlsAndProxies:
@@ -390,12 +464,27 @@ class TestTlsAndProxies:
         assert secrets(proxy) == {(None, "Basic " + base64.b64encode(b"me:p@ss").decode())}
         assert secrets(secure_hub) == {("Bearer secret", None)}
 
+    def test_a_signed_address_passes_a_tunnel_unchanged(self, client, secure_hub, certificate):
+        secure_hub.overrides["model.safetensors"] = redirect_to("/%7eblob?signature=%2f")
+        secure_hub.overrides["blob"] = lambda handler: handler.reply_with_file(WEIGHTS)
+        with Proxy(secure_hub) as proxy:
+            client.fetch(HF_ENDPOINT=secure_hub.url, SSL_CERT_FILE=certificate, HTTPS_PROXY=proxy.url)
+        assert secure_hub.requests[-1].path == "/%7eblob?signature=%2f"
+
+    @pytest.mark.parametrize(("status", "cause"), [(407, "wants a login"), (403, "the proxy denies access")])
+    def test_a_proxy_that_refuses(self, client, secure_hub, status, cause):
+        with Server(lambda handler: handler.reply(status)) as proxy:
+            setting = proxy.url.replace("//", "//me:secret@")
+            message = client.error(1, HF_ENDPOINT=secure_hub.url, HTTPS_PROXY=setting)
+        assert cause in message and "secret" not in message and secure_hub.requests == []
+
     @pytest.mark.parametrize(
         ("variables", "proxied"),
         [
             ({}, True),
             ({"NO_PROXY": "7.0.0.1"}, True),
             ({"NO_PROXY": "x, 127.0.0.1"}, False),
+            ({"NO_PROXY": "127.0.0.0/8"}, False),
             ({"no_proxy": "*"}, False),
         ],
     )

@@ -1,0 +1,55 @@
+// libcurl and OpenSSL bring a dozen libraries with them, which a start from a file or from the cache should
+// not wait for. So they are loaded at their first use.
+#pragma once
+
+#include <curl/curl.h>
+#include <openssl/evp.h>
+
+#include "os/library.h"
+
+#define INGOT_IMPORT(member, function) \
+  decltype(&(function)) member = library.find<decltype(&(function))>(#function)
+
+namespace ingot::hub {
+
+struct Curl {
+  os::Library library{"curl", 4};
+
+  INGOT_IMPORT(global_init, curl_global_init);
+  INGOT_IMPORT(free, curl_free);
+  INGOT_IMPORT(escape, curl_easy_escape);
+  INGOT_IMPORT(unescape, curl_easy_unescape);
+  INGOT_IMPORT(init, curl_easy_init);
+  INGOT_IMPORT(cleanup, curl_easy_cleanup);
+  INGOT_IMPORT(setopt, curl_easy_setopt);
+  INGOT_IMPORT(perform, curl_easy_perform);
+  INGOT_IMPORT(getinfo, curl_easy_getinfo);
+  INGOT_IMPORT(next_header, curl_easy_nextheader);
+  INGOT_IMPORT(strerror, curl_easy_strerror);
+  INGOT_IMPORT(append, curl_slist_append);
+  INGOT_IMPORT(free_list, curl_slist_free_all);
+  INGOT_IMPORT(url, curl_url);
+  INGOT_IMPORT(url_cleanup, curl_url_cleanup);
+  INGOT_IMPORT(url_set, curl_url_set);
+  INGOT_IMPORT(url_get, curl_url_get);
+};
+
+struct Crypto {
+  os::Library library{"crypto", OPENSSL_SHLIB_VERSION};
+
+  INGOT_IMPORT(sha1, EVP_sha1);
+  INGOT_IMPORT(sha256, EVP_sha256);
+  INGOT_IMPORT(new_context, EVP_MD_CTX_new);
+  INGOT_IMPORT(free_context, EVP_MD_CTX_free);
+  INGOT_IMPORT(init, EVP_DigestInit_ex);
+  INGOT_IMPORT(update, EVP_DigestUpdate);
+  INGOT_IMPORT(finish, EVP_DigestFinal_ex);
+};
+
+// Each fails, with the remedy, if its library is missing.
+const Curl& curl();
+const Crypto& crypto();
+
+}  // namespace ingot::hub
+
+#undef INGOT_IMPORT
