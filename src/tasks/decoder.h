@@ -59,6 +59,8 @@ class Decoder {
   std::vector<StepProfile> profile_step(std::span<const Feed> feeds);
 
   // The last step's results, a row for each of its outputs.
+  Region logits() const { return logits_; }
+  Region samples() const { return samples_; }  // which the next step may take as its tokens
   void read_samples(std::span<Token> into) const;
   void read_logits(std::span<float> into, int64_t first_row = 0) const;
 
