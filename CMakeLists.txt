@@ -46,16 +46,16 @@ endif()
 foreach(folder
     src/os src/base src/quant src/ir src/artifact src/text src/text/grammar src/audio src/runtime
     src/backends/reference src/backends/cpu src/backends/gpu src/conformance src/backends
-    src/tasks src/tasks/call src/engine src/tasks/chat src/tasks/speech)
+    src/engine src/tasks src/tasks/call src/tasks/chat src/tasks/speech)
   add_subdirectory(${folder})
 endforeach()
+set(upper_layers src/hub src/compiler src/model src/api apps/server apps/cli)
 if(INGOT_RUNTIME_ONLY)
-  add_subdirectory(src/api)
-else()
-  foreach(folder src/hub src/compiler src/locate src/api apps/server apps/cli)
-    add_subdirectory(${folder})
-  endforeach()
+  set(upper_layers src/model src/api)
 endif()
+foreach(folder ${upper_layers})
+  add_subdirectory(${folder})
+endforeach()
 include(Install)
 
 if(INGOT_TESTS OR INGOT_RUNTIME_ONLY)

@@ -36,16 +36,23 @@ USES: dict[str, list[str]] = {
         "src/backends/gpu/vulkan",
         "src/conformance",
     ],
-    "src/tasks": ["src/artifact", "src/audio", "src/runtime", "src/text"],
+    "src/compiler": ["src/artifact", "src/audio", "src/backends/cpu", "src/backends/reference", "src/text"],
+    "src/engine": ["src/artifact", "src/audio", "src/runtime", "src/text"],
+    "src/tasks": ["src/engine"],
     "src/tasks/call": ["src/artifact", "src/runtime"],
-    "src/engine": ["src/tasks"],
     "src/tasks/chat": ["src/tasks", "src/text/grammar"],
-    "src/tasks/speech": ["src/tasks"],
-    "src/compiler": ["src/backends/cpu", "src/backends/reference", "src/tasks", "src/tasks/call"],
-    "src/locate": ["src/backends", "src/compiler", "src/hub"],
-    "src/api": ["include", "src/locate", "src/tasks/chat", "src/engine", "src/tasks/speech"],
-    "apps/server": ["src/tasks/chat", "src/engine", "src/tasks/speech"],
-    "apps/cli": ["apps/server", "src/locate"],
+    "src/tasks/speech": ["src/engine"],
+    "src/model": [
+        "src/backends",
+        "src/compiler",
+        "src/hub",
+        "src/tasks/call",
+        "src/tasks/chat",
+        "src/tasks/speech",
+    ],
+    "src/api": ["include", "src/model"],
+    "apps/server": ["src/model"],
+    "apps/cli": ["apps/server"],
 }
 ROOTS = [Path("src"), Path("apps"), Path("include")]
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
@@ -60,7 +67,6 @@ SYSTEM_CONDITION = re.compile(
 )
 # The folders that implement src/os. The public headers must tell a system's linker what to export.
 KNOW_THE_SYSTEM = {"src/os/posix", "include"}
-NOT_YET_PORTABLE = {"apps/cli/commands/serve.cpp", "apps/cli/commands/transcribe.cpp"}
 
 
 def allowed_layers() -> dict[str, set[str]]:
@@ -94,8 +100,7 @@ def faults_in(file: Path, allowed: dict[str, set[str]]) -> list[str]:
         if header and layer_of(header) not in allowed[layer]:
             faults.append(f"{file}:{number}: {layer} may not include {header}. See tools/layers.py")
         is_system_header = include and not header and SYSTEM_HEADER.fullmatch(include[1])
-        is_exempt = layer in KNOW_THE_SYSTEM or str(file) in NOT_YET_PORTABLE
-        if (is_system_header or SYSTEM_CONDITION.match(line)) and not is_exempt:
+        if (is_system_header or SYSTEM_CONDITION.match(line)) and layer not in KNOW_THE_SYSTEM:
             faults.append(f"{file}:{number}: this knows the operating system. Use src/os, or add to it")
     return faults
 

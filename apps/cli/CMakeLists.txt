@@ -3,9 +3,7 @@ find_package(CLI11 2.3 REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(ingot ${sources})
 target_include_directories(ingot PRIVATE ${PROJECT_SOURCE_DIR}/apps)
-target_link_libraries(ingot PRIVATE
-  ingot_backends ingot_call ingot_chat ingot_compiler ingot_engine ingot_hub ingot_locate ingot_server
-  ingot_speech ingot_tasks ingot_line_editor CLI11::CLI11)
+target_link_libraries(ingot PRIVATE ingot_backends ingot_model ingot_server ingot_line_editor CLI11::CLI11)
 ingot_target(ingot)
 
 # Parsing arguments takes no time, and CLI11 compiles three times as fast unoptimized.

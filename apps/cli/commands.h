@@ -6,15 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "locate/export_flags.h"
-#include "tasks/sampling_overrides.h"
+#include "model/benchmark.h"
 
 namespace ingot::cli {
 
 // A model, and how to export it if it is a checkpoint.
 struct ModelFlags : ExportFlags {
   std::string model;
-  std::string metadata;
 };
 
 struct DeviceFlags {
@@ -59,6 +57,7 @@ struct ExportRequest {
   std::optional<std::string> folder;
   std::optional<std::string> name;
   std::string gguf_file;
+  std::string metadata;
 };
 
 // What only the command lines of ExecuTorch's runners can say.
@@ -182,11 +181,8 @@ struct InspectCommand {
 struct BenchCommand {
   ModelFlags model;
   DeviceFlags device;
-  int prefill = 512;
-  int decode = 128;
-  int depth = 0;
-  int batch = 1;
-  int repeat = 3;
+  BenchmarkSizes sizes;
+  SamplingOverrides sampling;
   bool int8_cache = false;
   bool profile = false;
   bool limits = false;

@@ -15,9 +15,9 @@ configure_file(page.cpp.in page.cpp @ONLY)
 
 ingot_component(server
   SOURCES access.cpp admission.cpp api_error.cpp audio_routes.cpp catalog.cpp chat_route.cpp completion.cpp
-          connection.cpp generation_settings.cpp http.cpp json_text.cpp metrics.cpp parameters.cpp prompt_limits.cpp
-          service.cpp speech_model.cpp text_route.cpp turnstile.cpp upload.cpp ${CMAKE_CURRENT_BINARY_DIR}/page.cpp
-  USES chat engine speech
+          connection.cpp fair_semaphore.cpp generation_settings.cpp http.cpp json_text.cpp metrics.cpp parameters.cpp
+          prompt_limits.cpp service.cpp speech_model.cpp text_route.cpp upload.cpp ${CMAKE_CURRENT_BINARY_DIR}/page.cpp
+  USES model
   PRIVATE Threads::Threads)
 target_include_directories(ingot_server PUBLIC ${PROJECT_SOURCE_DIR}/apps)
 target_include_directories(ingot_server SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})

@@ -3,7 +3,6 @@
 #include "server/parameters.h"
 #include "server/routes.h"
 #include "server/upload.h"
-#include "tasks/speech/subtitles.h"
 
 namespace ingot::server {
 namespace {

@@ -12,10 +12,15 @@ bool has(const ServedModel& model, Ability ability) {
 
 }  // namespace
 
-TextModel::TextModel(Engine& running, int64_t max_queue)
-    : engine(running), admission(running.options().batch + max_queue) {
-  const LanguageModel& model = engine.model();
+TextModel::TextModel(const LanguageModel& model, Engine& running, int64_t max_queue)
+    : language(model), engine(running), admission(running.options().batch + max_queue) {
   if (model.has_tokenizer() && model.has_chat_template()) assistant.emplace(model);
+}
+
+void ServedModel::attach(Model& model, int64_t max_queue) {
+  if (generates(model.kind()))
+    text = std::make_unique<TextModel>(model.language(), model.engine(), max_queue);
+  if (transcribes(model.kind())) speech = std::make_unique<SpeechModel>(model, max_queue);
 }
 
 std::optional<std::string> ServedModel::failure() const {

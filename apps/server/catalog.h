@@ -1,19 +1,19 @@
 // The models that are served, by the names that clients use.
 #pragma once
 
-#include "engine/engine.h"
+#include "model/model.h"
 #include "server/admission.h"
 #include "server/histogram.h"
 #include "server/parameters.h"
 #include "server/speech_model.h"
-#include "tasks/chat/assistant.h"
 
 namespace ingot::server {
 
 struct TextModel {
-  // The engine outlives it.
-  TextModel(Engine& running, int64_t max_queue);
+  // Both outlive it.
+  TextModel(const LanguageModel& model, Engine& running, int64_t max_queue);
 
+  const LanguageModel& language;
   Engine& engine;
   std::optional<Assistant> assistant;  // if the model can chat
   Admission admission;
@@ -28,7 +28,10 @@ struct ServedModel {
   std::unique_ptr<TextModel> text;
   std::unique_ptr<SpeechModel> speech;
 
-  bool takes_audio() const { return speech || (text && text->engine.model().hears()); }
+  // Serves all that the model can do. The model outlives this.
+  void attach(Model& model, int64_t max_queue);
+
+  bool takes_audio() const { return speech || (text && text->language.takes_audio()); }
   std::optional<std::string> failure() const;
   // Throws ApiError 503 with the cause once its device has failed.
   void check_device() const;

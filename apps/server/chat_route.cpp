@@ -10,32 +10,25 @@ namespace {
 
 class ChatWriter : public ChoiceWriter {
  public:
-  ChatWriter(const LanguageModel& model, std::shared_ptr<const PreparedChat> chat,
-             const GenerationSettings& settings)
-      : model_(model),
-        chat_(std::move(chat)),
-        reader_(chat_->new_reader()),
-        with_scores_(settings.likeliest.has_value()),
-        streams_(settings.stream) {}
+  ChatWriter(const LanguageModel& model, const GenerationSettings& settings)
+      : model_(model), with_scores_(settings.likeliest.has_value()), streams_(settings.stream) {}
 
   Json begin() override { return choice(Json::Object{{"role", "assistant"}, {"content", ""}}, {}); }
 
-  Json push(const ReplyToken& token) override {
-    Json::Object delta = absorb(reader_.push(token.token));
+  Json push(const AnswerPiece& piece, const ReplyToken& token) override {
+    Json::Object delta = absorb(piece);
     if (!with_scores_) return delta.empty() ? Json() : choice(std::move(delta), {});
     if (streams_) return choice(std::move(delta), {scores(token)});
     scored_.push_back(token);
     return {};
   }
 
-  Json finish(bool at_limit) override {
-    Json::Object delta = absorb(reader_.finish());
+  Json finish(const AnswerPiece& piece, bool at_limit) override {
+    Json::Object delta = absorb(piece);
     finish_reason_ = calls_.empty() ? "stop" : "tool_calls";
-    if (at_limit && !stopped()) finish_reason_ = "length";
+    if (at_limit) finish_reason_ = "length";
     return choice(std::move(delta), {});
   }
-
-  bool stopped() const override { return reader_.stopped(); }
 
   void write_whole(const Send& write) const override {
     const bool only_calls = content_.empty() && !calls_.empty();
@@ -94,8 +87,6 @@ class ChatWriter : public ChoiceWriter {
   }
 
   const LanguageModel& model_;
-  std::shared_ptr<const PreparedChat> chat_;
-  AnswerReader reader_;
   bool with_scores_;
   bool streams_;
   std::string reasoning_;
@@ -109,7 +100,7 @@ class ChatWriter : public ChoiceWriter {
 // stated format is only a label: the content decides.
 Samples read_clip(const ApiCall& call, const JsonText& data, const LanguageModel& model, int64_t& room) {
   const std::optional<AudioWindow>& window = model.audio_window();
-  if (!window) refuse_parameter("messages", "{} takes only text. Use a model that hears", model.name());
+  if (!window) refuse_parameter("messages", "{} takes only text. Use a model that takes audio", model.name());
   const Upload upload = Upload::from_base64(data, "input_audio");
   const double most = audio::seconds_of((room - 1) / window->embeddings * window->samples);
   const double seconds = upload.measure(call.client, call.check, most);
@@ -180,7 +171,7 @@ std::vector<std::string_view> texts_of(const Json::Array& messages) {
 GenerationSettings read_settings(Parameters& parameters, const LanguageModel& model) {
   GenerationSettings settings = read_generation_settings(parameters, model);
   if (const auto limit = parameters.integer("max_completion_tokens", 0, INT32_MAX))
-    settings.max_tokens = limit;
+    settings.max_new_tokens = limit;
   const std::optional<int64_t> likeliest = parameters.integer("top_logprobs", 0, kMostLikeliest);
   if (parameters.flag("logprobs").value_or(false)) {
     settings.likeliest = likeliest.value_or(0);
@@ -211,7 +202,7 @@ Completion read_chat_completion(const ApiCall& call) {
   Parameters parameters(call.http.read_text());
   const ServedModel& served = choose_model(call.catalog, parameters, Ability::kText);
   TextModel& text = *served.text;
-  const LanguageModel& model = text.engine.model();
+  const LanguageModel& model = text.language;
   if (!text.assistant)
     refuse_parameter(
         "model", "{} has no chat template. Use /v1/completions, or its instruction-tuned version", served.id);
@@ -231,14 +222,15 @@ Completion read_chat_completion(const ApiCall& call) {
   check_texts(text, texts_of(request.messages), "messages");
   int64_t room = text.engine.options().context;
   for (const JsonText& data : clips) request.clips.push_back(read_clip(call, data, model, room));
-  const auto chat = std::make_shared<const PreparedChat>(text.assistant->prepare(request));
-  check_context(text, std::ssize(chat->prompt.tokens), "messages");
+  const PreparedChat chat = text.assistant->prepare(request);
+  check_context(text, std::ssize(chat.prompt.tokens), "messages");
   for (int64_t choice = 0; choice < settings.choices; ++choice) {
-    Request answer = settings.request(chat->prompt, choice);
-    answer.constraint = chat->new_constraint();
+    Request answer = settings.request(model, chat.prompt, choice);
+    answer.constraint = chat.new_constraint();
     if (answer.constraint && settings.ignore_eos)
       refuse_parameter("ignore_eos", "an answer that follows a schema or calls a tool must be able to end");
-    completion.choices.push_back({std::move(answer), std::make_unique<ChatWriter>(model, chat, settings)});
+    completion.choices.push_back(
+        {std::move(answer), chat.new_reader(), std::make_unique<ChatWriter>(model, settings)});
   }
   return completion;
 }

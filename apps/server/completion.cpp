@@ -29,11 +29,12 @@ class Run {
     const auto origin =
         std::make_shared<const Origin>(Origin{client, completion.settings.scope, std::move(completion.pass)});
     for (Completion::Choice& choice : completion.choices) {
-      const bool counts_prompt = std::ssize(answers_) % completion.settings.choices == 0;
+      const bool counts_prompt = std::ssize(choices_) % completion.settings.choices == 0;
       if (counts_prompt) prompt_tokens_ += std::ssize(choice.request.prompt.tokens);
       choice.request.origin = origin;
-      answers_.push_back(
-          {model_.engine.submit(std::move(choice.request)), std::move(choice.writer), counts_prompt});
+      choices_.push_back({{model_.engine.submit(std::move(choice.request)), std::move(choice.reader)},
+                          std::move(choice.writer),
+                          counts_prompt});
     }
   }
 
@@ -59,9 +60,9 @@ class Run {
       if (text.size() >= kPieceBytes) send(std::exchange(text, ""));
     };
     write(str(R"({{{}, "choices": [)", members_of(envelope_)));
-    for (size_t index = 0; index < answers_.size(); ++index) {
+    for (size_t index = 0; index < choices_.size(); ++index) {
       write(index == 0 ? "{" : ", {");
-      answers_[index].writer->write_whole(write);
+      choices_[index].writer->write_whole(write);
       write(str(R"(, "index": {}}})", index));
     }
     send(str(R"({}], "usage": {}}})", text, usage().dump()));
@@ -70,23 +71,23 @@ class Run {
  private:
   using Emit = std::function<void(size_t index, Json choice)>;
 
-  struct Answer {
-    Reply reply;
+  struct Choice {
+    Answer answer;
     std::unique_ptr<ChoiceWriter> writer;
     bool counts_prompt = false;
     Clock::time_point last_arrival = Clock::now();
-    int64_t tokens = 0;
-    bool is_over = false;
+
+    bool is_over() const { return answer.is_over(); }
   };
 
   void follow(const std::function<void()>& check, const Emit& emit) {
-    for (size_t index = 0; index < answers_.size(); ++index) emit(index, answers_[index].writer->begin());
+    for (size_t index = 0; index < choices_.size(); ++index) emit(index, choices_[index].writer->begin());
     Clock::time_point next_check = Clock::now();
-    while (!std::ranges::all_of(answers_, &Answer::is_over)) {
+    while (!std::ranges::all_of(choices_, &Choice::is_over)) {
       // Answers in one batch advance together, so it is enough to wait for the first.
       milliseconds patience = kCheckInterval;
-      for (size_t index = 0; index < answers_.size(); ++index) {
-        if (!answers_[index].is_over) take(index, std::exchange(patience, milliseconds{0}), emit);
+      for (size_t index = 0; index < choices_.size(); ++index) {
+        if (!choices_[index].is_over()) take(index, std::exchange(patience, milliseconds{0}), emit);
       }
       if (Clock::now() < next_check) continue;
       check();
@@ -95,28 +96,24 @@ class Run {
   }
 
   void take(size_t index, milliseconds patience, const Emit& emit) {
-    Answer& answer = answers_[index];
-    const auto [tokens, outcome] = answer.reply.wait(patience);
-    if (!answer.writer->stopped()) time_arrival(answer, std::ssize(tokens));
-    for (const ReplyToken& token : tokens) {
-      if (answer.writer->stopped()) break;
-      ++answer.tokens;
-      emit(index, answer.writer->push(token));
-    }
-    if (answer.writer->stopped()) answer.reply.cancel();
-    if (!outcome) return;
-    if (outcome->error) std::rethrow_exception(outcome->error);
-    answer.is_over = true;
-    if (answer.counts_prompt) reused_tokens_ += outcome->reused_tokens;
-    emit(index, answer.writer->finish(outcome->finish == Finish::kLength));
+    Choice& choice = choices_[index];
+    Answer& answer = choice.answer;
+    const int64_t before = answer.tokens();
+    answer.read(patience, [&](const AnswerPiece& piece, const ReplyToken* token) {
+      emit(index, token != nullptr
+                      ? choice.writer->push(piece, *token)
+                      : choice.writer->finish(piece, answer.outcome().finish == Finish::kLength));
+    });
+    time_arrival(choice, answer.tokens() - before);
+    if (answer.is_over() && choice.counts_prompt) reused_tokens_ += answer.outcome().reused_tokens;
   }
 
   // Tokens that arrive together share the time since the last.
-  void time_arrival(Answer& answer, int64_t count) {
+  void time_arrival(Choice& choice, int64_t count) {
     if (count == 0) return;
-    const Clock::time_point before = std::exchange(answer.last_arrival, Clock::now());
-    const double seconds = std::chrono::duration<double>(answer.last_arrival - before).count();
-    if (answer.tokens == 0) {
+    const Clock::time_point before = std::exchange(choice.last_arrival, Clock::now());
+    const double seconds = std::chrono::duration<double>(choice.last_arrival - before).count();
+    if (choice.answer.tokens() == count) {
       model_.first_token.add(seconds);
       model_.between_tokens.add(0, count - 1);
     } else {
@@ -126,7 +123,7 @@ class Run {
 
   Json usage() const {
     int64_t generated = 0;
-    for (const Answer& answer : answers_) generated += answer.tokens;
+    for (const Choice& choice : choices_) generated += choice.answer.tokens();
     return Json::Object{{"prompt_tokens", prompt_tokens_},
                         {"completion_tokens", generated},
                         {"total_tokens", prompt_tokens_ + generated},
@@ -143,7 +140,7 @@ class Run {
   TextModel& model_;
   Json envelope_;
   bool stream_usage_;
-  std::vector<Answer> answers_;
+  std::vector<Choice> choices_;
   int64_t prompt_tokens_ = 0;
   int64_t reused_tokens_ = 0;
 };

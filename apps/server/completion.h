@@ -6,18 +6,16 @@
 
 namespace ingot::server {
 
-// Turns one answer's tokens into the members of its choice, all but `index`.
+// Turns one answer's pieces into the members of its choice, all but `index`.
 class ChoiceWriter {
  public:
   virtual ~ChoiceWriter() = default;
 
   // Each of these gives a choice for a stream, or null if there is nothing to send.
   virtual Json begin() = 0;
-  virtual Json push(const ReplyToken& token) = 0;
-  virtual Json finish(bool at_limit) = 0;
+  virtual Json push(const AnswerPiece& piece, const ReplyToken& token) = 0;
+  virtual Json finish(const AnswerPiece& piece, bool at_limit) = 0;
 
-  // Whether a stop string has come.
-  virtual bool stopped() const = 0;
   // After finish(): the members as JSON text. It comes in pieces, since a tree of many log-probabilities
   // would take fifteen times their text.
   virtual void write_whole(const Send& write) const = 0;
@@ -37,6 +35,7 @@ std::string members_of(const Json& object);
 struct Completion {
   struct Choice {
     Request request;
+    AnswerReader reader;
     std::unique_ptr<ChoiceWriter> writer;
   };
 

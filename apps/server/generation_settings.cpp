@@ -1,7 +1,6 @@
 #include "server/generation_settings.h"
 
 #include "base/strings.h"
-#include "tasks/sampling_overrides.h"
 
 namespace ingot::server {
 namespace {
@@ -16,22 +15,21 @@ constexpr size_t kLongestCacheKey = 4096;
 LogitBias read_logit_bias(Parameters& parameters, const LanguageModel& model) {
   constexpr std::string_view kName = "logit_bias";
   const int64_t tokens = model.drawable_tokens();
-  const LogitBias& own = model.defaults().sampling.logit_bias;
   const Json given = parameters.json(kName, {.values = 1 + tokens, .bytes = kLongestBias * tokens});
-  if (given.is_null()) return own;
-  std::vector<LogitBias::Entry> biases(own.begin(), own.end());
+  if (given.is_null()) return {};
+  std::vector<TokenBias> biases;
   for (const auto& [key, value] : given.as_object(kName)) {
     const int64_t token = parse_integer(key).value_or(-1);
     if (token < 0 || token >= tokens)
       refuse_parameter(kName, "expected a token id below {}, found '{:.40}'", tokens, key);
     const double bias = value.as_number(kName);
     if (std::abs(bias) > kLargestBias) refuse_parameter(kName, "must be from -100 to 100, but is {}", bias);
-    biases.emplace_back(static_cast<Token>(token), static_cast<float>(bias));
+    biases.push_back({static_cast<Token>(token), static_cast<float>(bias)});
   }
   return biases;
 }
 
-SamplingOptions read_sampling(Parameters& parameters, const LanguageModel& model) {
+SamplingOverrides read_sampling(Parameters& parameters, const LanguageModel& model) {
   SamplingOverrides given{.temperature = parameters.number("temperature", 0, 2),
                           .top_p = parameters.number("top_p", 0, 1),
                           .min_p = parameters.number("min_p", 0, 1),
@@ -42,9 +40,9 @@ SamplingOptions read_sampling(Parameters& parameters, const LanguageModel& model
   // Other servers spell "all" as -1.
   if (const auto top_k = parameters.integer("top_k", -1, INT32_MAX))
     given.top_k = std::max(static_cast<int>(*top_k), 0);
-  SamplingOptions sampling = overridden(model.defaults().sampling, given);
-  sampling.logit_bias = read_logit_bias(parameters, model);
-  return sampling;
+  given.logit_bias = read_logit_bias(parameters, model);
+  overridden({}, given);  // refuses what the ranges above let through
+  return given;
 }
 
 std::vector<std::string> read_stops(const Json& given) {
@@ -71,23 +69,18 @@ void read_streaming(Parameters& parameters, GenerationSettings& settings) {
 
 }  // namespace
 
-Request GenerationSettings::request(Prompt prompt, int64_t choice) const {
-  Request made{.prompt = std::move(prompt),
-               .sampling = sampling,
-               .max_new_tokens = max_tokens.value_or(INT32_MAX),
-               .stop_tokens = stop_tokens,
-               .likeliest = likeliest};
+Request GenerationSettings::request(const LanguageModel& model, Prompt prompt, int64_t choice) const {
+  Request made = model.request(std::move(prompt), *this);
   made.sampling.seed += choice;
   return made;
 }
 
 GenerationSettings read_generation_settings(Parameters& parameters, const LanguageModel& model) {
-  GenerationSettings settings{.sampling = read_sampling(parameters, model),
-                              .max_tokens = parameters.integer("max_tokens", 0, INT32_MAX),
-                              .stops = read_stops(parameters.json("stop")),
-                              .ignore_eos = parameters.flag("ignore_eos").value_or(false),
-                              .choices = parameters.integer("n", 1, kMostChoices).value_or(1)};
-  if (!settings.ignore_eos) settings.stop_tokens = model.defaults().stop_tokens;
+  GenerationSettings settings{{.sampling = read_sampling(parameters, model),
+                               .max_new_tokens = parameters.integer("max_tokens", 0, INT32_MAX),
+                               .ignore_eos = parameters.flag("ignore_eos").value_or(false)},
+                              read_stops(parameters.json("stop")),
+                              parameters.integer("n", 1, kMostChoices).value_or(1)};
   read_streaming(parameters, settings);
   settings.scope = parameters.text("prompt_cache_key").value_or("");
   if (settings.scope.size() > kLongestCacheKey)

@@ -41,7 +41,7 @@ void check_texts(const TextModel& model, std::span<const std::string_view> texts
   size_t bytes = 0;
   for (const std::string_view text : texts) bytes += text.size();
   if (bytes <= std::max<size_t>(kShortText, context)) return;
-  const Tokenizer& tokenizer = model.engine.model().tokenizer();
+  const Tokenizer& tokenizer = model.language.tokenizer();
   int64_t tokens = 0;
   for (std::string_view text : texts) {
     while (!text.empty()) {
@@ -58,7 +58,7 @@ void check_texts(const TextModel& model, std::span<const std::string_view> texts
 
 void check_context(const TextModel& model, int64_t tokens, std::string_view parameter) {
   try {
-    model.engine.model().choose_context(tokens, 1, model.engine.options().context);
+    model.language.choose_context(tokens, 1, model.engine.options().context);
   } catch (const InputError& error) {
     refuse_length(parameter, error.what());
   }

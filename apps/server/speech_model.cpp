@@ -1,9 +1,6 @@
 #include "server/speech_model.h"
 
-#include "artifact/task_kind.h"
-#include "artifact/text_task.h"
 #include "audio/loudness.h"
-#include "tasks/speech/transcriber_table.h"
 
 namespace ingot::server {
 namespace {
@@ -57,24 +54,22 @@ class PartedSource : public audio::Source {
 
 }  // namespace
 
-SpeechModel::SpeechModel(const Artifact& artifact, const BackendOpener& open, int64_t max_queue)
-    : artifact_(artifact),
-      transcriber_(make_transcriber(artifact_,
-                                    [&](int64_t bytes_needed) {
-                                      std::unique_ptr<Backend> backend = open(bytes_needed);
-                                      backend_ = backend.get();
-                                      return backend;
-                                    })),
-      can_interleave_(task_kind(artifact) != TaskKind::kTranscribeStream),
-      admission_(1 + max_queue) {}
+SpeechModel::SpeechModel(Model& model, int64_t max_queue)
+    : transcriber_(model.transcriber()),
+      has_tokenizer_(model.has_tokenizer()),
+      admission_(transcriber_.batch() + max_queue),
+      semaphore_(transcriber_.batch()) {}
 
 TranscriptSummary SpeechModel::transcribe(const Work& work, TranscribeOptions options,
                                           const SegmentHandler& on_segment) {
-  Turnstile::Ticket ticket(turnstile_, work.client, work.check);
+  FairSemaphore::Ticket ticket(semaphore_, work.client, work.check);
+  // No text request can name this scope, which is not UTF-8.
+  options.origin =
+      std::make_shared<const Origin>(Origin{work.client, "\xff" + std::to_string(++recordings_)});
   double seconds_left = work.seconds;
   PartedSource source(work.source, [&] {
     work.check();
-    return !can_interleave_ && ticket.is_awaited_by_less_than(seconds_left / 2);
+    return !transcriber_.can_interleave() && ticket.is_awaited_by_less_than(seconds_left / 2);
   });
   // Segments wait for the end of the turn, so that a client that reads slowly holds up only itself.
   std::vector<Segment> segments;
@@ -100,8 +95,8 @@ TranscriptSummary SpeechModel::transcribe(const Work& work, TranscribeOptions op
   };
   options.on_progress = [&](double seconds_done) {
     seconds_left = work.seconds - source.start() - seconds_done;
-    if (!can_interleave_) hand_on();
-    if (can_interleave_ && seconds_left > kNothingLeft) pass_turn();
+    if (!transcriber_.can_interleave()) hand_on();
+    if (transcriber_.can_interleave() && seconds_left > kNothingLeft) pass_turn();
   };
 
   TranscriptSummary summary;
@@ -109,7 +104,7 @@ TranscriptSummary SpeechModel::transcribe(const Work& work, TranscribeOptions op
     do {
       pass_turn();
       starts_part = true;
-      summary = transcriber_->transcribe(source, options, keep);
+      summary = transcriber_.transcribe(source, options, keep);
       summary.audio_seconds += source.start();
     } while (source.begin_next_part());
   } catch (const std::exception&) {
@@ -125,14 +120,12 @@ TranscriptSummary SpeechModel::transcribe(const Work& work, TranscribeOptions op
 // Most errors are one request's. A device that cannot even finish its queue is lost to all.
 void SpeechModel::check_device() {
   try {
-    backend_->finish();
+    transcriber_.check_device();
   } catch (const std::exception& error) {
     const std::lock_guard lock(mutex_);
     failure_ = error.what();
   }
 }
-
-bool SpeechModel::has_tokenizer() const { return artifact_.asset(text_task::kTokenizerAsset).has_value(); }
 
 std::optional<std::string> SpeechModel::failure() const {
   const std::lock_guard lock(mutex_);

@@ -2,13 +2,13 @@
 
 #include <atomic>
 
+#include "model/model.h"
 #include "server/admission.h"
-#include "server/turnstile.h"
-#include "tasks/speech/transcriber.h"
+#include "server/fair_semaphore.h"
 
 namespace ingot::server {
 
-// A transcriber that recordings take turns at, a window or piece each.
+// A transcriber that recordings share, a window or piece at a time.
 class SpeechModel {
  public:
   struct Work {
@@ -18,13 +18,13 @@ class SpeechModel {
     std::function<void()> check;  // throws once the work is no longer wanted
   };
 
-  // The artifact outlives it.
-  SpeechModel(const Artifact& artifact, const BackendOpener& open, int64_t max_queue);
+  // The model outlives it.
+  SpeechModel(Model& model, int64_t max_queue);
 
   // From any thread. Others have their turns while `on_segment` runs.
   TranscriptSummary transcribe(const Work& work, TranscribeOptions options, const SegmentHandler& on_segment);
 
-  bool has_tokenizer() const;
+  bool has_tokenizer() const { return has_tokenizer_; }
   Admission& admission() { return admission_; }
   double audio_seconds() const { return audio_seconds_; }
   // Why the device has stopped working, if it has.
@@ -33,12 +33,11 @@ class SpeechModel {
  private:
   void check_device();
 
-  const Artifact& artifact_;
-  Backend* backend_ = nullptr;  // the transcriber's
-  std::unique_ptr<Transcriber> transcriber_;
-  bool can_interleave_;  // it keeps nothing of a recording on the device from one piece to the next
+  Transcriber& transcriber_;
+  bool has_tokenizer_;
   Admission admission_;
-  Turnstile turnstile_;
+  FairSemaphore semaphore_;
+  std::atomic<int64_t> recordings_ = 0;
   std::atomic<double> audio_seconds_ = 0;
 
   mutable std::mutex mutex_;  // for the member below

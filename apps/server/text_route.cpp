@@ -2,7 +2,6 @@
 #include "base/strings.h"
 #include "server/completion.h"
 #include "server/prompt_limits.h"
-#include "text/text_stream.h"
 #include "text/unicode.h"
 
 namespace ingot::server {
@@ -18,14 +17,12 @@ class TextWriter : public ChoiceWriter {
         with_scores_(settings.likeliest.has_value()),
         with_ids_(with_ids),
         keeps_tokens_(!settings.stream),
-        text_(std::move(echo)) {
-    if (model.has_tokenizer()) stream_.emplace(model.tokenizer(), settings.stops);
-  }
+        text_(std::move(echo)) {}
 
   Json begin() override { return text_.empty() ? Json() : choice(text_, nullptr); }
 
-  Json push(const ReplyToken& token) override {
-    std::string piece = stream_ ? stream_->push(token.token) : "";
+  Json push(const AnswerPiece& read, const ReplyToken& token) override {
+    std::string piece = read.content;
     if (tokens_.empty() && loses_leading_space(token.token)) piece.insert(0, " ");
     if (!keeps_tokens_) tokens_.clear();
     tokens_.push_back({token, characters_});
@@ -34,14 +31,11 @@ class TextWriter : public ChoiceWriter {
     return choice(piece, &tokens_.back());
   }
 
-  Json finish(bool at_limit) override {
-    const std::string rest = stream_ ? stream_->finish() : "";
-    text_ += rest;
-    finish_reason_ = at_limit && !stopped() ? "length" : "stop";
-    return choice(rest, nullptr);
+  Json finish(const AnswerPiece& rest, bool at_limit) override {
+    text_ += rest.content;
+    finish_reason_ = at_limit ? "length" : "stop";
+    return choice(rest.content, nullptr);
   }
-
-  bool stopped() const override { return stream_ && stream_->stopped(); }
 
   void write_whole(const Send& write) const override {
     write(members_of(Json::Object{{"text", text_}, {"finish_reason", finish_reason_}}) + R"(, "logprobs": )");
@@ -63,7 +57,7 @@ class TextWriter : public ChoiceWriter {
 
   // Some tokenizers drop the space that starts a text, but this text continues the prompt.
   bool loses_leading_space(Token token) const {
-    return stream_ && model_.tokenizer().token_bytes(token).starts_with(' ') &&
+    return model_.has_tokenizer() && model_.tokenizer().token_bytes(token).starts_with(' ') &&
            model_.tokenizer().decode(std::array{token}) == model_.tokenizer().token_bytes(token).substr(1);
   }
 
@@ -98,7 +92,6 @@ class TextWriter : public ChoiceWriter {
   bool with_scores_;
   bool with_ids_;
   bool keeps_tokens_;  // beyond the last
-  std::optional<TextStream> stream_;
   std::string text_;
   size_t characters_ = 0;
   std::vector<Placed> tokens_;
@@ -120,7 +113,7 @@ std::vector<JsonText> list_prompts(const JsonText& given, const Admission& admis
 }
 
 std::vector<Token> read_ids(const JsonText& given, const TextModel& text) {
-  const int64_t vocabulary = text.engine.model().vocabulary(), count = given.size().values - 1;
+  const int64_t vocabulary = text.language.vocabulary(), count = given.size().values - 1;
   if (!given.is_array())
     refuse_parameter("prompt", "expected a text or a list, found {}", given.text().substr(0, 60));
   check_context(text, count, "prompt");
@@ -141,7 +134,7 @@ std::vector<Token> read_ids(const JsonText& given, const TextModel& text) {
 
 // Sets `echoed` if it is not null.
 Prompt read_prompt(const JsonText& given, const TextModel& text, std::string* echoed) {
-  const LanguageModel& model = text.engine.model();
+  const LanguageModel& model = text.language;
   if (!given.is_string()) {
     Prompt prompt{read_ids(given, text)};
     if (echoed != nullptr) *echoed = model.tokenizer().decode(prompt.tokens);
@@ -161,9 +154,9 @@ Prompt read_prompt(const JsonText& given, const TextModel& text, std::string* ec
 Completion read_text_completion(const ApiCall& call) {
   Parameters parameters(call.http.read_text());
   const ServedModel& served = choose_model(call.catalog, parameters, Ability::kText);
-  const LanguageModel& model = served.text->engine.model();
+  const LanguageModel& model = served.text->language;
   GenerationSettings settings = read_generation_settings(parameters, model);
-  if (!settings.max_tokens) settings.max_tokens = kDefaultMaxTokens;
+  if (!settings.max_new_tokens) settings.max_new_tokens = kDefaultMaxTokens;
   settings.likeliest = parameters.integer("logprobs", 0, kMostLikeliest);
   const bool echo = parameters.flag("echo").value_or(false);
   const bool with_ids = parameters.flag("return_token_ids").value_or(!model.has_tokenizer());
@@ -189,7 +182,8 @@ Completion read_text_completion(const ApiCall& call) {
     std::string echoed;
     const Prompt prompt = read_prompt(given, *served.text, echo ? &echoed : nullptr);
     for (int64_t choice = 0; choice < settings.choices; ++choice) {
-      completion.choices.push_back({settings.request(prompt, choice),
+      completion.choices.push_back({settings.request(model, prompt, choice),
+                                    plain_reader(model, settings.stops),
                                     std::make_unique<TextWriter>(model, settings, echoed, with_ids)});
     }
   }

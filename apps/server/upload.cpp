@@ -3,7 +3,7 @@
 #include <system_error>
 
 #include "server/api_error.h"
-#include "server/turnstile.h"
+#include "server/fair_semaphore.h"
 #include "text/tokenizer/base64.h"
 
 namespace ingot::server {
@@ -52,7 +52,7 @@ std::unique_ptr<audio::Recording> Upload::decode() const {
 double Upload::measure(int64_t client, const std::function<void()>& check, double most) const {
   constexpr double kMostSeconds = kMostHours * 3600;
   // A few kilobytes can hold days of silence, so all uploads together get one core for this.
-  static Turnstile decoders;
+  static FairSemaphore decoders;
   const std::unique_ptr<audio::Recording> recording = decode();
   // The format changes where files were joined.
   const auto seconds_of = [&](int64_t frames) {
@@ -60,7 +60,7 @@ double Upload::measure(int64_t client, const std::function<void()>& check, doubl
   };
   double seconds = seconds_of(recording->format().frames.value_or(0));
   if (seconds <= std::min(most, kMostSeconds)) {
-    Turnstile::Ticket ticket(decoders, client, check);
+    FairSemaphore::Ticket ticket(decoders, client, check);
     int64_t samples = 0, turn_end = kSamplesPerTurn;
     seconds = 0;
     for (int64_t count = 1; count > 0 && seconds <= std::min(most, kMostSeconds);) {

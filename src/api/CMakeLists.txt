@@ -1,14 +1,8 @@
 ingot_component(api
   SOURCES boundary.cpp call.cpp generate.cpp listener.cpp model.cpp samples.cpp speech.cpp
-  USES backends call chat engine speech
+  USES model
   PRIVATE Threads::Threads)
 target_include_directories(ingot_api PUBLIC ${PROJECT_SOURCE_DIR}/include)
-if(INGOT_RUNTIME_ONLY)
-  target_sources(ingot_api PRIVATE without_exporter.cpp)
-else()
-  target_sources(ingot_api PRIVATE exporter.cpp)
-  target_link_libraries(ingot_api PRIVATE ingot_locate)
-endif()
 
 add_library(ingot_shared SHARED $<TARGET_OBJECTS:ingot_api>)
 target_link_libraries(ingot_shared PRIVATE ingot_api)

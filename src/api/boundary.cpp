@@ -1,6 +1,7 @@
 #include "api/boundary.h"
 
 #include "base/notice.h"
+#include "model/files.h"
 
 namespace ingot::api {
 namespace {
@@ -30,6 +31,8 @@ ingot_status status_of_exception() noexcept {
     throw;
   } catch (const StatusError& error) {
     return record(error.status(), error.what());
+  } catch (const MissingExporter& error) {
+    return record(INGOT_UNSUPPORTED, error.what());
   } catch (const InputError& error) {
     return record(INGOT_BAD_INPUT, error.what());
   } catch (const std::bad_alloc&) {

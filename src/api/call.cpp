@@ -2,7 +2,6 @@
 #include <mutex>
 
 #include "api/model.h"
-#include "tasks/call/callable.h"
 
 namespace ingot::api {
 namespace {
@@ -43,34 +42,32 @@ class Callable : public LoadedModel {
  public:
   static constexpr int32_t kAbility = INGOT_CAN_CALL;
 
-  Callable(const Path& path, const ingot_load_options& options)
-      : LoadedModel(options, kAbility), model_(path), session_(model_, open_device(model_.memory_bytes())) {
-    for (const Port& input : model_.signature().inputs) input_names_.push_back(input.name.c_str());
+  Callable(std::unique_ptr<Model> opened) : LoadedModel(std::move(opened), kAbility) {
+    for (const Port& input : model().callable().signature().inputs)
+      input_names_.push_back(input.name.c_str());
     editable_info().input_names = input_names_.data();
     editable_info().input_count = input_names_.size();
   }
 
   std::vector<HostTensor> call(std::span<const TensorView> inputs) {
     const std::scoped_lock lock(mutex_);
-    return session_.call(inputs);
+    return model().calls().call(inputs);
   }
 
   void reset() {
     const std::scoped_lock lock(mutex_);
-    session_.reset();
+    model().calls().reset();
   }
 
  private:
-  CallableModel model_;
   std::vector<const char*> input_names_;
   std::mutex mutex_;
-  CallSession session_;
 };
 
 }  // namespace
 
-std::shared_ptr<LoadedModel> load_callable(const Path& path, const ingot_load_options& options) {
-  return std::make_shared<Callable>(path, options);
+std::shared_ptr<LoadedModel> load_callable(std::unique_ptr<Model> opened) {
+  return std::make_shared<Callable>(std::move(opened));
 }
 
 }  // namespace ingot::api

@@ -2,15 +2,10 @@
 
 #include "api/model.h"
 #include "base/notice.h"
-#include "engine/engine.h"
-#include "tasks/chat/assistant.h"
-#include "tasks/sampling_overrides.h"
-#include "text/text_stream.h"
 
 namespace ingot::api {
 namespace {
 
-constexpr int64_t kDefaultContext = 8192;
 constexpr std::chrono::milliseconds kCancellationInterval{10};
 
 SamplingOverrides sampling_of(const ingot_generate_options& given) {
@@ -64,24 +59,9 @@ Json message(const char* role, const char* content) {
                       {"content", required(content, "a message's content")}};
 }
 
-// Reads an answer to a prompt without the chat template as AnswerReader reads the others.
-class PlainReader {
+class Result : public ingot_answer {
  public:
-  PlainReader(const LanguageModel& model, std::vector<std::string> stops) {
-    if (model.has_tokenizer() || !stops.empty()) stream_.emplace(model.tokenizer(), std::move(stops));
-  }
-
-  AnswerPiece push(Token token) { return {.content = stream_ ? stream_->push(token) : ""}; }
-  AnswerPiece finish() { return {.content = stream_ ? stream_->finish() : ""}; }
-  bool stopped() const { return stream_ && stream_->stopped(); }
-
- private:
-  std::optional<TextStream> stream_;
-};
-
-class Answer : public ingot_answer {
- public:
-  Answer(std::vector<Token> prompt, const ingot_generate_options& options)
+  Result(std::vector<Token> prompt, const ingot_generate_options& options)
       : prompt_(std::move(prompt)), options_(options) {}
 
   void add(const AnswerPiece& piece, std::span<const Token> drawn) {
@@ -97,7 +77,7 @@ class Answer : public ingot_answer {
     if (options_.on_piece(&shown, options_.user_data) != 0) throw_cancelled();
   }
 
-  void complete(const Outcome& outcome, bool was_stopped) {
+  void complete(const Outcome& outcome) {
     calls_json_ = Json(calls_).dump();
     static_cast<ingot_answer&>(*this) = {
         .size = sizeof(ingot_answer),
@@ -110,7 +90,7 @@ class Answer : public ingot_answer {
         .prompt_token_count = prompt_.size(),
         .prefill_seconds = outcome.prefill_seconds,
         .decode_seconds = outcome.decode_seconds,
-        .finish = outcome.finish == Finish::kLength && !was_stopped ? INGOT_FINISH_LENGTH : INGOT_FINISH_STOP,
+        .finish = outcome.finish == Finish::kLength ? INGOT_FINISH_LENGTH : INGOT_FINISH_STOP,
         .reused_tokens = static_cast<int32_t>(outcome.reused_tokens)};
   }
 
@@ -128,75 +108,67 @@ class Generator : public LoadedModel {
  public:
   static constexpr int32_t kAbility = INGOT_CAN_GENERATE;
 
-  Generator(const Path& path, const ingot_load_options& options)
-      : LoadedModel(options, kAbility), model_(path), assistant_(model_) {
-    const EngineOptions sizes{
-        .context = options.context != 0 ? options.context : std::min(kDefaultContext, model_.context_limit()),
-        .batch = options.batch,
-        .int8_cache = options.int8_cache != 0};
-    sizes.validate(model_);
-    engine_.emplace(model_, open_device(sizes.estimate_memory(model_).total()), sizes);
-    editable_info().context = static_cast<int32_t>(sizes.context);
+  Generator(std::unique_ptr<Model> opened)
+      : LoadedModel(std::move(opened), kAbility), language_(model().language()), assistant_(language_) {
+    editable_info().context = static_cast<int32_t>(model().engine().options().context);
   }
 
-  std::unique_ptr<Answer> answer(const char* prompt, const ingot_generate_options& options) {
-    if (options.raw == 0 && model_.has_tokenizer()) {
-      if (model_.has_chat_template()) return chat({.messages = {message("user", prompt)}}, options);
+  std::unique_ptr<Result> answer(const char* prompt, const ingot_generate_options& options) {
+    if (options.raw == 0 && language_.has_tokenizer()) {
+      if (language_.has_chat_template()) return chat({.messages = {message("user", prompt)}}, options);
       std::call_once(told_of_template_, [&] {
-        notice("{} has no chat template, so it continues the prompt as plain text", model_.name());
+        notice("{} has no chat template, so it continues the prompt as plain text", language_.name());
       });
     }
-    return extend(model_.raw_prompt(prompt), options);
+    return extend(language_.raw_prompt(prompt), options);
   }
 
-  std::unique_ptr<Answer> extend(std::vector<Token> prompt, const ingot_generate_options& options) {
-    PlainReader reader(model_, stops_of(options));
-    return follow({.prompt = {.tokens = std::move(prompt)}}, reader, options);
+  std::unique_ptr<Result> extend(std::vector<Token> prompt, const ingot_generate_options& options) {
+    return follow(request_for({std::move(prompt)}, options), plain_reader(language_, stops_of(options)),
+                  options);
   }
 
-  std::unique_ptr<Answer> chat(ChatRequest request, const ingot_generate_options& options) {
+  std::unique_ptr<Result> chat(ChatRequest request, const ingot_generate_options& options) {
     if (request.messages.empty()) refuse("messages: expected a list of at least one message");
     request.stops = stops_of(options);
     const PreparedChat prepared = assistant_.prepare(request);
-    AnswerReader reader = prepared.new_reader();
-    return follow({.prompt = prepared.prompt, .constraint = prepared.new_constraint()}, reader, options);
+    Request asked = request_for(prepared.prompt, options);
+    asked.constraint = prepared.new_constraint();
+    if (asked.constraint && options.ignore_eos != 0)
+      refuse("ignore_eos: an answer that follows a schema or calls a tool must be able to end");
+    return follow(std::move(asked), prepared.new_reader(), options);
   }
 
  private:
-  Reply submit(Request request, const ingot_generate_options& options) {
+  Request request_for(Prompt prompt, const ingot_generate_options& options) const {
     if (options.max_new_tokens < -1)
       refuse("max_new_tokens is {}. Give a number from 0 up, or -1 for no limit", options.max_new_tokens);
-    if (request.constraint && options.ignore_eos != 0)
-      refuse("ignore_eos: an answer that follows a schema or calls a tool must be able to end");
-    request.sampling = overridden(model_.defaults().sampling, sampling_of(options));
-    if (options.max_new_tokens != -1) request.max_new_tokens = options.max_new_tokens;
-    if (options.ignore_eos == 0) request.stop_tokens = model_.defaults().stop_tokens;
-    return engine_->submit(std::move(request));
+    AnswerOptions asked{.sampling = sampling_of(options), .ignore_eos = options.ignore_eos != 0};
+    if (options.max_new_tokens != -1) asked.max_new_tokens = options.max_new_tokens;
+    return language_.request(std::move(prompt), asked);
   }
 
-  std::unique_ptr<Answer> follow(Request request, auto& reader, const ingot_generate_options& options) {
-    auto result = std::make_unique<Answer>(request.prompt.tokens, options);
-    Reply reply = submit(std::move(request), options);
-    for (;;) {
-      const auto [tokens, outcome] = reply.wait(kCancellationInterval);
-      for (const ReplyToken& token : tokens) {
-        if (reader.stopped() || is_cancelled(options.cancellation)) break;
-        result->add(reader.push(token.token), {&token.token, 1});
-      }
+  std::unique_ptr<Result> follow(Request request, AnswerReader reader,
+                                 const ingot_generate_options& options) {
+    auto result = std::make_unique<Result>(request.prompt.tokens, options);
+    const auto stop_if_cancelled = [&] {
       if (is_cancelled(options.cancellation)) throw_cancelled();
-      if (reader.stopped()) reply.cancel();
-      if (!outcome) continue;
-      if (outcome->error) std::rethrow_exception(outcome->error);
-      result->add(reader.finish(), {});
-      result->complete(*outcome, reader.stopped());
-      return result;
+    };
+    Answer answer(model().engine().submit(std::move(request)), std::move(reader));
+    while (!answer.is_over()) {
+      answer.read(kCancellationInterval, [&](const AnswerPiece& piece, const ReplyToken* token) {
+        stop_if_cancelled();
+        result->add(piece, token != nullptr ? std::span(&token->token, 1) : std::span<const Token>());
+      });
+      if (!answer.is_over()) stop_if_cancelled();
     }
+    result->complete(answer.outcome());
+    return result;
   }
 
-  LanguageModel model_;
+  const LanguageModel& language_;
   Assistant assistant_;
   std::once_flag told_of_template_;
-  std::optional<Engine> engine_;
 };
 
 // `ask` takes the model and the options, and gives the answer.
@@ -210,8 +182,8 @@ ingot_status generate_with(ingot_model* model, const ingot_generate_options* opt
 
 }  // namespace
 
-std::shared_ptr<LoadedModel> load_generator(const Path& path, const ingot_load_options& options) {
-  return std::make_shared<Generator>(path, options);
+std::shared_ptr<LoadedModel> load_generator(std::unique_ptr<Model> opened) {
+  return std::make_shared<Generator>(std::move(opened));
 }
 
 }  // namespace ingot::api
@@ -231,7 +203,7 @@ void ingot_generate_options_init(ingot_generate_options* options, size_t size) {
                 .max_new_tokens = -1});
 }
 
-void ingot_answer_free(ingot_answer* answer) { delete static_cast<Answer*>(answer); }
+void ingot_answer_free(ingot_answer* answer) { delete static_cast<Result*>(answer); }
 
 ingot_status ingot_generate(ingot_model* model, const char* prompt, const ingot_generate_options* options,
                             ingot_answer** answer) {

@@ -14,7 +14,7 @@ namespace {
 class Listener {
  public:
   Listener(const ingot_model* model, int rate, const ingot_transcribe_options* options)
-      : hearing_(std::in_place, model, options, /*live=*/true),
+      : transcription_(std::in_place, model, options, /*live=*/true),
         source_(open_samples([this] { return await_samples(); }, rate)),
         thread_(&Listener::transcribe, this) {}
 
@@ -45,18 +45,18 @@ class Listener {
 
   void check_open() const {
     check_same_process(made_);
-    if (!hearing_) refuse("this listener has ended. Start another");
+    if (!transcription_) refuse("this listener has ended. Start another");
     if (is_advancing_) refuse("a listener cannot be used by its own callback, or by two threads at once");
   }
 
   void advance(std::span<const float> samples) {
     is_advancing_ = true;
     try {
-      if (hearing_->is_cancelled()) throw_cancelled();
+      if (transcription_->is_cancelled()) throw_cancelled();
       samples_ = samples;
       resume_transcriber();
       for (Segment& segment : std::exchange(new_segments_, {}))
-        hearing_->show(transcript_->add(std::move(segment)));
+        transcription_->show(transcript_->add(std::move(segment)));
       if (error_) std::rethrow_exception(error_);
     } catch (...) {
       stop();
@@ -66,11 +66,11 @@ class Listener {
   }
 
   void stop() {
-    if (!hearing_) return;
+    if (!transcription_) return;
     is_abandoned_ = true;
     resume_transcriber();
     thread_.join();
-    hearing_.reset();
+    transcription_.reset();
   }
 
   void resume_transcriber() {
@@ -84,8 +84,8 @@ class Listener {
     await_turn(Turn::kTranscriber);
     try {
       if (!is_abandoned_)
-        summary_ =
-            hearing_->run(*source_, [this](const Segment& segment) { new_segments_.push_back(segment); });
+        summary_ = transcription_->run(*source_,
+                                       [this](const Segment& segment) { new_segments_.push_back(segment); });
     } catch (...) {
       error_ = std::current_exception();
     }
@@ -117,7 +117,7 @@ class Listener {
   Turn turn_ = Turn::kCaller;
 
   // These belong to the thread whose turn it is.
-  std::optional<Hearing> hearing_;  // until the listener ends
+  std::optional<Transcription> transcription_;  // until the listener ends
   std::unique_ptr<audio::Source> source_;
   std::span<const float> samples_;
   std::vector<Segment> new_segments_;

@@ -1,10 +1,5 @@
 #include "api/model.h"
 
-#include "api/exporter.h"
-#include "artifact/artifact.h"
-#include "artifact/task_kind.h"
-#include "backends/registry.h"
-
 struct ingot_model {  // NOLINT(readability-identifier-naming)
   std::string name;
   std::shared_ptr<ingot::api::LoadedModel> loaded;
@@ -14,40 +9,46 @@ struct ingot_model {  // NOLINT(readability-identifier-naming)
 namespace ingot::api {
 namespace {
 
-std::string device_in(const ingot_load_options& options) {
-  return options.device == nullptr ? "auto" : options.device;
-}
-
 const char* describe_ability(int32_t ability) {
   if (ability == INGOT_CAN_CALL) return "be called on tensors";
   return ability == INGOT_CAN_GENERATE ? "generate text" : "transcribe";
 }
 
-ingot_export_options read_export_options(const ingot_export_options* given) {
-  return read_options(given, ingot_export_options_init, "ingot_export_options");
+ExportFlags read_export_options(const ingot_export_options* options) {
+  const ingot_export_options given = read_options(options, ingot_export_options_init, "ingot_export_options");
+  const auto if_given = [](int32_t size) { return size != 0 ? std::optional<int>(size) : std::nullopt; };
+  return {.quant = or_empty(given.quant),
+          .group_size = if_given(given.group_size),
+          .offsets = given.offsets != 0,
+          .uniform = given.uniform != 0,
+          .embedding_quant = or_empty(given.embedding_quant),
+          .embedding_group_size = if_given(given.embedding_group_size),
+          .encoder_quant = or_empty(given.encoder_quant),
+          .encoder_group_size = if_given(given.encoder_group_size),
+          .tokenizer = or_empty(given.tokenizer),
+          .params = or_empty(given.params),
+          .target = or_empty(given.target)};
 }
 
 std::shared_ptr<LoadedModel> load(const std::string& name, const ingot_load_options& options) {
   if (options.threads < 0)
     refuse("threads is {}. Give a positive number, or 0 to have it chosen", options.threads);
-  const Path path = file_to_load(name, read_export_options(options.export_options), device_in(options));
-  const TaskKind kind = task_kind(Artifact(path));
-  if (kind == TaskKind::kCall) return load_callable(path, options);
-  return transcribes(kind) ? load_speech_model(path, options) : load_generator(path, options);
+  if (options.batch == 0) refuse("the batch must be from 1 up, but is 0");
+  std::unique_ptr<Model> model = open_model(
+      name,
+      {.exporting = read_export_options(options.export_options),
+       .device = options.device == nullptr ? "auto" : options.device,
+       .threads = options.threads,
+       .sizes = {.context = options.context, .batch = options.batch, .int8_cache = options.int8_cache != 0}});
+  if (model->kind() == TaskKind::kCall) return load_callable(std::move(model));
+  return transcribes(model->kind()) ? load_speech_model(std::move(model)) : load_generator(std::move(model));
 }
 
 }  // namespace
 
-LoadedModel::LoadedModel(const ingot_load_options& options, int32_t abilities)
-    : device_name_(device_in(options)),
-      threads_(options.threads),
-      info_{.size = sizeof info_, .abilities = abilities} {}
-
-std::unique_ptr<Backend> LoadedModel::open_device(int64_t bytes_needed) {
-  std::unique_ptr<Backend> backend = open_backend({device_name_, threads_, bytes_needed});
-  description_ = backend->description();
-  info_.device = description_.c_str();
-  return backend;
+LoadedModel::LoadedModel(std::unique_ptr<Model> model, int32_t abilities)
+    : model_(std::move(model)), info_{.size = sizeof info_, .abilities = abilities} {
+  info_.device = model_->device().c_str();
 }
 
 void check_same_process(const ForkGuard& made) {
@@ -80,7 +81,7 @@ ingot_status ingot_export(const char* source, const char* output, const ingot_ex
   ingot::reserve_standard_streams();
   return guarded([&] {
     if (*required(output, "output") == '\0') ingot::refuse("the output is empty. Name the file to write");
-    export_file(required(source, "source"), output, read_export_options(options));
+    ingot::export_file(required(source, "source"), output, read_export_options(options));
   });
 }
 

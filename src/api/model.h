@@ -4,16 +4,14 @@
 #include "base/file.h"
 #include "base/process.h"
 
-namespace ingot {
-class Backend;
-}
+#include "model/model.h"
 
 namespace ingot::api {
 
 // A model on its device. Each kind of task derives from it, in a file of its own.
 class LoadedModel {
  public:
-  LoadedModel(const ingot_load_options& options, int32_t abilities);
+  LoadedModel(std::unique_ptr<Model> model, int32_t abilities);
   virtual ~LoadedModel() = default;
   LoadedModel(const LoadedModel&) = delete;
   LoadedModel& operator=(const LoadedModel&) = delete;
@@ -21,19 +19,17 @@ class LoadedModel {
   const ingot_model_info& info() const { return info_; }
 
  protected:
-  std::unique_ptr<Backend> open_device(int64_t bytes_needed);
+  Model& model() const { return *model_; }
   ingot_model_info& editable_info() { return info_; }
 
  private:
-  std::string device_name_;
-  int threads_;
-  std::string description_;
+  std::unique_ptr<Model> model_;
   ingot_model_info info_;
 };
 
-std::shared_ptr<LoadedModel> load_callable(const Path& path, const ingot_load_options& options);
-std::shared_ptr<LoadedModel> load_generator(const Path& path, const ingot_load_options& options);
-std::shared_ptr<LoadedModel> load_speech_model(const Path& path, const ingot_load_options& options);
+std::shared_ptr<LoadedModel> load_callable(std::unique_ptr<Model> opened);
+std::shared_ptr<LoadedModel> load_generator(std::unique_ptr<Model> opened);
+std::shared_ptr<LoadedModel> load_speech_model(std::unique_ptr<Model> opened);
 
 // Refuses a handle that was made before a fork, whose threads and device stayed with the parent.
 void check_same_process(const ForkGuard& made);
@@ -41,9 +37,9 @@ void check_same_process(const ForkGuard& made);
 // Refuses a model that lacks the ability.
 const std::shared_ptr<LoadedModel>& model_that_can(int32_t ability, const ingot_model* model);
 
-template <typename Model>
-std::shared_ptr<Model> model_as(const ingot_model* model) {
-  return std::static_pointer_cast<Model>(model_that_can(Model::kAbility, model));
+template <typename Kind>
+std::shared_ptr<Kind> model_as(const ingot_model* model) {
+  return std::static_pointer_cast<Kind>(model_that_can(Kind::kAbility, model));
 }
 
 }  // namespace ingot::api

@@ -4,7 +4,6 @@
 
 #include "api/samples.h"
 #include "base/strings.h"
-#include "tasks/speech/transcriber_table.h"
 
 namespace ingot::api {
 
@@ -12,25 +11,18 @@ class SpeechModel : public LoadedModel {
  public:
   static constexpr int32_t kAbility = INGOT_CAN_TRANSCRIBE;
 
-  SpeechModel(const Path& path, const ingot_load_options& options)
-      : LoadedModel(options, kAbility),
-        artifact_(path),
-        transcriber_(make_transcriber(artifact_, [this](int64_t bytes) { return open_device(bytes); })) {}
+  SpeechModel(std::unique_ptr<Model> opened) : LoadedModel(std::move(opened), kAbility) {}
 
-  Transcriber& transcriber() { return *transcriber_; }
+  Transcriber& transcriber() { return model().transcriber(); }
 
   std::atomic<bool> is_busy = false;
-
- private:
-  Artifact artifact_;
-  std::unique_ptr<Transcriber> transcriber_;
 };
 
-std::shared_ptr<LoadedModel> load_speech_model(const Path& path, const ingot_load_options& options) {
-  return std::make_shared<SpeechModel>(path, options);
+std::shared_ptr<LoadedModel> load_speech_model(std::unique_ptr<Model> opened) {
+  return std::make_shared<SpeechModel>(std::move(opened));
 }
 
-Hearing::Hearing(const ingot_model* model, const ingot_transcribe_options* options, bool live)
+Transcription::Transcription(const ingot_model* model, const ingot_transcribe_options* options, bool live)
     : model_(model_as<SpeechModel>(model)),
       given_(read_options(options, ingot_transcribe_options_init, "ingot_transcribe_options")),
       options_{.language = or_empty(given_.language),
@@ -48,19 +40,19 @@ Hearing::Hearing(const ingot_model* model, const ingot_transcribe_options* optio
   // Waiting would never end for a caller whose own listener holds the model.
   if (model_->is_busy.exchange(true))
     throw StatusError(INGOT_BUSY,
-                      "the model is hearing another recording. Let that end, or load the model again");
+                      "the model is transcribing another recording. Let that end, or load the model again");
 }
 
-Hearing::~Hearing() { model_->is_busy = false; }
+Transcription::~Transcription() { model_->is_busy = false; }
 
-TranscriptSummary Hearing::run(audio::Source& source, const SegmentHandler& on_segment) const {
+TranscriptSummary Transcription::run(audio::Source& source, const SegmentHandler& on_segment) const {
   if (is_cancelled()) throw_cancelled();
   TranscriptSummary summary = model_->transcriber().transcribe(source, options_, on_segment);
   if (is_cancelled()) throw_cancelled();
   return summary;
 }
 
-void Hearing::show(const ingot_segment& segment) const {
+void Transcription::show(const ingot_segment& segment) const {
   if (is_cancelled() || (given_.on_segment != nullptr && given_.on_segment(&segment, given_.user_data) != 0))
     throw_cancelled();
 }
@@ -95,10 +87,10 @@ void Transcript::complete(TranscriptSummary summary) {
 
 namespace {
 
-std::unique_ptr<Transcript> hear_whole(const Hearing& hearing, audio::Source& source) {
+std::unique_ptr<Transcript> transcribe_whole(const Transcription& transcription, audio::Source& source) {
   auto transcript = std::make_unique<Transcript>();
-  transcript->complete(
-      hearing.run(source, [&](const Segment& segment) { hearing.show(transcript->add(segment)); }));
+  transcript->complete(transcription.run(
+      source, [&](const Segment& segment) { transcription.show(transcript->add(segment)); }));
   return transcript;
 }
 
@@ -116,21 +108,21 @@ void ingot_transcript_free(ingot_transcript* transcript) { delete static_cast<Tr
 ingot_status ingot_transcribe_file(ingot_model* model, const char* path,
                                    const ingot_transcribe_options* options, ingot_transcript** transcript) {
   return produce_if_wanted(transcript, [&] {
-    const Hearing hearing(model, options, /*live=*/false);
+    const Transcription transcription(model, options, /*live=*/false);
     const auto stop_if_cancelled = [&] {
-      if (hearing.is_cancelled()) throw_cancelled();
+      if (transcription.is_cancelled()) throw_cancelled();
       return false;
     };
-    return hear_whole(hearing,
-                      *ingot::audio::open_file(required(path, "path"), {.should_stop = stop_if_cancelled}));
+    return transcribe_whole(
+        transcription, *ingot::audio::open_file(required(path, "path"), {.should_stop = stop_if_cancelled}));
   });
 }
 
 ingot_status ingot_transcribe(ingot_model* model, const float* samples, size_t count, int32_t rate,
                               const ingot_transcribe_options* options, ingot_transcript** transcript) {
   return produce_if_wanted(transcript, [&] {
-    const Hearing hearing(model, options, /*live=*/false);
+    const Transcription transcription(model, options, /*live=*/false);
     std::span unread = required(samples, count, "samples");
-    return hear_whole(hearing, *open_samples([&] { return std::exchange(unread, {}); }, rate));
+    return transcribe_whole(transcription, *open_samples([&] { return std::exchange(unread, {}); }, rate));
   });
 }

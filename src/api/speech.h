@@ -4,17 +4,17 @@
 #include <deque>
 
 #include "api/model.h"
-#include "tasks/speech/transcriber.h"
+#include "audio/source.h"
 
 namespace ingot::api {
 
 // One recording's way through a speech model, which is busy while this lives.
-class Hearing {
+class Transcription {
  public:
-  Hearing(const ingot_model* model, const ingot_transcribe_options* options, bool live);
-  ~Hearing();
-  Hearing(const Hearing&) = delete;
-  Hearing& operator=(const Hearing&) = delete;
+  Transcription(const ingot_model* model, const ingot_transcribe_options* options, bool live);
+  ~Transcription();
+  Transcription(const Transcription&) = delete;
+  Transcription& operator=(const Transcription&) = delete;
 
   bool is_cancelled() const { return api::is_cancelled(given_.cancellation); }
   TranscriptSummary run(audio::Source& source, const SegmentHandler& on_segment) const;

@@ -156,6 +156,10 @@ std::optional<int32_t> likeliest_id(std::span<const float> logits) {
   return first;
 }
 
+float log_total_mass(std::span<const float> logits, float best) {
+  return best + static_cast<float>(std::log(total_mass(logits, best, kNoFloor, 1)));
+}
+
 float least_kept_logit(std::span<const float> logits, float best, const Filters& filters,
                        std::vector<float>& scratch) {
   float floor = kNoFloor;

@@ -18,7 +18,10 @@ struct Filters {
 // The first id with the greatest logit. Nothing if there are no logits, or one is NaN or +infinity.
 std::optional<int32_t> likeliest_id(std::span<const float> logits);
 
-// `best` is the greatest logit, which must be finite. It allocates nothing if `scratch` can hold the logits.
+// The logarithm of the sum of e^logit. `best` is the greatest logit, which must be finite.
+float log_total_mass(std::span<const float> logits, float best);
+
+// `best` is as above. It allocates nothing if `scratch` can hold the logits.
 float least_kept_logit(std::span<const float> logits, float best, const Filters& filters,
                        std::vector<float>& scratch);
 

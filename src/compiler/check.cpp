@@ -7,7 +7,8 @@
 #include "base/progress.h"
 #include "compiler/draft_runner.h"
 #include "compiler/sample_texts.h"
-#include "tasks/language_session.h"
+#include "engine/session.h"
+#include "tasks/language_model.h"
 
 namespace ingot {
 namespace {
@@ -44,7 +45,7 @@ void add_position(std::span<const float> exact, std::span<const float> found, Ch
   ++sums.tokens;
 }
 
-void add_passage(const Draft& source, LanguageSession& session, std::span<const Token> passage,
+void add_passage(const Draft& source, DecoderSession& session, std::span<const Token> passage,
                  CheckResult& sums) {
   const std::vector<float> exact = logits_of(source, passage);
   Decoder& decoder = session.decoder();
@@ -72,7 +73,8 @@ CheckResult check_export(const Draft& source, const Path& exported, const std::s
   const std::vector<Token> tokens = tokens_to_check(model, text);
   model.check_prompt({tokens});
   const int64_t length = std::min(kPassageTokens, model.context_limit());
-  LanguageSession session(model, make_cpu_backend(0), {length});
+  const std::unique_ptr<Backend> backend = make_cpu_backend(0);
+  DecoderSession session(model, *backend, {length});
   CheckResult result{.on_text = model.has_tokenizer()};
   Progress progress("Checking against the checkpoint", tokens.size(),
                     [](uint64_t count) { return str("{} tokens", count); });

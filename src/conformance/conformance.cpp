@@ -16,7 +16,8 @@ double relative_error(const Row& found, const Row& expected, double typical_valu
   double difference = 0, size = 0, least_size = 0;
   for (size_t at = 0; at < expected.bytes.size(); at += kElementBytes) {
     const double wanted = load<float>(&expected.bytes[at]);
-    const double miss = load<float>(&found.bytes[at]) - wanted;
+    const double given = load<float>(&found.bytes[at]), miss = given - wanted;
+    if (std::isinf(wanted) && given == wanted) continue;
     difference += miss * miss;
     size += wanted * wanted;
     least_size += typical_value * typical_value;

@@ -16,6 +16,13 @@ struct SampleSpec {
   Twist twist = nullptr;
 };
 
+// Wide enough that each filter changes many of the draws.
+std::vector<float> bell_curve(Builder& b, int64_t count) {
+  std::vector<float> logits(count);
+  for (float& logit : logits) logit = b.uniform(-2, 2) + b.uniform(-2, 2) + b.uniform(-2, 2);
+  return logits;
+}
+
 float& any_of(Builder& b, std::span<float> logits) { return logits[b.random_bits() % logits.size()]; }
 
 // So few values that the largest, and the last that a filter keeps, are shared by many ids.
@@ -58,9 +65,7 @@ void sample(Builder& b, const SampleSpec& spec, int32_t vocabulary, int rows) {
   const ValueId input = b.input({count, vocabulary});
   b.output(b.add(op::Sample{}, {input, b.input({count, op::kSampleSettingsWords}, DType::kI32)}));
   for (const int call_rows : {1, rows}) {
-    // A bell curve, wide enough that each filter changes many of the draws.
-    std::vector<float> logits(int64_t{call_rows} * vocabulary);
-    for (float& logit : logits) logit = b.uniform(-2, 2) + b.uniform(-2, 2) + b.uniform(-2, 2);
+    std::vector<float> logits = bell_curve(b, int64_t{call_rows} * vocabulary);
     std::vector<SampleSettings> settings(call_rows, spec.settings);
     for (int row = 0; row < call_rows; ++row) {
       settings[row].key = b.random_bits();
@@ -70,6 +75,79 @@ void sample(Builder& b, const SampleSpec& spec, int32_t vocabulary, int rows) {
     }
     b.call(call_rows, {blob(logits), blob(settings)});
   }
+}
+
+// Each row has another mix of a mask, biases and counts. Masks end early, and lists name ids that have no
+// logit.
+void adjust(Builder& b, int32_t vocabulary, int rows) {
+  std::vector<int32_t> words;
+  const auto add_pairs = [&](const auto& second) {
+    op::WordRange range{.start = static_cast<int32_t>(words.size())};
+    for (int32_t id = -1; id < vocabulary + 9; id += 1 + static_cast<int32_t>(b.random_bits() % 13)) {
+      words.insert(words.end(), {id, second()});
+      range.size += 2;
+    }
+    return range;
+  };
+  const op::WordRange biases = add_pairs(
+      [&] { return std::bit_cast<int32_t>(b.random_bits() % 9 == 0 ? -INFINITY : b.uniform(-5, 5)); });
+  std::vector<op::AdjustSettings> settings(rows);
+  for (int row = 0; row < rows; ++row) {
+    settings[row].penalties = {b.uniform(0.5F, 2), b.uniform(-1, 1), b.uniform(-1, 1)};
+    if ((row & 1) != 0) settings[row].biases = biases;
+    if ((row & 2) != 0)
+      settings[row].counts = add_pairs([&] { return static_cast<int32_t>(b.random_bits() % 4); });
+    if ((row & 4) == 0) continue;
+    settings[row].mask = {static_cast<int32_t>(words.size()), vocabulary / 32 - 1};
+    for (int word = 0; word < settings[row].mask.size; ++word)
+      words.push_back(static_cast<int32_t>(b.random_bits()));
+  }
+  settings[0].counts = {INT32_MAX, INT32_MAX};
+  const Dim count = b.begin_function();
+  const ValueId logits = b.input({count, vocabulary});
+  const ValueId each = b.input({count, op::kAdjustSettingsWords}, DType::kI32);
+  b.output(b.add(op::Adjust{}, {logits, each, b.input({std::ssize(words)}, DType::kI32)}));
+  b.call(rows, {blob(bell_curve(b, int64_t{rows} * vocabulary)), blob(settings), blob(words)});
+}
+
+// The tail wins in about half of the rows, and is forbidden in one.
+void pool_tail(Builder& b, int32_t vocabulary, int rows) {
+  std::vector<float> logits = bell_curve(b, int64_t{rows} * vocabulary);
+  std::vector<int32_t> starts(rows);
+  for (int row = 1; row < rows; ++row) {
+    starts[row] = vocabulary - 10 * row;
+    logits[int64_t{row} * vocabulary + row] = row % 2 == 0 ? 12 : 2;
+  }
+  std::fill(logits.end() - (vocabulary - starts.back()), logits.end(), -INFINITY);
+  const Dim count = b.begin_function();
+  const ValueId input = b.input({count, vocabulary});
+  b.output(b.add(op::PoolTail{}, {input, b.input({count}, DType::kI32)}));
+  b.call(rows, {blob(logits), blob(starts)});
+}
+
+// The adjusted logits have many ties, and in some rows fewer possible tokens than are asked for.
+void score(Builder& b, int32_t vocabulary, int rows) {
+  constexpr int kCount = 20;
+  std::vector<float> adjusted = bell_curve(b, int64_t{rows} * vocabulary);
+  std::vector<int32_t> tokens(rows);
+  std::vector<op::ScoreSettings> settings(rows);
+  for (int row = 0; row < rows; ++row) {
+    const std::span own = std::span(adjusted).subspan(int64_t{row} * vocabulary, vocabulary);
+    SampleSettings unused;
+    (row % 4 == 3 ? ban_most : coarsen)(b, row, own, unused);
+    settings[row] = {
+        .limit = row == 0 ? 0 : vocabulary - row, .count = row * 5 % (kCount + 2), .adjusted = row % 2};
+    tokens[row] = static_cast<int32_t>(b.random_bits() % (vocabulary - rows));
+    own[tokens[row]] = 0;
+  }
+  const Dim count = b.begin_function();
+  const ValueId first = b.input({count, vocabulary}), second = b.input({count, vocabulary});
+  const ValueId drawn = b.input({count}, DType::kI32);
+  const ValueId scores = b.add(
+      op::Score{kCount}, {first, second, drawn, b.input({count, op::kScoreSettingsWords}, DType::kI32)});
+  b.output(scores);
+  b.output(scores + 1);
+  b.call(rows, {blob(bell_curve(b, std::ssize(adjusted))), blob(adjusted), blob(tokens), blob(settings)});
 }
 
 constexpr SampleSpec kSpecs[] = {
@@ -98,6 +176,11 @@ void add_sample_cases(std::vector<Case>& cases) {
   for (const SampleSpec& spec : kSpecs) {
     cases.push_back({str("sample/{}/256", spec.name), [=](Builder& b) { sample(b, spec, 256, 84); }});
     cases.push_back({str("sample/{}/50000", spec.name), [=](Builder& b) { sample(b, spec, 50000, 12); }});
+  }
+  for (const int32_t vocabulary : {250, 9000}) {
+    cases.push_back({str("adjust/{}", vocabulary), [=](Builder& b) { adjust(b, vocabulary, 9); }});
+    cases.push_back({str("pool_tail/{}", vocabulary), [=](Builder& b) { pool_tail(b, vocabulary, 12); }});
+    cases.push_back({str("score/{}", vocabulary), [=](Builder& b) { score(b, vocabulary, 12); }});
   }
 }
 

@@ -24,6 +24,9 @@ constexpr Excerpt kExcerpts[] = {
     {"gated_delta/odd", 1},
     {"linear/bf16/panels/1x576x66/residual_huge", 1},
     {"sample/all_filters/256", 2},
+    {"score/250", 1},
+    {"pool_tail/250", 1},
+    {"adjust/250", 1},
     {"relative_attention/clamped", 2},
     {"embed/int4_32/panels", 2},
 };

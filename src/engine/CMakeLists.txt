@@ -1,5 +1,2 @@
-ingot_component(engine
-  SOURCES drafter.cpp engine.cpp fit.cpp hearing.cpp job.cpp options.cpp pace.cpp request.cpp scheduler.cpp
-          sequence_store.cpp step.cpp turns.cpp
-  USES tasks
-  PRIVATE Threads::Threads)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+ingot_component(engine SOURCES ${sources} ../tasks/decoder.cpp USES artifact audio runtime text PRIVATE Threads::Threads)

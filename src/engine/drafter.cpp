@@ -1,6 +1,6 @@
 #include "engine/drafter.h"
 
-#include "tasks/language_session.h"
+#include "engine/session.h"
 
 namespace ingot {
 namespace {
@@ -93,19 +93,18 @@ class DraftModel : public Drafter {
     StoredSequence& sequence = job.draft_sequence;
     if (job.length() + count > context_limit_) return false;
     if (sequence.tables.empty()) sequence = store_.resume(job.claim());
-    const int64_t unread = job.length() - sequence.length();
-    if (unread == 0 || !store_.reserve(sequence, unread + count)) return false;
+    if (sequence.length() == job.length()) return false;
     while (job.length() - sequence.length() > count + 1) {
       const int64_t rows = std::min(job.length() - sequence.length() - 1, rows_left);
-      if (rows == 0) return false;
+      if (rows == 0 || !store_.reserve(sequence, rows)) return false;
       rows_left -= rows;
       const Feed feed{&sequence, job.tokens().subspan(sequence.length(), rows)};
       decoder_.step({&feed, 1});
     }
-    return true;
+    return store_.reserve(sequence, job.length() - sequence.length() + count);
   }
 
-  LanguageSession session_;
+  DecoderSession session_;
   Decoder& decoder_;
   SequenceStore store_;
   int64_t context_limit_;

@@ -4,10 +4,11 @@
 
 namespace ingot {
 
-Engine::Engine(const LanguageModel& model, std::unique_ptr<Backend> backend, const EngineOptions& options)
-    : model_(model), options_(options), backend_(std::move(backend)), device_(backend_->description()) {
+Engine::Engine(const DecoderModel& model, std::unique_ptr<Backend> backend, const EngineOptions& options)
+    : model_(model), options_(options), backend_(std::move(backend)) {
   options.validate(model);
   scheduler_ = std::make_unique<Scheduler>(model, *backend_, options);
+  device_ = scheduler_->session().instance().description();
   stats_ = scheduler_->stats();
   thread_ = std::thread(&Engine::work, this);
 }
@@ -22,22 +23,49 @@ Engine::~Engine() {
 }
 
 Reply Engine::submit(Request request) {
-  model_.check_prompt(request.prompt);
-  model_.choose_context(std::ssize(request.prompt.tokens), 1, options_.context);
-  request.sampling.validate();
-  if (request.max_new_tokens == INT32_MAX)
-    request.max_new_tokens = model_.answer_limit(std::ssize(request.prompt.tokens)).value_or(INT32_MAX);
+  std::vector<Request> alone;
+  alone.push_back(std::move(request));
+  return std::move(submit(std::move(alone))[0]);
+}
+
+std::vector<Reply> Engine::submit(std::vector<Request> requests) {
   const int64_t limit = model_.drawable_tokens();
-  for (const auto& [token, bias] : request.sampling.logit_bias) {
-    if (token >= limit) refuse("a logit bias must name a token id below {}, but names {}", limit, token);
+  std::vector<Reply> replies;
+  Jobs jobs;
+  for (Request& request : requests) {
+    INGOT_ASSERT(!(request.logits.take && options_.reuse_prefixes) &&
+                 !(request.arguments && options_.batch > 1));
+    model_.check_prompt(request.prompt);
+    const int64_t context = request.context > 0 ? request.context : options_.context;
+    INGOT_ASSERT(context <= std::max(options_.context, options_.longest_context));
+    const int64_t start = request.sequence != nullptr ? request.sequence->length() : 0;
+    model_.choose_context(start + std::ssize(request.prompt.tokens), request.max_new_tokens, context);
+    request.sampling.validate();
+    for (const auto& [token, bias] : request.sampling.logit_bias.entries()) {
+      if (token >= limit) refuse("a logit bias must name a token id below {}, but names {}", limit, token);
+    }
+    const auto channel = std::make_shared<ReplyChannel>();
+    jobs.push_back(std::make_unique<Job>(std::move(request), context, limit, channel));
+    replies.emplace_back(channel);
   }
-  const auto channel = std::make_shared<ReplyChannel>();
-  auto job = std::make_unique<Job>(std::move(request), options_.context, limit, channel);
   const std::lock_guard lock(mutex_);
   if (failure_) fail("{}", *failure_);
-  arrivals_.push_back(std::move(job));
+  std::ranges::move(jobs, std::back_inserter(arrivals_));
   wake_.notify_one();
-  return Reply(channel);
+  return replies;
+}
+
+void Engine::run(const std::function<void(DecoderSession&)>& work) {
+  std::unique_lock lock(mutex_);
+  if (failure_) fail("{}", *failure_);
+  const auto errand = [&] {
+    if (failure_) fail("{}", *failure_);  // which only this thread sets
+    work(scheduler_->session());
+  };
+  std::future<void> done = errands_.emplace_back(errand).get_future();
+  wake_.notify_one();
+  lock.unlock();
+  done.get();
 }
 
 EngineStats Engine::stats() const {
@@ -62,22 +90,33 @@ void Engine::work() {
     for (;;) {
       {
         std::unique_lock lock(mutex_);
-        wake_.wait(lock, [&] { return stopping_ || !arrivals_.empty() || !scheduler_->is_idle(); });
+        wake_.wait(lock, [&] {
+          return stopping_ || !arrivals_.empty() || !errands_.empty() || !scheduler_->is_idle();
+        });
         if (stopping_) fail("the engine was stopped before the answer was complete");
         take_arrivals();
       }
-      publish(scheduler_->step());
+      do_errands();
+      if (!scheduler_->is_idle()) publish(scheduler_->step());
     }
   } catch (const std::exception& error) {
-    // Whatever its kind, no single request is to blame.
+    // Whatever its kind, no client is to blame.
     const std::exception_ptr cause = std::make_exception_ptr(std::runtime_error(error.what()));
     {
       const std::lock_guard lock(mutex_);
       failure_ = error.what();
       take_arrivals();
     }
-    publish(scheduler_->abandon_all(cause));
+    publish(scheduler_->abandon_all(std::current_exception(), cause));
+    do_errands();
   }
+}
+
+void Engine::do_errands() {
+  std::unique_lock lock(mutex_);
+  std::vector<std::packaged_task<void()>> errands = std::exchange(errands_, {});
+  lock.unlock();
+  for (auto& errand : errands) errand();
 }
 
 void Engine::publish(const std::vector<std::unique_ptr<Job>>& over) {

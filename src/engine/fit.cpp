@@ -12,12 +12,12 @@ constexpr int64_t kLeastChunk = 128;
 constexpr int64_t kLargestGpuChunk = 32768;
 
 int64_t batch_for(Workload workload, bool is_gpu) {
-  if (workload == Workload::kInteractive) return 1;
+  if (workload <= Workload::kInteractive) return 1;
   if (workload == Workload::kLocal) return 4;
   return int64_t{workload == Workload::kServer ? 4 : 1} * (is_gpu ? 32 : 8);
 }
 
-EngineOptions generous_options(const LanguageModel& model, const EngineWishes& wishes, bool is_gpu) {
+EngineOptions generous_options(const DecoderModel& model, const EngineWishes& wishes, bool is_gpu) {
   EngineOptions options = wishes.options;
   if (options.batch == 0) options.batch = batch_for(wishes.workload, is_gpu);
   if (options.prefill_chunk == 0) options.prefill_chunk = is_gpu ? kGpuPrefillChunk : kCpuPrefillChunk;
@@ -26,8 +26,11 @@ EngineOptions generous_options(const LanguageModel& model, const EngineWishes& w
     if (options.total_tokens > 0) options.context = std::min(options.context, options.total_tokens);
   }
   options.validate(model);
+  if (wishes.workload != Workload::kProgram) model.choose_context(1, 1, options.context);
   if (options.total_tokens == 0) {
-    const int64_t each = wishes.workload == Workload::kServer ? options.context : kTypicalContext;
+    const int64_t each = wishes.workload == Workload::kServer || wishes.workload == Workload::kProgram
+                             ? options.context
+                             : kTypicalContext;
     const int64_t wanted = options.batch * round_up(std::min(options.context, each), kPageTokens);
     options.total_tokens = std::clamp<int64_t>(wanted, options.context, INT32_MAX);
   }
@@ -47,8 +50,10 @@ bool halve_to(int64_t& size, int64_t least) {
 }
 
 // Makes one size that was not given smaller, the least missed first. False if none can be.
-bool shrink(EngineOptions& options, const EngineOptions& given) {
-  return (given.total_tokens == 0 && trim_to(options.total_tokens, options.context)) ||
+bool shrink(EngineOptions& options, const EngineWishes& wishes) {
+  const EngineOptions& given = wishes.options;
+  return (given.total_tokens == 0 && wishes.workload != Workload::kProgram &&
+          trim_to(options.total_tokens, options.context)) ||
          (given.context == 0 && trim_to(options.context, kTypicalContext)) ||
          (given.batch == 0 && halve_to(options.batch, 1)) ||
          (given.prefill_chunk == 0 && halve_to(options.prefill_chunk, kLeastChunk)) ||
@@ -56,7 +61,7 @@ bool shrink(EngineOptions& options, const EngineOptions& given) {
 }
 
 // Halves whichever of the chunk and the batch makes the largest tensor.
-bool shrink_tensors(EngineOptions& options, const EngineOptions& given, const LanguageModel& model) {
+bool shrink_tensors(EngineOptions& options, const EngineOptions& given, const DecoderModel& model) {
   EngineOptions shorter = options;
   if (given.prefill_chunk == 0 && halve_to(shorter.prefill_chunk, kLeastChunk) &&
       shorter.estimate_memory(model).largest_tensor < options.estimate_memory(model).largest_tensor) {
@@ -67,14 +72,14 @@ bool shrink_tensors(EngineOptions& options, const EngineOptions& given, const La
          (given.prefill_chunk == 0 && halve_to(options.prefill_chunk, kLeastChunk));
 }
 
-EngineOptions shrunk_to(const DeviceRoom& room, const LanguageModel& model, const EngineWishes& wishes) {
+EngineOptions shrunk_to(const DeviceRoom& room, const DecoderModel& model, const EngineWishes& wishes) {
   EngineOptions options = generous_options(model, wishes, room.is_gpu);
   for (;;) {
     const MemoryEstimate memory = options.estimate_memory(model);
     if (memory.largest_tensor > room.largest_binding && shrink_tensors(options, wishes.options, model))
       continue;
     const bool fits = memory.total() <= room.budget_bytes && memory.largest_pages <= room.largest_binding;
-    if (fits || !shrink(options, wishes.options)) return options;
+    if (fits || !shrink(options, wishes)) return options;
   }
 }
 
@@ -90,11 +95,11 @@ std::string remedy(const EngineOptions& given, bool weights_fit) {
 
 }  // namespace
 
-int64_t least_memory(const LanguageModel& model, const EngineWishes& wishes) {
+int64_t least_memory(const DecoderModel& model, const EngineWishes& wishes) {
   return shrunk_to({.is_gpu = true}, model, wishes).estimate_memory(model).total();
 }
 
-EngineOptions fit_options(const LanguageModel& model, const EngineWishes& wishes, const DeviceRoom& room) {
+EngineOptions fit_options(const DecoderModel& model, const EngineWishes& wishes, const DeviceRoom& room) {
   const EngineOptions options = shrunk_to(room, model, wishes);
   const MemoryEstimate memory = options.estimate_memory(model);
   if (memory.total() > room.free_bytes) {

@@ -7,6 +7,7 @@ namespace ingot {
 
 // What the engine is for, which decides how much it takes where there is room.
 enum class Workload : uint8_t {
+  kProgram,      // the program's own requests, whose sizes it knows
   kInteractive,  // one conversation
   kLocal,        // four
   kShared,       // a team's requests
@@ -29,10 +30,10 @@ struct DeviceRoom {
 };
 
 // The least memory with which the wishes can be met.
-int64_t least_memory(const LanguageModel& model, const EngineWishes& wishes);
+int64_t least_memory(const DecoderModel& model, const EngineWishes& wishes);
 
 // Refuses what cannot fit, with the numbers and the flag to change.
-EngineOptions fit_options(const LanguageModel& model, const EngineWishes& wishes, const DeviceRoom& room);
+EngineOptions fit_options(const DecoderModel& model, const EngineWishes& wishes, const DeviceRoom& room);
 
 // "1.2 GB (weights 900 MB, state 250 MB, working 50 MB)"
 std::string describe(const MemoryEstimate& memory);

@@ -2,7 +2,8 @@
 
 #include <future>
 
-#include "engine/hearing.h"
+#include "engine/device_sampler.h"
+#include "engine/prompt_audio.h"
 #include "engine/request.h"
 #include "engine/sequence_store.h"
 
@@ -21,7 +22,7 @@ class Job {
     int64_t reached = 0;                     // the most tokens that the model has held of it
     bool is_settled = false;                 // a step has passed since it entered the batch
     Clock::time_point since = Clock::now();  // it last entered the batch or the queue
-    Clock::time_point turn_end;
+    Clock::time_point slice_end;
   };
 
   // Ids from `limit` on are never drawn.
@@ -38,11 +39,14 @@ class Job {
 
   std::span<const Token> prompt() const { return tokens().first(prompt_length_); }
   std::span<const Token> tokens() const { return tokens_; }
-  int64_t length() const { return std::ssize(tokens_); }
-  int64_t generated() const { return length() - prompt_length_; }
+  // Of its whole sequence, which may be the caller's and begin before the prompt.
+  int64_t length() const { return start_ + std::ssize(tokens_); }
+  int64_t generated() const { return std::ssize(tokens_) - prompt_length_; }
   int64_t tokens_left() const { return request_.max_new_tokens - generated(); }
   // The tokens that the model has yet to read. While decoding, one.
   int64_t unread() const { return length() - sequence.length(); }
+  std::span<const Token> unread_tokens() const { return tokens().last(unread()); }
+  const Request& request() const { return request_; }
 
   bool is_over() const { return finish_ || outcome_.error || channel_->cancelled; }
   bool has_failed() const { return static_cast<bool>(outcome_.error); }
@@ -55,14 +59,25 @@ class Job {
 
   // For the draw that many tokens after the next one.
   op::SampleSettings settings(int64_t ahead) const;
-  // Whether the device's draw will not do.
-  bool needs_logits() const { return draws_itself_ || request_.likeliest; }
+  // Whether the draw within the decoder's step will not do.
+  bool needs_sampler() const { return sampler_ || request_.likeliest; }
+  // Whether no device can make its draws in this step.
+  bool draws_on_host() const;
+  bool has_mask_by(Clock::time_point deadline) const;
+  // For the device, once it has its mask.
+  DeviceSampler::Row describe_draw(int64_t ahead);
+  // The first of the positions from `start` up to `end` whose logits the caller wants, or `end`.
+  int64_t first_wanted_logits(int64_t start, int64_t end) const;
+  void hand_over_logits(int64_t start, int64_t end, std::span<const float> logits);
 
   // On entering the batch, or starting over, with its sequence. Returns true the first time.
   bool enter(const AudioEncoder* encoder);
-  // Takes the next token: `drawn`, or one that it draws from the logits itself. If its mask is not there by
-  // `deadline`, it keeps them and stalls. False if no token came. A fault ends this job alone.
-  bool advance(Token drawn, std::span<float> logits, const Backend& backend, Clock::time_point deadline);
+  // Each takes the next token, and a fault in it ends this job alone. The second draws the token itself. If
+  // its mask is not there by `deadline`, it keeps the logits and stalls.
+  void advance(ReplyToken drawn);
+  void advance(std::span<float> logits, Clock::time_point deadline);
+  // The model gave NaN or infinite logits.
+  void break_down(const Backend& backend);
   // Ends a stall, if its cause is gone.
   void catch_up();
   void abandon(std::exception_ptr error) { outcome_.error = std::move(error); }
@@ -74,24 +89,24 @@ class Job {
   StoredSequence draft_sequence;  // without tables until a draft model uses it
   std::vector<Token> guesses;     // that this step checks
   Standing standing;
-  Hearing& hearing() { return hearing_; }
+  PromptAudio& audio() { return audio_; }
 
  private:
   void guarded(auto work);
   double lap();
   void prepare_mask();
-  void take(Token drawn, std::span<float> logits);
-  Token draw(std::span<float> logits);
+  const TokenSet* allowed();
+  ReplyToken draw(std::span<float> logits);
+  void take(ReplyToken token);
 
   Request request_;
   int64_t limit_;
   std::shared_ptr<ReplyChannel> channel_;
+  int64_t start_;              // the position of the prompt
   std::vector<Token> tokens_;  // the prompt, the answer, and the stop token if one came
   int64_t prompt_length_;
-  Hearing hearing_;
-  bool draws_itself_;
+  PromptAudio audio_;
   std::optional<Sampler> sampler_;
-  std::vector<float> adjusted_;
   std::vector<float> held_logits_;
   std::optional<Finish> finish_;
   Outcome outcome_;

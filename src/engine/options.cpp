@@ -6,7 +6,7 @@ namespace {
 constexpr int64_t kLargestBatch = 1024;
 constexpr int kMostDraftTokens = 16;
 
-void check_draft(const LanguageModel& model, const LanguageModel& draft) {
+void check_draft(const DecoderModel& model, const DecoderModel& draft) {
   bool alike = model.vocabulary() == draft.vocabulary();
   if (model.has_tokenizer() && draft.has_tokenizer()) {
     // Relatives pad their vocabularies differently and add special tokens of their own, which a draft merely
@@ -18,7 +18,7 @@ void check_draft(const LanguageModel& model, const LanguageModel& draft) {
     }
     alike = 10 * equal >= int64_t{9} * ours.size();
   }
-  if (!alike || draft.hears()) {
+  if (!alike || draft.takes_audio()) {
     refuse("{} cannot draft for {}: a draft is a text model with the same tokenizer. Choose a small relative",
            draft.name(), model.name());
   }
@@ -26,8 +26,8 @@ void check_draft(const LanguageModel& model, const LanguageModel& draft) {
 
 }  // namespace
 
-void EngineOptions::validate(const LanguageModel& model) const {
-  model.choose_context(1, 1, context);
+void EngineOptions::validate(const DecoderModel& model) const {
+  model.choose_context(1, 0, context);
   if (batch < 1 || batch > kLargestBatch)
     refuse("the batch must be from 1 to {}, but is {}", kLargestBatch, batch);
   if (total_tokens != 0 && (total_tokens < context || total_tokens > INT32_MAX)) {
@@ -51,15 +51,15 @@ Capacity EngineOptions::capacity() const {
   // The spare page takes the copy with which a prefix is reused.
   const int64_t pages =
       total_tokens > 0 ? ceil_div(total_tokens, kPageTokens) : ceil_div(context, kPageTokens) * batch;
-  return {.context = context,
+  return {.context = std::max(context, longest_context),
           .sequences = batch,
-          .pages = pages + 1,
+          .pages = std::max(pages, ceil_div(longest_context, kPageTokens)) + 1,
           .spare_slots = spare_slots,
           .prefill_chunk = prefill_chunk,
           .int8_cache = int8_cache};
 }
 
-MemoryEstimate EngineOptions::estimate_memory(const LanguageModel& model) const {
+MemoryEstimate EngineOptions::estimate_memory(const DecoderModel& model) const {
   MemoryEstimate sum = model.estimate_memory(capacity());
   if (draft == nullptr) return sum;
   const MemoryEstimate more = draft->estimate_memory(capacity());

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tasks/language_model.h"
+#include "engine/decoder_model.h"
 
 namespace ingot {
 
@@ -14,15 +14,16 @@ struct EngineOptions {
   bool int8_cache = false;    // keys and values in about half the memory, at a small cost in quality
   bool reuse_prefixes = true;
   Speculation speculation = Speculation::kNone;
-  int draft_tokens = 4;                  // guessed for each step
-  const LanguageModel* draft = nullptr;  // for Speculation::kDraftModel
+  int draft_tokens = 4;                 // guessed for each step
+  const DecoderModel* draft = nullptr;  // for Speculation::kDraftModel
+  int64_t longest_context = 0;          // if more than `context`: the most that a request may name as its own
 
   // Refuses what the model cannot have, such as a draft with another vocabulary.
-  void validate(const LanguageModel& model) const;
+  void validate(const DecoderModel& model) const;
   // What each model must hold.
   Capacity capacity() const;
   // Of the model and its draft.
-  MemoryEstimate estimate_memory(const LanguageModel& model) const;
+  MemoryEstimate estimate_memory(const DecoderModel& model) const;
 };
 
 // Counts since the engine started, and then how things stand now.

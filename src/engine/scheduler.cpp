@@ -18,6 +18,8 @@ constexpr int64_t kShallowTokens = 1024;
 constexpr int64_t kStepsToOldest = 4;
 
 constexpr std::chrono::milliseconds kStallInterval{1};
+// Keeps a step's logits within the 128 MiB that every GPU can bind.
+constexpr int64_t kMostLogitsAtOnce = int64_t{16} << 20;
 
 int64_t arrival_of(const std::unique_ptr<Job>& job) { return job->standing.arrival; }
 
@@ -33,12 +35,15 @@ void transfer(const Job& job, Jobs& from, Jobs& to) {
 
 }  // namespace
 
-Scheduler::Scheduler(const LanguageModel& model, Backend& backend, const EngineOptions& options)
+Scheduler::Scheduler(const DecoderModel& model, Backend& backend, const EngineOptions& options)
     : options_(options),
       session_(model, backend, options.capacity()),
+      sampler_(session_.decoder()),
       store_(session_.decoder(), options.reuse_prefixes),
       drafter_(make_drafter(options, backend)),
-      pace_(options.prefill_chunk > 0 ? options.prefill_chunk : session_.prefill_chunk()) {
+      pace_(options.prefill_chunk > 0   ? options.prefill_chunk
+            : backend.is_asynchronous() ? kGpuPrefillChunk
+                                        : kCpuPrefillChunk) {
   options_.prefill_chunk = pace_.chunk();
   stats_.pages = session_.decoder().instance().pool(0).capacity();
 }
@@ -65,19 +70,20 @@ std::vector<std::unique_ptr<Job>> Scheduler::step() {
     queued_.emplace_back(session_, shares);
     keep_prompts();
   }
+  queued_.front().sample(sampler_);
   if (can_run_ahead()) queued_.emplace_back(session_, queued_.front());
   EngineStep& current = queued_.front();
   current.finish(store_, stats_);
-  for (const auto& job : running_) Turns::note_step(*job);
+  for (const auto& job : running_) FairQueue::note_step(*job);
   const double seconds = std::chrono::duration<double>(Job::Clock::now() - start).count();
   is_resting_ ? pace_.add_rest(seconds) : pace_.add_step(seconds, current.prompt_rows());
   queued_.pop_front();
   return retire();
 }
 
-Turns::Move Scheduler::next_move() const {
+FairQueue::Move Scheduler::next_move() const {
   if (waiting_.empty()) return {};
-  return Turns(running_, waiting_).next_move({options_.batch, stats_.pages, options_.reuse_prefixes});
+  return FairQueue(running_, waiting_).next_move({options_.batch, stats_.pages, options_.reuse_prefixes});
 }
 
 void Scheduler::admit() {
@@ -88,20 +94,20 @@ void Scheduler::admit() {
     store_.release(job->sequence);
     enter(*job);
   }
-  for (Turns::Move move = next_move(); move.entering != nullptr; move = next_move()) {
+  for (FairQueue::Move move = next_move(); move.entering != nullptr; move = next_move()) {
     for (Job* job : move.leaving) set_aside(*job);
     Job& job = *move.entering;
     transfer(job, waiting_, running_);
-    job.sequence = store_.resume(job.claim());
+    if (job.request().sequence == nullptr) job.sequence = store_.resume(job.claim());
     enter(job);
   }
 }
 
 void Scheduler::enter(Job& job) {
-  Turns::note_entry(job);
+  FairQueue::note_entry(job);
   if (!job.enter(session_.audio_encoder())) return;
-  stats_.prompt_tokens += job.length();
-  stats_.reused_tokens += job.sequence.length();
+  stats_.prompt_tokens += std::ssize(job.prompt());
+  stats_.reused_tokens += std::ssize(job.prompt()) - job.unread();
 }
 
 // The program's own requests have no stranger to stay ready for.
@@ -144,9 +150,9 @@ std::vector<int64_t> Scheduler::allot_rows() {
   if (readers.size() > 1 && ++contested_steps_ % kStepsToOldest == 0) {
     std::ranges::stable_sort(readers, {}, [&](size_t index) { return running_[index]->standing.since; });
   } else if (readers.size() > 1) {
-    const Turns turns(running_, waiting_);
+    const FairQueue queue(running_, waiting_);
     std::ranges::stable_sort(
-        readers, [&](size_t a, size_t b) { return turns.reads_first(*running_[a], *running_[b]); });
+        readers, [&](size_t a, size_t b) { return queue.reads_first(*running_[a], *running_[b]); });
   }
   int64_t rows_left = chunk();
   for (const size_t index : readers) {
@@ -157,7 +163,9 @@ std::vector<int64_t> Scheduler::allot_rows() {
       if (position > start) wanted = std::min(wanted, position - start);
     }
     if (const AudioEncoder* encoder = session_.audio_encoder())
-      wanted = std::min(wanted, job.hearing().rows_in_reach(encoder->window(), start));
+      wanted = std::min(wanted, job.audio().rows_in_reach(encoder->window(), start));
+    const int64_t most_logits = std::max<int64_t>(kMostLogitsAtOnce / session_.decoder().vocabulary(), 1);
+    wanted = std::min(wanted, job.first_wanted_logits(start, start + wanted) - start + most_logits);
     int64_t rows = std::min(wanted, rows_left);
     // Where the pace cuts a prompt must not decide whether its last rows meet the kernels for few.
     if (job.origin() != nullptr && rows < wanted && rows >= Pace::kLeastChunk)
@@ -219,7 +227,7 @@ void Scheduler::speculate(std::span<const EngineStep::Share> shares) {
 bool Scheduler::can_run_ahead() {
   const EngineStep& current = queued_.front();
   const std::vector<Job*> jobs = current.jobs();
-  if (!session_.backend().is_asynchronous() || drafter_ || !current.is_plain() ||
+  if (!session_.backend().is_asynchronous() || drafter_ || !current.leaves_tokens_on_device() ||
       jobs.size() < running_.size()) {
     return false;
   }
@@ -231,9 +239,12 @@ bool Scheduler::can_run_ahead() {
 }
 
 void Scheduler::release(Job& job) {
+  const bool is_callers = job.request().sequence != nullptr;
   const bool is_sound = !job.has_failed() && !job.must_start_over();
   // A step that was queued ahead may have read a token that a cancelled job never took.
-  if (is_sound && job.unread() < 0 && !store_.has_slots()) store_.rewind(job.sequence, job.length());
+  if (is_sound && !store_.has_slots())
+    store_.rewind(job.sequence, job.length() - (is_callers && job.generated() > 0 ? 1 : 0));
+  if (is_callers) return;
   if (is_sound && job.unread() >= 0) store_.keep(job.sequence, job.claim());
   store_.release(job.sequence);
   if (drafter_) drafter_->release(job);
@@ -241,7 +252,7 @@ void Scheduler::release(Job& job) {
 
 void Scheduler::set_aside(Job& job) {
   stats_.preemptions += !job.is_over();
-  Turns::note_exit(job);
+  FairQueue::note_exit(job);
   release(job);
   transfer(job, running_, waiting_);
 }
@@ -258,18 +269,19 @@ std::vector<std::unique_ptr<Job>> Scheduler::retire() {
     over.push_back(std::move(job));
   }
   std::erase(waiting_, nullptr);
-  if (!over.empty() && !waiting_.empty()) Turns::note_succession(*over.front(), *waiting_.front());
+  if (!over.empty() && !waiting_.empty()) FairQueue::note_succession(*over.front(), *waiting_.front());
   return over;
 }
 
-std::vector<std::unique_ptr<Job>> Scheduler::abandon_all(const std::exception_ptr& error) {
+std::vector<std::unique_ptr<Job>> Scheduler::abandon_all(const std::exception_ptr& error,
+                                                         const std::exception_ptr& for_clients) {
   finish_quietly(session_.backend());
   queued_.clear();
   std::ranges::move(waiting_, std::back_inserter(running_));
   waiting_.clear();
   std::erase(running_, nullptr);
   for (const auto& job : running_) {
-    job->abandon(error);
+    job->abandon(job->origin() != nullptr ? for_clients : error);
     job->dismiss_thread();
   }
   stats_.failed += std::ssize(running_);

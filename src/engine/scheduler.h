@@ -4,32 +4,35 @@
 #include <deque>
 
 #include "engine/drafter.h"
+#include "engine/fair_queue.h"
 #include "engine/pace.h"
 #include "engine/step.h"
-#include "engine/turns.h"
 
 namespace ingot {
 
 // Continuous batching. Each step decodes the running jobs, and fills up with the next part of a prompt.
-// `Turns` says which jobs run, and `Pace` how much a step may hold. A job that is set aside keeps its state
-// for as long as there is room, and otherwise reads its tokens again. One thread uses it.
+// `FairQueue` says which jobs run, and `Pace` how much a step may hold. A job that is set aside keeps its
+// state for as long as there is room, and otherwise reads its tokens again. One thread uses it.
 class Scheduler {
  public:
-  Scheduler(const LanguageModel& model, Backend& backend, const EngineOptions& options);
+  Scheduler(const DecoderModel& model, Backend& backend, const EngineOptions& options);
   ~Scheduler();
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
+
+  DecoderSession& session() { return session_; }
 
   void add(std::unique_ptr<Job> job);
   bool is_idle() const { return running_.empty() && waiting_.empty(); }
   // Takes one step, and returns the jobs that are over. After it throws, only abandon_all() may follow.
   std::vector<std::unique_ptr<Job>> step();
-  std::vector<std::unique_ptr<Job>> abandon_all(const std::exception_ptr& error);
+  std::vector<std::unique_ptr<Job>> abandon_all(const std::exception_ptr& error,
+                                                const std::exception_ptr& for_clients);
 
   EngineStats stats() const;
 
  private:
-  Turns::Move next_move() const;
+  FairQueue::Move next_move() const;
   void admit();
   void enter(Job& job);
   int64_t chunk() const;
@@ -45,7 +48,8 @@ class Scheduler {
   std::vector<std::unique_ptr<Job>> retire();
 
   EngineOptions options_;
-  LanguageSession session_;
+  DecoderSession session_;
+  DeviceSampler sampler_;
   SequenceStore store_;
   std::unique_ptr<Drafter> drafter_;
   Pace pace_;

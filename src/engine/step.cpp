@@ -1,36 +1,37 @@
 #include "engine/step.h"
 
+#include <algorithm>
+
 namespace ingot {
 namespace {
 
-// Most masks are there before the step ends. This spares a job with one that is nearly so from missing the
-// next.
+// Most masks are there before the model's call ends. This spares a job with one that is nearly so from
+// missing the next step.
 constexpr std::chrono::milliseconds kMaskPatience{2};
 
 }  // namespace
 
-EngineStep::EngineStep(LanguageSession& session, std::span<const Share> shares) : session_(session) {
+EngineStep::EngineStep(DecoderSession& session, std::span<const Share> shares) : session_(session) {
   for (const auto& [job, rows] : shares) {
-    const std::span<const Token> unread = job->tokens().subspan(job->sequence.length(), rows);
+    const std::span<const Token> unread = job->unread_tokens().first(rows);
     Part& part = parts_.emplace_back(Part{job, {unread.begin(), unread.end()}});
     if (job->unread() > 1) prompt_rows_ += rows;
     if (rows < job->unread()) continue;
     part.tokens.insert(part.tokens.end(), job->guesses.begin(), job->guesses.end());
-    for (int64_t ahead = 0; ahead <= std::ssize(job->guesses); ++ahead)
-      part.outputs.push_back(job->settings(ahead));
+    part.draws = 1 + std::ssize(job->guesses);
   }
-  queue();
+  queue(0);
 }
 
-EngineStep::EngineStep(LanguageSession& session, const EngineStep& previous) : session_(session) {
-  for (const Part& part : previous.parts_)
-    parts_.push_back({.job = part.job, .outputs = {part.job->settings(1)}});
-  queue();
+EngineStep::EngineStep(DecoderSession& session, const EngineStep& previous) : session_(session) {
+  for (const Part& part : previous.parts_) parts_.push_back({.job = part.job, .draws = 1});
+  queue(1);
 }
 
-bool EngineStep::is_plain() const {
-  return std::ranges::all_of(
-      parts_, [](const Part& part) { return part.outputs.size() == 1 && !part.job->needs_logits(); });
+bool EngineStep::leaves_tokens_on_device() const {
+  return std::ranges::all_of(parts_, [&](const Part& part) {
+    return part.draws == 1 && !part.draws_on_host && (part.outputs() == 1 || parts_.size() == 1);
+  });
 }
 
 std::vector<Job*> EngineStep::jobs() const {
@@ -39,27 +40,9 @@ std::vector<Job*> EngineStep::jobs() const {
   return jobs;
 }
 
-void EngineStep::queue() {
-  Decoder& decoder = session_.decoder();
-  const std::vector<float> heard = embeddings();
-  std::vector<Argument> more;
-  if (!heard.empty()) more.emplace_back(std::as_bytes(std::span(heard)));
-  std::vector<Feed> feeds;
-  for (Part& part : parts_) {
-    feeds.push_back({&part.job->sequence, part.tokens, part.outputs});
-    samples_.resize(samples_.size() + part.outputs.size());
-  }
+void EngineStep::submit_after(const auto& commands) {
   try {
-    decoder.step(feeds, more);
-    if (!samples_.empty()) decoder.read_samples(samples_);
-    int64_t row = 0;
-    for (Part& part : parts_) {
-      if (part.job->needs_logits() && !part.outputs.empty()) {
-        part.logits.resize(part.outputs.size() * decoder.vocabulary());
-        decoder.read_logits(part.logits, row);
-      }
-      row += std::ssize(part.outputs);
-    }
+    commands();
     ticket_ = session_.backend().submit();
   } catch (...) {
     finish_quietly(session_.backend());  // queued reads point into this step
@@ -67,7 +50,46 @@ void EngineStep::queue() {
   }
 }
 
-// Nothing for a model that does not hear.
+void EngineStep::queue(int64_t steps_ahead) {
+  Decoder& decoder = session_.decoder();
+  needs_sampler_ = std::ranges::any_of(
+      parts_, [](const Part& part) { return part.draws > 0 && part.job->needs_sampler(); });
+  std::vector<op::SampleSettings> settings;
+  for (Part& part : parts_) {
+    const int64_t start = part.job->sequence.length();
+    part.end = start + part.rows();
+    part.wanted = part.end - part.job->first_wanted_logits(start, part.end);
+    part.first_output = std::ssize(settings);
+    for (int64_t draw = part.draws - part.outputs(); draw < part.draws; ++draw) {
+      const op::SampleSettings own = part.job->settings(steps_ahead + draw);
+      settings.push_back(draw < 0 || needs_sampler_ ? op::SampleSettings{.limit = own.limit} : own);
+    }
+  }
+  std::vector<Feed> feeds;
+  feeds.reserve(parts_.size());
+  for (const Part& part : parts_)
+    feeds.push_back(
+        {&part.job->sequence, part.tokens, std::span(settings).subspan(part.first_output, part.outputs())});
+  samples_.resize(settings.size());
+
+  const std::vector<float> audio = embeddings();
+  std::vector<Argument> more;
+  if (!audio.empty()) more.emplace_back(std::as_bytes(std::span(audio)));
+  if (const Part& first = parts_[0]; first.job->request().arguments)
+    more = first.job->request().arguments(first.job->sequence.length(), first.rows());
+  submit_after([&] {
+    decoder.step(feeds, more);
+    if (!samples_.empty()) decoder.read_samples(samples_);
+    for (Part& part : parts_) {
+      part.draws_on_host = part.draws > 0 && part.job->draws_on_host();
+      if (part.wanted == 0 && !part.draws_on_host) continue;
+      part.logits.resize(part.outputs() * decoder.vocabulary());
+      decoder.read_logits(part.logits, part.first_output);
+    }
+  });
+}
+
+// Nothing for a model that takes no audio.
 std::vector<float> EngineStep::embeddings() {
   AudioEncoder* encoder = session_.audio_encoder();
   if (encoder == nullptr) return {};
@@ -75,37 +97,93 @@ std::vector<float> EngineStep::embeddings() {
   std::vector<float> rows;
   for (const Part& part : parts_) {
     const size_t first = rows.size();
-    rows.resize(first + std::max<size_t>(part.tokens.size(), 1) * width);
+    rows.resize(first + part.rows() * width);
     has_encoded_ |=
-        part.job->hearing().embed(*encoder, part.job->sequence.length(), std::span(rows).subspan(first));
+        part.job->audio().embed(*encoder, part.job->sequence.length(), std::span(rows).subspan(first));
   }
   return rows;
+}
+
+// Those that are late even then are applied on the host, whenever they come.
+void EngineStep::await_masks() {
+  const auto have_masks = [&](Job::Clock::time_point deadline) {
+    return std::ranges::all_of(parts_, [&](const Part& part) {
+      return part.draws == 0 || part.job->is_over() || part.job->has_mask_by(deadline);
+    });
+  };
+  if (!have_masks(Job::Clock::now() + kMaskPatience)) session_.backend().wait(ticket_);
+  for (Part& part : parts_) part.draws_on_host |= part.draws > 0 && !part.job->has_mask_by({});
+}
+
+void EngineStep::sample(DeviceSampler& sampler) {
+  if (!needs_sampler_) return;
+  await_masks();
+  submit_after([&] {
+    Decoder& decoder = session_.decoder();
+    std::vector<DeviceSampler::Row> rows(samples_.size(), {.draw = {.limit = 1}});
+    bool is_needed = false;
+    for (Part& part : parts_) {
+      if (part.draws_on_host && part.logits.empty()) {
+        part.logits.resize(part.outputs() * decoder.vocabulary());
+        decoder.read_logits(part.logits, part.first_output);
+      }
+      if (part.draws_on_host || part.job->is_over() || part.job->must_start_over()) continue;
+      for (int64_t draw = 0; draw < part.draws; ++draw) {
+        rows[part.first_output + part.outputs() - part.draws + draw] = part.job->describe_draw(draw);
+        is_needed = true;
+      }
+    }
+    if (is_needed) sampler.queue(rows, results_);
+  });
+}
+
+ReplyToken EngineStep::drawn(int64_t output, const Job& job) const {
+  if (!needs_sampler_) return {{samples_[output]}};
+  ReplyToken token{{results_.tokens[output]}};
+  const std::optional<int> likeliest = job.request().likeliest;
+  if (!likeliest) return token;
+  const int64_t first = output * results_.columns;
+  token.log_probability = results_.scores[first];
+  for (int64_t column = 1; column < std::min<int64_t>(1 + *likeliest, results_.columns); ++column)
+    token.likeliest.push_back({results_.scored[first + column], results_.scores[first + column]});
+  return token;
 }
 
 void EngineStep::finish(SequenceStore& store, EngineStats& stats) {
   session_.backend().wait(ticket_);
   ++stats.steps;
+  for (Part& part : parts_) hand_out(part, store, stats);
+}
+
+void EngineStep::hand_out(Part& part, SequenceStore& store, EngineStats& stats) {
+  Job& job = *part.job;
   const int64_t vocabulary = session_.decoder().vocabulary();
-  const Job::Clock::time_point deadline = Job::Clock::now() + kMaskPatience;
-  std::span<const Token> samples = samples_;
-  for (Part& part : parts_) {
-    Job& job = *part.job;
-    const std::vector<Token> guesses = std::exchange(job.guesses, {});
-    for (size_t row = 0; row < part.outputs.size() && !job.is_over() && !job.must_start_over(); ++row) {
-      const std::span<float> logits = part.logits.empty()
-                                          ? std::span<float>()
-                                          : std::span(part.logits).subspan(row * vocabulary, vocabulary);
-      if (samples[row] == op::kBrokenLogits) store.distrust(job.sequence);
-      const bool has_token = job.advance(samples[row], logits, session_.backend(), deadline);
-      stats.generated_tokens += has_token || job.is_stalled();
-      if (!has_token || row == guesses.size() || job.tokens().back() != guesses[row]) break;
-      ++stats.accepted_tokens;
+  if (part.wanted > 0 && !job.is_over())
+    job.hand_over_logits(part.end - part.wanted, part.end,
+                         std::span(part.logits).last(part.wanted * vocabulary));
+  const std::vector<Token> guesses = std::exchange(job.guesses, {});
+  for (int64_t draw = 0; draw < part.draws && !job.is_over() && !job.must_start_over(); ++draw) {
+    const int64_t row = part.outputs() - part.draws + draw, output = part.first_output + row,
+                  before = job.length();
+    ReplyToken token = part.draws_on_host ? ReplyToken() : drawn(output, job);
+    if (samples_[output] == op::kBrokenLogits || token.token == op::kBrokenLogits) {
+      store.distrust(job.sequence);
+      job.break_down(session_.backend());
+    } else if (part.draws_on_host) {
+      // The rows after a guess have masks that were begun only now.
+      job.advance(std::span(part.logits).subspan(row * vocabulary, vocabulary),
+                  Job::Clock::now() + (draw > 0 ? 1 : 0) * kMaskPatience);
+    } else {
+      job.advance(std::move(token));
     }
-    samples = samples.subspan(part.outputs.size());
-    stats.drafted_tokens += std::ssize(guesses);
-    if (!guesses.empty() && !job.has_failed() && !job.must_start_over())
-      store.rewind(job.sequence, job.length() - (job.is_stalled() ? 0 : 1));
+    const bool has_token = job.length() > before;
+    stats.generated_tokens += has_token || job.is_stalled();
+    if (!has_token || draw == std::ssize(guesses) || job.tokens().back() != guesses[draw]) break;
+    ++stats.accepted_tokens;
   }
+  stats.drafted_tokens += std::ssize(guesses);
+  if (!guesses.empty() && !job.has_failed() && !job.must_start_over())
+    store.rewind(job.sequence, job.length() - (job.is_stalled() ? 0 : 1));
 }
 
 }  // namespace ingot

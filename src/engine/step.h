@@ -2,11 +2,12 @@
 
 #include "engine/job.h"
 #include "engine/options.h"
-#include "tasks/language_session.h"
+#include "engine/session.h"
 
 namespace ingot {
 
-// One call of the model, from the moment it is queued until its jobs have their tokens.
+// One call of the model, from the moment it is queued until its jobs have their tokens. It can be queued
+// before the previous step's tokens are known. Only sample() needs those, for the masks and counts.
 class EngineStep {
  public:
   // One job's rows: its next unread tokens, and if those are the last, its guesses.
@@ -16,12 +17,14 @@ class EngineStep {
   };
 
   // Queues the step. The sequences have pages for it.
-  EngineStep(LanguageSession& session, std::span<const Share> shares);
-  // Queues the step after one that is_plain(), whose tokens it takes on the device.
-  EngineStep(LanguageSession& session, const EngineStep& previous);
+  EngineStep(DecoderSession& session, std::span<const Share> shares);
+  // Queues the step after one that leaves_tokens_on_device(), and takes them from there.
+  EngineStep(DecoderSession& session, const EngineStep& previous);
 
-  // Whether each job gets one token from it, which the device draws.
-  bool is_plain() const;
+  // Queues what its draws need beyond the model's call, which must be the decoder's latest.
+  void sample(DeviceSampler& sampler);
+  // After sample(): whether each job gets one token from it, which the device draws.
+  bool leaves_tokens_on_device() const;
   std::vector<Job*> jobs() const;
   // The rows of jobs that read more than one token; 0 if the step's time went to an audio encoder too.
   int64_t prompt_rows() const { return has_encoded_ ? 0 : prompt_rows_; }
@@ -32,17 +35,30 @@ class EngineStep {
  private:
   struct Part {
     Job* job = nullptr;
-    std::vector<Token> tokens;
-    std::vector<op::SampleSettings> outputs;
-    std::vector<float> logits;
+    std::vector<Token> tokens;  // empty for one that stays on the device
+    int64_t draws = 0;          // for its last rows
+    int64_t end = 0;            // the position after them
+    int64_t wanted = 0;         // its last rows whose logits the caller wants
+    int64_t first_output = 0;   // in the step
+    bool draws_on_host = false;
+    std::vector<float> logits;  // of all its outputs, if any are needed
+
+    int64_t rows() const { return std::max<int64_t>(std::ssize(tokens), 1); }
+    int64_t outputs() const { return std::max(draws, wanted); }
   };
 
-  void queue();
+  void queue(int64_t steps_ahead);
+  void submit_after(const auto& commands);
   std::vector<float> embeddings();
+  void await_masks();
+  ReplyToken drawn(int64_t output, const Job& job) const;
+  void hand_out(Part& part, SequenceStore& store, EngineStats& stats);
 
-  LanguageSession& session_;
+  DecoderSession& session_;
   std::vector<Part> parts_;
-  std::vector<Token> samples_;
+  bool needs_sampler_ = false;
+  std::vector<Token> samples_;  // the decoder's own, which tell of broken logits in any case
+  DeviceSampler::Results results_;
   Ticket ticket_ = 0;
   int64_t prompt_rows_ = 0;
   bool has_encoded_ = false;

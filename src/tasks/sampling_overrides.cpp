@@ -2,8 +2,6 @@
 
 #include <random>
 
-#include "text/sampler.h"
-
 namespace ingot {
 
 SamplingOptions overridden(SamplingOptions options, const SamplingOverrides& given) {
@@ -16,6 +14,7 @@ SamplingOptions overridden(SamplingOptions options, const SamplingOverrides& giv
   options.repetition_penalty = given.repetition_penalty.value_or(options.repetition_penalty);
   options.presence_penalty = given.presence_penalty.value_or(options.presence_penalty);
   options.frequency_penalty = given.frequency_penalty.value_or(options.frequency_penalty);
+  options.logit_bias = given.logit_bias;
   options.seed = given.seed ? *given.seed : std::random_device()();
   options.validate();
   return options;

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <optional>
 
-namespace ingot {
+#include "text/sampler.h"
 
-struct SamplingOptions;
+namespace ingot {
 
 // What a user asks for. Whatever is not given stays as the model's publisher set it.
 struct SamplingOverrides {
@@ -17,6 +17,7 @@ struct SamplingOverrides {
   std::optional<float> presence_penalty;
   std::optional<float> frequency_penalty;
   std::optional<uint64_t> seed;
+  LogitBias logit_bias;
 };
 
 // The seed is random unless one is given. Refuses a value outside its range.

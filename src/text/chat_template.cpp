@@ -42,7 +42,6 @@ Value message_value(const Json& message) {
 }
 
 Value variable_value(std::string_view name, const Json& given) {
-  if (name.ends_with("_token")) return trusted(Value::from_json(given));
   if (name != "messages" || !given.is_array()) return Value::from_json(given);
   Value::List messages;
   for (const Json& message : given.as_array(name)) messages.push_back(message_value(message));
@@ -62,17 +61,20 @@ bool is_control(const AddedToken& token, std::string_view source) {
 ChatTemplate::ChatTemplate(std::string_view source, std::string_view origin)
     : template_(std::make_shared<const jinja::Template>(jinja::parse(source, origin))) {}
 
-MarkedText ChatTemplate::render(const Json& variables) const {
+MarkedText ChatTemplate::render(const Json& variables, const Json::Object& named_tokens) const {
   const Json::Object& given = variables.as_object("the chat template's variables");
   return jinja::render(*template_, [&] {
     Value::Dict all = {{"tools", nullptr}, {"documents", nullptr}, {"add_generation_prompt", false}};
     for (const auto& [name, value] : given) all.emplace_back(name, variable_value(name, value));
+    for (const auto& [name, spelling] : named_tokens)
+      all.emplace_back(name, trusted(Value::from_json(spelling)));
     return all;
   });
 }
 
-std::vector<Token> ChatTemplate::encode(const Json& variables, const Tokenizer& tokenizer) const {
-  const MarkedText prompt = render(variables);
+std::vector<Token> ChatTemplate::encode(const Json& variables, const Json::Object& named_tokens,
+                                        const Tokenizer& tokenizer) const {
+  const MarkedText prompt = render(variables, named_tokens);
   std::unordered_map<Token, bool> controls;  // so that the source is searched once for each token
   const auto may_match = [&](const AddedToken& token, std::optional<Span> place) {
     if (place && prompt.trusts(*place)) return true;

@@ -20,15 +20,16 @@ class ChatTemplate {
   // Refuses a syntax error. `origin` names the template in error messages.
   ChatTemplate(std::string_view source, std::string_view origin);
 
-  // `variables` is an object: messages, tools, add_generation_prompt, bos_token, eos_token,
+  // `variables` is an object: messages, tools, add_generation_prompt,
   // enable_thinking... As in transformers, tools and documents default to none, and add_generation_prompt to
   // false. Refuses when the template raises an exception, makes a mistake or exceeds a limit.
-  // It trusts what the template wrote, the variables named *_token, the messages' roles, and the markers in
-  // the assistant's earlier answers.
-  MarkedText render(const Json& variables) const;
+  // `named_tokens` are further variables, such as bos_token. It trusts those, what the template wrote, the
+  // messages' roles, and the markers in the assistant's earlier answers.
+  MarkedText render(const Json& variables, const Json::Object& named_tokens = {}) const;
 
   // The rendering as a prompt. Untrusted text stays text, though it may spell a control token.
-  std::vector<Token> encode(const Json& variables, const Tokenizer& tokenizer) const;
+  std::vector<Token> encode(const Json& variables, const Json::Object& named_tokens,
+                            const Tokenizer& tokenizer) const;
 
  private:
   std::shared_ptr<const jinja::Template> template_;

@@ -116,12 +116,14 @@ void GenerationRules::read_sequences(const Json& settings) {
   }
 }
 
-bool GenerationRules::changes_logits(bool samples) const {
-  const bool has_lists = !biases_.empty() || !bad_words_.empty() || !suppressed_.empty() ||
-                         !suppressed_first_.empty() || !forced_first_.empty() || !forced_last_.empty() ||
-                         !stop_strings_.empty();
-  return has_lists || prompt_boost_ != 1 || decay_factor_ != 1 ||
-         ngram_size_ + prompt_ngram_size_ + min_length_ + min_new_tokens_ > 0 ||
+bool GenerationRules::forbids() const {
+  return !bad_words_.empty() || !suppressed_.empty() || !suppressed_first_.empty() ||
+         !forced_first_.empty() || !forced_last_.empty() || !stop_strings_.empty() ||
+         ngram_size_ + prompt_ngram_size_ + min_length_ + min_new_tokens_ > 0;
+}
+
+bool GenerationRules::needs_logits(bool samples) const {
+  return !biases_.empty() || prompt_boost_ != 1 || decay_factor_ != 1 ||
          (samples && (top_h_ > 0 || filters_last()));
 }
 
@@ -155,26 +157,18 @@ void GenerationRules::bias(const History& history, std::span<float> logits) cons
   }
 }
 
-// A grammar has masked the logits by now. Its answer must stay whole, so a rule yields if it would leave no
-// token.
-void GenerationRules::restrict(const History& history, std::span<float> logits) const {
-  std::vector<Token> only = forced(history);
-  std::erase_if(only, [&](Token token) { return logit_of(token, logits) == nullptr; });
-  if (!only.empty()) {
-    std::ranges::replace_if(logits, [](float logit) { return std::isfinite(logit); }, -kInfinity);
-    for (const Token token : only) logits[token] = 0;
-    return;
+TokenSet GenerationRules::narrow(const History& history, const TokenSet& allowed) const {
+  TokenSet left(allowed.size());
+  for (const Token token : forced(history)) {
+    if (allowed.contains(token)) left.insert(token);
   }
+  if (!left.is_empty()) return left;
+  left = allowed;
+  for (const Token token : forbidden(history)) left.erase(token);
+  return left.is_empty() ? allowed : left;
+}
 
-  std::vector<std::pair<float*, float>> removed;
-  for (const Token token : forbidden(history)) {
-    if (float* logit = logit_of(token, logits))
-      removed.emplace_back(logit, std::exchange(*logit, -kInfinity));
-  }
-  if (std::ranges::all_of(logits, [](float logit) { return logit == -kInfinity; })) {
-    for (const auto& [logit, value] : removed) *logit = value;
-  }
-
+void GenerationRules::favour_end(const History& history, std::span<float> logits) const {
   const int64_t overdue = history.answer_length() - decay_start_;
   if (decay_factor_ == 1 || overdue <= 0) return;
   const double growth = bounded_logit(std::pow(decay_factor_, static_cast<double>(overdue)) - 1);

@@ -53,8 +53,10 @@ class GenerationRules {
   GenerationRules(const Json& settings, std::vector<Token> end_tokens,
                   std::shared_ptr<const Tokenizer> tokenizer);
 
-  // Whether any rule needs the logits.
-  bool changes_logits(bool samples) const;
+  // Whether any rule takes tokens away, and whether any does more than a mask can.
+  bool forbids() const;
+  bool needs_logits(bool samples) const;
+  bool has_repetition_window() const { return repetition_window_ > 0; }
   // The length of an answer whose caller gives none.
   std::optional<int64_t> answer_limit(int64_t prompt_length) const;
   // Whether the repetition penalty reaches back to this token of the sequence.
@@ -62,10 +64,13 @@ class GenerationRules {
   // Whether the next token is an end that only the answer's limit forces.
   bool forces_end(const History& history) const;
 
+  // A grammar's answer must stay whole, so a rule yields if it would leave none of the tokens.
+  TokenSet narrow(const History& history, const TokenSet& allowed) const;
+
   // In the order in which they apply: before the repetition penalty, after it, and around the other filters
   // of a draw.
   void bias(const History& history, std::span<float> logits) const;
-  void restrict(const History& history, std::span<float> logits) const;
+  void favour_end(const History& history, std::span<float> logits) const;
   void filter_first(float temperature, std::span<float> logits) const;
   bool filters_last() const { return typical_p_ < 1 || epsilon_cutoff_ > 0 || eta_cutoff_ > 0; }
   void filter_last(float temperature, std::span<float> logits) const;

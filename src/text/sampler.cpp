@@ -24,9 +24,14 @@ Token checked_likeliest(std::span<const float> logits) {
 
 }  // namespace
 
-float bounded_logit(double logit) {
-  constexpr double kLargest = std::numeric_limits<float>::max() / 4;
-  return static_cast<float>(std::clamp(logit, -kLargest, kLargest));
+LogitBias::LogitBias(std::vector<TokenBias> entries) {
+  std::ranges::stable_sort(entries, {}, &TokenBias::token);
+  std::vector<TokenBias> merged;
+  for (const TokenBias& entry : entries) {
+    if (merged.empty() || merged.back().token != entry.token) merged.push_back({entry.token, 0});
+    merged.back().bias += entry.bias;
+  }
+  entries_ = std::make_shared<const std::vector<TokenBias>>(std::move(merged));
 }
 
 void SamplingOptions::validate() const {
@@ -40,15 +45,19 @@ void SamplingOptions::validate() const {
   require(repetition_penalty > 0, "the repetition penalty", "above 0 (1 is off)", repetition_penalty);
   require(true, "the presence penalty", "a finite number", presence_penalty);
   require(true, "the frequency penalty", "a finite number", frequency_penalty);
-  for (const auto& [token, bias] : logit_bias) {
+  for (const auto& [token, bias] : logit_bias.entries()) {
     if (token < 0) refuse("a logit bias must name a token id of 0 or more, but names {}", token);
     if (bias != -kInfinity) require(true, "a logit bias", "a finite number or -infinity", bias);
   }
 }
 
+bool SamplingOptions::has_penalties() const {
+  return repetition_penalty != 1 || presence_penalty != 0 || frequency_penalty != 0;
+}
+
 bool SamplingOptions::changes_logits() const {
-  return repetition_penalty != 1 || presence_penalty != 0 || frequency_penalty != 0 || !logit_bias.empty() ||
-         (rules && rules->changes_logits(temperature > 0));
+  return has_penalties() || !logit_bias.entries().empty() || pooled_from > 0 ||
+         (rules && (rules->forbids() || rules->needs_logits(temperature > 0)));
 }
 
 Sampler::Sampler(SamplingOptions options, std::span<const Token> prompt, int64_t max_new_tokens)
@@ -56,19 +65,37 @@ Sampler::Sampler(SamplingOptions options, std::span<const Token> prompt, int64_t
   options_.validate();
   if (options_.rules) tokens_.assign(prompt.begin(), prompt.end());
   if (options_.repetition_penalty == 1) return;
-  for (const Token token : prompt) reply_counts_.emplace(token, 0);
+  for (const Token token : prompt) {
+    if (token >= 0) count_of(token);  // the others stand for audio
+  }
 }
 
-Token Sampler::sample(std::span<float> logits) {
-  adjust(logits);
-  Token token = checked_likeliest(logits);
-  if (options_.temperature > 0) token = draw(token, logits);
-  was_cut_ = options_.rules && options_.rules->forces_end(history());
-  record(token);
-  return token;
+bool Sampler::needs_logits() const {
+  const GenerationRules* rules = options_.rules.get();
+  return rules != nullptr && (rules->needs_logits(options_.temperature > 0) ||
+                              (rules->has_repetition_window() && options_.repetition_penalty != 1));
 }
 
-Token Sampler::draw(Token likeliest, std::span<float> logits) {
+bool Sampler::depends_on_history() const {
+  return options_.has_penalties() || (options_.rules && options_.rules->forbids());
+}
+
+const TokenSet* Sampler::mask(const TokenSet* allowed, int64_t limit) {
+  if (!options_.rules || !options_.rules->forbids()) return allowed;
+  mask_ = options_.rules->narrow(history(), allowed != nullptr ? *allowed : TokenSet::all(limit));
+  return &mask_;
+}
+
+Penalties Sampler::penalties() const {
+  // A GPU takes the smallest floats for zero.
+  return {std::clamp(options_.repetition_penalty, 1e-30F, 1e30F), bounded_logit(options_.presence_penalty),
+          bounded_logit(options_.frequency_penalty)};
+}
+
+Token Sampler::draw(std::span<float> logits, const TokenSet* allowed) {
+  adjust(logits, allowed);
+  Token likeliest = checked_likeliest(logits);
+  if (options_.temperature == 0) return likeliest;
   const GenerationRules* rules = options_.rules.get();
   if (rules != nullptr) rules->filter_first(options_.temperature, logits);
   // Of tokens that tie, a filter may have kept another.
@@ -84,35 +111,33 @@ Token Sampler::draw(Token likeliest, std::span<float> logits) {
 
 History Sampler::history() const { return {tokens_, std::ssize(tokens_) - step_, max_new_tokens_}; }
 
-void Sampler::record(Token token) {
-  ++step_;
-  if (options_.rules) tokens_.push_back(token);
-  if (options_.changes_logits()) ++reply_counts_[token];
+TokenCount& Sampler::count_of(Token token) {
+  const auto [place, is_new] = places_.try_emplace(token, counts_.size());
+  return is_new ? counts_.emplace_back(TokenCount{token}) : counts_[place->second];
 }
 
-void Sampler::adjust(std::span<float> logits) const {
-  for (const auto& [token, bias] : options_.logit_bias) {
-    if (token >= std::ssize(logits)) {
-      refuse("a logit bias must name a token id below {}, but names {}", logits.size(), token);
-    }
-    float& logit = logits[token];
-    logit = std::isfinite(logit) && std::isfinite(bias) ? bounded_logit(logit + bias) : logit + bias;
+void Sampler::record(Token token) {
+  was_cut_ = options_.rules && options_.rules->forces_end(history());
+  ++step_;
+  if (options_.rules) tokens_.push_back(token);
+  if (options_.has_penalties()) ++count_of(token).count;
+}
+
+void Sampler::adjust(std::span<float> logits, const TokenSet* allowed) {
+  if (const TokenSet* left = mask(allowed, std::ssize(logits))) apply_mask(logits, left->words());
+  apply_biases(logits, options_.logit_bias.entries());
+  if (options_.rules) options_.rules->bias(history(), logits);
+  penalize(logits);
+  if (options_.rules) options_.rules->favour_end(history(), logits);
+  pool_tail(logits, options_.pooled_from);
+}
+
+void Sampler::penalize(std::span<float> logits) const {
+  const Penalties all = penalties();
+  for (const TokenCount& seen : counts_) {
+    const bool is_recent = !options_.rules || options_.rules->is_recent(seen.token, history());
+    apply_penalties(logits, {&seen, 1}, {is_recent ? all.repetition : 1, all.presence, all.frequency});
   }
-  const GenerationRules* rules = options_.rules.get();
-  if (rules != nullptr) rules->bias(history(), logits);
-  for (const auto& [token, count] : reply_counts_) {
-    // A prompt may hold placeholders, such as for audio, that have no logit.
-    if (token < 0 || token >= std::ssize(logits) || !std::isfinite(logits[token])) continue;
-    float& logit = logits[token];
-    if (rules == nullptr || rules->is_recent(token, history()))
-      logit = bounded_logit(logit < 0 ? logit * options_.repetition_penalty
-                                      : logit / options_.repetition_penalty);
-    if (count > 0) {
-      logit = bounded_logit(
-          logit - (options_.presence_penalty + (options_.frequency_penalty * static_cast<float>(count))));
-    }
-  }
-  if (rules != nullptr) rules->restrict(history(), logits);
 }
 
 float Sampler::threshold(std::span<const float> logits) {

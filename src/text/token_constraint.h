@@ -1,9 +1,8 @@
 #pragma once
 
 #include <atomic>
-#include <span>
 
-#include "text/token.h"
+#include "text/token_set.h"
 
 namespace ingot {
 
@@ -12,13 +11,14 @@ class TokenConstraint {
  public:
   virtual ~TokenConstraint() = default;
 
-  // Whether the next mask() will be quick.
+  // Whether the next allowed() will be quick.
   virtual bool is_prepared() const { return true; }
-  // Does the next mask()'s work, which needs no logits and may take seconds. Gives up once `unwanted` is set.
+  // Does the next allowed()'s work, which needs no logits and may take seconds. Gives up once `unwanted` is
+  // set.
   virtual void prepare(const std::atomic<bool>& /*unwanted*/) {}
-  // Sets the logit of every token that may not come next to -infinity. Tokens that end the answer count too.
-  virtual void mask(std::span<float> logits) = 0;
-  // Moves on past a token that mask() has just allowed.
+  // The tokens that may come next, those that end the answer among them. Valid until the next call.
+  virtual const TokenSet& allowed() = 0;
+  // Moves on past a token that allowed() has just allowed.
   virtual void accept(Token token) = 0;
 };
 

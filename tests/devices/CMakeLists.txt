@@ -1,7 +1,7 @@
 add_executable(runtime_probe runtime_probe.cpp
   ${PROJECT_SOURCE_DIR}/apps/cli/render/safetensors_writer.cpp ${PROJECT_SOURCE_DIR}/apps/cli/render/tensor_dump.cpp)
 target_include_directories(runtime_probe PRIVATE ${PROJECT_SOURCE_DIR}/apps)
-target_link_libraries(runtime_probe PRIVATE ingot_backends ingot_call ingot_speech ingot_tasks)
+target_link_libraries(runtime_probe PRIVATE ingot_backends ingot_model)
 set_target_properties(runtime_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 ingot_target(runtime_probe)
 

@@ -12,8 +12,7 @@
 #include "base/strings.h"
 #include "cli/render/tensor_dump.h"
 #include "conformance/conformance.h"
-#include "tasks/language_session.h"
-#include "tasks/speech/transcriber_table.h"
+#include "model/model.h"
 
 namespace ingot {
 namespace {
@@ -31,12 +30,17 @@ struct Arguments {
 };
 
 // More threads than some cases have heads or panels, whatever the machine.
-std::unique_ptr<Backend> open_device(const Arguments& arguments) {
-  return open_backend({.device = arguments.value("--device"), .threads = 3});
+constexpr int kThreads = 3;
+
+std::unique_ptr<Model> open_named(const Arguments& arguments, Use use) {
+  return open_model(arguments.words.at(1), {.use = use,
+                                            .device = arguments.value("--device"),
+                                            .threads = kThreads,
+                                            .sizes = {.reuse_prefixes = false}});
 }
 
 Json check_ops(const Arguments& arguments) {
-  const std::unique_ptr<Backend> backend = open_device(arguments);
+  const std::unique_ptr<Backend> backend = open_backend({arguments.value("--device"), kThreads});
   std::set<std::string> variants;
   Json::Array failures;
   int runs = 0;
@@ -53,22 +57,19 @@ Json check_ops(const Arguments& arguments) {
 }
 
 Json run(const Arguments& arguments) {
-  const LanguageModel model(arguments.words.at(1));
+  const std::unique_ptr<Model> model = open_named(arguments, Use::kText);
   std::vector<Token> prompt;
   for (const std::string_view id : split(arguments.value("--tokens"), ','))
     prompt.push_back(std::stoi(std::string(id)));
-  model.check_prompt({prompt});
   cli::TensorDump dump(arguments.value("--logits"));
-  const GenerateOptions options{
-      .sampling = {.temperature = 0},
-      .max_new_tokens = arguments.number("--max-new-tokens"),
-      .on_prompt_logits = [&](std::span<const float> rows) {
-        dump.append("logits", {std::ssize(rows) / model.vocabulary(), model.vocabulary()}, rows);
-      }};
-  LanguageSession session(model, open_device(arguments),
-                          {.context = model.choose_context(std::ssize(prompt), options.max_new_tokens)});
-  Sequence sequence = session.decoder().new_sequence();
-  const Generation generation = generate(session.decoder(), sequence, prompt, options);
+  const auto take = [&, width = model->language().vocabulary()](std::span<const float> rows) {
+    dump.append("logits", {std::ssize(rows) / width, width}, rows);
+  };
+  Request request{.prompt = {prompt},
+                  .sampling = {.temperature = 0},
+                  .max_new_tokens = arguments.number("--max-new-tokens"),
+                  .logits = {0, std::ssize(prompt), take}};
+  const Generation generation = model->engine().submit(std::move(request)).finish();
   dump.commit();
   return Json::Object{{"tokens", Json::list(generation.tokens)}};
 }
@@ -85,7 +86,7 @@ std::unique_ptr<audio::Source> read_clip(const std::string& path) {
 }
 
 Json transcribe(const Arguments& arguments) {
-  const Artifact artifact(arguments.words.at(1));
+  const std::unique_ptr<Model> model = open_named(arguments, Use::kSpeech);
   cli::TensorDump dump(arguments.value("--dump"));
   TranscribeOptions options{.language = arguments.has("--language") ? arguments.value("--language") : "",
                             .timestamps = !arguments.has("--no-timestamps"),
@@ -93,9 +94,7 @@ Json transcribe(const Arguments& arguments) {
                             .on_tensor = std::bind_front(&cli::TensorDump::append, &dump)};
   if (arguments.has("--max-new-tokens")) options.max_new_tokens = arguments.number("--max-new-tokens");
   std::vector<Token> tokens;
-  make_transcriber(artifact, [&](int64_t /*bytes_needed*/) {
-    return open_device(arguments);
-  })->transcribe(*read_clip(arguments.words.at(2)), options, [&](const Segment& segment) {
+  model->transcriber().transcribe(*read_clip(arguments.words.at(2)), options, [&](const Segment& segment) {
     tokens.insert(tokens.end(), segment.tokens.begin(), segment.tokens.end());
   });
   dump.commit();

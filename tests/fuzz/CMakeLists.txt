@@ -19,8 +19,7 @@ if(INGOT_FUZZ)
   target_link_libraries(fuzzer PRIVATE fuzz_mutators)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
   # Coverage guides the fuzzer through the code that reads files and requests. In kernels it would only cost time.
-  foreach(component base ir artifact text grammar audio runtime tasks call chat speech prompted streaming transducer
-                    windowed compiler server)
+  foreach(component base ir artifact text grammar audio runtime engine tasks call chat speech compiler model server)
     target_compile_options(ingot_${component} PRIVATE -fsanitize=fuzzer-no-link)
   endforeach()
 endif()

@@ -2,8 +2,6 @@
 
 #include "base/error.h"
 #include "base/strings.h"
-#include "text/sampler.h"
-#include "text/stop_strings.h"
 
 namespace ingot::cli {
 namespace {

@@ -1,15 +1,12 @@
 #include <chrono>
 
-#include "artifact/task_kind.h"
 #include "base/strings.h"
-#include "cli/flags/device_flags.h"
-#include "cli/flags/model_argument.h"
+#include "cli/flags/model_options.h"
 #include "cli/flags/overwrite.h"
 #include "cli/render/output.h"
 #include "cli/render/profile_table.h"
 #include "cli/render/safetensors_writer.h"
 #include "compiler/readers/safetensors/safetensors.h"
-#include "tasks/call/callable.h"
 
 namespace ingot::cli {
 namespace {
@@ -102,10 +99,10 @@ void execute(const CallCommand& command) {
     refuse("give one --input and one --output for each call");
   for (const std::string& output : command.outputs)
     refuse_to_overwrite("--output", output, command.model, command.inputs);
-  const Path path = artifact_path(command.model, command.device);
-  task_kind(Artifact(path));  // refuses the task of a later version as such
-  const CallableModel model(path);
-  CallSession session(model, open_device(command.device, model.memory_bytes()));
+  const std::unique_ptr<Model> opened =
+      open_model(command.model.model, model_options(Use::kCall, command.model, command.device));
+  const CallableModel& model = opened->callable();
+  CallSession& session = opened->calls();
 
   Json::Array calls;
   for (size_t index = 0; index < command.inputs.size(); ++index) {

@@ -1,14 +1,13 @@
-#include "audio/source.h"
 #include "base/notice.h"
 #include "base/strings.h"
 #include "cli/chat/chat_history.h"
 #include "cli/chat/chat_input.h"
 #include "cli/chat/chat_settings.h"
-#include "cli/flags/engine_flags.h"
 #include "cli/flags/suggestion.h"
 #include "cli/foreign/mlc_flags.h"
 #include "cli/render/chat_printer.h"
 #include "cli/render/output.h"
+#include "os/environment.h"
 
 namespace ingot::cli {
 namespace {
@@ -40,18 +39,17 @@ struct TurnRecord {
 Path typed_path(std::string_view text) {
   if (text.size() > 1 && (text[0] == '"' || text[0] == '\'') && text.back() == text[0])
     return text.substr(1, text.size() - 2);
-  const std::optional<std::string> home = environment("HOME");
-  return home && text.starts_with("~/") ? Path(*home) / text.substr(2) : Path(text);
+  const std::optional<Path> home = os::home_folder();
+  return home && text.starts_with("~/") ? *home / text.substr(2) : Path(text);
 }
 
 class Chat {
  public:
-  Chat(Engine& engine, std::optional<std::string> system, ChatSettings settings,
-       std::vector<Token> stop_tokens)
-      : engine_(engine),
-        history_(engine.model(), std::move(system), engine.options().context),
-        settings_(std::move(settings)),
-        stop_tokens_(std::move(stop_tokens)) {}
+  Chat(Model& model, std::optional<std::string> system, ChatSettings settings)
+      : model_(model.language()),
+        engine_(model.engine()),
+        history_(model_, std::move(system), engine_.options().context),
+        settings_(std::move(settings)) {}
 
   // Returns whether to go on.
   bool take(std::string_view line) {
@@ -93,8 +91,8 @@ class Chat {
   }
 
   void attach(std::string_view file) {
-    const LanguageModel& model = engine_.model();
-    if (!model.hears()) refuse("{} takes only text. Use a model that hears, such as Voxtral", model.name());
+    if (!model_.takes_audio())
+      refuse("{} takes only text. Use a model that takes audio, such as Voxtral", model_.name());
     const Path path = typed_path(file);
     if (path.empty() || path == "-") refuse("/audio needs the name of a file");
     auto samples = std::make_shared<const std::vector<float>>(audio::read_all(*audio::open_file(path)));
@@ -111,11 +109,8 @@ class Chat {
     if (settings_.thinking) request.template_variables.set("enable_thinking", *settings_.thinking);
     const PreparedChat chat =
         history_.prepare(question, request, std::min({limit, kAnswerRoom, context / 4 + 1}));
-    AnswerPiece whole = stream(
-        chat, engine_.submit({.prompt = chat.prompt,
-                              .sampling = overridden(engine_.model().defaults().sampling, settings_.sampling),
-                              .max_new_tokens = limit,
-                              .stop_tokens = stop_tokens_}));
+    AnswerPiece whole =
+        stream(chat, engine_.submit(model_.request(chat.prompt, {settings_.sampling, settings_.max_tokens})));
     if (InterruptWatch::interrupted()) {
       notice("Stopped.");
       if (whole.content.empty()) return;
@@ -130,28 +125,20 @@ class Chat {
 
   // Shows the answer as it comes, and returns all of it.
   AnswerPiece stream(const PreparedChat& chat, Reply reply) {
-    AnswerReader reader = chat.new_reader();
+    Answer answer(std::move(reply), chat.new_reader());
     AnswerPrinter printer;
     AnswerPiece whole;
-    const auto show = [&](const AnswerPiece& piece) {
+    const auto show = [&](const AnswerPiece& piece, const ReplyToken* /*token*/) {
       printer.show(piece);
       whole.reasoning += piece.reasoning;
       whole.content += piece.content;
     };
-    TurnRecord record{.prompt_tokens = std::ssize(chat.prompt.tokens)};
-    ReplyUpdate update;
-    while (!update.outcome) {
-      if (InterruptWatch::interrupted() || reader.stopped()) reply.cancel();
-      update = reply.wait(kInterruptLatency);
-      record.answer_tokens += std::ssize(update.tokens);
-      for (const ReplyToken& token : update.tokens) show(reader.push(token.token));
+    while (!answer.is_over()) {
+      if (InterruptWatch::interrupted()) answer.cancel();
+      answer.read(kInterruptLatency, show);
     }
-    show(reader.finish());
     printer.finish();
-    record.outcome = *update.outcome;
-    if (record.outcome.error) std::rethrow_exception(record.outcome.error);
-    if (reader.stopped()) record.outcome.finish = Finish::kCaller;
-    last_ = record;
+    last_ = {std::ssize(chat.prompt.tokens), answer.tokens(), answer.outcome()};
     return whole;
   }
 
@@ -159,13 +146,10 @@ class Chat {
     if (!last_) refuse("there is no answer to measure yet. Ask something first");
     const auto& [prompt_tokens, answer_tokens, outcome] = *last_;
     const int64_t computed = prompt_tokens - outcome.reused_tokens;
-    // The prefill gives the first token, and a stop token takes a step too.
-    const int64_t steps =
-        std::max<int64_t>(answer_tokens - (outcome.finish == Finish::kStopToken ? 0 : 1), 0);
     print_line("prefill: {} tokens at {:.1f} tokens/s, after {} reused", computed,
                per_second(static_cast<double>(computed), outcome.prefill_seconds), outcome.reused_tokens);
     print_line("decode: {} tokens at {:.1f} tokens/s", answer_tokens,
-               per_second(static_cast<double>(steps), outcome.decode_seconds));
+               per_second(static_cast<double>(outcome.decode_steps), outcome.decode_seconds));
     print_line("context: {} of {} tokens", prompt_tokens + answer_tokens, engine_.options().context);
   }
 
@@ -184,10 +168,10 @@ class Chat {
     print_line("{}", metrics.dump(2));
   }
 
+  const LanguageModel& model_;
   Engine& engine_;
   ChatHistory history_;
   ChatSettings settings_;
-  std::vector<Token> stop_tokens_;
   std::vector<Samples> clips_;  // for the next message
   std::optional<TurnRecord> last_;
 };
@@ -198,17 +182,15 @@ void execute(const ChatCommand& command) {
   // Whatever can be refused without the model comes first, since getting that may take minutes.
   const ChatSettings settings{command.sampling, command.max_new_tokens, command.stops};
   settings.validate();
-  const EngineFlags engine_flags = in_own_terms(command.engine);
-
-  const ModelFile file = model_file(command.model, command.device);
-  LoadedEngine loaded(file, engine_flags, Workload::kInteractive);
-  const LanguageModel& model = loaded.model();
+  OpenOptions options = with_engine_flags(model_options(Use::kText, command.model, command.device),
+                                          in_own_terms(command.engine), Workload::kInteractive);
   // A template that is missing, or that rejects the system message, would refuse every turn.
-  ChatHistory(model, command.system, INT32_MAX).prepare({"Hello"}, {}, 1);
-  std::vector<Token> stop_tokens = model.defaults().stop_tokens;
-  if (file.eos) stop_tokens.push_back(*file.eos);
-  Chat chat(loaded.start(command.device), command.system, settings, std::move(stop_tokens));
+  options.on_read = [&](const Model& found, EngineOptions& /*sizes*/) {
+    ChatHistory(found.language(), command.system, INT32_MAX).prepare({"Hello"}, {}, 1);
+  };
+  const std::unique_ptr<Model> model = open_model(command.model.model, options);
 
+  Chat chat(*model, command.system, settings);
   ChatInput input;
   if (input.is_interactive()) notice("Type /help for commands, and /exit or Ctrl-D to leave.");
   while (const std::optional<std::string> line = input.read()) {

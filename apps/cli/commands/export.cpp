@@ -1,11 +1,7 @@
-#include "artifact/task_kind.h"
 #include "base/strings.h"
-#include "cli/flags/model_argument.h"
+#include "cli/flags/model_options.h"
 #include "cli/flags/overwrite.h"
 #include "cli/render/output.h"
-#include "tasks/call/callable.h"
-#include "tasks/language_model.h"
-#include "tasks/speech/transcriber_table.h"
 
 namespace ingot::cli {
 namespace {
@@ -16,8 +12,8 @@ struct Report {
   std::string text;
 };
 
-void describe_speech_model(const Artifact& artifact, Report& report) {
-  const int64_t memory = transcriber_memory(artifact);
+void describe_speech_model(const Model& model, Report& report) {
+  const int64_t memory = model.least_memory();
   report.json.set("memory_bytes", memory);
   report.text += str("Transcribing with it takes about {} of memory.", human_bytes(memory));
 }
@@ -69,24 +65,23 @@ std::optional<std::string> text_to_check(const ExportCommand& command) {
 
 void execute(const ExportCommand& command) {
   if (command.output.empty()) refuse("--output is empty. Name the file to write");
-  const ExportOptions options = options_of(command.source);
   if (!command.check_text.empty())
     refuse_to_overwrite("--output", command.output, command.source, {command.check_text});
   const std::optional<std::string> text = text_to_check(command);
   const std::optional<CheckResult> check =
-      export_model(locate(command.source.model), command.output, options, text);
+      export_file(command.source.model, command.output, command.source, text);
 
-  const Artifact artifact(command.output);
-  const size_t size = artifact.file().bytes().size();
+  const Model model(command.output, {});
+  const size_t size = model.artifact().file().bytes().size();
   Report report{Json::Object{{"file", command.output}, {"bytes", size}},
                 str("{}: {}. ", command.output, human_bytes(size))};
-  const TaskKind kind = task_kind(artifact);
+  const TaskKind kind = model.kind();
   if (kind == TaskKind::kCall) {
-    describe_callable_model(CallableModel(command.output), report);
+    describe_callable_model(model.callable(), report);
   } else if (transcribes(kind)) {
-    describe_speech_model(artifact, report);
+    describe_speech_model(model, report);
   } else {
-    describe_language_model(LanguageModel(command.output), report);
+    describe_language_model(model.language(), report);
   }
   if (check) describe_check(*check, report);
   print_line("{}", command.json ? report.json.dump() : report.text);

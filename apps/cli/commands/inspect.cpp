@@ -3,7 +3,7 @@
 
 #include "backends/registry.h"
 #include "base/strings.h"
-#include "cli/flags/model_argument.h"
+#include "cli/commands.h"
 #include "cli/render/output.h"
 #include "ir/printer.h"
 #include "runtime/placement.h"
@@ -145,7 +145,7 @@ void print_graph(const Module& module) {
 
 void execute(const InspectCommand& command) {
   if (!command.device.empty()) check_device_spelling(command.device);
-  const Artifact artifact(artifact_path(command.model));
+  const Artifact artifact(find_model(command.model.model, command.model).artifact->file().path());
   if (command.verify) artifact.check_hashes();
   const Json::Array legs =
       command.device.empty() ? Json::Array() : placement_on(command.device, artifact.module());

@@ -1,14 +1,11 @@
-#include "audio/source.h"
 #include "base/notice.h"
 #include "base/strings.h"
-#include "cli/flags/device_flags.h"
-#include "cli/flags/model_argument.h"
+#include "cli/flags/model_options.h"
 #include "cli/flags/overwrite.h"
 #include "cli/flags/text_flags.h"
 #include "cli/foreign/executorch/conventions.h"
 #include "cli/render/output.h"
 #include "cli/render/safetensors_writer.h"
-#include "text/text_stream.h"
 
 namespace ingot::cli {
 namespace {
@@ -57,7 +54,7 @@ std::vector<Token> text_prompt(const LanguageModel& model, const ModelFile& file
 }
 
 Prompt audio_prompt(const LanguageModel& model, const RunCommand& command, const std::string& question) {
-  if (!model.hears()) refuse("{} takes only text. Drop --audio", model.name());
+  if (!model.takes_audio()) refuse("{} takes only text. Drop --audio", model.name());
   if (!command.audio)
     refuse("{} answers questions about audio. Add --audio, or use `ingot transcribe`", command.model.model);
   check_question_about_audio(command);
@@ -75,37 +72,45 @@ Prompt audio_prompt(const LanguageModel& model, const RunCommand& command, const
   return prompt;
 }
 
-// Collects the answer and, unless JSON is wanted, shows it as it comes: as text or, without a tokenizer, as
-// ids.
-class Answer {
- public:
-  Answer(const LanguageModel& model, const RunCommand& command) : shown_(!command.json) {
-    if (model.has_tokenizer() || !command.stops.empty()) stream_.emplace(model.tokenizer(), command.stops);
-  }
-
-  // Returns whether to go on.
-  bool push(Token token) {
-    add(stream_ ? stream_->push(token) : str("{}{}", text_.empty() ? "" : ",", token));
-    return !stream_ || !stream_->stopped();
-  }
-
-  void finish() {
-    if (stream_) add(stream_->finish());
-    if (shown_ && !text_.ends_with('\n')) print("\n");
-  }
-
-  std::string text() const { return stream_ ? text_ : ""; }
-
- private:
-  void add(const std::string& piece) {
-    text_ += piece;
-    if (shown_) print(piece);
-  }
-
-  bool shown_;
-  std::optional<TextStream> stream_;
-  std::string text_;
+// An answer's length, and the context that it needs with its prompt.
+struct Room {
+  std::optional<int64_t> limit;  // that was asked for, or that the model has
+  int64_t context = 0;
+  int64_t answer_tokens = 0;
 };
+
+Room room_for(const LanguageModel& model, const RunCommand& command, int64_t prompt_tokens) {
+  std::optional<int64_t> given = command.context;
+  if (const auto seq_len = command.runner.seq_len)
+    given = std::min(*seq_len, given.value_or(model.context_limit()));
+  Room room{command.max_new_tokens ? command.max_new_tokens : model.answer_limit(prompt_tokens)};
+  const int64_t wanted = room.limit.value_or(given ? INT32_MAX : LanguageModel::kDefaultAnswerTokens);
+  room.context = model.choose_context(prompt_tokens, wanted, given);
+  room.answer_tokens = std::min(wanted, room.context - prompt_tokens);
+  return room;
+}
+
+struct Result {
+  Outcome outcome;
+  std::vector<Token> tokens;
+  std::string text;
+};
+
+// Unless JSON is wanted, shows the answer as it comes: as text or, without a tokenizer, as ids.
+Result follow(Answer answer, const RunCommand& command, bool has_text) {
+  Result result;
+  const auto take = [&](const AnswerPiece& piece, const ReplyToken* token) {
+    result.text += piece.content;
+    if (!command.json) print(piece.content);
+    if (token == nullptr) return;
+    if (!command.json && !has_text) print(str("{}{}", result.tokens.empty() ? "" : ",", token->token));
+    result.tokens.push_back(token->token);
+  };
+  while (!answer.is_over()) answer.read(std::chrono::seconds(1), take);
+  if (!command.json && !result.text.ends_with('\n')) print("\n");
+  result.outcome = answer.outcome();
+  return result;
+}
 
 // Returns the rate.
 double report_phase(std::string_view phase, int64_t tokens, double seconds) {
@@ -114,34 +119,43 @@ double report_phase(std::string_view phase, int64_t tokens, double seconds) {
   return rate;
 }
 
-void report(const RunCommand& command, std::vector<Token> prompt, const Generation& generation,
-            const std::string& text, const std::string& device) {
-  const double prefill_rate = report_phase("Prefill", std::ssize(prompt), generation.prefill_seconds);
-  const double decode_rate = report_phase("Decode", generation.decode_steps, generation.decode_seconds);
+void report(const RunCommand& command, std::vector<Token> prompt, const Result& result,
+            const std::string& device) {
+  const double prefill_rate = report_phase("Prefill", std::ssize(prompt), result.outcome.prefill_seconds);
+  const double decode_rate =
+      report_phase("Decode", result.outcome.decode_steps, result.outcome.decode_seconds);
   if (!command.json) return;
   for (Token& token : prompt) token = std::max(token, -1);  // audio
-  const Json result =
-      Json::Object{{"text", text},
+  const Json summary =
+      Json::Object{{"text", result.text},
                    {"prompt_tokens", Json::list(prompt)},
-                   {"tokens", Json::list(generation.tokens)},
-                   {"finish_reason", generation.finish == Finish::kLength ? "length" : "stop"},
+                   {"tokens", Json::list(result.tokens)},
+                   {"finish_reason", result.outcome.finish == Finish::kLength ? "length" : "stop"},
                    {"device", device},
                    {"prefill_tokens_per_second", prefill_rate},
                    {"decode_tokens_per_second", decode_rate}};
-  print_line("{}", result.dump());
+  print_line("{}", summary.dump());
 }
 
 // The runs that --warmup and --repeat put before the one that is printed.
-void rehearse(const RunCommand& command, Decoder& decoder, std::span<const Token> prompt,
-              GenerateOptions options) {
-  options.on_prompt_logits = nullptr;
+void rehearse(const RunCommand& command, Model& model, const Prompt& prompt, const AnswerOptions& options) {
   for (int run = 1 - command.warmup; run < command.repeat; ++run) {
-    Sequence sequence = decoder.new_sequence();
-    const Generation generation = generate(decoder, sequence, prompt, options);
-    decoder.truncate(sequence, 0);
+    const Generation generation = model.engine().submit(model.language().request(prompt, options)).finish();
     if (run < 1) continue;
-    report_phase("Prefill", std::ssize(prompt), generation.prefill_seconds);
+    report_phase("Prefill", std::ssize(prompt.tokens), generation.prefill_seconds);
     report_phase("Decode", generation.decode_steps, generation.decode_seconds);
+  }
+}
+
+void explain_cut(const RunCommand& command, const LanguageModel& model, const Room& room, size_t tokens) {
+  if (room.answer_tokens != room.limit) {
+    notice("The answer was cut after {} tokens, when the context of {} was full{}", tokens, room.context,
+           room.context < model.context_limit()
+               ? str(". Raise {} for more", command.runner.seq_len ? "--seq_len" : "--context")
+               : "");
+  } else if (!command.max_new_tokens) {
+    notice("The answer was cut after {} tokens, the model's own limit. Raise it with --max-new-tokens",
+           tokens);
   }
 }
 
@@ -159,61 +173,43 @@ void execute(const RunCommand& given) {
   Prompt prompt{command.tokens ? parse_ids(*command.tokens) : std::vector<Token>()};
   const std::string text = command.tokens ? "" : read_text(command.text);
 
-  const ModelFile file = model_file(command.model, command.device);
-  const LanguageModel model(file.path, file.assets);
-  if (command.audio || model.hears()) {
-    prompt = audio_prompt(model, command, text);
-  } else if (!command.tokens) {
-    prompt.tokens = text_prompt(model, file, command, text);
-  }
-  model.check_prompt(prompt);
-  const int64_t length = std::ssize(prompt.tokens);
-  std::optional<int64_t> room = command.context;
-  if (const auto seq_len = command.runner.seq_len)
-    room = std::min(*seq_len, room.value_or(model.context_limit()));
-  const std::optional<int64_t> limit =
-      command.max_new_tokens ? command.max_new_tokens : model.answer_limit(length);
-  const int64_t wanted = limit.value_or(room ? INT32_MAX : LanguageModel::kDefaultAnswerTokens);
-  const int64_t context = model.choose_context(length, wanted, room);
-
-  GenerateOptions options = model.defaults();
-  options.sampling = overridden(options.sampling, command.sampling);
-  options.max_new_tokens = std::min(wanted, context - length);
-  if (file.eos) options.stop_tokens.push_back(*file.eos);
-  if (command.ignore_eos) options.stop_tokens.clear();
-  std::optional<SafetensorsWriter> logits;
-  if (!command.logits.empty()) {
+  Room room;
+  std::optional<AnswerReader> reader;
+  std::optional<SafetensorsWriter> logits;  // outlives the engine, which writes to it
+  OpenOptions options = model_options(Use::kText, command.model, command.device);
+  options.on_read = [&](const Model& found, EngineOptions& sizes) {
+    const LanguageModel& language = found.language();
+    if (command.audio || language.takes_audio()) {
+      prompt = audio_prompt(language, command, text);
+    } else if (!command.tokens) {
+      prompt.tokens = text_prompt(language, found.file(), command, text);
+    }
+    language.check_prompt(prompt);
+    room = room_for(language, command, std::ssize(prompt.tokens));
+    reader.emplace(plain_reader(language, command.stops));
+    sizes = {.context = room.context, .int8_cache = command.int8_cache, .reuse_prefixes = false};
+    if (command.logits.empty()) return;
     refuse_to_overwrite("--logits", command.logits, command.model,
                         {command.text.prompt_file.value_or(""), command.audio.value_or("")});
-    logits.emplace(command.logits).declare({{"logits", {.shape = {length, model.vocabulary()}}}});
-    options.on_prompt_logits = [&](std::span<const float> rows) { logits->append(std::as_bytes(rows)); };
-  }
-  Answer answer(model, command);
+    logits.emplace(command.logits)
+        .declare({{"logits", {.shape = {std::ssize(prompt.tokens), language.vocabulary()}}}});
+  };
+  const std::unique_ptr<Model> model = open_model(command.model.model, options);
+  notice("Prompt tokens: {}", prompt.tokens.size());
 
-  LanguageSession session =
-      open_session(model, command.device, {.context = context, .int8_cache = command.int8_cache});
-  options.prefill_chunk = session.prefill_chunk();
-  const std::vector<float> embeddings = session.embed(prompt);
-  options.prompt_embeddings = embeddings;
-  notice("Prompt tokens: {}", length);
-  rehearse(command, session.decoder(), prompt.tokens, options);
-  Sequence sequence = session.decoder().new_sequence();
-  const Generation generation = generate(session.decoder(), sequence, prompt.tokens, options,
-                                         [&](Token token) { return answer.push(token); });
-  answer.finish();
+  const AnswerOptions asked{command.sampling, room.answer_tokens, command.ignore_eos};
+  rehearse(command, *model, prompt, asked);
+  Request request = model->language().request(prompt, asked);
+  if (logits) {
+    request.logits = {0, std::ssize(prompt.tokens),
+                      [&](std::span<const float> rows) { logits->append(std::as_bytes(rows)); }};
+  }
+  const Result result = follow({model->engine().submit(std::move(request)), *std::move(reader)}, command,
+                               model->language().has_tokenizer());
   if (logits) logits->commit();
-
-  if (generation.finish == Finish::kLength && options.max_new_tokens != limit) {
-    notice("The answer was cut after {} tokens, when the context of {} was full{}", generation.tokens.size(),
-           context,
-           context < model.context_limit()
-               ? str(". Raise {} for more", command.runner.seq_len ? "--seq_len" : "--context")
-               : "");
-  } else if (generation.finish == Finish::kLength && !command.max_new_tokens) {
-    notice("The answer was cut after {} tokens, the model's own limit. Raise it with --max-new-tokens",
-           wanted);
-  }
-  report(command, prompt.tokens, generation, answer.text(), session.decoder().instance().description());
+  if (result.outcome.finish == Finish::kLength)
+    explain_cut(command, model->language(), room, result.tokens.size());
+  report(command, prompt.tokens, result, model->device());
 }
 
 }  // namespace ingot::cli

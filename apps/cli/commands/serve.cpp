@@ -1,15 +1,12 @@
-#include <csignal>
 #include <cstdlib>
-#include <list>
 #include <thread>
 
-#include "artifact/task_kind.h"
-#include "backends/registry.h"
 #include "base/notice.h"
 #include "base/strings.h"
-#include "cli/flags/engine_flags.h"
 #include "cli/foreign/mlc_flags.h"
 #include "cli/render/output.h"
+#include "os/environment.h"
+#include "os/signals.h"
 #include "server/service.h"
 #include "server/upload.h"
 #include "text/unicode.h"
@@ -22,19 +19,6 @@ using std::chrono::seconds;
 // Beyond those of admitted requests: for idle clients, uploads, health checks and refusals.
 constexpr int64_t kSpareConnections = 512;
 constexpr seconds kClosingPatience{3};
-
-std::atomic<bool> stop_requested = false;
-
-// A second signal ends the program at once.
-void catch_stop_signals() {
-  for (const int signal : {SIGTERM, SIGINT}) {
-    std::signal(signal, [](int) {
-      stop_requested = true;
-      std::signal(SIGTERM, SIG_DFL);
-      std::signal(SIGINT, SIG_DFL);
-    });
-  }
-}
 
 // Each value may be a list with commas, or a JSON list as MLC LLM has it.
 std::vector<std::string> items_of(const std::vector<std::string>& values) {
@@ -65,8 +49,8 @@ std::vector<std::string> api_keys(const ServeCommand& command) {
   std::vector<std::string> keys;
   for (const std::string& key : command.api_keys) keys.push_back(checked_key(key, "--api-key"));
   // An empty variable is most likely a secret that failed to load, and must not leave the server open.
-  if (const char* key = std::getenv(kVariable); keys.empty() && key != nullptr)
-    keys.push_back(checked_key(key, kVariable));
+  if (const auto key = os::variable(kVariable); keys.empty() && key)
+    keys.push_back(checked_key(*key, kVariable));
   return keys;
 }
 
@@ -93,12 +77,6 @@ std::string default_id(const std::string& model) {
   return (std::filesystem::is_directory(path) ? path.filename() : path.stem()).string();
 }
 
-// What a served model points into.
-struct ModelStorage {
-  std::optional<Artifact> speech;
-  std::optional<LoadedEngine> text;
-};
-
 server::Catalog name_models(const ServeCommand& command) {
   if (!command.names.empty() && command.names.size() != command.models.size())
     refuse("there are {} models and {} names. Give --name once for each", command.models.size(),
@@ -113,59 +91,6 @@ server::Catalog name_models(const ServeCommand& command) {
     catalog.push_back({.id = id, .alias = model});
   }
   return catalog;
-}
-
-std::list<ModelStorage> open_models(const ServeCommand& command) {
-  std::list<ModelStorage> models;
-  for (const std::string& name : command.models) {
-    ModelFlags flags = command.exporting;
-    flags.model = name;
-    const ModelFile file = model_file(flags, command.device);
-    ModelStorage& model = models.emplace_back();
-    const TaskKind kind = task_kind(model.speech.emplace(file.path, file.assets));
-    if (!transcribes(kind)) model.speech.reset();
-    // A model that can do neither is refused as it loads.
-    if (generates(kind) || !transcribes(kind)) model.text.emplace(file, command.engine, Workload::kShared);
-  }
-  return models;
-}
-
-// Speech models have fixed sizes, so they come first, and the engines share what is left.
-void load_models(const ServeCommand& command, std::list<ModelStorage>& models, server::Catalog& catalog) {
-  Neighbours neighbours;
-  auto served = catalog.begin();
-  for (ModelStorage& model : models) {
-    const BackendOpener open = [&](int64_t bytes) {
-      OpenedDevice device = open_measured({command.device.device, command.device.threads, bytes});
-      const std::string name = device.backend->description();
-      const int64_t free = device.free_memory - (device.is_gpu ? 0 : neighbours.host_bytes);
-      if (bytes > free) {
-        refuse("{} needs {}, and {} has {} free. Use --quant int4, a smaller model or another --device",
-               served->id, human_bytes(bytes), name, human_bytes(std::max<int64_t>(free, 0)));
-      }
-      notice("{}: transcribes on {}, in {}", served->id, name, human_bytes(bytes));
-      if (!device.is_gpu) neighbours.host_bytes += bytes;
-      return std::move(device.backend);
-    };
-    if (model.speech)
-      served->speech = std::make_unique<server::SpeechModel>(*model.speech, open, command.max_queue);
-    if (model.text) {
-      neighbours.later_bytes += model.text->least_memory();
-      ++neighbours.later_engines;
-    }
-    ++served;
-  }
-  served = catalog.begin();
-  for (ModelStorage& model : models) {
-    if (model.text) {
-      neighbours.later_bytes -= model.text->least_memory();
-      --neighbours.later_engines;
-      served->text = std::make_unique<server::TextModel>(model.text->start(command.device, neighbours),
-                                                         command.max_queue);
-      neighbours.host_bytes += model.text->host_bytes();
-    }
-    ++served;
-  }
 }
 
 int64_t connections_for(const server::Catalog& catalog) {
@@ -183,9 +108,13 @@ void execute(const ServeCommand& given) {
   ServeCommand command = given;
   command.engine = in_own_terms(given.engine, given.mlc);
   server::AccessRules access = access_rules(command);
-  std::list<ModelStorage> models = open_models(command);
+  std::vector<std::unique_ptr<Model>> models;
   server::Catalog catalog = name_models(command);
-  load_models(command, models, catalog);
+  models = open_models(command.models,
+                       with_engine_flags(model_options(Use::kTextOrSpeech, command.exporting, command.device),
+                                         command.engine, Workload::kShared));
+  for (size_t index = 0; index < models.size(); ++index)
+    catalog[index].attach(*models[index], command.max_queue);
 
   const server::HttpOptions options{.host = command.host,
                                     .port = command.port,
@@ -194,7 +123,7 @@ void execute(const ServeCommand& given) {
                                     .timeout = seconds(command.timeout_seconds)};
   server::Service service(std::move(catalog), std::move(access));
   server::HttpServer http(options);
-  catch_stop_signals();
+  os::catch_stop_signals(os::StopSignals::kAll);
   http.start([&](const server::HttpRequest& request) { return service.answer(request); });
   notice("Limits: requests of {}, {} waiting for each model, {} s for a client that lags, {} hours of audio",
          human_bytes(options.max_body_bytes), command.max_queue, command.timeout_seconds,
@@ -202,7 +131,7 @@ void execute(const ServeCommand& given) {
   const bool is_ipv6 = command.host.find(':') != std::string::npos;
   print_line("Listening on http://{}:{}", is_ipv6 ? str("[{}]", command.host) : command.host, http.port());
 
-  while (!stop_requested) std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  while (!os::stop_requested()) std::this_thread::sleep_for(std::chrono::milliseconds(50));
   notice("Finishing the requests under way. A second signal stops at once.");
   service.drain(seconds(command.drain_seconds));
   // The thread of a client that has stalled cannot be joined, and it uses everything here.

@@ -1,36 +1,21 @@
-#include <unistd.h>
-
 #include <chrono>
-#include <csignal>
 
-#include "artifact/task_kind.h"
-#include "artifact/text_task.h"
 #include "audio/loudness.h"
 #include "base/notice.h"
 #include "base/progress.h"
-#include "cli/flags/device_flags.h"
-#include "cli/flags/model_argument.h"
+#include "cli/flags/model_options.h"
 #include "cli/flags/overwrite.h"
 #include "cli/render/output.h"
 #include "cli/render/tensor_dump.h"
 #include "cli/render/transcript_printer.h"
-#include "tasks/speech/transcriber_table.h"
+#include "os/signals.h"
+#include "os/terminal.h"
 #include "text/unicode.h"
 
 namespace ingot::cli {
 namespace {
 
 constexpr double kLongAudioSeconds = 60;
-
-volatile std::sig_atomic_t interrupted = 0;
-
-// The first Ctrl-C ends the audio, so that the last words still come out. A second one ends the program.
-void catch_interrupt() {
-  std::signal(SIGINT, [](int) {
-    interrupted = 1;
-    std::signal(SIGINT, SIG_DFL);
-  });
-}
 
 void check_flags(const TranscribeCommand& command) {
   if (command.mic == !command.audio.empty()) refuse("give either audio files (- is standard input) or --mic");
@@ -104,9 +89,14 @@ Segment spelt_as_ids(Segment segment) {
   return segment;
 }
 
-Artifact open_model(const TranscribeCommand& command) {
-  ModelFile file = model_file(command.model, command.device);
-  return Artifact(std::move(file.path), std::move(file.assets));
+std::unique_ptr<Model> open_speech_model(const TranscribeCommand& command) {
+  OpenOptions options = model_options(Use::kSpeech, command.model, command.device);
+  options.on_read = [&](const Model& found, EngineOptions& /*sizes*/) {
+    if ((command.timed_lists == "token" || command.timed_lists == "all") &&
+        found.kind() != TaskKind::kTranscribeTransducer)
+      refuse("{} gives no times for single tokens. Use --timestamps segment", command.model.model);
+  };
+  return open_model(command.model.model, options);
 }
 
 // A speech model on its device, and what the command wants of it.
@@ -115,24 +105,17 @@ class Job {
   explicit Job(const TranscribeCommand& command)
       : command_(command),
         format_(command.format.value_or(command.json ? "json" : "text")),
-        artifact_(open_model(command)),
-        has_tokenizer_(artifact_.asset(text_task::kTokenizerAsset).has_value()),
-        transcriber_(make_transcriber(artifact_, [this](int64_t bytes_needed) {
-          std::unique_ptr<Backend> backend = open_device(command_.device, bytes_needed);
-          device_ = backend->description();
-          return backend;
-        })) {
-    if ((command.timed_lists == "token" || command.timed_lists == "all") &&
-        task_kind(artifact_) != TaskKind::kTranscribeTransducer)
-      refuse("{} gives no times for single tokens. Use --timestamps segment", command.model.model);
-    if (command.stream || command.mic) catch_interrupt();
+        model_(open_speech_model(command)),
+        has_tokenizer_(model_->has_tokenizer()) {
+    // The first Ctrl-C ends the audio, so that the last words still come out.
+    if (command.stream || command.mic) os::catch_stop_signals(os::StopSignals::kInterrupt);
     if (command.mic) notice("Listening. Press Ctrl-C to stop");
   }
 
   void transcribe(audio::Source& source) {
     TranscribeOptions options = transcribe_options(command_);
     // To Whisper, this means more than none: it sets the checkpoint's own language aside.
-    if (task_kind(artifact_) == TaskKind::kTranscribeWindows) options.language = command_.language;
+    if (model_->kind() == TaskKind::kTranscribeWindows) options.language = command_.language;
     std::optional<TensorDump> dump;
     if (!command_.dump.empty())
       options.on_tensor = std::bind_front(&TensorDump::append, &dump.emplace(command_.dump));
@@ -169,7 +152,7 @@ class Job {
     TranscriptPrinter printer({.format = format_,
                                .words = command_.word_timestamps,
                                .live = options.live,
-                               .whole_lines = progress && ::isatty(STDOUT_FILENO) != 0,
+                               .whole_lines = progress && os::is_terminal(os::Stream::kOutput),
                                .timed_lists = command_.timed_lists});
     std::optional<double> heard_until;
     const SegmentHandler on_segment = [&](const Segment& segment) {
@@ -189,7 +172,7 @@ class Job {
     };
     TranscriptSummary summary;
     try {
-      summary = transcriber_->transcribe(source, options, on_segment);
+      summary = model_->transcriber().transcribe(source, options, on_segment);
     } catch (const std::runtime_error&) {
       progress.reset();
       // Part of a transcript is of use, but as JSON it would pass for the whole.
@@ -200,7 +183,7 @@ class Job {
     Json::Object details{{"file", valid_utf8(source.name())},
                          {"language", summary.language.empty() ? Json() : Json(summary.language)},
                          {"duration", summary.audio_seconds},
-                         {"device", device_}};
+                         {"device", model_->device()}};
     if (source.has_failed()) details.emplace_back("incomplete", true);
     if (!source.has_failed() || format_ == "json") {
       print(printer.finish(details));
@@ -213,10 +196,8 @@ class Job {
 
   const TranscribeCommand& command_;
   std::string format_;
-  Artifact artifact_;
+  std::unique_ptr<Model> model_;
   bool has_tokenizer_;
-  std::string device_;
-  std::unique_ptr<Transcriber> transcriber_;
 };
 
 }  // namespace
@@ -224,7 +205,7 @@ class Job {
 void execute(const TranscribeCommand& command) {
   check_flags(command);
   const audio::OpenOptions open{.allow_raw = command.stream || command.raw_audio,
-                                .should_stop = [] { return interrupted != 0; }};
+                                .should_stop = os::stop_requested};
   if (command.audio.size() <= 1) {
     // The audio comes first, since getting the model may take minutes.
     const auto source = command.mic ? audio::open_microphone(open) : audio::open_file(command.audio[0], open);
@@ -234,7 +215,7 @@ void execute(const TranscribeCommand& command) {
   Job job(command);
   size_t failures = 0;
   for (const std::string& path : command.audio) {
-    if (interrupted != 0) break;
+    if (os::stop_requested()) break;
     try {
       job.transcribe(*audio::open_file(path, open));
     } catch (const InputError& error) {

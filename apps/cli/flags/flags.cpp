@@ -4,6 +4,7 @@
 #include "base/strings.h"
 #include "cli/commands.h"
 #include "cli/foreign/executorch/aliases.h"
+#include "cli/foreign/executorch/conventions.h"
 
 namespace ingot::cli {
 namespace {
@@ -68,9 +69,7 @@ void add_export_flags(CLI::App& app, ModelFlags& flags) {
 }
 
 void add_device_flags(CLI::App& app, DeviceFlags& flags) {
-  app.add_option("--device", flags.device,
-                 "auto, cpu, vulkan[:N], metal[:N], reference, or a list to share layers")
-      ->capture_default_str();
+  app.add_option("--device", flags.device, device_help())->capture_default_str();
   app.add_option("--threads", flags.threads, "Threads on the CPU (default: one for each core)")
       ->check(at_least(0));
 }
@@ -110,7 +109,8 @@ void add_text_flags(CLI::App& app, TextFlags& flags) {
       ->type_name("FILE");
 }
 
-void add_sampling_flags(CLI::App& app, SamplingOverrides& flags) {
+void add_sampling_flags(CLI::App& app, SamplingOverrides& flags,
+                        const std::string& group = "Sampling (default: the model's own settings)") {
   for (CLI::Option* option : {
            add_optional(app, "--temperature", flags.temperature, "0 takes the likeliest token"),
            add_optional(app, "--top-k", flags.top_k, "Keep this many tokens; 0 keeps all"),
@@ -124,7 +124,7 @@ void add_sampling_flags(CLI::App& app, SamplingOverrides& flags) {
            add_optional(app, "--frequency-penalty", flags.frequency_penalty, "The same, for each occurrence"),
            add_optional(app, "--seed", flags.seed, "Makes the draw repeatable (default: random)"),
        }) {
-    option->group("Sampling (default: the model's own settings)");
+    option->group(group);
   }
 }
 
@@ -160,7 +160,7 @@ void define(CLI::App& app, ExportRequest& request) {
   add_optional(app, "--output-dir", request.folder, "")->group(kHidden);
   add_optional(app, "--output-name", request.name, "")->group(kHidden);
   app.add_option("--gguf-file", request.gguf_file)->group(kHidden);
-  app.add_option("--metadata", command.source.metadata)->group(kHidden);
+  app.add_option("--metadata", request.metadata)->group(kHidden);
 }
 
 void define(CLI::App& app, RunCommand& command) {
@@ -310,13 +310,14 @@ void define(CLI::App& app, BenchCommand& command) {
     app.add_option(name, value, help)->check(at_least(least))->capture_default_str();
   };
   app.add_option("MODEL", command.model.model, kModelHelp);
-  add_count("--prefill", command.prefill, 0, "Prompt tokens to time; 0 skips them");
-  add_count("--decode", command.decode, 0, "Generated tokens to time; 0 skips them");
-  add_count("--depth", command.depth, 0, "Tokens already in the context");
+  add_count("--prefill", command.sizes.prefill, 0, "Prompt tokens to time; 0 skips them");
+  add_count("--decode", command.sizes.decode, 0, "Generated tokens to time; 0 skips them");
+  add_count("--depth", command.sizes.depth, 0, "Tokens already in the context");
   add_cache_flag(app, command.int8_cache);
-  add_count("--batch", command.batch, 1, "Sequences that decode together");
-  add_count("--repeat", command.repeat, 1, "Timed runs, of which the median counts");
+  add_count("--batch", command.sizes.batch, 1, "Sequences that decode together");
+  add_count("--repeat", command.sizes.repeat, 1, "Timed runs, of which the median counts");
   app.add_flag("--profile", command.profile, "Also time each kernel");
+  add_sampling_flags(app, command.sampling, "Sampling (default: greedy)");
   app.add_flag("--limits", command.limits, "Measure the device's memory bandwidth instead of a model");
   app.add_flag("--json", command.json, "Print JSON");
   add_device_flags(app, command.device);
@@ -348,6 +349,10 @@ void add_command(CLI::App& app, Action& chosen, const char* name, const char* pu
   parser.footer(str("{}Example:\n  {} {}", also, full_name(parser), example));
   parser.callback([command, &chosen] { chosen = [command] { execute(*command); }; });
   define(parser, *command);
+  for (const char* positional : {"MODEL", "SOURCE"}) {
+    if (CLI::Option* model = parser.get_option_no_throw(positional))
+      model->transform([](const std::string& given) { return in_place_of_program(given).string(); });
+  }
 }
 
 void add_cache_commands(CLI::App& app, Action& chosen) {

@@ -1,7 +1,7 @@
 #include "cli/flags/overwrite.h"
 
 #include "base/error.h"
-#include "cli/flags/model_argument.h"
+#include "os/file.h"
 
 namespace ingot::cli {
 
@@ -9,10 +9,9 @@ void refuse_to_overwrite(std::string_view flag, const std::string& output, const
                          const std::vector<std::string>& inputs) {
   std::error_code absent;
   if (!std::filesystem::exists(output, absent)) return;
-  const Path source = locate(model.model);
-  std::vector<Path> files = is_artifact(source) ? std::vector<Path>{source, model.tokenizer}
-                                                : source_files(source, export_options(model));
-  for (const std::string& input : inputs) files.emplace_back(input == "-" ? "/dev/stdin" : input);
+  std::vector<Path> files = files_of(model.model, model);
+  for (const std::string& input : inputs)
+    files.emplace_back(input == "-" ? os::standard_input_path() : Path(input));
   for (const Path& file : files) {
     if (std::filesystem::equivalent(file, output, absent))
       refuse("{}: is an input, and would be overwritten. Give {} another file", output, flag);

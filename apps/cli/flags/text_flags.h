@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "cli/commands.h"
+#include "os/file.h"
 
 namespace ingot::cli {
 
@@ -11,7 +12,7 @@ inline std::string read_text(const TextFlags& flags) {
   if (flags.prompt.has_value() == flags.prompt_file.has_value())
     refuse("give either --prompt or --prompt-file");
   if (flags.prompt) return *flags.prompt;
-  return read_text_file(*flags.prompt_file == "-" ? "/dev/stdin" : *flags.prompt_file);
+  return read_text_file(*flags.prompt_file == "-" ? os::standard_input_path() : Path(*flags.prompt_file));
 }
 
 }  // namespace ingot::cli

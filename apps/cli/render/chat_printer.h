@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tasks/chat/answer_reader.h"
+#include "model/model.h"
 
 namespace ingot::cli {
 

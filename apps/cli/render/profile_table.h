@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/executable.h"
+#include "model/model.h"
 
 namespace ingot::cli {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tasks/speech/subtitles.h"
+#include "model/model.h"
 
 namespace ingot::cli {
 

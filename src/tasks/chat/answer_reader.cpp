@@ -29,18 +29,24 @@ bool may_become(std::string_view text, std::string_view marker) {
 AnswerReader::AnswerReader(const Tokenizer& tokenizer, std::shared_ptr<const AnswerForm> form)
     : tokenizer_(&tokenizer),
       form_(std::move(form)),
-      detokenizer_(tokenizer, /*skip_special=*/false),
+      detokenizer_(std::in_place, tokenizer, /*skip_special=*/false),
       stops_(form_->stops),
       part_(form_->starts_in_reasoning ? Part::kReasoning : Part::kOpening) {}
 
+AnswerReader::AnswerReader(const Tokenizer* tokenizer, std::vector<std::string> stops)
+    : tokenizer_(tokenizer), stops_(std::move(stops)) {
+  if (tokenizer != nullptr) detokenizer_.emplace(*tokenizer);
+}
+
 AnswerPiece AnswerReader::push(Token token) {
-  if (tokenizer_->is_special(token) && !marker::is_marker(tokenizer_->token_bytes(token))) return {};
-  unread_ += detokenizer_.push(token);
+  if (!detokenizer_) return {};
+  if (form_ && tokenizer_->is_special(token) && !marker::is_marker(tokenizer_->token_bytes(token))) return {};
+  unread_ += detokenizer_->push(token);
   return read(false);
 }
 
 AnswerPiece AnswerReader::finish() {
-  unread_ += detokenizer_.finish();
+  if (detokenizer_) unread_ += detokenizer_->finish();
   return read(true);
 }
 
@@ -127,7 +133,7 @@ bool AnswerReader::read_bare_call(bool last) {
 }
 
 bool AnswerReader::expects_calls(bool bare) const {
-  return !form_->choice.tools.empty() && (form_->call_format == CallFormat::kBareJson) == bare;
+  return form_ && !form_->choice.tools.empty() && (form_->call_format == CallFormat::kBareJson) == bare;
 }
 
 bool AnswerReader::enter(Part part) {

@@ -25,6 +25,8 @@ struct AnswerForm {
 class AnswerReader {
  public:
   AnswerReader(const Tokenizer& tokenizer, std::shared_ptr<const AnswerForm> form);
+  // For an answer that is all content. Without a tokenizer it has no text.
+  AnswerReader(const Tokenizer* tokenizer, std::vector<std::string> stops);
 
   // What is now certain. Text that may begin a marker or a stop string is held back.
   AnswerPiece push(Token token);
@@ -53,10 +55,10 @@ class AnswerReader {
   void settle_call(std::string_view body, size_t length);
 
   const Tokenizer* tokenizer_;
-  std::shared_ptr<const AnswerForm> form_;
-  Detokenizer detokenizer_;
+  std::shared_ptr<const AnswerForm> form_;  // null if all is content
+  std::optional<Detokenizer> detokenizer_;
   StopStrings stops_;
-  Part part_;
+  Part part_ = Part::kContent;
   std::string unread_;
   size_t searched_ = 0;  // of `unread_`, for a call's end
   AnswerPiece piece_;

@@ -27,10 +27,10 @@ Json template_variables(const ChatRequest& request, const ToolChoice& choice) {
   return variables;
 }
 
-void check_hearing(const LanguageModel& model, const Json::Array& messages) {
+void check_audio(const LanguageModel& model, const Json::Array& messages) {
   const auto holds_audio = [](const Json& message) { return message["content"].is_array(); };
-  if (!model.hears() && std::ranges::any_of(messages, holds_audio))
-    refuse("{} takes only text. Leave the audio out, or use a model that hears", model.name());
+  if (!model.takes_audio() && std::ranges::any_of(messages, holds_audio))
+    refuse("{} takes only text. Leave the audio out, or use a model that takes audio", model.name());
 }
 
 }  // namespace
@@ -53,7 +53,7 @@ PreparedChat Assistant::prepare(const ChatRequest& request) const {
   AnswerForm form{.choice = ToolChoice::read(request.tools, request.tool_choice, request.parallel_tool_calls),
                   .call_format = traits_.call_format.value_or(CallFormat::kTaggedJson),
                   .stops = StopStrings(request.stops)};
-  check_hearing(*model_, messages);
+  check_audio(*model_, messages);
   if (model_->has_chat_template()) check_tool_support(messages, form.choice);
   const std::vector<Token> tokens =
       model_->chat_prompt(std::move(messages), template_variables(request, form.choice));
@@ -91,8 +91,8 @@ void Assistant::check_tool_support(const Json::Array& messages, const ToolChoice
 
 std::shared_ptr<const grammar::TokenTrie> Assistant::trie() const {
   std::call_once(trie_->built, [&] {
-    trie_->trie = std::make_shared<const grammar::TokenTrie>(
-        model_->tokenizer(), model_->defaults().stop_tokens, marker::is_marker);
+    trie_->trie = std::make_shared<const grammar::TokenTrie>(model_->tokenizer(), model_->stop_tokens(),
+                                                             marker::is_marker);
   });
   return trie_->trie;
 }

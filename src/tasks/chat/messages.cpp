@@ -32,7 +32,8 @@ Json read_content(const Json& content, std::string_view role, const std::string&
       has_audio = true;
       parts.emplace_back(Json::Object{{"type", "audio"}});
     } else {
-      refuse("{}.type: \"{:.60}\" is not supported. Give text, or audio to a model that hears", here, type);
+      refuse("{}.type: \"{:.60}\" is not supported. Give text, or audio to a model that takes audio", here,
+             type);
     }
   }
   return has_audio ? Json(std::move(parts)) : Json(std::move(text));

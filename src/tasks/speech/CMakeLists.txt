@@ -1,8 +1,11 @@
-ingot_component(transcriber SOURCES segmenter.cpp transcriber.cpp USES tasks)
+# Linked in where it can be, so that the program needs one library less.
+set(ZLIB_USE_STATIC_LIBS ON)
+find_package(ZLIB)
+if(NOT ZLIB_FOUND)
+  set(ZLIB_USE_STATIC_LIBS OFF)
+  find_package(ZLIB REQUIRED)
+endif()
 
-# Each folder holds the loop of one kind of task.
-set(loops prompted streaming transducer windowed)
-foreach(loop ${loops})
-  add_subdirectory(${loop})
-endforeach()
-ingot_component(speech SOURCES subtitles.cpp transcriber_table.cpp USES transcriber ${loops})
+# Each folder holds one kind of task.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+ingot_component(speech SOURCES ${sources} USES engine PRIVATE ZLIB::ZLIB)

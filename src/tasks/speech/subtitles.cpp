@@ -13,7 +13,7 @@ using Form = SubtitleWriter::Format;
 // Two lines of the usual length, and what a viewer takes for a pause.
 constexpr size_t kCueBytes = 84;
 constexpr double kCueSeconds = 7;
-constexpr double kPauseSeconds = 1;
+constexpr double kCuePauseSeconds = 1;
 
 int64_t milliseconds(double seconds) { return std::llround(std::max(seconds, 0.0) * 1000); }
 
@@ -48,7 +48,7 @@ Json::Object timed_text(double start, double end, std::string_view text) {
 }  // namespace
 
 bool SubtitleWriter::starts_cue(const Word& piece) const {
-  if (piece.start - pending_.end > kPauseSeconds) return true;
+  if (piece.start - pending_.end > kCuePauseSeconds) return true;
   // Some scripts have no spaces, so a cue that has grown far too long ends anywhere.
   if (!piece.text.starts_with(' ')) return pending_.text.size() > 2 * kCueBytes;
   return pending_.text.size() + piece.text.size() > kCueBytes || piece.end - pending_.start > kCueSeconds ||

@@ -1,12 +1,10 @@
-// Speech to text. Each kind of task is one loop around a model's functions, behind one interface.
+// Speech to text. Each kind of task cuts the sound into the engine's requests in its own way.
 #pragma once
 
 #include <functional>
 
-#include "artifact/artifact.h"
 #include "audio/source.h"
-#include "runtime/instance.h"
-#include "text/tokenizer.h"
+#include "engine/engine.h"
 
 namespace ingot {
 
@@ -37,6 +35,7 @@ struct TranscribeOptions {
   bool live = false;                      // hand on words as soon as they are known
   std::optional<int64_t> max_new_tokens;  // for each window or piece
   bool fallback = true;                   // decode a window that looks wrong again, at a higher temperature
+  std::shared_ptr<const Origin> origin;   // as in Request
 
   // Either may be empty. Tensors ("features", "encoder", "logits") are for comparing stages with a reference.
   std::function<void(std::string_view name, const Shape& shape, std::span<const float> values)> on_tensor;
@@ -59,35 +58,47 @@ class Transcriber {
   // called again, also after it has thrown.
   virtual TranscriptSummary transcribe(audio::Source& source, const TranscribeOptions& options,
                                        const SegmentHandler& on_segment) = 0;
+  // How many threads may transcribe at once. Their windows then share the engine's steps.
+  virtual int64_t batch() const { return 1; }
+  // Whether a transcription may pause in on_progress while another goes on.
+  virtual bool can_interleave() const { return true; }
+  // Fails if the device has stopped working.
+  virtual void check_device() = 0;
 };
 
-// Gives the device for a model that needs so many bytes. Call it once, before the factory returns.
-using BackendOpener = std::function<std::unique_ptr<Backend>(int64_t bytes_needed)>;
-
-// What every loop starts from: a device with the weights and state on it, and the tokenizer.
-class SpeechSession {
+// One whose tokens come from an engine, which outlives it.
+class EngineTranscriber : public Transcriber {
  public:
-  // `pages` for each state group. `working_bytes` is a rough allowance for activations.
-  SpeechSession(const Artifact& artifact, const BackendOpener& open, std::vector<int64_t> pages,
-                int64_t working_bytes = int64_t{256} << 20);
+  explicit EngineTranscriber(Engine& engine) : engine_(engine) {}
 
-  Backend& backend() const { return *backend_; }
-  Instance& instance() { return instance_; }
+  void check_device() override {
+    engine_.run([](DecoderSession& session) { session.backend().finish(); });
+  }
+
+ protected:
+  Engine& engine() const { return engine_; }
+  const Json& task() const { return engine_.model().artifact().task(); }
   // Null if the model has none.
-  const Tokenizer* tokenizer() const { return tokenizer_ ? &*tokenizer_ : nullptr; }
-  // Refuses a model that lacks it.
-  const Function& function(std::string_view name) const;
+  const Tokenizer* tokenizer() const { return engine_.model().shared_tokenizer().get(); }
 
  private:
-  std::optional<Tokenizer> tokenizer_;
-  std::unique_ptr<Backend> backend_;
-  Instance instance_;
+  Engine& engine_;
 };
 
-// The artifact outlives the transcriber.
-std::unique_ptr<Transcriber> make_windowed_transcriber(const Artifact& artifact, const BackendOpener& open);
-std::unique_ptr<Transcriber> make_transducer_transcriber(const Artifact& artifact, const BackendOpener& open);
-std::unique_ptr<Transcriber> make_prompted_transcriber(const Artifact& artifact, const BackendOpener& open);
-std::unique_ptr<Transcriber> make_streaming_transcriber(const Artifact& artifact, const BackendOpener& open);
+// A rough allowance for an encoder's activations.
+inline constexpr int64_t kEncoderBytes = int64_t{256} << 20;
+
+DecoderTraits windowed_traits(const Artifact& artifact);
+DecoderTraits streaming_traits(const Artifact& artifact);
+// The context in which a language model takes whole pieces of a recording: its engine's longest_context.
+int64_t prompted_context(const DecoderModel& model);
+int64_t transducer_memory(const Artifact& artifact);
+
+std::unique_ptr<Transcriber> make_windowed_transcriber(Engine& engine);
+std::unique_ptr<Transcriber> make_prompted_transcriber(Engine& engine);
+std::unique_ptr<Transcriber> make_streaming_transcriber(Engine& engine);
+// A transducer has no decoder for the engine to run. The artifact outlives it.
+std::unique_ptr<Transcriber> make_transducer_transcriber(const Artifact& artifact,
+                                                         std::unique_ptr<Backend> backend);
 
 }  // namespace ingot

@@ -31,9 +31,9 @@ void GrammarConstraint::prepare(const std::atomic<bool>& unwanted) {
   if (is_prepared()) return;
   std::unique_lock lock(heavy_work, std::defer_lock);
   const size_t heavy_from = matcher_.steps() + kHeavySteps;
-  TokenSet allowed;
+  std::optional<TokenSet> found;
   try {
-    allowed = trie_->allowed(matcher_, state_, [&] {
+    found = trie_->allowed(matcher_, state_, [&] {
       while (!unwanted && matcher_.steps() > heavy_from && !lock && !lock.try_lock_for(kCheckInterval))
         continue;
       return !unwanted;
@@ -43,25 +43,15 @@ void GrammarConstraint::prepare(const std::atomic<bool>& unwanted) {
     throw;
   }
   if (matcher_.steps() > kept_steps_ + kMaxCachedSteps || masks_.size() > kMaxMasks) clear_caches();
-  if (!allowed.empty()) masks_[state_] = std::move(allowed);
+  if (found) masks_[state_] = *std::move(found);
 }
 
-void GrammarConstraint::mask(std::span<float> logits) {
+const TokenSet& GrammarConstraint::allowed() {
   prepare(false);
-  const TokenSet& allowed = masks_.at(state_);
-  if (std::ranges::all_of(allowed, std::logical_not()))
+  const TokenSet& tokens = masks_.at(state_);
+  if (tokens.is_empty())
     refuse("the vocabulary has no token that continues the answer as the schema demands. Use another model");
-  for (size_t first = 0; first < logits.size(); first += 64) {
-    const std::span<float> block = logits.subspan(first, std::min<size_t>(64, logits.size() - first));
-    const uint64_t bits = first / 64 < allowed.size() ? allowed[first / 64] : 0;
-    if (bits == 0) {
-      std::ranges::fill(block, -INFINITY);
-      continue;
-    }
-    for (uint64_t banned = ~bits; banned != 0; banned &= banned - 1) {
-      if (const size_t at = std::countr_zero(banned); at < block.size()) block[at] = -INFINITY;
-    }
-  }
+  return tokens;
 }
 
 void GrammarConstraint::accept(Token token) {

@@ -12,7 +12,7 @@ class GrammarConstraint final : public TokenConstraint {
 
   bool is_prepared() const override { return masks_.contains(state_); }
   void prepare(const std::atomic<bool>& unwanted) override;
-  void mask(std::span<float> logits) override;
+  const TokenSet& allowed() override;
   void accept(Token token) override;
 
  private:

@@ -36,17 +36,17 @@ TokenTrie::TokenTrie(const Tokenizer& tokenizer, std::vector<Token> stop_tokens,
   close_below(0);
 }
 
-TokenSet TokenTrie::allowed(Matcher& matcher, Matcher::State state,
-                            const std::function<bool()>& goes_on) const {
+std::optional<TokenSet> TokenTrie::allowed(Matcher& matcher, Matcher::State state,
+                                           const std::function<bool()>& goes_on) const {
   constexpr size_t kStepsBetweenQuestions = 10'000;
-  TokenSet tokens((tokenizer_.size() + 63) / 64);
-  const auto allow = [&](Token token) { tokens[token / 64] |= uint64_t{1} << (token % 64); };
+  TokenSet tokens(tokenizer_.size());
+  const auto allow = [&](Token token) { tokens.insert(token); };
   if (matcher.is_complete(state)) std::ranges::for_each(stop_tokens_, allow);
   std::vector<Matcher::State> path(longest_ + 1, state);
   size_t asked_at = matcher.steps();
   for (size_t at = 0; at < nodes_.size();) {
     if (matcher.steps() > asked_at + kStepsBetweenQuestions) {
-      if (!goes_on()) return {};
+      if (!goes_on()) return std::nullopt;
       asked_at = matcher.steps();
     }
     const Node& node = nodes_[at];

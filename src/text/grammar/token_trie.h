@@ -3,12 +3,10 @@
 #include <functional>
 
 #include "text/grammar/matcher.h"
+#include "text/token_set.h"
 #include "text/tokenizer.h"
 
 namespace ingot::grammar {
-
-// A bit for each token.
-using TokenSet = std::vector<uint64_t>;
 
 // A vocabulary by common prefixes, so that a grammar rules out all tokens with one beginning at once. It
 // never changes, so threads may share it. The tokenizer outlives it.
@@ -20,8 +18,9 @@ class TokenTrie {
 
   const Tokenizer& tokenizer() const { return tokenizer_; }
   // The tokens whose bytes may follow, and the stop tokens if the match is complete. `goes_on` is asked as
-  // the matcher's work grows, and if it says no, the result is empty.
-  TokenSet allowed(Matcher& matcher, Matcher::State state, const std::function<bool()>& goes_on) const;
+  // the matcher's work grows, and if it says no, there is no result.
+  std::optional<TokenSet> allowed(Matcher& matcher, Matcher::State state,
+                                  const std::function<bool()>& goes_on) const;
 
  private:
   struct Node {

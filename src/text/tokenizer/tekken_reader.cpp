@@ -83,7 +83,7 @@ TokenizerSpec read_tekken(const Json& file) {
     if (spec.vocabulary[id] == "<s>") spec.rules.prefix = {static_cast<Token>(id)};
   }
   add_ranked_tokens(tokens, config["pattern"].as_string("pattern"), spec);
-  // A model that hears brings a chat template of its own, which spells the special tokens.
+  // A model that takes audio brings a chat template of its own, which spells the special tokens.
   if (!file["audio"].is_null()) spec.find_special_tokens_in_text();
   return spec;
 }

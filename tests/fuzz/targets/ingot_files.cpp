@@ -6,10 +6,8 @@
 #include "compiler/export.h"
 #include "compiler/pt2/importer.h"
 #include "ir/printer.h"
+#include "model/model.h"
 #include "targets/targets.h"
-#include "tasks/call/callable.h"
-#include "tasks/language_session.h"
-#include "tasks/speech/transcriber_table.h"
 
 namespace ingot::fuzz {
 namespace {
@@ -20,33 +18,34 @@ void check_room(int64_t bytes, int64_t room = 4'000'000) {
 }
 
 void generate_some(const Path& path) {
-  const LanguageModel model(path);
   std::vector<Token> prompt = {1, 2, 3};
-  if (model.has_tokenizer()) {
-    prompt = model.has_chat_template() ? model.chat_prompt({Json::Object{{"role", "user"}, {"content", "a"}}})
-                                       : model.raw_prompt("a b");
-    prompt.resize(std::min<size_t>(prompt.size(), 5));
-  }
-  model.check_prompt({prompt});
-  const Capacity capacity{.context = model.choose_context(std::ssize(prompt), 2), .prefill_chunk = 4};
-  check_room(model.estimate_memory(capacity).total(), 40'000'000);
-  LanguageSession session(model, make_cpu_backend(1), capacity);
-  GenerateOptions options = model.defaults();
-  options.max_new_tokens = std::min<int64_t>(2, capacity.context - std::ssize(prompt));
-  options.prefill_chunk = capacity.prefill_chunk;
-  Sequence sequence = session.decoder().new_sequence();
-  const Generation answer = generate(session.decoder(), sequence, prompt, options);
-  if (model.has_tokenizer()) model.tokenizer().decode(answer.tokens);
+  const auto prepare = [&](const Model& found, EngineOptions& sizes) {
+    const LanguageModel& model = found.language();
+    if (model.has_tokenizer()) {
+      prompt = model.has_chat_template()
+                   ? model.chat_prompt({Json::Object{{"role", "user"}, {"content", "a"}}})
+                   : model.raw_prompt("a b");
+      prompt.resize(std::min<size_t>(prompt.size(), 5));
+    }
+    model.check_prompt({prompt});
+    sizes = {.context = model.choose_context(std::ssize(prompt), 2), .prefill_chunk = 4};
+    check_room(found.least_memory(), 40'000'000);
+  };
+  const std::unique_ptr<Model> model = open_model(path, {.device = "cpu", .threads = 1, .on_read = prepare});
+  const Generation answer =
+      model->engine().submit(model->language().request({prompt}, {.max_new_tokens = 2})).finish();
+  if (model->has_tokenizer()) model->language().tokenizer().decode(answer.tokens);
 }
 
-void transcribe_some(const Artifact& artifact) {
-  const auto open = [](int64_t bytes) {
-    check_room(bytes, 1'000'000'000);  // most of which is an allowance that a short clip leaves untouched
-    return make_cpu_backend(1);
+void transcribe_some(const Path& path) {
+  const auto weigh = [](const Model& found, EngineOptions& /*sizes*/) {
+    check_room(found.least_memory(),
+               1'000'000'000);  // most of which is an allowance that a short clip leaves untouched
   };
-  make_transcriber(artifact, open)
-      ->transcribe(*audio::from_samples(std::vector(3000, 0.1F), "a hum"),
-                   {.max_new_tokens = 3, .fallback = false}, [](const Segment& /*segment*/) {});
+  open_model(path, {.device = "cpu", .threads = 1, .on_read = weigh})
+      ->transcriber()
+      .transcribe(*audio::from_samples(std::vector(3000, 0.1F), "a hum"),
+                  {.max_new_tokens = 3, .fallback = false}, [](const Segment& /*segment*/) {});
 }
 
 void call_at_example_sizes(const Path& path) {
@@ -82,7 +81,7 @@ void try_ingot(std::string_view file) {
     if (kind == TaskKind::kCall) {
       call_at_example_sizes(path);
     } else if (transcribes(kind)) {
-      transcribe_some(artifact);
+      transcribe_some(path);
     } else {
       generate_some(path);
     }

@@ -14,13 +14,12 @@ class Served {
 
  private:
   static server::Catalog catalog() {
-    static const LanguageModel kText(Path(FUZZ_MODELS) / "chat.ingot");
-    static Engine engine(kText, make_cpu_backend(1), {.context = 512, .batch = 2});
-    static const Artifact kSpeech(Path(FUZZ_MODELS) / "windowed.ingot");
-    const auto open = [](int64_t /*bytes*/) { return make_cpu_backend(1); };
+    static const auto kModels =
+        open_models(std::to_array<std::string>({FUZZ_MODELS "/chat.ingot", FUZZ_MODELS "/windowed.ingot"}),
+                    {.device = "cpu", .threads = 1, .sizes = {.context = 512, .batch = 2}});
     server::Catalog models;
-    models.push_back({.id = "chat", .text = std::make_unique<server::TextModel>(engine, 2)});
-    models.push_back({.id = "speech", .speech = std::make_unique<server::SpeechModel>(kSpeech, open, 2)});
+    models.emplace_back(server::ServedModel{.id = "chat"}).attach(*kModels[0], 2);
+    models.emplace_back(server::ServedModel{.id = "speech"}).attach(*kModels[1], 2);
     return models;
   }
 };

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 import soundfile
@@ -43,7 +44,9 @@ def browser():
     options.set_preference("network.dns.disabled", True)
     options.set_preference("network.proxy.type", 0)
     options.set_preference("layout.css.prefers-color-scheme.content-override", 0)  # dark
-    with webdriver.Firefox(options, webdriver.FirefoxService(driver)) as running:
+    # Its package brings no GTK, and does not look for the one beside it.
+    variables = os.environ | {"LD_LIBRARY_PATH": str(Path(driver).parents[1] / "lib")}
+    with webdriver.Firefox(options, webdriver.FirefoxService(driver, env=variables)) as running:
         running.set_window_size(1100, 800)
         running.complaints = []
         running.script.add_javascript_error_handler(running.complaints.append)

@@ -32,13 +32,14 @@ class ChatProbe {
 
  private:
   const Tokenizer& tokenizer() const { return model_.value().tokenizer(); }
-  Token stop_token() const { return model_.value().defaults().stop_tokens.at(0); }
+  Token stop_token() const { return model_.value().stop_tokens().at(0); }
 
   Json open(const Json& request) {
     Artifact::Replacements assets;
     if (request["template"].is_string())
       assets.emplace(text_task::kTemplateAsset, request["template"].as_string("template"));
-    assistant_.emplace(model_.emplace(request["model"].as_string("model"), std::move(assets)));
+    assistant_.emplace(model_.emplace(
+        std::make_shared<const Artifact>(request["model"].as_string("model"), std::move(assets))));
     return {};
   }
 
@@ -70,7 +71,7 @@ class ChatProbe {
 
   std::vector<float> masked(TokenConstraint& constraint) const {
     std::vector<float> logits(tokenizer().size());
-    constraint.mask(logits);
+    apply_mask(logits, constraint.allowed().words());
     return logits;
   }
 

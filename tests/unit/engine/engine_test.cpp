@@ -1,4 +1,4 @@
-// Whatever the engine does to go faster, an answer equals that of `generate` on the reference back end.
+// Whatever the engine does to go faster, an answer equals that of a plain loop on the reference back end.
 #include "engine/engine.h"
 
 #include <gtest/gtest.h>
@@ -10,7 +10,6 @@
 #include "base/strings.h"
 #include "engine/pace.h"
 #include "engine/tiny_model.h"
-#include "tasks/language_session.h"
 
 namespace ingot {
 namespace {
@@ -70,12 +69,13 @@ class SlowMasks : public TokenConstraint {
     while (!gate_ && !unwanted) std::this_thread::sleep_for(std::chrono::milliseconds(1));
     std::this_thread::sleep_for(delay_);
   }
-  void mask(std::span<float> /*logits*/) override {}
+  const TokenSet& allowed() override { return all_; }
   void accept(Token /*token*/) override {}
 
  private:
   const std::atomic<bool>& gate_;
   std::chrono::milliseconds delay_;
+  TokenSet all_ = TokenSet::all(kTinyVocabulary);
 };
 
 std::vector<std::string> devices() {
@@ -91,14 +91,35 @@ class EngineTest : public testing::TestWithParam<std::tuple<TinyKind, std::strin
     return engine.emplace(model, open_backend({.device = std::get<1>(GetParam()), .threads = 1}), options);
   }
 
-  Tokens alone(const Request& asked) const {
-    LanguageSession session(model, open_backend({.device = "reference"}), {.context = 1024});
+  std::vector<ReplyToken> scored_alone(const Request& asked) const {
+    const std::unique_ptr<Backend> backend = open_backend({.device = "reference"});
+    DecoderSession session(model, *backend, {.context = 1024});
     Sequence sequence = session.decoder().new_sequence();
-    return generate(session.decoder(), sequence, asked.prompt.tokens,
-                    {.sampling = asked.sampling,
-                     .max_new_tokens = asked.max_new_tokens,
-                     .stop_tokens = asked.stop_tokens})
-        .tokens;
+    Sampler sampler(asked.sampling, asked.prompt.tokens);
+    std::vector<ReplyToken> answer;
+    for (Tokens unread = asked.prompt.tokens; std::ssize(answer) < asked.max_new_tokens;) {
+      const op::SampleSettings unused;
+      session.decoder().step(std::array{Feed{&sequence, unread, {&unused, 1}}});
+      std::vector<float> logits(kTinyVocabulary);
+      session.decoder().read_logits(logits);
+      std::vector<float> adjusted = logits;
+      unread = {sampler.draw(adjusted, asked.constraint ? &asked.constraint->allowed() : nullptr)};
+      if (std::ranges::count(asked.stop_tokens, unread[0]) > 0) break;
+      sampler.record(unread[0]);
+      if (asked.constraint) asked.constraint->accept(unread[0]);
+      ReplyToken& token =
+          answer.emplace_back(ReplyToken{{unread[0]}, std::vector<ScoredToken>(asked.likeliest.value_or(0))});
+      token.log_probability =
+          score_token(asked.scores_adjusted ? adjusted : logits, token.token, token.likeliest);
+      std::erase_if(token.likeliest, [](const ScoredToken& other) { return other.token < 0; });
+    }
+    return answer;
+  }
+
+  Tokens alone(const Request& asked) const {
+    Tokens tokens;
+    for (const ReplyToken& token : scored_alone(asked)) tokens.push_back(token.token);
+    return tokens;
   }
 
   // Submits them together.
@@ -138,6 +159,70 @@ TEST_P(EngineTest, BatchedWithChunkedPrompts) {
   start({.batch = 4, .prefill_chunk = 32});
   expect_as_alone(7, varied);
   EXPECT_LT(engine->stats().steps, engine->stats().generated_tokens);
+}
+
+// Forbids every third token, and which ones depends on the last.
+class Shifting : public TokenConstraint {
+  const TokenSet& allowed() override {
+    allowed_ = TokenSet::all(kTinyVocabulary);
+    for (Token id = last_ % 3; id < kTinyVocabulary; id += 3) allowed_.erase(id);
+    return allowed_;
+  }
+  void accept(Token token) override { last_ = token; }
+
+  Token last_ = 0;
+  TokenSet allowed_;
+};
+
+Request with_edits(int i) {
+  Request asked = request(random_tokens(9 + i, i), 30, {.temperature = i % 3 == 0 ? 0.0F : 0.8F, .seed = 5});
+  if ((i & 1) != 0) asked.sampling.repetition_penalty = 1.4F;
+  if ((i & 1) != 0) asked.sampling.presence_penalty = 0.5F;
+  if ((i & 2) != 0) asked.sampling.logit_bias = {{1, 1.0F}, {2, -INFINITY}, {1, 0.5F}};
+  if ((i & 4) != 0) asked.constraint = std::make_unique<Shifting>();
+  if (i % 5 == 0) asked.sampling.pooled_from = kTinyVocabulary - 4;
+  if (i % 3 == 1) asked.likeliest = i;
+  asked.scores_adjusted = i == 7;
+  return asked;
+}
+
+TEST_P(EngineTest, PenaltiesBiasesMasksAndScoresShareABatch) {
+  for (const Speculation speculation : {Speculation::kNone, Speculation::kPromptLookup}) {
+    start({.batch = 5, .speculation = speculation});
+    const std::vector<Answer> answers = expect_as_alone(11, with_edits);
+    for (const int i : {1, 4, 7, 10}) {
+      const std::vector<ReplyToken> expected = scored_alone(with_edits(i));
+      ASSERT_EQ(answers[i].scored.size(), expected.size());
+      for (size_t at = 0; at < expected.size(); ++at) {
+        const ReplyToken& found = answers[i].scored[at];
+        EXPECT_NEAR(found.log_probability, expected[at].log_probability, 1e-4);
+        ASSERT_EQ(found.likeliest.size(), expected[at].likeliest.size());
+        EXPECT_EQ(found.likeliest[0].token, expected[at].likeliest[0].token);
+        EXPECT_NEAR(found.likeliest.back().log_probability, expected[at].likeliest.back().log_probability,
+                    1e-4);
+      }
+    }
+  }
+}
+
+TEST_P(EngineTest, RequestsContinueTheCallersSequence) {
+  start({.prefill_chunk = 32, .reuse_prefixes = false});
+  Sequence sequence;
+  engine->run([&](DecoderSession& session) { sequence = session.decoder().new_sequence(); });
+  const Tokens prompt = random_tokens(70, 3);
+  size_t rows = 0;
+  const auto go_on = [&](Tokens tokens, int64_t count) {
+    Request asked = request(std::move(tokens), count);
+    asked.sequence = &sequence;
+    asked.logits = {10, 72, [&](std::span<const float> logits) { rows += logits.size() / kTinyVocabulary; }};
+    return engine->submit(std::move(asked)).finish().tokens;
+  };
+  EXPECT_TRUE(go_on({prompt.begin(), prompt.begin() + 50}, 0).empty());
+  Tokens answer = go_on({prompt.begin() + 50, prompt.end()}, 5);
+  std::ranges::copy(go_on({answer.back()}, 7), std::back_inserter(answer));
+  EXPECT_EQ(answer, alone(request(prompt, 12)));
+  EXPECT_EQ(sequence.length(), 81);
+  EXPECT_EQ(rows, 62);
 }
 
 TEST_P(EngineTest, TheSamePromptAndThenASecondTurnReuseEarlierWork) {
@@ -301,11 +386,14 @@ TEST_F(OneEngine, LogProbabilitiesAreTheModelsOwn) {
 
 // Allows only the token after the last, until there is none.
 class Counting : public TokenConstraint {
-  void mask(std::span<float> logits) override {
-    for (Token id = 0; id < std::ssize(logits); ++id) logits[id] = id == next_ ? logits[id] : -INFINITY;
+  const TokenSet& allowed() override {
+    only_ = TokenSet(kTinyVocabulary);
+    only_.insert(next_);
+    return only_;
   }
   void accept(Token token) override { next_ = token + 1; }
   Token next_ = kTinyVocabulary - 3;
+  TokenSet only_;
 };
 
 TEST_F(OneEngine, AFaultInOneRequestSparesTheOthers) {

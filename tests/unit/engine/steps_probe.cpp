@@ -4,7 +4,8 @@
 #include <fstream>
 
 #include "backends/registry.h"
-#include "tasks/language_session.h"
+#include "engine/session.h"
+#include "tasks/language_model.h"
 
 namespace ingot {
 namespace {
@@ -18,7 +19,8 @@ void probe(std::span<char*> arguments) {
     prompts.emplace_back();
     for (const Json& id : ids.as_array("ids")) prompts.back().push_back(static_cast<Token>(id.as_int("id")));
   }
-  LanguageSession session(model, open_backend({arguments[2]}), {1024, std::ssize(prompts)});
+  const std::unique_ptr<Backend> backend = open_backend({arguments[2]});
+  DecoderSession session(model, *backend, {1024, std::ssize(prompts)});
   Decoder& decoder = session.decoder();
   std::vector<Sequence> sequences(prompts.size(), decoder.new_sequence());
   std::vector<std::vector<float>> logits(prompts.size());

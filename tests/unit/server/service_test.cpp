@@ -70,7 +70,7 @@ class Served {
  private:
   Catalog catalog() {
     Catalog models;
-    models.push_back({.id = "tiny", .text = std::make_unique<TextModel>(engine_, 4)});
+    models.push_back({.id = "tiny", .text = std::make_unique<TextModel>(model_, engine_, 4)});
     return models;
   }
 

@@ -3,11 +3,11 @@
 #include <optional>
 
 #include "probe_loop.h"
+#include "tasks/chat/answer_reader.h"
 #include "text/chat_template.h"
 #include "text/grammar/constraint.h"
 #include "text/grammar/json_schema.h"
 #include "text/sampler.h"
-#include "text/text_stream.h"
 #include "text/tokenizer_file.h"
 
 namespace ingot {
@@ -41,7 +41,7 @@ Json sample(const Json& request) {
   Json::Array drawn;
   for (; std::ssize(drawn) < request["draws"].as_int("draws"); ++options.seed) {
     std::vector<float> copy = logits;
-    drawn.emplace_back(Sampler(options, prompt).sample(copy));
+    drawn.emplace_back(Sampler(options, prompt).draw(copy));
   }
   Sampler sampler(options, prompt);
   sampler.adjust(logits);
@@ -63,9 +63,7 @@ bool may_begin(const Json& request, const Tokenizer& tokenizer) {
       std::make_shared<const grammar::Grammar>(std::move(builder).finish(any)),
       std::make_shared<const grammar::TokenTrie>(tokenizer, std::vector<Token>(), nullptr));
   for (const Token token : tokenizer.encode(request["text"].as_string("text"))) {
-    std::vector<float> logits(tokenizer.size());
-    constraint.mask(logits);
-    if (std::isinf(logits[token])) return false;
+    if (!constraint.allowed().contains(token)) return false;
     constraint.accept(token);
   }
   return true;
@@ -76,7 +74,9 @@ Json answer(const Json& request, std::optional<Tokenizer>& tokenizer) {
   if (action == "sample") return sample(request);
   if (action == "render" || action == "prompt") {
     const ChatTemplate chat(request["source"].as_string("source"), "template");
-    if (action == "prompt") return Json::list(chat.encode(request["variables"], tokenizer.value()));
+    Json::Object named = request["variables"].as_object("variables");
+    std::erase_if(named, [](const auto& variable) { return !variable.first.ends_with("_token"); });
+    if (action == "prompt") return Json::list(chat.encode(request["variables"], named, tokenizer.value()));
     return chat.render(request["variables"]).bytes();
   }
   if (action == "load") {
@@ -100,10 +100,10 @@ Json answer(const Json& request, std::optional<Tokenizer>& tokenizer) {
   if (action == "decode")
     return tokenizer.value().decode(ids, request["skip_special"].as_bool("skip_special"));
   INGOT_ASSERT(action == "stream");
-  TextStream stream(tokenizer.value());
+  AnswerReader stream(&tokenizer.value(), {});
   Json::Array pieces;
-  for (const Token id : ids) pieces.emplace_back(stream.push(id));
-  pieces.emplace_back(stream.finish());
+  for (const Token id : ids) pieces.emplace_back(stream.push(id).content);
+  pieces.emplace_back(stream.finish().content);
   return pieces;
 }
 

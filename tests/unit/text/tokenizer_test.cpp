@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/strings.h"
-#include "text/text_stream.h"
+#include "tasks/chat/answer_reader.h"
 #include "text/tokenizer_spec.h"
 
 namespace ingot {
@@ -33,10 +33,10 @@ Tokenizer small_tokenizer() { return Tokenizer::build(small_spec(), "small"); }
 // What each byte of `text` releases, then what finish() does, separated by bars.
 std::string stream_bytes(std::string_view text, std::vector<std::string> stops, bool expect_stop) {
   const Tokenizer tokenizer = small_tokenizer();
-  TextStream stream(tokenizer, std::move(stops));
+  AnswerReader stream(&tokenizer, std::move(stops));
   std::string pieces;
-  for (const char byte : text) pieces += stream.push(static_cast<unsigned char>(byte)) + "|";
-  pieces += stream.finish();
+  for (const char byte : text) pieces += stream.push(static_cast<unsigned char>(byte)).content + "|";
+  pieces += stream.finish().content;
   EXPECT_EQ(stream.stopped(), expect_stop);
   return pieces;
 }
@@ -85,26 +85,26 @@ TEST(Tokenizer, DamageIsRefusedOrHarmless) {
   EXPECT_GT(refused, stored.size() / 4);
 }
 
-TEST(TextStream, HoldsBackPartsOfCharacters) {
+TEST(PlainReader, HoldsBackPartsOfCharacters) {
   EXPECT_EQ(stream_bytes("a😀b", {}, false), "a||||😀|b|");
   EXPECT_EQ(stream_bytes("\xf0\x9f!\xe2", {}, false), "||\uFFFD!||\uFFFD");
 }
 
-TEST(TextStream, LeavesOutTheStopStringAndWhatFollows) {
+TEST(PlainReader, LeavesOutTheStopStringAndWhatFollows) {
   EXPECT_EQ(stream_bytes("xaaabz", {"aab"}, true), "x|||a|||");
   EXPECT_EQ(stream_bytes("éè", {"è"}, true), "|é|||");
 }
 
-TEST(TextStream, ReleasesAFalseStart) { EXPECT_EQ(stream_bytes("abxab", {"abc"}, false), "||abx|||ab"); }
+TEST(PlainReader, ReleasesAFalseStart) { EXPECT_EQ(stream_bytes("abxab", {"abc"}, false), "||abx|||ab"); }
 
-TEST(TextStream, StopsAtTheEarliestStringInsideAToken) {
+TEST(PlainReader, StopsAtTheEarliestStringInsideAToken) {
   const Tokenizer tokenizer = small_tokenizer();
-  TextStream stream(tokenizer, {"c", "bc"});
-  EXPECT_EQ(stream.push(257), "a");
+  AnswerReader stream(&tokenizer, {"c", "bc"});
+  EXPECT_EQ(stream.push(257).content, "a");
   EXPECT_TRUE(stream.stopped());
 }
 
-TEST(TextStream, RefusesAnEmptyStopString) { EXPECT_THROW(TextStream(small_tokenizer(), {""}), InputError); }
+TEST(PlainReader, RefusesAnEmptyStopString) { EXPECT_THROW(AnswerReader(nullptr, {""}), InputError); }
 
 }  // namespace
 }  // namespace ingot

@@ -1,1 +1,1 @@
-ingot_test(windowed SOURCES windowed_test.cpp USES windowed)
+ingot_test(windowed SOURCES windowed_test.cpp USES speech)

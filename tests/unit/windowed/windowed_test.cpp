@@ -5,8 +5,8 @@
 #include <random>
 
 #include "tasks/speech/windowed/alignment.h"
-#include "tasks/speech/windowed/logit_filter.h"
 #include "tasks/speech/windowed/stretches.h"
+#include "tasks/speech/windowed/token_rules.h"
 
 namespace ingot::windowed {
 namespace {
@@ -42,8 +42,10 @@ TEST(Divide, AlwaysAdvancesAndNeverPassesTheEnd) {
 Token choose(const std::vector<Token>& generated, const std::map<Token, float>& given) {
   std::vector<float> logits(200, -50);
   for (const auto& [token, logit] : given) logits[token] = logit;
-  return filter_logits(logits, generated, {.tokens = kIds, .suppressed = {3}, .latest_first_timestamp = 5},
-                       true);
+  const Settings settings{.vocabulary = 200, .tokens = kIds, .suppressed = {3}, .latest_first_timestamp = 5};
+  TokenRules rules(settings, true);
+  for (const Token token : generated) rules.accept(token);
+  return Sampler({.temperature = 0, .pooled_from = kIds.first_timestamp}, {}).draw(logits, &rules.allowed());
 }
 
 TEST(Filter, KeepsTimestampsInPairsAndInOrder) {
@@ -59,7 +61,7 @@ TEST(Filter, LetsTimestampsCompeteTogether) {
   EXPECT_EQ(choose({100, 1}, {{2, 1}, {120, 0.5F}, {121, 0.4F}}), 120);
 }
 
-TEST(Filter, LosesLittleByLeavingOutSmallTerms) {
+TEST(Filter, SumsAWholeVocabulary) {
   std::mt19937 random(1);
   std::normal_distribution<float> normal(5, 3);
   std::vector<float> logits(51865);
@@ -67,7 +69,7 @@ TEST(Filter, LosesLittleByLeavingOutSmallTerms) {
   logits.back() = 24;
   double sum = 0;
   for (const float logit : logits) sum += std::exp(double{logit});
-  EXPECT_NEAR(log_sum_exp(logits, 24), std::log(sum), 2e-3);
+  EXPECT_NEAR(score_token(logits, 51864, {}), 24 - std::log(sum), 1e-5);
 }
 
 TEST(Alignment, FollowsTheAttention) {

@@ -1,9 +1,6 @@
 #include "cli/foreign/executorch/conventions.h"
 
-#include "artifact/file_kind.h"
 #include "base/notice.h"
-#include "compiler/readers/settings/text_settings.h"
-#include "hub/hub.h"
 
 namespace ingot::cli {
 namespace {
@@ -11,11 +8,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int64_t kRunnerAnswerTokens = 128;
-
-std::string with_file(const std::string& model, const std::string& file) {
-  const std::optional<std::string> name = hub::parse_name(model);
-  return name && !fs::exists(model) ? str("hf://{}/{}", *name, file) : (Path(model) / file).string();
-}
 
 Path output_in(const Path& folder, Path name) {
   if (name.extension() == ".pte") name.replace_extension();
@@ -29,6 +21,21 @@ Token read_id(const Json& value, const std::string& name) {
   return static_cast<Token>(id);
 }
 
+void read_metadata(const std::string& metadata, ExportFlags& flags) {
+  const Json parsed = Json::parse(metadata, "--metadata");
+  for (const auto& [key, value] : parsed.as_object("--metadata")) {
+    const std::string name = str("--metadata: {}", key);
+    if (key == "get_bos_id") {
+      flags.bos = read_id(value, name);
+    } else if (key == "get_eos_ids" || key == "get_eos_id") {
+      for (const Json& id : value.is_array() ? value.as_array(name) : Json::Array{value})
+        flags.stop_tokens.push_back(read_id(id, name));
+    } else {
+      notice("{}: not needed, since Ingot reads only get_bos_id and get_eos_ids", name);
+    }
+  }
+}
+
 std::optional<Token> bos_of(const LanguageModel& model, const ModelFile& file) {
   const Json& stored = model.artifact().task()["bos_id"];
   return file.bos || stored.is_null() ? file.bos : read_id(stored, "bos_id");
@@ -38,7 +45,7 @@ std::optional<Token> eos_of(const LanguageModel& model, const ModelFile& file) {
   if (file.eos) return file.eos;
   const std::string& spelling = model.artifact().task()["eos_token"].as_string("eos_token");
   if (const auto eos = model.tokenizer().find(spelling); eos && !spelling.empty()) return eos;
-  const std::vector<Token>& stops = model.defaults().stop_tokens;
+  const std::vector<Token>& stops = model.stop_tokens();
   return stops.empty() ? std::nullopt : std::optional(stops[0]);
 }
 
@@ -46,7 +53,8 @@ std::optional<Token> eos_of(const LanguageModel& model, const ModelFile& file) {
 
 void execute(const ExportRequest& request) {
   ExportCommand command = request.command;
-  if (!request.gguf_file.empty()) command.source.model = with_file(command.source.model, request.gguf_file);
+  if (!request.gguf_file.empty()) command.source.model = file_within(command.source.model, request.gguf_file);
+  if (!request.metadata.empty()) read_metadata(request.metadata, command.source);
   if (!request.folder && !request.name) {
     if (command.output.empty()) refuse("--output is required. Name the file to write");
     execute(command);
@@ -87,25 +95,11 @@ Path in_place_of_program(const Path& path) {
   return exported;
 }
 
-void read_metadata(const std::string& metadata, ExportOptions& options) {
-  const Config config(Json::parse(metadata, "--metadata"), "--metadata");
-  for (const auto& [key, value] : config.members()) {
-    if (key == "get_bos_id") {
-      options.bos = read_id(value, config.name(key));
-    } else if (key == "get_eos_ids" || key == "get_eos_id") {
-      for (const Json& id : config.list(key)) options.stop_tokens.push_back(read_id(id, config.name(key)));
-    } else {
-      notice("{}: not needed, since Ingot reads only get_bos_id and get_eos_ids", config.name(key));
-    }
-  }
-}
-
 RunCommand with_runner_defaults(RunCommand command) {
   if (!command.runner.active) return command;
   if (command.text.prompt_file) command.text.prompt.reset();
   // A runner is told of a folder whether or not the tokenizer has been copied there.
-  if (const Path folder = command.model.tokenizer;
-      fs::is_directory(folder) && !fs::exists(tokenizer_in(folder))) {
+  if (const Path folder = command.model.tokenizer; fs::is_directory(folder) && !holds_tokenizer(folder)) {
     notice("{}: holds no tokenizer, so the model's own is used", folder.string());
     command.model.tokenizer.clear();
   }

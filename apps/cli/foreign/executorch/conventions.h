@@ -2,16 +2,12 @@
 #pragma once
 
 #include "cli/commands.h"
-#include "cli/flags/model_argument.h"
-#include "tasks/language_model.h"
+#include "cli/flags/model_options.h"
 
 namespace ingot::cli {
 
 // Refuses an ExecuTorch program. For a .pte file that does not exist, gives the .ingot file in its place.
 Path in_place_of_program(const Path& path);
-
-// Adds what --metadata says.
-void read_metadata(const std::string& metadata, ExportOptions& options);
 
 // The command with the runners' defaults, unless it is in Ingot's own terms.
 RunCommand with_runner_defaults(RunCommand command);

@@ -54,8 +54,13 @@ foreach(name cumulate gather iota math matmul_dense move patches pool reduce_axi
              wide_binary wide_cumulate)
   shader(${name})
 endforeach()
+# Those that only penalties, masks and log-probabilities need.
+foreach(name adjust score_scan)
+  shader(${name})
+endforeach()
 # These reduce through shared memory, or as NAME_subgroups through subgroup operations.
-foreach(name attention_append delta_gate matvec mixture_route norm relative_attention sample_pick)
+foreach(name attention_append delta_gate matvec mixture_route norm pool_tail relative_attention sample_pick
+             score_pick)
   shader(${name})
   shader(${name}_subgroups SOURCE ${name} NEEDS kSubgroups)
 endforeach()

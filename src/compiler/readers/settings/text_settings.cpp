@@ -103,7 +103,7 @@ void use_tokenizer(const Path& file, TextSettings& settings, int64_t vocabulary)
     if (!settings.templates.empty())
       notice("Using the publisher's chat format. If this is a base model, run it with --raw");
   }
-  // A model that hears brings a template of its own.
+  // A model that takes audio brings a template of its own.
   const bool hears = std::ranges::count(found.spec.vocabulary, "[BEGIN_AUDIO]") > 0;
   if (!settings.templates.empty() || hears) found.spec.find_special_tokens_in_text();
   settings.tokenizer = Tokenizer::build(found.spec, file.string());

@@ -1,9 +1,7 @@
 // Transcribes by asking a language model that hears. Long audio goes in pieces, cut where it is quiet.
 #include "audio/pieces.h"
 #include "base/notice.h"
-#include "tasks/audio_encoder.h"
-#include "tasks/generate.h"
-#include "tasks/loading.h"
+#include "engine/loading.h"
 #include "tasks/speech/transcriber.h"
 #include "text/generation_rules.h"
 
@@ -18,27 +16,10 @@ constexpr size_t kShortestPieceSamples = size_t{15} * audio::kSampleRate;
 // Twice what the fastest speech needs in a script of several tokens a word.
 constexpr int64_t kPieceTokens = 3072;
 constexpr int64_t kControlTokens = 32;  // room for those around the audio
-constexpr Token kAudio = -1;            // embeds to zeros
 
-std::vector<int64_t> pages_for(const Json& task, const AudioWindow& window) {
-  const int64_t limit = task["context_limit"].as_int("context_limit");
-  const int64_t prompt = window.tokens_for(kPieceSamples) + kControlTokens;
-  if (prompt >= limit) {
-    refuse("{} s of audio take {} tokens, and its context holds {}. Use a model with a longer one",
-           audio::seconds_of(kPieceSamples), prompt, limit);
-  }
-  return {ceil_div(std::min(prompt + kPieceTokens, limit), kPageTokens), window.pages()};
-}
-
-class PromptedTranscriber : public Transcriber {
+class PromptedTranscriber : public EngineTranscriber {
  public:
-  PromptedTranscriber(const Artifact& artifact, const BackendOpener& open)
-      : task_(artifact.task()),
-        window_(artifact),
-        session_(artifact, open, pages_for(task_, window_)),
-        encoder_(session_.instance(), window_),
-        decoder_(session_.instance()),
-        sequence_(decoder_.new_sequence()) {}
+  using EngineTranscriber::EngineTranscriber;
 
   TranscriptSummary transcribe(audio::Source& source, const TranscribeOptions& options,
                                const SegmentHandler& on_segment) override {
@@ -63,19 +44,20 @@ class PromptedTranscriber : public Transcriber {
   }
 
  private:
+  const AudioWindow& window() const { return engine().model().audio_window().value(); }
+
   std::vector<Token> request_for(const std::string& language) const {
-    std::vector<Token> request = stored_ids(task_, "after_request");
+    std::vector<Token> request = stored_ids(task(), "after_request");
     if (!language.empty()) {
       if (language.size() != 2 ||
           !std::ranges::all_of(language, [](char c) { return c >= 'a' && c <= 'z'; })) {
         refuse("expected a two-letter language code, found '{}'. Use one such as en or de", language);
       }
-      const Tokenizer* tokenizer = session_.tokenizer();
-      if (tokenizer == nullptr) refuse("this model has no tokenizer for text. Export it with --tokenizer");
-      const std::string text = task_["language_prefix"].as_string("language_prefix") + language;
-      for (const Token token : tokenizer->encode(text, {.match_special = false})) request.push_back(token);
+      if (tokenizer() == nullptr) refuse("this model has no tokenizer for text. Export it with --tokenizer");
+      const std::string text = task()["language_prefix"].as_string("language_prefix") + language;
+      for (const Token token : tokenizer()->encode(text, {.match_special = false})) request.push_back(token);
     }
-    for (const Token token : stored_ids(task_, "transcribe")) request.push_back(token);
+    for (const Token token : stored_ids(task(), "transcribe")) request.push_back(token);
     return request;
   }
 
@@ -83,7 +65,7 @@ class PromptedTranscriber : public Transcriber {
                         const TranscribeOptions& options, const SegmentHandler& on_segment) {
     Segment segment{.start = audio::seconds_of(start), .end = audio::seconds_of(start + std::ssize(piece))};
     if (audio::is_audible(piece)) {
-      const Generation generation = answer(encoder_.features({piece.begin(), piece.end()}), request, options);
+      const Generation generation = answer(piece, request, options);
       const bool is_cut = generation.finish == Finish::kLength;
       if (is_cut && !options.max_new_tokens && piece.size() > kShortestPieceSamples) {
         // Nothing tells how far the text came, so it starts again with less sound.
@@ -97,55 +79,59 @@ class PromptedTranscriber : public Transcriber {
                generation.tokens.size());
       }
       segment.tokens = generation.tokens;
-      if (const Tokenizer* tokenizer = session_.tokenizer()) segment.text = tokenizer->decode(segment.tokens);
+      if (tokenizer() != nullptr) segment.text = tokenizer()->decode(segment.tokens);
     }
     on_segment(segment);
   }
 
   // Continues the prompt: "before_audio", the audio, then the request.
-  Generation answer(std::span<const float> features, std::span<const Token> request,
+  Generation answer(std::span<const float> piece, std::span<const Token> instruction,
                     const TranscribeOptions& options) {
-    decoder_.truncate(sequence_, 0);
-    const std::vector<float> heard = encoder_.embed(features);
-    std::vector<Token> prompt = stored_ids(task_, "before_audio");
-    const int64_t start = std::ssize(prompt), rows = std::ssize(heard) / window_.width;
-    prompt.resize(start + rows, kAudio);
-    prompt.insert(prompt.end(), request.begin(), request.end());
-    const int64_t room = session_.instance().pool(0).capacity() * kPageTokens - std::ssize(prompt);
-    if (room <= 0) refuse("the task's prompt leaves no room for a transcript. Export the model again");
-    std::vector<float> embeddings(prompt.size() * window_.width);
-    std::ranges::copy(heard, embeddings.begin() + start * window_.width);
-
-    GenerateOptions greedy{.max_new_tokens = std::min(options.max_new_tokens.value_or(kPieceTokens), room),
-                           .stop_tokens = stored_ids(task_, "end_tokens"),
-                           .token_limit = session_.tokenizer() != nullptr ? session_.tokenizer()->size() : 0,
-                           .prompt_embeddings = embeddings};
-    greedy.sampling = read_sampling_defaults(task_["sampling"], greedy.stop_tokens, nullptr);
-    greedy.sampling.temperature = 0;
-    if (options.on_tensor) {
-      options.on_tensor("prompt", {std::ssize(prompt)}, std::vector<float>(prompt.begin(), prompt.end()));
-      options.on_tensor("features", {std::ssize(features) / window_.mel.bins, window_.mel.bins}, features);
-      options.on_tensor("encoder", {rows, window_.width}, heard);
-      greedy.on_prompt_logits = [&](std::span<const float> logits) {
-        const int64_t vocabulary = decoder_.vocabulary();
-        options.on_tensor("logits", {std::ssize(logits) / vocabulary, vocabulary}, logits);
-      };
-    }
-    return generate(decoder_, sequence_, prompt, greedy);
+    Request request{.prompt = {stored_ids(task(), "before_audio")},
+                    .max_new_tokens = options.max_new_tokens.value_or(kPieceTokens),
+                    .stop_tokens = stored_ids(task(), "end_tokens"),
+                    .context = engine().options().longest_context,
+                    .origin = options.origin};
+    request.prompt.add_clip(std::make_shared<const std::vector<float>>(piece.begin(), piece.end()),
+                            window().tokens_for(std::ssize(piece)));
+    std::ranges::copy(instruction, std::back_inserter(request.prompt.tokens));
+    request.sampling = read_sampling_defaults(task()["sampling"], request.stop_tokens, nullptr);
+    request.sampling.temperature = 0;
+    if (options.on_tensor) dump_stages(request, options);
+    return engine().submit(std::move(request)).finish();
   }
 
-  const Json& task_;
-  AudioWindow window_;
-  SpeechSession session_;
-  AudioEncoder encoder_;
-  Decoder decoder_;
-  Sequence sequence_;
+  void dump_stages(Request& request, const TranscribeOptions& options) {
+    std::vector<float> prompt;
+    for (const Token token : request.prompt.tokens) prompt.push_back(static_cast<float>(std::max(token, -1)));
+    options.on_tensor("prompt", {std::ssize(prompt)}, prompt);
+    engine().run([&](DecoderSession& session) {
+      const std::vector<float> features = session.audio_encoder()->features(*request.prompt.clips[0].samples);
+      options.on_tensor("features", {std::ssize(features) / window().mel.bins, window().mel.bins}, features);
+      options.on_tensor("encoder", {request.prompt.clips[0].tokens, window().width},
+                        session.audio_encoder()->embed(features));
+    });
+    const auto take = [&options, vocabulary = engine().model().vocabulary()](std::span<const float> logits) {
+      options.on_tensor("logits", {std::ssize(logits) / vocabulary, vocabulary}, logits);
+    };
+    request.logits = {0, std::ssize(prompt), take};
+  }
 };
 
 }  // namespace
 
-std::unique_ptr<Transcriber> make_prompted_transcriber(const Artifact& artifact, const BackendOpener& open) {
-  return std::make_unique<PromptedTranscriber>(artifact, open);
+int64_t prompted_context(const DecoderModel& model) {
+  const int64_t prompt = model.audio_window().value().tokens_for(kPieceSamples) + kControlTokens;
+  if (prompt >= model.context_limit()) {
+    refuse("{}: {} s of audio take {} tokens, and its context holds {}. Use a model with a longer one",
+           model.artifact().file().path().string(), audio::seconds_of(kPieceSamples), prompt,
+           model.context_limit());
+  }
+  return std::min(prompt + kPieceTokens, model.context_limit());
+}
+
+std::unique_ptr<Transcriber> make_prompted_transcriber(Engine& engine) {
+  return std::make_unique<PromptedTranscriber>(engine);
 }
 
 }  // namespace ingot

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "engine/loading.h"
+
 namespace ingot {
 namespace {
 
@@ -38,65 +40,81 @@ int64_t pages_for(const Artifact& artifact, int group, int64_t rows_per_position
 
 }  // namespace
 
-StreamModel::StreamModel(const Artifact& artifact, const BackendOpener& open)
-    : mel_(audio::MelSettings::from_json(artifact.task()["mel"])),
-      session_(artifact, open,
-               {pages_for(artifact, 0, 1),
-                pages_for(artifact, kEncoderGroup, rows_of(artifact, kPositions).factor)}),
-      condition_(session_.instance(), session_.function("condition")),
-      encoder_(session_.instance(), session_.function("encode")),
-      decoder_(session_.instance()),
-      sequence_(decoder_.new_sequence()),
-      frames_(rows_of(artifact, kFeatures)),
-      mask_rows_(rows_of(artifact, kMask)),
-      encoder_rows_(rows_of(artifact, kPositions)),
-      encoder_window_(window_of(artifact, kEncoderGroup)) {}
+DecoderTraits streaming_traits(const Artifact& artifact) {
+  return {.context_limit = INT32_MAX,
+          .draws_only_text = false,
+          .groups = {{.shared = pages_for(artifact, 0, 1)},
+                     {.shared = pages_for(artifact, kEncoderGroup, rows_of(artifact, kPositions).factor)}},
+          .encoder_bytes = kEncoderBytes};
+}
+
+StreamModel::StreamModel(Engine& engine)
+    : engine_(engine),
+      mel_(audio::MelSettings::from_json(engine.model().artifact().task()["mel"])),
+      frames_(rows_of(engine.model().artifact(), kFeatures)),
+      mask_rows_(rows_of(engine.model().artifact(), kMask)),
+      encoder_rows_(rows_of(engine.model().artifact(), kPositions)),
+      encoder_window_(window_of(engine.model().artifact(), kEncoderGroup)) {
+  engine.run([&](DecoderSession& session) {
+    condition_.emplace(session.instance(), stored_function(engine.model().artifact(), "condition"));
+    encoder_.emplace(session.instance(), stored_function(engine.model().artifact(), "encode"));
+    sequence_ = session.decoder().new_sequence();
+  });
+}
 
 void StreamModel::begin(std::vector<Token> prompt, int32_t delay, const TranscribeOptions& options) {
-  decoder_.truncate(sequence_, 0);
   options_ = &options;
-  prompt_ = std::move(prompt);
+  unread_ = std::move(prompt);
   if (options.on_tensor)
-    options.on_tensor("prompt", {std::ssize(prompt_)}, std::vector<float>(prompt_.begin(), prompt_.end()));
+    options.on_tensor("prompt", {std::ssize(unread_)}, std::vector<float>(unread_.begin(), unread_.end()));
   features_.assign(frames_.offset * mel_.bins, 0);
-  arguments_.assign(1, Region{});
-  for (const Tensor& gain : condition_.run({.arguments = {std::as_bytes(std::span(&delay, 1))}})) {
-    arguments_.emplace_back(gain.region);
-  }
+  gains_.clear();
+  engine_.run([&](DecoderSession& session) {
+    session.decoder().truncate(sequence_, 0);
+    for (const Tensor& gain : condition_->run({.arguments = {std::as_bytes(std::span(&delay, 1))}}))
+      gains_.emplace_back(gain.region);
+  });
 }
 
 std::vector<Token> StreamModel::advance(std::span<const float> frames) {
   const int64_t positions = std::ssize(frames) / (frames_.factor * mel_.bins);
   INGOT_ASSERT(positions > 0 && positions <= kMostPositions);
-  const Tensor embeddings = encode(frames, positions);
-  const int64_t row_bytes = embeddings.width() * kElementBytes;
+  Tensor embeddings;
+  engine_.run([&](DecoderSession& session) { embeddings = encode(session.instance(), frames, positions); });
   if (embeddings.rows() != positions)
     refuse("the encoder does not give one row for each position. Export the model again");
-  const auto rows = [&](int64_t first, int64_t count) {
-    return embeddings.region.part(first * row_bytes, count * row_bytes);
-  };
-
-  // Tokens feed back on the device, so all the steps are queued before any is waited for.
-  std::vector<Token> tokens(positions, -1);
-  const Finisher finisher(session_.backend());
-  const int64_t left = std::max<int64_t>(std::ssize(prompt_) - sequence_.length(), 0);
-  const int64_t given = std::min(left, positions);
-  if (given > 0)
-    decode(std::span(prompt_).last(left).first(given), rows(0, given),
-           given == left ? &tokens[given - 1] : nullptr);
-  for (int64_t row = given; row < positions; ++row) decode({}, rows(row, 1), &tokens[row]);
-  session_.backend().finish();
-
-  const int64_t first_drawn = given == left ? std::max<int64_t>(given - 1, 0) : positions;
-  if (std::find(tokens.begin() + first_drawn, tokens.end(), op::kBrokenLogits) != tokens.end())
-    fail_on_broken_logits(session_.backend());
+  std::vector<Token> tokens = engine_.submit(request_for(embeddings)).finish().tokens;
+  if (!tokens.empty()) unread_ = {tokens.back()};
+  tokens.insert(tokens.begin(), positions - std::ssize(tokens), -1);
   return tokens;
 }
 
-Tensor StreamModel::encode(std::span<const float> frames, int64_t positions) {
+// Reads one token for each embedding: the unread ones, and then those that it draws.
+Request StreamModel::request_for(const Tensor& embeddings) {
+  const int64_t given = std::min(std::ssize(unread_), embeddings.rows()), start = sequence_.length();
+  Request request{.prompt = {{unread_.begin(), unread_.begin() + given}},
+                  .sampling = {.temperature = 0},
+                  .max_new_tokens = std::max<int64_t>(embeddings.rows() + 1 - std::ssize(unread_), 0),
+                  .sequence = &sequence_};
+  request.arguments = [this, start, all = embeddings.region, row_bytes = embeddings.width() * kElementBytes](
+                          int64_t position, int64_t rows) {
+    std::vector<Argument> arguments = {all.part((position - start) * row_bytes, rows * row_bytes)};
+    arguments.insert(arguments.end(), gains_.begin(), gains_.end());
+    return arguments;
+  };
+  if (options_->on_tensor) {
+    request.logits = {start + std::ssize(unread_) - 1, INT64_MAX, [this](std::span<const float> logits) {
+                        options_->on_tensor("logits", {1, std::ssize(logits)}, logits);
+                      }};
+  }
+  unread_.erase(unread_.begin(), unread_.begin() + given);
+  return request;
+}
+
+Tensor StreamModel::encode(Instance& instance, std::span<const float> frames, int64_t positions) {
   const std::array symbols{positions};
   PageTable& table = sequence_.tables[kEncoderGroup];
-  PagePool& pool = session_.instance().pool(kEncoderGroup);
+  PagePool& pool = instance.pool(kEncoderGroup);
   std::vector<int32_t> places(encoder_rows_.evaluate(symbols));
   std::iota(places.begin(), places.end(), table.length);
   pool.forget_before(table, table.length - encoder_window_);
@@ -109,31 +127,16 @@ Tensor StreamModel::encode(std::span<const float> frames, int64_t positions) {
   features_.insert(features_.end(), frames.begin(), frames.end());
 
   const Tensor embeddings =
-      encoder_.run({.symbols = {positions},
-                    .arguments = {std::as_bytes(std::span(features_)), std::as_bytes(std::span(mask)),
-                                  std::as_bytes(std::span(places))},
-                    .batch = {{std::ssize(places), {sequence_.tables.data(), &table}}}})[0];
+      encoder_->run({.symbols = {positions},
+                     .arguments = {std::as_bytes(std::span(features_)), std::as_bytes(std::span(mask)),
+                                   std::as_bytes(std::span(places))},
+                     .batch = {{std::ssize(places), {sequence_.tables.data(), &table}}}})[0];
   table.length += std::ssize(places);
   if (options_->on_tensor) {
     options_->on_tensor("features", {std::ssize(frames) / mel_.bins, mel_.bins}, frames);
-    options_->on_tensor("encoder", embeddings.shape, read_floats(session_.backend(), embeddings));
+    options_->on_tensor("encoder", embeddings.shape, read_floats(instance.backend(), embeddings));
   }
   return embeddings;
-}
-
-void StreamModel::decode(std::span<const Token> tokens, Region embeddings, Token* sample) {
-  const op::SampleSettings greedy{.limit = static_cast<int32_t>(decoder_.vocabulary())};
-  const Feed feed{&sequence_, tokens, {&greedy, sample != nullptr ? 1U : 0U}};
-  arguments_[0] = embeddings;
-  decoder_.step({&feed, 1}, arguments_);
-  if (sample != nullptr) decoder_.read_samples({sample, 1});
-  session_.backend().submit();
-  if (sample != nullptr && options_->on_tensor) {
-    std::vector<float> logits(decoder_.vocabulary());
-    decoder_.read_logits(logits);
-    session_.backend().finish();
-    options_->on_tensor("logits", {1, decoder_.vocabulary()}, logits);
-  }
 }
 
 }  // namespace ingot

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "audio/mel.h"
-#include "tasks/decoder.h"
 #include "tasks/speech/transcriber.h"
 
 namespace ingot {
@@ -13,9 +12,9 @@ class StreamModel {
   // The most positions of one advance(). A file's encoder steps are this large, and so bound by arithmetic.
   static constexpr int64_t kMostPositions = 64;
 
-  StreamModel(const Artifact& artifact, const BackendOpener& open);
+  explicit StreamModel(Engine& engine);
 
-  const SpeechSession& session() const { return session_; }
+  const Tokenizer* tokenizer() const { return engine_.model().shared_tokenizer().get(); }
   const audio::MelSettings& mel() const { return mel_; }
   int64_t frames_per_position() const { return frames_.factor; }
 
@@ -25,23 +24,22 @@ class StreamModel {
   std::vector<Token> advance(std::span<const float> frames);
 
  private:
-  Tensor encode(std::span<const float> frames, int64_t positions);
-  void decode(std::span<const Token> tokens, Region embeddings, Token* sample);
+  Tensor encode(Instance& instance, std::span<const float> frames, int64_t positions);
+  Request request_for(const Tensor& embeddings);
 
+  Engine& engine_;
   audio::MelSettings mel_;
-  SpeechSession session_;
-  Executable condition_;
-  Executable encoder_;
-  Decoder decoder_;
+  std::optional<Executable> condition_;
+  std::optional<Executable> encoder_;
   Sequence sequence_;
   // The rows of the encoder's inputs for a number of positions.
   Dim frames_, mask_rows_, encoder_rows_;
   int64_t encoder_window_;
 
   const TranscribeOptions* options_ = nullptr;
-  std::vector<Token> prompt_;
-  std::vector<Argument> arguments_;  // the embeddings, then what conditioning gave
-  std::vector<float> features_;      // the frames that the convolutions remember, then the new ones
+  std::vector<Token> unread_;    // the rest of the prompt, or the last token
+  std::vector<Argument> gains_;  // what conditioning gave
+  std::vector<float> features_;  // the frames that the convolutions remember, then the new ones
 };
 
 }  // namespace ingot

@@ -58,7 +58,7 @@ class Stream {
       : model_(model),
         options_(options),
         mel_(model.mel()),
-        segmenter_(model.session().tokenizer(), on_segment),
+        segmenter_(model.tokenizer(), on_segment),
         position_samples_(model.frames_per_position() * model.mel().hop),
         end_token_(small_number(task, "end_token")),
         lag_(small_number(task, "silence_before") + delay),
@@ -154,10 +154,11 @@ class Stream {
   std::optional<int64_t> first_sound_;
 };
 
-class StreamingTranscriber : public Transcriber {
+class StreamingTranscriber : public EngineTranscriber {
  public:
-  StreamingTranscriber(const Artifact& artifact, const BackendOpener& open)
-      : task_(artifact.task()), model_(artifact, open) {}
+  explicit StreamingTranscriber(Engine& running) : EngineTranscriber(running), model_(running) {}
+
+  bool can_interleave() const override { return false; }
 
   TranscriptSummary transcribe(audio::Source& source, const TranscribeOptions& options,
                                const SegmentHandler& on_segment) override {
@@ -170,16 +171,16 @@ class StreamingTranscriber : public Transcriber {
     const int64_t delay = delay_for(options.delay_ms);
     Tape tape(source);
     for (bool is_done = false; !is_done;)
-      is_done = Stream(model_, task_, delay, options, on_segment).run(tape);
+      is_done = Stream(model_, task(), delay, options, on_segment).run(tape);
     return {.audio_seconds = audio::seconds_of(tape.end())};
   }
 
  private:
   int64_t delay_for(std::optional<int> milliseconds) const {
-    if (!milliseconds) return small_number(task_, "default_delay");
+    if (!milliseconds) return small_number(task(), "default_delay");
     const int64_t step = model_.frames_per_position() * model_.mel().hop * 1000 / audio::kSampleRate;
     std::vector<std::string> choices;
-    for (const Json& choice : task_["delays"].as_array("delays")) {
+    for (const Json& choice : task()["delays"].as_array("delays")) {
       const int64_t delay = std::clamp<int64_t>(choice.as_int("delays"), 0, 1000);
       if (delay * step == *milliseconds) return delay;
       choices.push_back(std::to_string(delay * step));
@@ -188,14 +189,13 @@ class StreamingTranscriber : public Transcriber {
            join(choices, ", "));
   }
 
-  const Json& task_;
   StreamModel model_;
 };
 
 }  // namespace
 
-std::unique_ptr<Transcriber> make_streaming_transcriber(const Artifact& artifact, const BackendOpener& open) {
-  return std::make_unique<StreamingTranscriber>(artifact, open);
+std::unique_ptr<Transcriber> make_streaming_transcriber(Engine& engine) {
+  return std::make_unique<StreamingTranscriber>(engine);
 }
 
 }  // namespace ingot

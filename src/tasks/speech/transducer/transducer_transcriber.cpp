@@ -4,7 +4,7 @@
 #include "audio/mel.h"
 #include "audio/pieces.h"
 #include "base/sampling.h"
-#include "tasks/decoder.h"
+#include "engine/loading.h"
 #include "tasks/speech/segmenter.h"
 
 namespace ingot {
@@ -17,19 +17,23 @@ constexpr int64_t kFewestMelFrames = 2;  // for a deviation
 
 class TransducerTranscriber : public Transcriber {
  public:
-  TransducerTranscriber(const Artifact& artifact, const BackendOpener& open)
+  TransducerTranscriber(const Artifact& artifact, std::unique_ptr<Backend> backend)
       : task_(artifact.task()),
-        session_(artifact, open, {}),
-        encoder_(session_.instance(), session_.function("encode")),
-        predictor_(session_.instance(), session_.function("predict")),
-        joint_(session_.instance(), session_.function("joint")) {
+        tokenizer_(stored_tokenizer(artifact)),
+        backend_(std::move(backend)),
+        instance_(*backend_, artifact.module(), artifact.weights(),
+                  with_mapped_weights({}, artifact, *backend_)),
+        encoder_(instance_, stored_function(artifact, "encode")),
+        predictor_(instance_, stored_function(artifact, "predict")),
+        joint_(instance_, stored_function(artifact, "joint")) {
     for (const Json& duration : task_["durations"].as_array("durations")) {
       durations_.push_back(std::clamp<int64_t>(duration.as_int("durations"), 0, INT32_MAX));
     }
-    const size_t states = session_.function("predict").inputs.size();
-    if (durations_.empty() || subsampling_ < 1 || subsampling_ > 1024 || states == 0 ||
-        session_.function("predict").outputs.size() != states ||
-        session_.function("encode").outputs.size() != 2 || session_.function("joint").outputs.size() != 1) {
+    states_ = stored_function(artifact, "predict").inputs.size();
+    if (durations_.empty() || subsampling_ < 1 || subsampling_ > 1024 || states_ == 0 ||
+        stored_function(artifact, "predict").outputs.size() != states_ ||
+        stored_function(artifact, "encode").outputs.size() != 2 ||
+        stored_function(artifact, "joint").outputs.size() != 1) {
       refuse("it is not the transducer that its task describes. Export it again");
     }
   }
@@ -42,7 +46,7 @@ class TransducerTranscriber : public Transcriber {
           "this model takes none of --language, --translate, --prompt, --delay and --max-new-tokens. Leave "
           "them out");
     }
-    Segmenter segmenter(session_.tokenizer(), on_segment, options.word_timestamps);
+    Segmenter segmenter(tokenizer_ ? &*tokenizer_ : nullptr, on_segment, options.word_timestamps);
     const int64_t samples = audio::for_each_piece(
         source, kPieceSamples, kCutSearchSamples, [&](std::span<const float> piece, int64_t start) {
           if (mel_.frames(std::ssize(piece)) >= kFewestMelFrames && audio::is_audible(piece)) {
@@ -55,6 +59,8 @@ class TransducerTranscriber : public Transcriber {
     return {.audio_seconds = audio::seconds_of(samples)};
   }
 
+  void check_device() override { backend_->finish(); }
+
  private:
   Tensor encode(std::span<const float> piece, const TranscribeOptions& options) {
     const std::vector<float> features = audio::log_mel(mel_, piece);
@@ -66,7 +72,7 @@ class TransducerTranscriber : public Transcriber {
                       .arguments = {std::as_bytes(std::span(features)), std::as_bytes(std::span(offsets))}});
     if (options.on_tensor) {
       options.on_tensor("features", {frames, mel_.bins}, features);
-      options.on_tensor("encoder", results[1].shape, read_floats(session_.backend(), results[1]));
+      options.on_tensor("encoder", results[1].shape, read_floats(*backend_, results[1]));
     }
     return results[0];
   }
@@ -81,14 +87,14 @@ class TransducerTranscriber : public Transcriber {
 
   int64_t likeliest(std::span<const float> logits) const {
     const std::optional<int32_t> best = likeliest_id(logits);
-    if (!best) fail_on_broken_logits(session_.backend());
+    if (!best) fail_on_broken_logits(*backend_);
     return *best;
   }
 
   void decode(const Tensor& frames, int64_t start, int64_t end, const TranscribeOptions& options,
               Segmenter& segmenter) {
     const std::vector<std::byte> zeros(frames.width() * kElementBytes);
-    Call state{.arguments = std::vector<Argument>(session_.function("predict").inputs.size(), Bytes(zeros))};
+    Call state{.arguments = std::vector<Argument>(states_, Bytes(zeros))};
     Region prediction = predict(blank_, state);
     const auto time = [&](int64_t frame) {
       return audio::seconds_of(std::min(start + frame * subsampling_ * mel_.hop, end));
@@ -97,7 +103,7 @@ class TransducerTranscriber : public Transcriber {
     for (int64_t frame = 0, stuck = 0; frame < frames.rows();) {
       const Region row = frames.region.part(frame * std::ssize(zeros), std::ssize(zeros));
       const std::vector<float> logits =
-          read_floats(session_.backend(), joint_.run({.arguments = {row, prediction}})[0]);
+          read_floats(*backend_, joint_.run({.arguments = {row, prediction}})[0]);
       if (logits.size() <= durations_.size())
         refuse("the joint network gives no tokens. Export the model again");
       if (options.on_tensor) options.on_tensor("logits", {1, std::ssize(logits)}, logits);
@@ -121,7 +127,10 @@ class TransducerTranscriber : public Transcriber {
   int64_t most_tokens_a_frame_ =
       std::min<int64_t>(task_["most_tokens_a_frame"].as_int("most_tokens_a_frame"), 1000);
   std::vector<int64_t> durations_;
-  SpeechSession session_;
+  size_t states_ = 0;  // the predictor's inputs
+  std::optional<Tokenizer> tokenizer_;
+  std::unique_ptr<Backend> backend_;
+  Instance instance_;
   Executable encoder_;
   Executable predictor_;
   Executable joint_;
@@ -129,9 +138,16 @@ class TransducerTranscriber : public Transcriber {
 
 }  // namespace
 
+int64_t transducer_memory(const Artifact& artifact) {
+  if (!artifact.module().states.empty()) refuse("it has more state than its task uses");
+  int64_t bytes = kEncoderBytes;
+  for (const Weight& weight : artifact.module().weights) bytes += weight.bytes();
+  return bytes;
+}
+
 std::unique_ptr<Transcriber> make_transducer_transcriber(const Artifact& artifact,
-                                                         const BackendOpener& open) {
-  return std::make_unique<TransducerTranscriber>(artifact, open);
+                                                         std::unique_ptr<Backend> backend) {
+  return std::make_unique<TransducerTranscriber>(artifact, std::move(backend));
 }
 
 }  // namespace ingot

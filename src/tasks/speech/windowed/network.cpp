@@ -2,15 +2,12 @@
 
 #include <numeric>
 
+#include "engine/loading.h"
+
 namespace ingot::windowed {
 namespace {
 
 enum Group : uint8_t { kText, kAudio, kScratch };
-
-std::vector<int64_t> pages_for(const Settings& settings) {
-  const int64_t audio = ceil_div(settings.audio_positions, kPageTokens);
-  return {ceil_div(settings.context_limit, kPageTokens), audio, audio};
-}
 
 void check_alignment_heads(const Function& encode, const Function& align, int64_t positions) {
   bool fit = !align.outputs.empty() && encode.outputs.size() == align.outputs.size() + 1;
@@ -24,107 +21,103 @@ void check_alignment_heads(const Function& encode, const Function& align, int64_
 
 }  // namespace
 
-Network::Network(const Artifact& artifact, const Settings& settings, const BackendOpener& open)
-    : settings_(settings),
-      session_(artifact, open, pages_for(settings)),
-      encode_(session_.instance(), session_.function("encode")),
-      align_(session_.instance(), session_.function("align")),
-      decoder_(session_.instance()),
-      sequence_(decoder_.new_sequence()) {
-  check_alignment_heads(session_.function("encode"), session_.function("align"), settings.audio_positions);
-  if (vocabulary() != settings.vocabulary) refuse("its logits do not fit its vocabulary");
-  for (const Group group : {kAudio, kScratch}) {
-    const bool has_pages =
-        session_.instance().pool(group).reserve(sequence_.tables[group], settings.audio_positions);
+Network::Network(Engine& engine, const Settings& settings)
+    : engine_(engine), settings_(settings), places_(engine.options().batch) {
+  const Function& encode = stored_function(engine.model().artifact(), "encode");
+  const Function& align = stored_function(engine.model().artifact(), "align");
+  check_alignment_heads(encode, align, settings.audio_positions);
+  if (engine.model().vocabulary() != settings.vocabulary) refuse("its logits do not fit its vocabulary");
+  engine.run([&](DecoderSession& session) {
+    if (session.instance().groups() <= kScratch) refuse("it has less state than its task uses");
+    encode_.emplace(session.instance(), encode);
+    align_.emplace(session.instance(), align);
+    const bool has_pages = session.instance().pool(kScratch).reserve(scratch_, settings.audio_positions);
     INGOT_ASSERT(has_pages);
+  });
+}
+
+EncodedWindow::EncodedWindow(Network& network, std::span<const float> features,
+                             const TranscribeOptions& options)
+    : network_(network) {
+  network.places_.acquire();
+  try {
+    network.engine_.run([&](DecoderSession& session) { encode(session, features, options); });
+  } catch (...) {
+    release();
+    throw;
   }
 }
 
-void Network::encode(std::span<const float> features) {
-  forget_text();
-  sequence_.tables[kAudio].length = 0;
-  encoded_ =
-      encode_.run({.arguments = {std::as_bytes(features)}, .batch = batch_of(settings_.audio_positions)});
-  sequence_.tables[kAudio].length = settings_.audio_positions;
-}
-
-std::vector<float> Network::read_encoder() { return read_floats(session_.backend(), encoded_[0]); }
-
-std::span<float> Network::begin(std::span<const Token> prompt, int64_t rows) {
-  forget_text();
-  queue(steps_[latest_], prompt, rows);
-  return await(steps_[latest_]);
-}
-
-std::span<float> Network::extend(Token token, bool look_ahead) {
-  Step& spare = steps_[latest_];
-  latest_ ^= 1;
-  Step& step = steps_[latest_];
-  if (is_ahead_ && spare.likeliest.back() != token) {
-    session_.backend().wait(step.ticket);
-    decoder_.truncate(sequence_, sequence_.length() - 1);
-    is_ahead_ = false;
-  }
-  if (!is_ahead_) queue(step, {&token, 1}, 1);
-  is_ahead_ =
-      look_ahead && session_.backend().is_asynchronous() && sequence_.length() < settings_.context_limit;
-  if (is_ahead_) queue(spare, {}, 1);
-  return await(step);
-}
-
-std::vector<HeadStates> Network::align(std::span<const Token> tokens) {
-  forget_text();
-  const bool has_pages = session_.instance().pool(kText).reserve(sequence_.tables[kText], std::ssize(tokens));
+void EncodedWindow::encode(DecoderSession& session, std::span<const float> features,
+                           const TranscribeOptions& options) {
+  const int64_t positions = network_.settings_.audio_positions;
+  sequence_ = session.decoder().new_sequence();
+  const bool has_pages = session.instance().pool(kAudio).reserve(sequence_.tables[kAudio], positions);
   INGOT_ASSERT(has_pages);
+  const std::vector<Tensor>& results =
+      network_.encode_->run({.arguments = {std::as_bytes(features)}, .batch = batch_of(positions)});
+  sequence_.tables[kAudio].length = positions;
+  if (options.on_tensor)
+    options.on_tensor("encoder", results[0].shape, read_floats(session.backend(), results[0]));
+  // Another window's call would overwrite them.
+  for (size_t head = 1; options.word_timestamps && head < results.size(); ++head)
+    keys_.push_back(read_floats(session.backend(), results[head]));
+}
+
+Generation EncodedWindow::decode(Request request) {
+  if (sequence_.length() > 0) {
+    network_.engine_.run([&](DecoderSession& session) {
+      session.instance().pool(kText).truncate(sequence_.tables[kText], 0);
+    });
+  }
+  request.sequence = &sequence_;
+  return network_.engine_.submit(std::move(request)).finish();
+}
+
+std::vector<HeadStates> EncodedWindow::align(std::span<const Token> tokens) {
   std::vector<int32_t> positions(tokens.size());
   std::iota(positions.begin(), positions.end(), 0);
-  const std::vector<Tensor>& queries =
-      align_.run({.symbols = {std::ssize(tokens)},
-                  .arguments = {std::as_bytes(tokens), std::as_bytes(std::span(positions))},
-                  .batch = batch_of(std::ssize(tokens))});
-  std::vector<HeadStates> heads(queries.size());
-  for (size_t head = 0; head < heads.size(); ++head) {
-    heads[head].size = queries[head].width();
-    queue_read(queries[head], heads[head].queries);
-    queue_read(encoded_[head + 1], heads[head].keys);
-  }
-  session_.backend().finish();
+  std::vector<HeadStates> heads;
+  network_.engine_.run([&](DecoderSession& session) {
+    PagePool& pool = session.instance().pool(kText);
+    pool.truncate(sequence_.tables[kText], 0);
+    const bool has_pages = pool.reserve(sequence_.tables[kText], std::ssize(tokens));
+    INGOT_ASSERT(has_pages);
+    const Call call{.symbols = {std::ssize(tokens)},
+                    .arguments = {std::as_bytes(tokens), std::as_bytes(std::span(positions))},
+                    .batch = batch_of(std::ssize(tokens))};
+    for (const Tensor& queries : network_.align_->run(call)) {
+      heads.push_back({.size = queries.width(),
+                       .queries = read_floats(session.backend(), queries),
+                       .keys = keys_[heads.size()]});
+    }
+  });
   return heads;
 }
 
-void Network::forget_text() {
-  if (is_ahead_) session_.backend().wait(steps_[latest_ ^ 1].ticket);
-  is_ahead_ = false;
-  session_.instance().pool(kText).truncate(sequence_.tables[kText], 0);
+Batch EncodedWindow::batch_of(int64_t rows) const {
+  return {{rows, {&sequence_.tables[kText], &sequence_.tables[kAudio], &network_.scratch_}}};
 }
 
-Batch Network::batch_of(int64_t rows) const {
-  BatchEntry entry{.rows = rows};
-  for (const PageTable& table : sequence_.tables) entry.tables.push_back(&table);
-  return {entry};
-}
-
-void Network::queue(Step& step, std::span<const Token> tokens, int64_t rows) {
-  const std::vector<op::SampleSettings> greedy(rows, {.limit = static_cast<int32_t>(vocabulary())});
-  const Feed feed{&sequence_, tokens, greedy};
-  decoder_.step({&feed, 1});
-  step.logits.resize(rows * vocabulary());
-  step.likeliest.resize(rows);
-  decoder_.read_logits(step.logits);
-  decoder_.read_samples(step.likeliest);
-  step.ticket = session_.backend().submit();
-}
-
-std::span<float> Network::await(Step& step) {
-  session_.backend().wait(step.ticket);
-  if (std::ranges::count(step.likeliest, op::kBrokenLogits) > 0) fail_on_broken_logits(session_.backend());
-  return step.logits;
-}
-
-void Network::queue_read(const Tensor& tensor, std::vector<float>& into) {
-  into.resize(tensor.elements());
-  session_.backend().read(tensor.region.part(0, tensor.elements() * kElementBytes),
-                          std::as_writable_bytes(std::span(into)));
+void EncodedWindow::release() noexcept {
+  try {
+    if (!sequence_.tables.empty())
+      network_.engine_.run([&](DecoderSession& session) { session.decoder().truncate(sequence_, 0); });
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): an engine that has failed needs no pages
+  }
+  network_.places_.release();
 }
 
 }  // namespace ingot::windowed
+
+ingot::DecoderTraits ingot::windowed_traits(const Artifact& artifact) {
+  const windowed::Settings settings = windowed::Settings::read(artifact);
+  const int64_t audio = ceil_div(settings.audio_positions, kPageTokens);
+  // The engine admits a request only if it would leave a page free.
+  return {.context_limit = settings.context_limit,
+          .draws_only_text = false,
+          .groups = {{.each = ceil_div(settings.context_limit, kPageTokens), .shared = 1},
+                     {.each = audio},
+                     {.shared = audio}},
+          .encoder_bytes = kEncoderBytes};
+}

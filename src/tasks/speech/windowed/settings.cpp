@@ -44,7 +44,8 @@ void read_decoding(const Json& stored, Settings& settings) {
   penalties.validate();
   // For Whisper, max_length does not count the prompt.
   settings.token_limit = penalties.rules->answer_limit(0).value_or(settings.context_limit / 2);
-  if (penalties.changes_logits()) settings.penalties = std::move(penalties);
+  settings.sampling = {
+      .temperature = 0, .repetition_penalty = penalties.repetition_penalty, .rules = penalties.rules};
 }
 
 }  // namespace

@@ -61,8 +61,8 @@ struct Settings {
   Defaults defaults;
   Thresholds thresholds;
   bool conditions_on_earlier = true;
-  int64_t token_limit = 0;                   // for each window
-  std::optional<SamplingOptions> penalties;  // the checkpoint's rules, if any change the logits
+  int64_t token_limit = 0;   // for each window
+  SamplingOptions sampling;  // the checkpoint's penalties and rules
 };
 
 }  // namespace ingot::windowed

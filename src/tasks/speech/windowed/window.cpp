@@ -4,10 +4,9 @@
 
 #include <cmath>
 
-#include "base/gumbel.h"
-#include "base/sampling.h"
+#include "base/logits.h"
 #include "base/strings.h"
-#include "tasks/speech/windowed/logit_filter.h"
+#include "tasks/speech/windowed/token_rules.h"
 
 namespace ingot::windowed {
 namespace {
@@ -47,64 +46,68 @@ std::vector<Token> join_prompt(const WindowPrompt& prompt, const Settings& setti
   return tokens;
 }
 
-WindowText attempt(Network& network, const Settings& settings, const WindowPrompt& prompt,
+// The seed is fixed, so that the same sound always gives the same text.
+SamplingOptions sampling_at(float temperature, const Settings& settings, bool timestamps) {
+  SamplingOptions sampling = settings.sampling;
+  sampling.temperature = temperature;
+  sampling.seed = std::bit_cast<uint32_t>(temperature);
+  // The chance of a pause is spread over many neighbouring times, so they compete as one.
+  if (timestamps) sampling.pooled_from = settings.tokens.first_timestamp;
+  return sampling;
+}
+
+WindowText attempt(EncodedWindow& window, const Settings& settings, const WindowPrompt& prompt,
                    const TranscribeOptions& options, float temperature) {
   const std::vector<Token> context = join_prompt(prompt, settings);
-  const int64_t limit = std::min(options.max_new_tokens.value_or(settings.token_limit),
-                                 settings.context_limit - std::ssize(context));
-  const std::span<float> rows = network.begin(context, std::ssize(prompt.task));
-  if (options.on_tensor && temperature == 0) {
-    options.on_tensor("logits", {std::ssize(prompt.task), network.vocabulary()}, rows);
-  }
-  const std::span<const float> at_start = rows.first(network.vocabulary());
-  const float total = log_sum_exp(at_start, at_start[likeliest_id(at_start).value_or(0)]);
-  const float no_speech = std::exp(at_start[settings.tokens.no_speech] - total);
-  const bool may_be_silence = no_speech > settings.thresholds.likely_silence;
-  const bool needs_probability = options.fallback || may_be_silence;
+  std::vector<float> task_logits;
+  const auto keep = [&](std::span<const float> rows) {
+    task_logits.insert(task_logits.end(), rows.begin(), rows.end());
+  };
+  Generation answer =
+      window.decode({.prompt = {context},
+                     .sampling = sampling_at(temperature, settings, options.timestamps),
+                     .max_new_tokens = options.max_new_tokens.value_or(settings.token_limit),
+                     .stop_tokens = {settings.tokens.end},
+                     .likeliest = 0,
+                     .scores_adjusted = true,
+                     .constraint = std::make_unique<TokenRules>(settings, options.timestamps),
+                     .logits = {std::ssize(context) - std::ssize(prompt.task), std::ssize(context), keep}});
+  if (options.on_tensor && temperature == 0)
+    options.on_tensor("logits", {std::ssize(prompt.task), settings.vocabulary}, task_logits);
 
-  WindowText text{.temperature = temperature, .no_speech_probability = no_speech};
-  double log_probability = 0;
-  std::optional<Sampler> penalties;
-  if (settings.penalties) penalties.emplace(*settings.penalties, context);
-  while (std::ssize(text.tokens) < limit && !text.is_complete) {
-    const std::span<float> logits = text.tokens.empty()
-                                        ? rows.last(network.vocabulary())
-                                        : network.extend(text.tokens.back(), temperature == 0);
-    if (penalties) penalties->adjust(logits);
-    const Token likeliest = filter_logits(logits, text.tokens, settings, options.timestamps);
-    Token token = likeliest;
-    if (temperature > 0) {
-      // The seed is fixed, so that the same sound always gives the same text.
-      const uint32_t key = sampling_key(std::bit_cast<uint32_t>(temperature), text.tokens.size());
-      token = draw_id(logits, likeliest, std::numeric_limits<float>::lowest(), temperature, key);
-    }
-    if (needs_probability) log_probability += logits[token] - log_sum_exp(logits, logits[likeliest]);
-    if (penalties) penalties->record(token);
-    text.is_complete = token == settings.tokens.end;
-    if (!text.is_complete) text.tokens.push_back(token);
-  }
-  text.mean_log_probability = log_probability / static_cast<double>(text.tokens.size() + 1);
+  const std::span<const float> at_start = std::span(task_logits).first(settings.vocabulary);
+  WindowText text{.tokens = std::move(answer.tokens),
+                  .is_complete = answer.finish == Finish::kStopToken,
+                  .temperature = temperature,
+                  .no_speech_probability = std::exp(score_token(at_start, settings.tokens.no_speech, {}))};
+  text.mean_log_probability = answer.log_probability / static_cast<double>(text.tokens.size() + 1);
   text.is_repetitive =
-      is_repetitive(trim(spell(text.tokens, settings.tokens, network.tokenizer())), settings.thresholds);
-  text.is_silence = may_be_silence && text.mean_log_probability < settings.thresholds.least_log_probability;
+      is_repetitive(trim(spell(text.tokens, settings.tokens, window.tokenizer())), settings.thresholds);
+  text.is_silence = text.no_speech_probability > settings.thresholds.likely_silence &&
+                    text.mean_log_probability < settings.thresholds.least_log_probability;
   return text;
 }
 
 }  // namespace
 
-std::string detect_language(Network& network, const Settings& settings) {
-  const std::span<const float> logits = network.begin({&settings.tokens.start, 1}, 1);
+std::string detect_language(EncodedWindow& window, const Settings& settings) {
+  std::vector<float> logits;
+  const auto keep = [&](std::span<const float> row) { logits.assign(row.begin(), row.end()); };
+  window.decode({.prompt = {{settings.tokens.start}},
+                 .sampling = {.temperature = 0},
+                 .max_new_tokens = 0,
+                 .logits = {0, 1, keep}});
   const auto logit = [&](const auto& language) { return logits[language.second]; };
   return std::ranges::max_element(settings.languages, {}, logit)->first;
 }
 
-WindowText decode_window(Network& network, const Settings& settings, const WindowPrompt& prompt,
+WindowText decode_window(EncodedWindow& window, const Settings& settings, const WindowPrompt& prompt,
                          const TranscribeOptions& options) {
-  WindowText best = attempt(network, settings, prompt, options, 0);
+  WindowText best = attempt(window, settings, prompt, options, 0);
   if (!options.fallback || is_acceptable(best, settings.thresholds)) return best;
   // The earlier text is the commonest cause of a loop, so the other attempts go without it.
   for (const float temperature : std::span(kTemperatures).subspan(prompt.earlier.empty() ? 1 : 0)) {
-    WindowText text = attempt(network, settings, {.task = prompt.task}, options, temperature);
+    WindowText text = attempt(window, settings, {.task = prompt.task}, options, temperature);
     if (is_acceptable(text, settings.thresholds)) return text;
     if (is_better(text, best)) best = std::move(text);
   }

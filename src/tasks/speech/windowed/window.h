@@ -1,4 +1,4 @@
-// The tokens of the one window that the network has encoded.
+// The tokens of one window.
 #pragma once
 
 #include "tasks/speech/windowed/network.h"
@@ -21,10 +21,10 @@ struct WindowText {
 };
 
 // The code of the likeliest of the model's languages, of which it must have some.
-std::string detect_language(Network& network, const Settings& settings);
+std::string detect_language(EncodedWindow& window, const Settings& settings);
 
 // Decodes greedily, and then without the earlier text at rising temperatures for as long as it looks wrong.
-WindowText decode_window(Network& network, const Settings& settings, const WindowPrompt& prompt,
+WindowText decode_window(EncodedWindow& window, const Settings& settings, const WindowPrompt& prompt,
                          const TranscribeOptions& options);
 
 // The text tokens alone, and what they spell. Without a tokenizer they spell nothing.

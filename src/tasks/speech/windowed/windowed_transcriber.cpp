@@ -85,10 +85,10 @@ class Transcription {
   int64_t transcribe_window(std::span<const float> samples) {
     size_ = std::ssize(samples);
     if (size_ < kShortestSpeech || !audio::is_audible(samples)) return size_;
-    encode(samples);
-    if (language_.empty()) language_ = detect_language(network_, settings_);
+    std::optional<EncodedWindow> window(std::in_place, network_, features_of(samples), options_);
+    if (language_.empty()) language_ = detect_language(*window, settings_);
     const WindowText text =
-        decode_window(network_, settings_, {earlier_, task_tokens(options_.timestamps)}, options_);
+        decode_window(*window, settings_, {earlier_, task_tokens(options_.timestamps)}, options_);
     if (text.is_silence || (text.no_speech_probability > kDoubtOfSpeech && is_steady(samples))) return size_;
 
     const int64_t length = ceil_div(size_, settings_.position_samples());
@@ -105,11 +105,13 @@ class Transcription {
                  std::max(std::ssize(text.tokens), 2 * kMostTokensASecond) * audio::kSampleRate) {
         // Nothing tells how far the text came, so it starts again with less sound.
         const size_t size = samples.size();
+        window.reset();
         return transcribe_window(samples.first(audio::quietest_cut(samples, size / 3, size / 2)));
       }
     }
     std::vector<Segment> segments = segments_of(division);
-    if (options_.word_timestamps && !segments.empty()) add_words(segments, division.covered);
+    if (options_.word_timestamps && !segments.empty()) add_words(*window, segments, division.covered);
+    window.reset();
     for (const Segment& segment : segments) {
       earlier_.insert(earlier_.end(), segment.tokens.begin(), segment.tokens.end());
       on_segment_(segment);
@@ -121,16 +123,14 @@ class Transcription {
   }
 
   // As in transformers, a short window is filled with silence before its features are computed.
-  void encode(std::span<const float> samples) {
+  std::vector<float> features_of(std::span<const float> samples) const {
     std::vector<float> padded(settings_.window_samples());
     std::ranges::copy(samples, padded.begin());
-    const std::vector<float> features = audio::log_mel(settings_.mel, padded);
-    network_.encode(features);
-    if (!options_.on_tensor) return;
-    options_.on_tensor("features", {std::ssize(features) / settings_.mel.bins, settings_.mel.bins}, features);
-    const std::vector<float> states = network_.read_encoder();
-    options_.on_tensor("encoder", {settings_.audio_positions, std::ssize(states) / settings_.audio_positions},
-                       states);
+    std::vector<float> features = audio::log_mel(settings_.mel, padded);
+    if (options_.on_tensor)
+      options_.on_tensor("features", {std::ssize(features) / settings_.mel.bins, settings_.mel.bins},
+                         features);
+    return features;
   }
 
   std::vector<Token> task_tokens(bool timestamps) const {
@@ -163,7 +163,8 @@ class Transcription {
   }
 
   // When each of the segments' text tokens starts, and when the last one ends.
-  std::vector<double> token_times(std::span<const Segment> segments, int64_t positions) {
+  std::vector<double> token_times(EncodedWindow& window, std::span<const Segment> segments,
+                                  int64_t positions) {
     std::vector<Token> tokens = task_tokens(false);
     // A row looks at the sound of the token that it predicts.
     const int64_t first_row = std::ssize(tokens) - 1;
@@ -173,13 +174,13 @@ class Transcription {
     const int64_t rows = std::ssize(tokens) - first_row;
     if (std::ssize(tokens) < settings_.context_limit) tokens.push_back(settings_.tokens.end);
     std::vector<double> times;
-    for (const int64_t position : align_rows(network_.align(tokens), first_row, rows, positions))
+    for (const int64_t position : align_rows(window.align(tokens), first_row, rows, positions))
       times.push_back(time_of(position));
     return times;
   }
 
-  void add_words(std::span<Segment> segments, int64_t positions) {
-    const std::vector<double> all_times = token_times(segments, positions);
+  void add_words(EncodedWindow& window, std::span<Segment> segments, int64_t positions) {
+    const std::vector<double> all_times = token_times(window, segments, positions);
     std::span<const double> times = all_times;
     for (Segment& segment : segments) {
       const std::vector<Token> tokens = text_tokens(segment.tokens, settings_.tokens);
@@ -208,10 +209,14 @@ class Transcription {
   int64_t size_ = 0;
 };
 
-class WindowedTranscriber : public Transcriber {
+class WindowedTranscriber : public EngineTranscriber {
  public:
-  WindowedTranscriber(const Artifact& artifact, const BackendOpener& open)
-      : settings_(Settings::read(artifact)), network_(artifact, settings_, open) {}
+  explicit WindowedTranscriber(Engine& running)
+      : EngineTranscriber(running),
+        settings_(Settings::read(running.model().artifact())),
+        network_(running, settings_) {}
+
+  int64_t batch() const override { return engine().options().batch; }
 
   TranscriptSummary transcribe(audio::Source& source, const TranscribeOptions& given,
                                const SegmentHandler& on_segment) override {
@@ -225,7 +230,7 @@ class WindowedTranscriber : public Transcriber {
     const std::string& name = settings_.name;
     if (options.live || options.delay_ms) {
       refuse(
-          "{} hears whole windows of sound, and cannot stream. Leave out --stream, --mic and --delay, or use "
+          "{} takes whole windows of sound, and cannot stream. Leave out --stream, --mic and --delay, or use "
           "a realtime model",
           name);
     }
@@ -255,8 +260,8 @@ class WindowedTranscriber : public Transcriber {
 }  // namespace
 }  // namespace windowed
 
-std::unique_ptr<Transcriber> make_windowed_transcriber(const Artifact& artifact, const BackendOpener& open) {
-  return std::make_unique<windowed::WindowedTranscriber>(artifact, open);
+std::unique_ptr<Transcriber> make_windowed_transcriber(Engine& engine) {
+  return std::make_unique<windowed::WindowedTranscriber>(engine);
 }
 
 }  // namespace ingot

@@ -1,0 +1,7 @@
+ingot_component(model SOURCES benchmark.cpp model.cpp USES call chat speech PRIVATE ingot_backends)
+if(INGOT_RUNTIME_ONLY)
+  target_sources(ingot_model PRIVATE without_exporter.cpp)
+else()
+  target_sources(ingot_model PRIVATE files.cpp)
+  target_link_libraries(ingot_model PUBLIC ingot_compiler PRIVATE ingot_hub)
+endif()

@@ -1,0 +1,193 @@
+#include "model/model.h"
+
+#include "artifact/text_task.h"
+#include "backends/registry.h"
+#include "base/notice.h"
+#include "base/read_ahead.h"
+#include "base/strings.h"
+#include "engine/loading.h"
+
+namespace ingot {
+namespace {
+
+// Of what is free once the weights are loaded. The processor's memory is shared with every other program.
+constexpr double kGpuShare = 0.9;
+constexpr double kHostShare = 0.5;
+// For a program that names none.
+constexpr int64_t kProgramContext = 8192;
+// Each holds a whole window's keys and values.
+constexpr int64_t kMostWindows = 4;
+
+int64_t part_of(int64_t bytes, double fraction) {
+  return static_cast<int64_t>(fraction * static_cast<double>(bytes));
+}
+
+}  // namespace
+
+Model::Model(const std::string& name, OpenOptions options)
+    : options_(std::move(options)),
+      file_(find_model(name, options_.exporting, options_.device)),
+      kind_(task_kind(artifact())) {
+  check_use();
+  read();
+  if (options_.on_read) options_.on_read(*this, options_.sizes);
+}
+
+Model::~Model() = default;
+
+void Model::check_use() const {
+  const Use use = options_.use;
+  const std::string origin = artifact().file().path().string();
+  if (kind_ == TaskKind::kCall && use != Use::kAny && use != Use::kCall) {
+    refuse("{}: does not {}. Run it on tensors with `ingot call`", origin,
+           use == Use::kSpeech ? "transcribe" : "generate text");
+  }
+  if (use == Use::kText && !generates(kind_))
+    refuse("{}: only turns speech into text. Use `ingot transcribe` with an audio file", origin);
+  if (use == Use::kSpeech && !transcribes(kind_)) {
+    refuse("{} takes only text. Use `ingot run`, or a speech model such as openai/whisper-small",
+           artifact().task()["name"].as_string("name"));
+  }
+}
+
+void Model::read() {
+  if (kind_ == TaskKind::kCall || options_.use == Use::kCall) {
+    callable_.emplace(artifact().file().path());
+  } else if (generates(kind_)) {
+    language_.emplace(file_.artifact, file_.eos);
+    if (!options_.draft.empty())
+      options_.sizes.draft = &draft_.emplace(find_model(options_.draft, {}).artifact);
+  } else if (kind_ != TaskKind::kTranscribeTransducer) {
+    const auto traits_of = kind_ == TaskKind::kTranscribeWindows ? windowed_traits : streaming_traits;
+    speech_decoder_.emplace(file_.artifact, blaming_file(artifact(), [&] { return traits_of(artifact()); }));
+  }
+}
+
+bool Model::has_tokenizer() const { return artifact().asset(text_task::kTokenizerAsset).has_value(); }
+
+const DecoderModel* Model::decoder() const {
+  if (language_) return &*language_;
+  return speech_decoder_ ? &*speech_decoder_ : nullptr;
+}
+
+EngineWishes Model::wishes() const {
+  const bool is_program = options_.workload == Workload::kProgram;
+  if (speech_decoder_) {
+    const bool batches = kind_ == TaskKind::kTranscribeWindows && !is_program;
+    const int64_t context = speech_decoder_->context_limit();
+    // A call of such a decoder takes no more rows than its context.
+    return {{.context = context,
+             .batch = batches ? 0 : 1,
+             .prefill_chunk = std::min(context - kMostWindows, kCpuPrefillChunk),
+             .reuse_prefixes = false},
+            batches ? Workload::kLocal : Workload::kProgram};
+  }
+  EngineOptions sizes = options_.sizes;
+  if (has_transcriber()) {
+    sizes.longest_context = prompted_context(*language_);
+    sizes.reuse_prefixes = sizes.reuse_prefixes && !is_program;
+  }
+  if (is_program && sizes.context == 0)
+    sizes.context =
+        has_transcriber() ? sizes.longest_context : std::min(kProgramContext, language_->context_limit());
+  return {sizes, options_.workload};
+}
+
+int64_t Model::least_memory() const {
+  if (callable_) return callable_->memory_bytes();
+  if (decoder() != nullptr) return ingot::least_memory(*decoder(), wishes());
+  return blaming_file(artifact(), [&] { return transducer_memory(artifact()); });
+}
+
+DeviceRoom Model::room_on(const OpenedDevice& device, const Neighbours& neighbours) const {
+  const std::optional<double> fraction = options_.memory_fraction;
+  const int64_t least = least_memory(), taken = least + neighbours.later_bytes;
+  int64_t free = device.free_memory - (device.is_gpu ? 0 : neighbours.host_bytes);
+  int64_t spare = part_of(free - taken, device.is_gpu ? kGpuShare : kHostShare);
+  if (fraction) {
+    free = part_of(free, *fraction);
+    spare = free - taken;
+  } else if (device.is_shared) {
+    spare = std::min(spare, least / 8);  // whatever state it is given pushes layers on to a slower device
+  }
+  // A GPU that is too small has been refused by now. The host touches only the pages that are used, and reads
+  // weights from their file, so one program may try what a server must not promise.
+  if (options_.workload == Workload::kProgram) free = std::max(free, least);
+  return {.name = device.backend->description(),
+          .is_gpu = device.is_gpu,
+          .free_bytes = free,
+          .budget_bytes = least + spare / (1 + neighbours.later_engines),
+          .largest_binding = device.backend->largest_binding()};
+}
+
+int64_t Model::load(const Neighbours& neighbours) {
+  const bool is_program = options_.workload == Workload::kProgram;
+  int64_t bytes = least_memory();
+  std::optional<ReadAhead> weights(std::in_place, artifact().file().bytes());
+  // A server's named device is refused below, with the flag to change.
+  OpenedDevice device =
+      open_measured({options_.device, options_.threads, is_program || options_.device == "auto" ? bytes : 0});
+  weights.reset();
+  const DeviceRoom room = room_on(device, neighbours);
+  device_ = room.name;
+
+  if (const DecoderModel* model = decoder()) {
+    const EngineOptions sizes = fit_options(*model, wishes(), room);
+    const MemoryEstimate memory = sizes.estimate_memory(*model);
+    bytes = memory.total();
+    if (options_.announces) notice("Device: {}", device_);
+    if (options_.announces && !is_program) {
+      if (language_) {
+        notice("{}: context {}, batch {}, {} tokens in all, prefill chunk {}", model->name(), sizes.context,
+               sizes.batch, sizes.total_tokens, sizes.prefill_chunk);
+      }
+      notice("Memory: {} of {} free", describe(memory), human_bytes(room.free_bytes));
+    }
+    device_ = engine_.emplace(*model, std::move(device.backend), sizes).device();
+    if (has_transcriber()) blaming_file(artifact(), [&] { start_transcriber(); });
+  } else if (bytes > room.free_bytes) {
+    refuse("{} needs {}, and {} has {} free. Use --quant int4, a smaller model or another --device",
+           artifact().task()["name"].as_string("name"), human_bytes(bytes), room.name,
+           human_bytes(std::max<int64_t>(room.free_bytes, 0)));
+  } else {
+    if (options_.announces) notice("Device: {}", device_);
+    const auto make = [&] { return make_transducer_transcriber(artifact(), std::move(device.backend)); };
+    if (callable_) {
+      calls_.emplace(*callable_, std::move(device.backend));
+    } else {
+      transcriber_ = blaming_file(artifact(), make, /*remedy=*/"");
+    }
+  }
+  return device.is_gpu ? 0 : bytes;
+}
+
+void Model::start_transcriber() {
+  if (kind_ == TaskKind::kTranscribeWindows) transcriber_ = make_windowed_transcriber(*engine_);
+  if (kind_ == TaskKind::kTranscribeStream) transcriber_ = make_streaming_transcriber(*engine_);
+  if (kind_ == TaskKind::kTranscribePrompted) transcriber_ = make_prompted_transcriber(*engine_);
+}
+
+std::string device_help() { return device_names() + ", or a list to share layers"; }
+
+std::vector<std::unique_ptr<Model>> open_models(std::span<const std::string> names,
+                                                const OpenOptions& options) {
+  std::vector<std::unique_ptr<Model>> models;
+  Model::Neighbours neighbours;
+  const auto count = [&](const Model& model, int sign) {
+    neighbours.later_bytes += sign * model.least_memory();
+    neighbours.later_engines += generates(model.kind()) ? sign : 0;
+  };
+  for (const std::string& name : names)
+    count(*models.emplace_back(std::make_unique<Model>(name, options)), 1);
+  for (const std::unique_ptr<Model>& model : models) {
+    count(*model, -1);
+    neighbours.host_bytes += model->load(neighbours);
+  }
+  return models;
+}
+
+std::unique_ptr<Model> open_model(const std::string& name, const OpenOptions& options) {
+  return std::move(open_models({&name, 1}, options)[0]);
+}
+
+}  // namespace ingot

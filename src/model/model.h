@@ -1,0 +1,107 @@
+// The one way to a model that runs. Front ends include this folder, and nothing below it.
+#pragma once
+
+#include "artifact/task_kind.h"
+#include "engine/fit.h"
+#include "model/files.h"
+#include "tasks/call/callable.h"
+#include "tasks/chat/answer.h"
+#include "tasks/chat/assistant.h"
+#include "tasks/speech/subtitles.h"
+
+namespace ingot {
+
+class Model;
+
+// What the caller wants of a model. One that cannot do it is refused before anything is loaded.
+enum class Use : uint8_t { kAny, kText, kSpeech, kTextOrSpeech, kCall };
+
+struct OpenOptions {
+  Use use = Use::kAny;
+  ExportFlags exporting;
+  std::string device = "auto";
+  int threads = 0;  // on the CPU; 0 lets it choose
+
+  Workload workload = Workload::kProgram;
+  EngineOptions sizes{.batch = 0};        // of a text model's engine; those of 0 are fitted to the device
+  std::string draft;                      // the name of a model, for Speculation::kDraftModel
+  std::optional<double> memory_fraction;  // of the device's free memory, that it may take
+
+  bool announces = false;  // the device and the chosen sizes, as notices
+  // Called once the file has been read, while the device is untouched. It may refuse, and may set sizes by
+  // what the model turns out to be.
+  std::function<void(const Model&, EngineOptions& sizes)> on_read;
+};
+
+// An .ingot file, and once it has been opened, the same on its device.
+class Model {
+ public:
+  // Only finds and reads it. open_model() goes on from there.
+  Model(const std::string& name, OpenOptions options);
+  ~Model();
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
+
+  const ModelFile& file() const { return file_; }
+  const Artifact& artifact() const { return *file_.artifact; }
+  TaskKind kind() const { return kind_; }
+  bool has_tokenizer() const;
+  // The least with which it can run as the options ask.
+  int64_t least_memory() const;
+
+  // Each needs a model of its kind.
+  const LanguageModel& language() const { return language_.value(); }
+  const CallableModel& callable() const { return callable_.value(); }
+
+  // These need it opened, too.
+  const std::string& device() const { return device_; }
+  Engine& engine() { return engine_.value(); }
+  Transcriber& transcriber() { return *transcriber_; }
+  CallSession& calls() { return calls_.value(); }
+
+ private:
+  // What the other models of the process take.
+  struct Neighbours {
+    int64_t host_bytes = 0;   // promised to those on the CPU, which the system counts only once it is used
+    int64_t later_bytes = 0;  // the least that those still to be loaded need
+    int later_engines = 0;    // which get equal parts of what is left over
+  };
+  friend std::vector<std::unique_ptr<Model>> open_models(std::span<const std::string> names,
+                                                         const OpenOptions& options);
+
+  void check_use() const;
+  void read();
+  bool has_transcriber() const { return transcribes(kind_) && options_.use != Use::kText; }
+  // Null for a model that the engine does not run.
+  const DecoderModel* decoder() const;
+  EngineWishes wishes() const;
+  DeviceRoom room_on(const struct OpenedDevice& device, const Neighbours& neighbours) const;
+  // Returns the bytes that it takes of the host's memory.
+  int64_t load(const Neighbours& neighbours);
+  void start_transcriber();
+
+  OpenOptions options_;
+  ModelFile file_;
+  TaskKind kind_;
+  std::optional<LanguageModel> language_;
+  std::optional<LanguageModel> draft_;
+  std::optional<DecoderModel> speech_decoder_;
+  std::optional<CallableModel> callable_;
+
+  std::string device_;
+  std::optional<Engine> engine_;
+  std::unique_ptr<Transcriber> transcriber_;
+  std::optional<CallSession> calls_;
+};
+
+// What OpenOptions::device may be, for people.
+std::string device_help();
+
+// Locates the model, exports it if it is a checkpoint, chooses a device, sizes the model against that
+// device's memory and limits, and loads it.
+std::unique_ptr<Model> open_model(const std::string& name, const OpenOptions& options);
+// The same for models that share the machine.
+std::vector<std::unique_ptr<Model>> open_models(std::span<const std::string> names,
+                                                const OpenOptions& options);
+
+}  // namespace ingot

@@ -1,1 +1,0 @@
-ingot_component(prompted SOURCES prompted_transcriber.cpp USES transcriber)

@@ -1,1 +1,0 @@
-ingot_component(streaming SOURCES stream_model.cpp streaming_transcriber.cpp USES transcriber)

@@ -1,1 +1,0 @@
-ingot_component(transducer SOURCES transducer_transcriber.cpp USES transcriber)
