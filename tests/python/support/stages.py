@@ -28,22 +28,24 @@ def relative_error(found, expected):
     return float((found - expected).norm() / expected.norm())
 
 
-def assert_matches_golden(name, transcript, stages, golden, device):
-    """Every stage of one of make_tiny's speech models, from the waveform on."""
+def golden_stages(name, golden):
+    """The tokens and the stages of one of make_tiny's speech models, in the shapes that Ingot dumps."""
     prompt = golden["input_ids"].shape[1] if "input_ids" in golden else 0
     features, logits = golden["features"][0], golden["logits"].flatten(0, -2)
     encoder = golden["encoder" if "encoder" in golden else "audio_embeds"].flatten(0, -2)
     tokens = golden["greedy"][0, prompt:].tolist()
-    if name == "parakeet_tdt":
-        assert distance(stages["features"], features) < 1e-3
-        assert distance(stages["logits"], logits) < 5e-3
-    else:
+    if name != "parakeet_tdt":
         features = features.T
-        if name == "voxtral_realtime":  # nothing follows the last position, so it is not computed
-            features, encoder, logits = features[:-8], encoder[:-1], logits[prompt - 1 : -1]
-        if name.startswith("voxtral") and END_TOKEN in tokens:
-            tokens = tokens[: tokens.index(END_TOKEN)]
-        assert distance(stages["features"], features) < 1e-4
-        assert distance(stages["logits"], logits) < tolerance(device)
-    assert distance(stages["encoder"], encoder) < tolerance(device)
+    if name == "voxtral_realtime":  # nothing follows the last position, so it is not computed
+        features, encoder, logits = features[:-8], encoder[:-1], logits[prompt - 1 : -1]
+    if name.startswith("voxtral") and END_TOKEN in tokens:
+        tokens = tokens[: tokens.index(END_TOKEN)]
+    return tokens, {"features": features, "encoder": encoder, "logits": logits}
+
+
+def assert_matches_golden(name, transcript, stages, golden, device):
+    """Every stage, from the waveform on."""
+    tokens, expected = golden_stages(name, golden)
+    distances = {stage: distance(stages[stage], values) for stage, values in expected.items()}
+    assert all(found < tolerance(device) for found in distances.values()), distances
     assert tokens and transcript == tokens

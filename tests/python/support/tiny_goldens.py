@@ -9,10 +9,23 @@ from clips import speechlike
 TWO_SECONDS, FOUR_SECONDS = speechlike(2.0), speechlike(4.0)
 
 
+class PreciseParakeetExtractor(tf.ParakeetFeatureExtractor):
+    """Pre-emphasis leaves so little in the lowest bins that in float32 they are 2e-4 from the true ones."""
+
+    def _torch_extract_fbank_features(self, waveform, device="cpu"):
+        self.mel_filters = self.mel_filters.double()
+        usual = torch.get_default_dtype()
+        torch.set_default_dtype(torch.float64)  # for the window
+        try:
+            return super()._torch_extract_fbank_features(waveform.double(), device)
+        finally:
+            torch.set_default_dtype(usual)
+
+
 def parakeet_features(wave):
-    batch = tf.ParakeetFeatureExtractor(feature_size=128)(wave, sampling_rate=16000, return_tensors="pt")
+    batch = PreciseParakeetExtractor(feature_size=128)(wave, sampling_rate=16000, return_tensors="pt")
     # Drop the masked last frame: with eager attention a masked row turns the whole output into NaN.
-    return batch["input_features"][:, : int(batch["attention_mask"].sum())]
+    return batch["input_features"][:, : int(batch["attention_mask"].sum())].float()
 
 
 def greedy(step, ids, count):
