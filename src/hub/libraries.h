@@ -7,8 +7,10 @@
 
 #include "os/library.h"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares the member
 #define INGOT_IMPORT(member, function) \
   decltype(&(function)) member = library.find<decltype(&(function))>(#function)
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace ingot::hub {
 

@@ -6,7 +6,7 @@ namespace ingot::os {
 namespace {
 
 std::optional<Path> folder_in(const char* name) {
-  const std::string value = variable(name).value_or("");
+  std::string value = variable(name).value_or("");
   if (value.empty()) return std::nullopt;
   return value;
 }
