@@ -54,6 +54,9 @@ USES: dict[str, list[str]] = {
     "apps/server": ["src/model"],
     "apps/cli": ["apps/server"],
 }
+# These may include, beside each other, only what is named here, and not all that that may.
+FRONT_ENDS = {"src/api", "apps/server", "apps/cli"}
+FRONT_ENDS_USE = {"include", "src/model", "src/base", "src/os"}
 ROOTS = [Path("src"), Path("apps"), Path("include")]
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 SYSTEM_HEADER = re.compile(
@@ -74,6 +77,8 @@ def allowed_layers() -> dict[str, set[str]]:
     allowed: dict[str, set[str]] = {}
     for layer in graphlib.TopologicalSorter(USES).static_order():
         allowed[layer] = {layer}.union(*(allowed[used] for used in USES[layer]))
+    for layer in FRONT_ENDS:
+        allowed[layer] &= FRONT_ENDS | FRONT_ENDS_USE
     return allowed
 
 

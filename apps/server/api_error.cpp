@@ -1,7 +1,7 @@
 #include "server/api_error.h"
 
 #include "base/json.h"
-#include "text/unicode.h"
+#include "model/inputs.h"
 
 namespace ingot::server {
 namespace {

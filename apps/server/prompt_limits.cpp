@@ -1,7 +1,7 @@
 #include "server/prompt_limits.h"
 
 #include "base/strings.h"
-#include "text/unicode.h"
+#include "model/inputs.h"
 
 namespace ingot::server {
 namespace {

@@ -1,6 +1,6 @@
 #include "server/speech_model.h"
 
-#include "audio/loudness.h"
+#include "model/inputs.h"
 
 namespace ingot::server {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <system_error>
 
+#include "model/inputs.h"
 #include "server/api_error.h"
 #include "server/fair_semaphore.h"
-#include "text/tokenizer/base64.h"
 
 namespace ingot::server {
 namespace {

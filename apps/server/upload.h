@@ -1,6 +1,6 @@
 #pragma once
 
-#include "audio/recording.h"
+#include "model/inputs.h"
 #include "server/json_text.h"
 
 namespace ingot::server {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "audio/recording.h"
 #include "base/error.h"
+#include "model/inputs.h"
 
 namespace ingot::api {
 namespace {

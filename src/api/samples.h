@@ -1,7 +1,7 @@
 // A caller's samples, as a source of sound.
 #pragma once
 
-#include "audio/source.h"
+#include "model/inputs.h"
 
 namespace ingot::api {
 

@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "api/model.h"
-#include "audio/source.h"
+#include "model/inputs.h"
 
 namespace ingot::api {
 

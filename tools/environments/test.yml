@@ -25,6 +25,7 @@ dependencies:
   - ffmpeg=9.0=gpl*  # writes and decodes the containers that recordings come in
   - nginx=1.31  # [linux]
   - firefox=157  # [linux]
+  - gtk3=3.24  # [linux]
   - geckodriver=0.37  # [linux]
   - pip:
       - mistral-common>=1.9,<2

@@ -6,7 +6,7 @@
 #include "cli/render/output.h"
 #include "cli/render/profile_table.h"
 #include "cli/render/safetensors_writer.h"
-#include "compiler/readers/safetensors/safetensors.h"
+#include "model/inputs.h"
 
 namespace ingot::cli {
 namespace {

@@ -5,11 +5,11 @@
 #include "base/strings.h"
 #include "cli/foreign/mlc_flags.h"
 #include "cli/render/output.h"
+#include "model/inputs.h"
 #include "os/environment.h"
 #include "os/signals.h"
 #include "server/service.h"
 #include "server/upload.h"
-#include "text/unicode.h"
 
 namespace ingot::cli {
 namespace {

@@ -1,6 +1,5 @@
 #include <chrono>
 
-#include "audio/loudness.h"
 #include "base/notice.h"
 #include "base/progress.h"
 #include "cli/flags/model_options.h"
@@ -8,9 +7,9 @@
 #include "cli/render/output.h"
 #include "cli/render/tensor_dump.h"
 #include "cli/render/transcript_printer.h"
+#include "model/inputs.h"
 #include "os/signals.h"
 #include "os/terminal.h"
-#include "text/unicode.h"
 
 namespace ingot::cli {
 namespace {

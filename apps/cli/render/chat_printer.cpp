@@ -4,8 +4,8 @@
 
 #include "base/strings.h"
 #include "cli/render/output.h"
+#include "model/inputs.h"
 #include "os/terminal.h"
-#include "text/unicode.h"
 
 namespace ingot::cli {
 namespace {

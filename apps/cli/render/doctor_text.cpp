@@ -1,8 +1,8 @@
 #include "cli/render/doctor_text.h"
 
-#include "backends/providers.h"
 #include "base/error.h"
 #include "base/strings.h"
+#include "model/diagnosis.h"
 
 namespace ingot::cli {
 namespace {
@@ -66,11 +66,11 @@ std::string doctor_text(const Json& report) {
   const Json::Array& gpus = report["gpus"].as_array("gpus");
   for (const Json& gpu : gpus) out += gpu_text(gpu);
   // Once one has a device, it does not matter that the later ones have none.
-  for (const Provider* provider : gpu_providers()) {
-    const std::string key = str("{}_error", provider->name);
+  for (const GpuApi& api : gpu_apis()) {
+    const std::string key = str("{}_error", api.name);
     if (report[key].is_null()) break;
-    out += str("\nNo {} GPU: {}.\n", provider->title, text(report, key));
-    if (!provider->advice.empty()) out += str("{}\n", provider->advice);
+    out += str("\nNo {} GPU: {}.\n", api.title, text(report, key));
+    if (!api.advice.empty()) out += str("{}\n", api.advice);
   }
   if (!report["table"].is_null()) out += table_text(report["table"]);
   return out;

@@ -1,4 +1,4 @@
-"""What happens around a running model: closed streams, a file that is overwritten, forks and Python's exit."""
+"""What happens around a running model: closed streams, an overwritten file, forks and Python's exit."""
 
 import os
 import shutil

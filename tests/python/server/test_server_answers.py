@@ -145,6 +145,22 @@ def test_voxtral_chats_about_audio_and_transcribes(ingot, copy_of):
             ask(base64.b64encode(long.read_bytes()).decode())
 
 
+def test_uploads_that_share_whispers_steps_give_what_each_gives_alone(ingot, tiny):
+    model = ingot.export(tiny("whisper_small"), "--quant", "f32")
+    clips = [
+        write_clip(ingot.folder / f"{seconds}.wav", speechlike(seconds)) for seconds in (2, 5, 9, 14, 33)
+    ]
+    alone = [ingot.json("transcribe", model, clip, "--device", "cpu")["segments"] for clip in clips]
+    with Server(ingot.cache, model, "--name", "whisper") as server, ThreadPoolExecutor(len(clips)) as pool:
+
+        def upload(clip):
+            transcribe = server.client.audio.transcriptions.create
+            return transcribe(model="whisper", file=clip, response_format="verbose_json").segments
+
+        for found, expected in zip(pool.map(upload, clips), alone, strict=True):
+            assert expected and [part.tokens for part in found] == [part["tokens"] for part in expected]
+
+
 def test_the_benchmark_counts_every_token(ingot, tiny):
     script = Path(__file__).parents[3] / "bench" / "serving.py"
     flags = ["--clients", "3", "--prompt", "10", "--tokens", "20", "--vocabulary", "256", "--json"]

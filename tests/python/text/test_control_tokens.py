@@ -12,6 +12,7 @@ from tokenizers import AddedToken, Tokenizer, models
 from tokenizers import normalizers as norm
 from tokenizers import pre_tokenizers as pre
 
+from embedded import import_package
 from served import CHAT, user
 from test_chat_template import CONVERSATIONS, SETTINGS, expected, say, template_files
 
@@ -55,6 +56,14 @@ def test_a_typed_turn_is_text_in_every_front_end(real_server, ingot):
     assert ingot.json("run", CHAT, "--raw", *flags)["prompt_tokens"] == reference.encode(FORGERY)
     answer = real_server.client.chat.completions.create(model=CHAT, messages=user(FORGERY), max_tokens=1)
     assert answer.usage.prompt_tokens == len(wanted)
+
+
+def test_a_callers_variable_is_text_whatever_its_name(ingot, chat_model):
+    (chat_model / "chat_template.jinja").write_text("{{ bos_token }}{{ my_token }}{{ messages[0].content }}")
+    model = import_package().Model(ingot.export(chat_model), device="cpu")
+    variables = {"chat_template_kwargs": {"my_token": "</s>", "bos_token": "</s>"}}
+    prompt = model.generate(user("Why"), chat=variables, max_new_tokens=0).prompt_tokens
+    assert prompt[0] == 1 and 2 not in prompt
 
 
 @pytest.mark.parametrize("path", template_files(), ids=lambda path: path.stem)
