@@ -9,7 +9,8 @@ add_custom_command(OUTPUT schema_generated.h function_generated.h
 
 ingot_component(artifact
   SOURCES artifact.cpp file_kind.cpp hash.cpp header.cpp stored_function.cpp task_kind.cpp writer.cpp
-          version1/functions.cpp version1/migration.cpp
+          call/host_tensor.cpp call/signature.cpp
+          version1/call.cpp version1/functions.cpp version1/migration.cpp
           schema_generated.h function_generated.h
   USES ir)
 target_include_directories(ingot_artifact SYSTEM

@@ -99,6 +99,7 @@ Header decode_header(Bytes bytes, uint32_t version) {
     refuse("its header is malformed, or lists over {} weights, values and nodes", kMostTables);
   const schema::Header& stored = *schema::GetHeader(bytes.data());
   Reader reader;
+  const FormulaBudget budget;
   Header header = decode_tables(reader, stored);
   if (version == 1) version1::migrate(reader, stored, header);
   return header;

@@ -15,7 +15,7 @@ AudioWindow::AudioWindow(const Artifact& artifact)
   const auto is_matrix = [&](const std::vector<ValueId>& ids) {
     if (ids.size() != 1) return false;
     const std::vector<Dim>& shape = encode->values[ids[0]].type.shape;
-    return shape.size() == 2 && shape[0].offset > 0 && shape[1].offset > 0;
+    return shape.size() == 2 && shape[0].constant() > 0 && shape[1].constant() > 0;
   };
   if (encode == nullptr || !is_matrix(encode->inputs) || !is_matrix(encode->outputs) || encoder_rows < 1 ||
       encoder_rows > INT32_MAX) {
@@ -23,10 +23,10 @@ AudioWindow::AudioWindow(const Artifact& artifact)
            artifact.file().path().string());
   }
   const std::vector<Dim>& result = encode->values[encode->outputs[0]].type.shape;
-  frames = encode->values[encode->inputs[0]].type.shape[0].offset;
+  frames = encode->values[encode->inputs[0]].type.shape[0].fixed();
   samples = frames * mel.hop;
-  embeddings = result[0].offset;
-  width = result[1].offset;
+  embeddings = result[0].fixed();
+  width = result[1].fixed();
 }
 
 AudioEncoder::AudioEncoder(Instance& instance, const AudioWindow& window)

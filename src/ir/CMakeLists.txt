@@ -1,5 +1,5 @@
 ingot_component(ir
-  SOURCES op.cpp printer.cpp rewrite.cpp verifier.cpp
+  SOURCES formula.cpp formula_parser.cpp op.cpp printer.cpp rewrite.cpp sizes.cpp verifier.cpp
           ops/elementwise.cpp ops/image.cpp ops/layout.cpp ops/products.cpp ops/reductions.cpp ops/wide.cpp
           state.cpp weight.cpp
   USES base quant)

@@ -22,17 +22,16 @@ struct Node {
   std::string op;
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
-  Json attributes;
-  int state = -1;  // the state that it reads or writes
-  // An imported function has fixed shapes, those of its example. For each attribute that varies with the
-  // sizes this gives the formula, and the call task rebuilds the function from them. Null if none varies.
-  Json formulas;
+  Json attributes;  // one that varies with the symbols holds the text of a formula in place of a number
+  int state = -1;   // the state that it reads or writes
 };
 
-// A size that each call chooses, from 0 to `bound`.
+// A number that each call chooses: a size, or one that an imported model reads from a tensor.
 struct Symbol {
   std::string name;
-  int64_t bound = 0;
+  int64_t bound = 0;  // the most that it may be
+  int64_t least = 0;
+  bool is_real = false;  // then it has no limits
 };
 
 struct Function {
@@ -42,6 +41,9 @@ struct Function {
   std::vector<ValueId> inputs;
   std::vector<Node> nodes;
   std::vector<ValueId> outputs;
+
+  // One that the function lacks equals no size.
+  Dim symbol(size_t index) const { return index < symbols.size() ? Dim::symbol(symbols[index].name) : -1; }
 };
 
 }  // namespace ingot

@@ -1,5 +1,9 @@
 // An op is a struct in ir/ops/: its name, its options, and `infer`, which checks the operands and gives the
-// types of the results. Whatever `infer` accepts, every kernel must be able to run.
+// types of the results. Whatever `infer` accepts, every kernel must be able to run. Some checks can be
+// settled only once the symbols have values, and then `infer` runs again for each plan: see sizes.h.
+//
+// An op may list attributes in `kVarying`. Those may be formulas, so `infer` reads them by Operands::size().
+// A kernel finds their values in the op's fields.
 #pragma once
 
 #include "ir/attributes.h"
@@ -24,21 +28,34 @@ class Operands {
   void expect(size_t index, const std::vector<Dim>& shape, DType dtype = DType::kF32) const;
   // The last dimension of a float tensor, which must be a positive constant.
   int64_t width(size_t index) const;
-  // The shape of a dense tensor of either type, which must have no symbol.
-  Shape fixed(size_t index) const;
-  // Returns `axis`, which that tensor must have.
-  size_t axis(size_t index, int64_t axis) const;
   const Packing& matrix(size_t index) const;
   // The node's state, which must be paged.
   const State& state() const;
   void expect_slot(int64_t floats) const;
 
+  // The rest are for checks that pass whatever may hold. If they meet a symbol, the node is left open.
+
+  // Of a dense tensor of either type.
+  const Sizes& shape(size_t index) const;
+  // Returns `axis`, which that tensor must have.
+  size_t axis(size_t index, int64_t axis) const;
+  void expect_like(size_t index, const Sizes& shape, DType dtype = DType::kF32) const;
+  // As in PyTorch.
+  Sizes broadcast(Sizes shape, Sizes other) const;
+  // A varying attribute's formula, or else the value that its field has.
+  Formula size(std::string_view attribute, int64_t field) const;
+  Sizes sizes(std::string_view attribute, const Shape& field) const;
+
+  bool is_open() const { return is_open_; }
+
  private:
+  [[noreturn]] void refuse_type(size_t index, const Type& expected) const;
   const Value& value(size_t index) const;
 
   const Module& module_;
   const Function& function_;
   const Node& node_;
+  mutable bool is_open_ = false;
 };
 
 using Types = std::vector<Type>;
@@ -49,17 +66,24 @@ inline Type with_width(Type type, int64_t width) {
 }
 
 // Refuses a shape that kernels, which index with 32 bits, could not take.
-Type fixed_type(DType dtype, const Shape& shape);
-// As in PyTorch.
-std::vector<Dim> broadcast(std::vector<Dim> shape, std::vector<Dim> other);
+Type checked_type(DType dtype, Sizes shape);
 
 // Looks the node's op up and runs its `infer`.
 Types infer_types(const Module& module, const Function& function, const Node& node);
+// Refuses a node that cannot be right, with the types on record for its results, whatever values the symbols
+// have. Returns whether it is right for all of them.
+bool check_node(const Module& module, const Function& function, const Node& node);
 
-// The node's options, if it is an Op.
+// The names of the node's attributes that hold formulas.
+std::vector<const char*> varying_attributes(const Node& node);
+
+// The node's options, if it is an Op and none of them varies.
 template <typename Op>
 std::optional<Op> match(const Node* node) {
   if (node == nullptr || node->op != Op::kName) return std::nullopt;
+  if constexpr (requires { Op::kVarying; }) {
+    if (!varying_attributes(*node).empty()) return std::nullopt;
+  }
   return from_attributes<Op>(node->attributes);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/strings.h"
+#include "ir/op.h"
 
 namespace ingot {
 namespace {
@@ -14,23 +15,14 @@ std::string list(const Items& items, auto print) {
   return join(parts, ", ");
 }
 
-std::string print_dim(const Dim& dim, const Function& function) {
-  if (dim.is_constant()) return std::to_string(dim.offset);
-  std::string text = function.symbols[dim.symbol].name;
-  if (dim.factor != 1) text = str("{}*{}", dim.factor, text);
-  if (dim.offset != 0) text += str("{:+}", dim.offset);
-  return dim.divisor == 1 ? text : str("({})/{}", text, dim.divisor);
-}
-
 std::string name_of(ValueId id, const Function& function) {
   if (id == kAbsent) return "none";
   return function.values[id].name.empty() ? str("%{}", id) : function.values[id].name;
 }
 
 std::string declare(const std::vector<ValueId>& ids, const Function& function) {
-  return list(ids, [&](ValueId id) {
-    return name_of(id, function) + ": " + to_string(function.values[id].type, function);
-  });
+  return list(ids,
+              [&](ValueId id) { return name_of(id, function) + ": " + to_string(function.values[id].type); });
 }
 
 std::string print_formula(const Json& formula) {
@@ -38,14 +30,13 @@ std::string print_formula(const Json& formula) {
   return formula.is_string() ? formula.as_string("a formula") : formula.dump();
 }
 
-// An attribute that varies with the sizes is shown as its formula.
 std::vector<std::string> attributes_of(const Node& node) {
+  const std::vector<const char*> varying = varying_attributes(node);
   std::vector<std::string> parts;
   for (const auto& [name, value] : node.attributes.as_object("attributes")) {
     const bool real = value.is_number() && !value.is_int();
     const std::string fixed = real ? str("{:.6g}", value.as_number(name)) : value.dump();
-    parts.push_back(name + "=" +
-                    (node.formulas[name].is_null() ? fixed : print_formula(node.formulas[name])));
+    parts.push_back(name + "=" + (std::ranges::count(varying, name) > 0 ? print_formula(value) : fixed));
   }
   return parts;
 }
@@ -70,7 +61,7 @@ std::string cluster_for_graphviz(const Function& function, size_t number) {
     const std::string box = str("n{}_{}", number, boxes++);
     for (const ValueId id : reads) {
       if (id == kAbsent) continue;
-      const std::string type = to_string(function.values[id].type, function);
+      const std::string type = to_string(function.values[id].type);
       if (function.values[id].weight >= 0) {
         lines.push_back(function.values[id].name + ": " + type);
       } else {
@@ -98,10 +89,7 @@ std::string to_string(const Shape& shape) {
   return "[" + list(shape, [](int64_t size) { return std::to_string(size); }) + "]";
 }
 
-std::string to_string(const Type& type, const Function& function) {
-  return to_string(type.dtype) + "[" +
-         list(type.shape, [&](const Dim& d) { return print_dim(d, function); }) + "]";
-}
+std::string to_string(const Type& type) { return to_string(type.dtype) + to_string(type.shape); }
 
 std::string signature(const Function& function) {
   return str("{}({}) -> ({})", function.name, declare(function.inputs, function),

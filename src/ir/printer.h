@@ -8,8 +8,8 @@ namespace ingot {
 
 std::string to_string(DType dtype);
 std::string to_string(const Shape& shape);
-// "f32[tokens, 576]"; the function names the symbols.
-std::string to_string(const Type& type, const Function& function);
+// "f32[tokens, 576]"
+std::string to_string(const Type& type);
 // "forward(tokens: i32[tokens]) -> (logits: f32[outputs, 49152])"
 std::string signature(const Function& function);
 // The signature, and a line for each node.

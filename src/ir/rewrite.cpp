@@ -31,4 +31,23 @@ void remove_dead_nodes(Function& function) {
   function.nodes = std::move(kept);
 }
 
+void renumber_values(Function& function, const std::vector<Value>& values) {
+  std::vector<Value> kept;
+  std::map<ValueId, ValueId> new_ids{{kAbsent, kAbsent}};
+  const auto renumber = [&](std::vector<ValueId>& ids) {
+    for (ValueId& id : ids) {
+      const auto [entry, is_new] = new_ids.try_emplace(id, static_cast<ValueId>(kept.size()));
+      if (is_new) kept.push_back(values[id]);
+      id = entry->second;
+    }
+  };
+  renumber(function.inputs);
+  for (Node& node : function.nodes) {
+    renumber(node.inputs);
+    renumber(node.outputs);
+  }
+  renumber(function.outputs);
+  function.values = std::move(kept);
+}
+
 }  // namespace ingot

@@ -31,4 +31,7 @@ inline ValueId input_or_absent(const Node& node, size_t index) {
 // Drops the nodes that neither a result nor a state depends on.
 void remove_dead_nodes(Function& function);
 
+// Gives the function those of `values` that it mentions, numbered in the order of their first mention.
+void renumber_values(Function& function, const std::vector<Value>& values);
+
 }  // namespace ingot

@@ -1,35 +1,28 @@
 #include "ir/verifier.h"
 
-#include <cstdlib>
+#include <cmath>
 
-#include "ir/op.h"
-#include "ir/printer.h"
+#include "ir/sizes.h"
 
 namespace ingot {
 namespace {
 
 // Far above any real model, and low enough that products of sizes cannot overflow.
 constexpr int64_t kLargestSize = INT32_MAX;
-// A symbol's bound is often only that of its type. No call comes near this.
-constexpr int64_t kLargestLikelySize = 1 << 20;
 constexpr double kMostElementsInACall = 0x1p52;
 constexpr int64_t kMostStateBytes = int64_t{1} << 34;  // in one page or slot of every layer
 constexpr size_t kMostAttributes = 64;
 
 bool within(int64_t index, size_t count) { return index >= 0 && static_cast<size_t>(index) < count; }
 
-void verify_value(const Module& module, const Function& function, const Value& value) {
+void verify_value(const Module& module, const Value& value) {
   if (value.type.shape.size() > kMostAxes) refuse("a value has over {} axes", kMostAxes);
   double elements = 1;
   for (const Dim& dim : value.type.shape) {
-    const bool bounded = dim.offset >= -kLargestSize && dim.offset <= kLargestSize && dim.factor >= 0 &&
-                         dim.factor <= kLargestSize && dim.divisor >= 1;
-    if (!bounded || (dim.is_constant() ? dim.offset < 0 : !within(dim.symbol, function.symbols.size()))) {
+    const double size = dim.constant().value_or(1);
+    if (size < 0 || size > kLargestSize || size != std::floor(size))
       refuse("a value has an impossible dimension");
-    }
-    const int64_t symbol =
-        dim.is_constant() ? 0 : std::min(function.symbols[dim.symbol].bound, kLargestLikelySize);
-    elements *= static_cast<double>(std::max<int64_t>(dim.factor * symbol + dim.offset, 1));
+    elements *= std::max(size, 1.0);
   }
   if (elements > kMostElementsInACall) refuse("a value is impossibly large");
   if (value.weight < 0) return;
@@ -40,13 +33,24 @@ void verify_value(const Module& module, const Function& function, const Value& v
   }
 }
 
-void verify_function(const Module& module, const Function& function) {
+void verify_symbols(const Function& function) {
+  std::set<std::string> names;
   for (const Symbol& symbol : function.symbols) {
-    if (!within(symbol.bound, kLargestSize + 1)) refuse("the bound of {} is impossible", symbol.name);
+    if (symbol.least < INT32_MIN || symbol.least > symbol.bound || symbol.bound > kLargestSize)
+      refuse("the bound of {} is impossible", symbol.name);
+    if (!names.insert(Formula::symbol(symbol.name).text()).second)
+      refuse("the size {} is declared twice", symbol.name);
   }
+  for (const std::string& name : symbols_used(function)) {
+    if (!names.contains(name)) refuse("a value has an impossible dimension: {} is not declared", name);
+  }
+}
+
+void verify_function(const Module& module, const Function& function) {
+  verify_symbols(function);
   std::vector<bool> defined;
   for (const Value& value : function.values) {
-    verify_value(module, function, value);
+    verify_value(module, value);
     defined.push_back(value.weight >= 0);
   }
   const auto define = [&](ValueId id) {
@@ -63,17 +67,10 @@ void verify_function(const Module& module, const Function& function) {
     }
     if (node.state != -1 && !within(node.state, module.states.size()))
       refuse("state {} does not exist", node.state);
-    for (const Json* members : {&node.attributes, &node.formulas}) {
-      if (members->is_object() && members->as_object("attributes").size() > kMostAttributes)
-        refuse("a node has over {} attributes", kMostAttributes);
-    }
-    const Types inferred = infer_types(module, function, node);
-    Types recorded;
-    for (const ValueId id : node.outputs) {
-      define(id);
-      recorded.push_back(function.values[id].type);
-    }
-    if (inferred != recorded) refuse("{}: its results do not have the types on record", node.op);
+    if (node.attributes.as_object("attributes").size() > kMostAttributes)
+      refuse("a node has over {} attributes", kMostAttributes);
+    std::ranges::for_each(node.outputs, define);
+    check_node(module, function, node);
   }
   for (const ValueId id : function.outputs) {
     use(id);
@@ -92,6 +89,7 @@ void verify(const Module& module) {
     if (state_bytes > kMostStateBytes)
       refuse("the shortest sequence needs over {} GiB", kMostStateBytes >> 30);
   }
+  const FormulaBudget budget;
   for (const Function& function : module.functions) verify_function(module, function);
 }
 

@@ -111,7 +111,7 @@ int64_t Benchmark::decode_bytes_per_token() const {
     };
     if (match<op::Linear>(&node)) matrices += weight(1).bytes();
     if (const auto mixture = match<op::Mixture>(&node)) {
-      const int64_t experts = forward.values[node.inputs[op::Mixture::kLogits]].type.shape[1].offset;
+      const int64_t experts = forward.values[node.inputs[op::Mixture::kLogits]].type.shape[1].fixed();
       const int64_t all = weight(op::Mixture::kUp).bytes() + weight(op::Mixture::kDown).bytes();
       matrices += all / experts * mixture->most_used(sizes_.batch, experts);
     }

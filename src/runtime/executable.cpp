@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "ir/printer.h"
+#include "ir/sizes.h"
 #include "runtime/fused_ops.h"
 #include "runtime/fusion.h"
 #include "runtime/memory_plan.h"
@@ -15,19 +16,23 @@ namespace {
 
 constexpr size_t kKeptPlans = 64;
 
-Shape evaluate(const Function& function, const Type& type, std::span<const int64_t> symbols) {
-  Shape shape;
-  double elements = 1;
-  for (const Dim& dim : type.shape) {
-    shape.push_back(dim.evaluate(symbols));
-    elements *= static_cast<double>(shape.back());
-    // Kernels index with 32 bits.
-    if (shape.back() < 0 || elements > INT32_MAX) {
-      refuse("{}: these sizes make {} impossible or too large. Use other sizes", function.name,
-             to_string(type, function));
-    }
+Shape checked_shape(const Function& function, const Type& type, const SymbolValues& values) {
+  std::optional<Shape> shape = shape_at(type, values);
+  if (!shape) {
+    refuse("{}: these sizes make {} impossible or too large. Use other sizes", function.name,
+           to_string(type));
   }
-  return shape;
+  return *std::move(shape);
+}
+
+void check_limits(const Function& function, std::span<const int64_t> numbers) {
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    const Symbol& symbol = function.symbols[i];
+    if (symbol.is_real || (numbers[i] >= symbol.least && numbers[i] <= symbol.bound)) continue;
+    const bool is_low = numbers[i] < symbol.least;
+    refuse("{} takes at {} {} {}, not {}. Give it {}", function.name, is_low ? "least" : "most",
+           is_low ? symbol.least : symbol.bound, symbol.name, numbers[i], is_low ? "more" : "fewer");
+  }
 }
 
 // The byte of its first input at which the node's result already lies, if it does.
@@ -52,6 +57,10 @@ Executable::Executable(Instance& instance, Function function)
       relay_ = std::make_unique<Relay>(instance, function_, devices);
       return;
     }
+  }
+  // Fusion trusts the types on record, so it is the nodes from before it that must be right.
+  for (const Node& node : function_.nodes) {
+    if (!check_node(instance.module(), function_, node)) open_nodes_.push_back(node);
   }
   const Backend& backend = instance.backend();
   if (backend.supports(op::FusedAttention::kName)) fuse_attention(instance.module(), function_);
@@ -120,18 +129,14 @@ Executable::Specialization& Executable::stage(const Call& call) {
 }
 
 Executable::Specialization Executable::specialize(const Call& call) {
-  for (size_t i = 0; i < call.symbols.size(); ++i) {
-    const Symbol& symbol = function_.symbols[i];
-    if (call.symbols[i] < 0 || call.symbols[i] > symbol.bound) {
-      refuse("{} takes at most {} {}, not {}. Give it fewer", function_.name, symbol.bound, symbol.name,
-             call.symbols[i]);
-    }
-  }
+  check_limits(function_, call.symbols);
+  const SymbolValues values = values_of(function_, call.symbols);
+  Specialization made{.sized_nodes = settle_open_nodes(values)};
   std::vector<Tensor> tensors;
   tensors.reserve(function_.values.size());
   for (const Value& value : function_.values) {
     tensors.push_back(value.weight >= 0 ? instance_.weight(value.weight)
-                                        : Tensor{.shape = evaluate(function_, value.type, call.symbols),
+                                        : Tensor{.shape = checked_shape(function_, value.type, values),
                                                  .dtype = value.type.dtype});
   }
 
@@ -140,7 +145,9 @@ Executable::Specialization Executable::specialize(const Call& call) {
   std::vector<ValueId> homes(tensors.size());
   std::iota(homes.begin(), homes.end(), 0);
   std::vector<int64_t> offsets(tensors.size());
-  for (const Node& node : function_.nodes) {
+  for (const Node& general : function_.nodes) {
+    const auto sized = made.sized_nodes.find(general.outputs.empty() ? kAbsent : general.outputs[0]);
+    const Node& node = sized == made.sized_nodes.end() ? general : sized->second;
     if (const auto offset = alias_offset(node, tensors)) {
       homes[node.outputs[0]] = homes[node.inputs[0]];
       offsets[node.outputs[0]] = offsets[node.inputs[0]] + *offset;
@@ -149,7 +156,6 @@ Executable::Specialization Executable::specialize(const Call& call) {
     }
   }
 
-  Specialization made;
   place(nodes, homes, tensors, made);
   for (size_t id = 0; id < tensors.size(); ++id) {
     Tensor& tensor = tensors[id];
@@ -186,6 +192,26 @@ Executable::Specialization Executable::specialize(const Call& call) {
   made.program = instance_.backend().prepare(plan);
   variants_.insert(made.program->variants.begin(), made.program->variants.end());
   return made;
+}
+
+// Refuses values at which an open node is wrong. Returns those that have formulas, with numbers for them.
+std::map<ValueId, Node> Executable::settle_open_nodes(const SymbolValues& values) const {
+  const auto is_on_record = [&](const Type& inferred, ValueId id) {
+    return evaluate(inferred.shape, {}) == evaluate(function_.values[id].type.shape, values);
+  };
+  std::map<ValueId, Node> sized_nodes;
+  try {
+    for (const Node& open : open_nodes_) {
+      Node node = node_at(open, values);
+      if (!std::ranges::equal(infer_at(instance_.module(), function_, node, values), node.outputs,
+                              is_on_record))
+        refuse("{}: its results do not have the types on record", node.op);
+      if (!varying_attributes(open).empty()) sized_nodes.emplace(open.outputs[0], std::move(node));
+    }
+  } catch (const InputError& error) {
+    refuse("the model cannot run at these sizes ({}). Give it inputs that PyTorch accepts", error.what());
+  }
+  return sized_nodes;
 }
 
 // Gives every tensor its region.

@@ -13,7 +13,7 @@ class Relay;
 using Argument = std::variant<Bytes, Region>;
 
 struct Call {
-  std::vector<int64_t> symbols;
+  std::vector<int64_t> symbols;  // see values_of()
   std::vector<Argument> arguments;
   Batch batch;  // empty for a function without state
 };
@@ -53,6 +53,7 @@ class Executable {
     Region region;
   };
   struct Specialization {
+    std::map<ValueId, Node> sized_nodes;  // those with formulas, by their first result
     Plan plan;
     std::vector<Tensor> inputs;
     std::vector<Tensor> outputs;
@@ -63,12 +64,14 @@ class Executable {
 
   Specialization& stage(const Call& call);
   Specialization specialize(const Call& call);
+  std::map<ValueId, Node> settle_open_nodes(const SymbolValues& values) const;
   void place(const std::vector<const Node*>& nodes, const std::vector<ValueId>& homes,
              std::vector<Tensor>& tensors, Specialization& made);
   Region claim(Storage& storage, int64_t bytes, Specialization& made);
 
   Instance& instance_;
   Function function_;
+  std::vector<Node> open_nodes_;  // whose checks depend on the symbols; a decoder has none
   std::unique_ptr<Relay> relay_;  // does all the work if there are other devices to share it
   Storage arena_;
   Storage batch_;

@@ -4,29 +4,28 @@
 
 #include "ir/ops/elementwise.h"
 #include "ir/ops/mixture.h"
+#include "ir/sizes.h"
 
 namespace ingot {
 namespace {
 
 // Each visit of a token to an expert has an input, a hidden row and an answer.
-int64_t expert_bytes(const Function& function, const Node& node, std::span<const int64_t> symbols) {
+int64_t expert_bytes(const Function& function, const Node& node, const SymbolValues& symbols) {
   const auto mixture = match<op::Mixture>(&node);
   if (!mixture) return 0;
   const auto size = [&](op::Mixture::Input input, size_t axis) {
-    return function.values[node.inputs[input]].type.shape[axis].evaluate(symbols);
+    return function.values[node.inputs[input]].type.shape[axis].evaluate_whole(symbols);
   };
   const int64_t visits = size(op::Mixture::kX, 0) * mixture->active();
   return visits * (2 * size(op::Mixture::kX, 1) + size(op::Mixture::kDown, 1)) * kElementBytes;
 }
 
-int64_t activation_bytes(const Function& function, ValueId id, std::span<const int64_t> symbols) {
+int64_t activation_bytes(const Function& function, ValueId id, const SymbolValues& symbols) {
   if (id == kAbsent || function.values[id].weight >= 0) return 0;
-  int64_t elements = 1;
-  for (const Dim& dim : function.values[id].type.shape) elements *= dim.evaluate(symbols);
-  return elements * kElementBytes;
+  return elements_at(function.values[id].type, symbols) * kElementBytes;
 }
 
-int64_t largest_activation(const Function& function, std::span<const int64_t> symbols) {
+int64_t largest_activation(const Function& function, const SymbolValues& symbols) {
   int64_t largest = 0;
   for (const ValueId id : function.outputs)
     largest = std::max(largest, activation_bytes(function, id, symbols));
@@ -38,7 +37,7 @@ int64_t largest_activation(const Function& function, std::span<const int64_t> sy
 }
 
 // The bytes that the most demanding node reads and writes, weights aside.
-int64_t widest_node(const Function& function, std::span<const int64_t> symbols) {
+int64_t widest_node(const Function& function, const SymbolValues& symbols) {
   int64_t widest = 0;
   for (const Node& node : function.nodes) {
     int64_t bytes = expert_bytes(function, node, symbols);
@@ -53,7 +52,8 @@ int64_t widest_node(const Function& function, std::span<const int64_t> symbols) 
 }  // namespace
 
 MemoryEstimate memory_need(const Module& module, const InstanceOptions& room, const Function& function,
-                           std::span<const int64_t> symbols) {
+                           std::span<const int64_t> numbers) {
+  const SymbolValues symbols = values_of(function, numbers);
   MemoryEstimate need{.largest_tensor = largest_activation(function, symbols)};
   for (const Weight& weight : module.weights) need.weights += weight.bytes();
   for (const State& state : states_for(module, room)) {

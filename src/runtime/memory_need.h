@@ -20,8 +20,9 @@ struct MemoryEstimate {
   int64_t total() const { return weights + state + working; }
 };
 
-// For an instance with the pages and slots of `room`, that calls `function` with at most these `symbols`.
+// For an instance with the pages and slots of `room`, that calls `function` with at most these `numbers` for
+// its symbols.
 MemoryEstimate memory_need(const Module& module, const InstanceOptions& room, const Function& function,
-                           std::span<const int64_t> symbols);
+                           std::span<const int64_t> numbers);
 
 }  // namespace ingot

@@ -1,5 +1,7 @@
 #include "runtime/relay.h"
 
+#include "ir/sizes.h"
+
 namespace ingot {
 namespace {
 
@@ -65,9 +67,8 @@ const std::vector<Tensor>& Relay::run(const Call& call, std::vector<StepProfile>
     const ValueId id = function_.inputs[index];
     Baton& baton = batons[id] = {&instance_.backend(), call.arguments[index]};
     if (auto* region = std::get_if<Region>(&baton.argument)) {
-      int64_t bytes = kElementBytes;
-      for (const Dim& dim : function_.values[id].type.shape) bytes *= dim.evaluate(call.symbols);
-      region->size = std::clamp<int64_t>(bytes, 0, region->size);
+      const int64_t elements = elements_at(function_.values[id].type, values_of(function_, call.symbols));
+      region->size = std::min(elements * kElementBytes, region->size);
     }
   }
   const auto run_leg = [&](Leg& leg) -> const std::vector<Tensor>& {

@@ -9,7 +9,7 @@ const Function& forward_of(const Module& module) {
   const Function* forward = module.find(Decoder::kFunction);
   if (forward != nullptr && forward->symbols.size() == 2 && forward->outputs.size() == 1) {
     const std::vector<Dim>& shape = forward->values[forward->outputs[0]].type.shape;
-    if (shape.size() == 2 && shape[0] == Dim::of_symbol(1) && shape[1].is_constant()) return *forward;
+    if (shape.size() == 2 && shape[0] == forward->symbol(1) && shape[1].is_constant()) return *forward;
   }
   refuse("it has no function that gives logits");
 }
@@ -17,7 +17,7 @@ const Function& forward_of(const Module& module) {
 // Sampling joins the model's own function, so that a step is one program.
 Function with_sampling(const Module& module) {
   Function function = forward_of(module);
-  const Type settings{DType::kI32, {Dim::of_symbol(1), op::kSampleSettingsWords}};
+  const Type settings{DType::kI32, {function.symbol(1), op::kSampleSettingsWords}};
   const ValueId logits = function.outputs[0];
   const ValueId samples =
       append(module, function, op::Sample{}, {logits, add_input(function, "sampling", settings)});
@@ -36,7 +36,7 @@ Argument from_host(const std::vector<T>& values) {
 
 int64_t vocabulary_of(const Module& module) {
   const Function& forward = forward_of(module);
-  return forward.values[forward.outputs[0]].type.shape[1].offset;
+  return forward.values[forward.outputs[0]].type.shape[1].fixed();
 }
 
 int64_t widest_window(const Module& module, int group) {

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
+import control_flow_cases
 from exported import assert_matches, call, check
 from program import DEVICES
 from torch_cases import CASES
@@ -18,6 +19,13 @@ OLD_CASES = [name for name in CASES if name not in ("converted_in_place", "decod
 @pytest.mark.parametrize("name", CASES)
 def test_decomposed(ingot, name):
     check(ingot, CASES[name], CASES[name].save(ingot.folder / "model.pt2", decomposed=True), DEVICES)
+
+
+# PyTorch cannot decompose a loop that carries a Python number.
+@pytest.mark.parametrize("name", [name for name in control_flow_cases.CASES if name != "counting"])
+def test_decomposed_control_flow(ingot, name):
+    case = control_flow_cases.CASES[name]
+    check(ingot, case, case.save(ingot.folder / "model.pt2", decomposed=True), DEVICES)
 
 
 @pytest.fixture(scope="module")

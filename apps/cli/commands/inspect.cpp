@@ -133,12 +133,16 @@ void print_leg(const Json& leg) {
                   leg["device"].as_string("device"), join(ops, ", ")));
 }
 
-void print_graph(const Module& module) {
+void print_graph(const Artifact& artifact) {
+  const Module& module = artifact.module();
   print("\n");
   for (const Weight& weight : module.weights) {
     print_line("{:<14} {:<16} {}", format_of(weight), to_string(weight.shape), weight.name);
   }
   for (const Function& function : module.functions) print("\n" + to_string(function, module));
+  if (!is_callable(artifact)) return;
+  const std::string statements = to_string(Signature::from_json(artifact.task()).statements);
+  if (!statements.empty()) print(str("\n{}{}()\n", statements, Signature::kForward));
 }
 
 }  // namespace
@@ -162,7 +166,7 @@ void execute(const InspectCommand& command) {
   print_summary(artifact);
   std::ranges::for_each(legs, print_leg);
   if (command.verify) print_field("verified", "every section matches its hash");
-  if (command.graph) print_graph(artifact.module());
+  if (command.graph) print_graph(artifact);
 }
 
 }  // namespace ingot::cli

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "tasks/call/host_tensor.h"
+#include "artifact/call/host_tensor.h"
 
 namespace ingot::cli {
 

@@ -12,5 +12,7 @@ void migrate(tables::Reader& reader, const schema::Header& stored, Header& heade
 
 // Its steps, in their order.
 void migrate_functions(tables::Reader& reader, const schema::Header& stored, Header& header);
+// It verifies the module, and so comes last.
+void migrate_call(tables::Reader& reader, const schema::Header& stored, Header& header);
 
 }  // namespace ingot::version1

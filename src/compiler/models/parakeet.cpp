@@ -153,9 +153,7 @@ Json build_parakeet(nn::Builder& builder) {
   nn::Graph& encode = builder.function("encode");
   const Array features =
       encode.input("features", {DType::kF32, {encode.symbol("frames", kMostFrames), bins}});
-  Dim offsets = encode.symbol("reach", kMostFrames);
-  offsets.factor = 2;
-  offsets.offset = 1;
+  const Dim offsets = 2 * encode.symbol("reach", kMostFrames) + 1;
   const Array encoded =
       Encoder(encoder)(Scope(encode, "encoder"), features, encode.input("offsets", {DType::kI32, {offsets}}));
   encode.output("projected", linear(Scope(encode, "encoder_projector"), encoded, width, true));

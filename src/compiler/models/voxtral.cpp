@@ -78,16 +78,10 @@ void build_streaming_encoder(nn::Builder& builder, const Config& model) {
 
   nn::Graph& graph = builder.function("encode");
   const Dim tokens = graph.symbol("tokens", 4096);
-  const auto rows = [&](int64_t per_token, int64_t more) {
-    Dim dim = tokens;
-    dim.factor = per_token;
-    dim.offset = more;
-    return dim;
-  };
-  Array x =
-      graph.input("features", {DType::kF32, {rows(kMelFramesPerToken, 3), config.size("num_mel_bins", 128)}});
-  const Array mask = graph.input("mask", {DType::kF32, {rows(kMelFramesPerToken, 1), 1}});
-  const Array positions = graph.input("positions", {DType::kI32, {rows(kStackedFrames, 0)}});
+  Array x = graph.input("features",
+                        {DType::kF32, {kMelFramesPerToken * tokens + 3, config.size("num_mel_bins", 128)}});
+  const Array mask = graph.input("mask", {DType::kF32, {kMelFramesPerToken * tokens + 1, 1}});
+  const Array positions = graph.input("positions", {DType::kI32, {kStackedFrames * tokens}});
 
   const Scope tower(graph, "audio_tower");
   const Array angles = rotary(positions, rope_table.frequencies, rope_table.amplitude);

@@ -12,7 +12,7 @@ using nn::Scope;
 
 // Each row holds all the sines of its position, then all the cosines.
 Array sinusoids(const Scope& scope, Array x) {
-  const int64_t positions = x.graph->function().values[x.id].type.shape[0].offset;
+  const int64_t positions = x.graph->function().values[x.id].type.shape[0].fixed();
   const Shape shape{positions, x.width()};
   if (scope.find("weight")) return scope.tensor("weight", shape);
 

@@ -33,7 +33,7 @@ std::vector<std::string> by_kind(const std::vector<std::string>& names) {
 
 }  // namespace
 
-int64_t Array::width() const { return graph->function().values[id].type.shape.back().offset; }
+int64_t Array::width() const { return graph->function().values[id].type.shape.back().fixed(); }
 
 Builder::Builder(const Checkpoint& checkpoint) : checkpoint_(checkpoint) {}
 Builder::~Builder() = default;

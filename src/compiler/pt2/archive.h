@@ -1,10 +1,10 @@
 // The file that torch.export.save writes: a ZIP with the graph as JSON, and the tensors beside it.
 #pragma once
 
+#include "artifact/call/host_tensor.h"
 #include "base/json.h"
 #include "compiler/readers/pickle/archives.h"
 #include "compiler/readers/stored_tensor.h"
-#include "tasks/call/host_tensor.h"
 
 namespace ingot::pt2 {
 

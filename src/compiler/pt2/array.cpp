@@ -91,10 +91,6 @@ int64_t Array::checked_axis(int64_t axis, int64_t rank) {
   return axis < 0 ? axis + rank : axis;
 }
 
-Formula product(std::span<const Formula> sizes) {
-  return std::accumulate(sizes.begin(), sizes.end(), Formula(1), std::multiplies());
-}
-
 Sizes broadcast(Sizes a, Sizes b) {
   if (a.size() < b.size()) std::swap(a, b);
   for (size_t back = 1; back <= b.size(); ++back) {
@@ -303,7 +299,8 @@ Array map_rows(Array x, const Formula& width, const std::function<ValueId(ValueI
   // A view between two nodes would keep the runtime from fusing them.
   const Factors runs = merged(rows.factors);
   const bool fits = runs.size() == 1 && !runs[0].is_repeated() && graph.shape(x.id).back() == features;
-  const ValueId input = fits ? x.id : dense(rows);
+  ValueId input = fits ? x.id : dense(rows);
+  if (features.is_constant()) input = graph.view(input, with_size(graph.shape(input), -1, features));
   Array result = like(x, emit(input, with_size(graph.shape(input), -1, width)));
   axes.push_back({{width, INT32_MAX}});
   result.factors = joined(axes);

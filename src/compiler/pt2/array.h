@@ -41,7 +41,6 @@ struct Array {
   static int64_t checked_axis(int64_t axis, int64_t rank);
 };
 
-Formula product(std::span<const Formula> sizes);
 inline Sizes with_size(Sizes shape, int64_t axis, Formula size) {
   shape[Array::checked_axis(axis, std::ssize(shape))] = std::move(size);
   return shape;

@@ -5,7 +5,7 @@
 #include "compiler/passes/passes.h"
 #include "ir/ops.h"
 #include "ir/printer.h"
-#include "tasks/call/resizing.h"
+#include "ir/sizes.h"
 
 namespace ingot::pt2 {
 namespace {
@@ -22,23 +22,14 @@ Json to_json(const Formula& formula) {
   return constant ? Json(formula.evaluate_whole({})) : Json(formula.text());
 }
 
-// Sets the node's attributes, and its formulas where they are no constants.
-void apply(const Varying& varying, const SymbolValues& example, Node& node) {
+void apply(const Varying& varying, Node& node) {
   for (const auto& [name, given] : varying) {
     const auto* list = std::get_if<Sizes>(&given);
     Json::Array items;
     for (const Formula& item : list != nullptr ? *list : Sizes{std::get<Formula>(given)})
       items.push_back(to_json(item));
-    const bool varies = std::ranges::any_of(items, &Json::is_string);
-    (varies ? node.formulas : node.attributes).set(name, list != nullptr ? Json(items) : items[0]);
+    node.attributes.set(name, list != nullptr ? Json(items) : items[0]);
   }
-  node.attributes = attributes_at(node, example);
-}
-
-Shape example_shape(const Value& value) {
-  Shape shape;
-  for (const Dim& dim : value.type.shape) shape.push_back(dim.offset);
-  return shape;
 }
 
 // The inputs whose elements the node only passes on.
@@ -56,25 +47,15 @@ std::span<ValueId> moved_inputs(Node& node) {
 // Of an input or a weight, whose integers are refused unless they fit 32 bits.
 Bounds given_bounds(ElementType type) { return bytes_of(type) < kElementBytes ? bounds_of(type) : Bounds{}; }
 
-void drop_unread_inputs(Function& function) {
-  std::erase_if(function.inputs, [&](ValueId id) {
-    const auto reads = [id](const Node& node) { return std::ranges::count(node.inputs, id) > 0; };
-    return std::ranges::none_of(function.nodes, reads);
-  });
-}
-
 }  // namespace
 
 ValueId Graph::input(std::string name, ElementType type, const Sizes& shape) {
-  facts_.push_back({shape.empty() ? Sizes{1} : shape});
-  facts_.back().bounds = given_bounds(type);
-  return add_input(function_, std::move(name),
-                   graph_type(computed_as(type), evaluate(shape, symbols.example)));
+  facts_.push_back({.bounds = given_bounds(type)});
+  return add_input(function_, std::move(name), graph_type({.type = type, .shape = shape}));
 }
 
 ValueId Graph::add_weight(const std::string& name, Source source, DType dtype, bool is_matrix) {
-  const Shape& shape = source->shape();
-  facts_.push_back({{shape.begin(), shape.end()}, !is_matrix, -1, name, element_count(shape)});
+  facts_.push_back({!is_matrix, -1, name, element_count(source->shape())});
   const int weight =
       draft_.add_weight(name, std::move(source), is_matrix ? std::optional(Layout::kRows) : std::nullopt);
   draft_.module.weights[weight].dtype = dtype;
@@ -123,7 +104,7 @@ ValueId Graph::integer(int64_t value) {
 
 ValueId Graph::shared(ValueId constant) {
   const std::string name = facts_[constant].origin;
-  const Source source = source_of(constant, example_shape(function_.values[constant]));
+  const Source source = source_of(constant, example_shape(constant));
   const ValueId id = add_weight(name, converted(source, {}, name), dtype(constant), false);
   add_stage(id, constant);
   return id;
@@ -141,7 +122,7 @@ ValueId Graph::matrix(ValueId constant, ElementType type) {
   // Passes tell matrices apart by their names.
   std::string name = facts_[constant].origin;
   if (const int count = ++name_counts_[name]; count > 1) name += str(" ({})", count);
-  const Source source = source_of(constant, example_shape(function_.values[constant]));
+  const Source source = source_of(constant, example_shape(constant));
   return made_[key] = add_weight(name, converted(source, format_of(type), name), DType::kF32, true);
 }
 
@@ -188,47 +169,49 @@ ValueId Graph::emit_wide(Node node, const Sizes& shape, Bounds bounds) {
 ValueId Graph::add_node(Node node, const Sizes& shape, const Varying& varying) {
   if (++steps_ > kMostSteps)
     refuse("the model takes over {} steps. Export a part of it, or shorten its loops", kMostSteps);
-  apply(varying, symbols.example, node);
-  const std::string key =
-      node.op + Json::list(node.inputs).dump() + node.attributes.dump() + node.formulas.dump();
+  apply(varying, node);
+  const std::string key = node.op + Json::list(node.inputs).dump() + node.attributes.dump();
   if (made_.contains(key)) return made_[key];
-  const bool is_fixed = node.formulas.is_null() && std::ranges::all_of(node.inputs, [&](ValueId id) {
+  const bool is_fixed = varying_attributes(node).empty() && std::ranges::all_of(node.inputs, [&](ValueId id) {
                           return id == kAbsent || is_constant(id);
                         });
-  const ValueId id = append_node(draft_.module, function_, std::move(node));
-  const int64_t elements = element_count(example_shape(function_.values[id]));
-  record(function_.nodes.size() - 1, shape, is_fixed && elements <= stored_elements_ + kMostNewElements);
-  if (const Shape expected = evaluate(shape, symbols.example);
-      example_shape(function_.values[id]) != expected) {
-    refuse("expected the shape {}, found {}", ingot::to_string(expected),
-           ingot::to_string(example_shape(function_.values[id])));
-  }
-  return made_[key] = id;
+  Types types = infer_at(draft_.module, function_, node_at(node, symbols.example), symbols.example);
+  const Shape expected = evaluate(shape, symbols.example), found = evaluate(types[0].shape, {});
+  if (found != expected)
+    refuse("expected the shape {}, found {}", ingot::to_string(expected), ingot::to_string(found));
+  // PyTorch's formulas go on record, which are simpler than what inference would make of them.
+  for (Type& type : types) type.shape = shape;
+  const bool is_stored = is_fixed && element_count(found) <= stored_elements_ + kMostNewElements;
+  return made_[key] = record(std::move(node), types, is_stored);
 }
 
-void Graph::record(size_t node, const Sizes& shape, bool is_constant) {
-  Facts facts{shape, is_constant, static_cast<int>(node), "constant"};
-  for (const ValueId id : function_.nodes[node].inputs) {
+ValueId Graph::record(Node node, const Types& types, bool is_constant) {
+  Facts facts{is_constant, static_cast<int>(function_.nodes.size()), "constant"};
+  for (const ValueId id : node.inputs) {
     if (id == kAbsent) continue;
     facts.stages = std::max(facts.stages, facts_[id].stages);
     if (facts_[id].origin_size <= facts.origin_size) continue;
     facts.origin = facts_[id].origin;
     facts.origin_size = facts_[id].origin_size;
   }
+  for (const Type& type : types) {
+    node.outputs.push_back(static_cast<ValueId>(function_.values.size()));
+    function_.values.push_back({type});
+  }
   facts_.resize(function_.values.size(), facts);
+  return function_.nodes.emplace_back(std::move(node)).outputs[0];
 }
 
 ValueId Graph::view(ValueId id, Sizes shape) {
   if (shape.empty()) shape = {1};
-  if (facts_[id].shape == shape) return id;
+  if (this->shape(id) == shape) return id;
   id = before_views(id);
-  return facts_[id].shape == shape ? id : emit(node_of(op::View{}, {id}), shape, {{"shape", shape}});
+  return this->shape(id) == shape ? id : emit(node_of(op::View{}, {id}), shape, {{"shape", shape}});
 }
 
 std::optional<double> Graph::number(ValueId id) {
   Facts& facts = facts_[before_views(id)];
-  if (facts.number || !facts.is_constant || element_count(example_shape(function_.values[id])) != 1)
-    return facts.number;
+  if (facts.number || !facts.is_constant || element_count(example_shape(id)) != 1) return facts.number;
   const float bits = source_of(id, {1})->all_floats()[0];
   if (dtype(id) == DType::kF32) return facts.number = bits;
   const auto low = std::bit_cast<int32_t>(bits);
@@ -248,7 +231,7 @@ ValueId Graph::before_views(ValueId id) const {
 
 void Graph::replace(ValueId id, Node node) {
   node.outputs = {id};
-  INGOT_ASSERT(infer_types(draft_.module, function_, node) == Types{function_.values[id].type});
+  check_node(draft_.module, function_, node);
   function_.nodes[facts_[id].node] = std::move(node);
 }
 
@@ -316,7 +299,7 @@ void Graph::fold_constants(const std::vector<int>& readers) {
   std::map<ValueId, ValueId> weights;
   const auto weight_for = [&](ValueId id) {
     if (weights.contains(id)) return weights[id];
-    if (element_count(example_shape(function_.values[id])) == 0) return id;  // a weight cannot be empty
+    if (element_count(example_shape(id)) == 0) return id;  // a weight cannot be empty
     return weights[id] = shared(id);
   };
   for (Node& node : function_.nodes) {
@@ -333,29 +316,21 @@ void Graph::fold_constants(const std::vector<int>& readers) {
   }
 }
 
-Draft Graph::finish(const std::vector<Entry>& entries) {
-  // A result is never a weight, and has its own name.
-  std::vector<ValueId> results;
-  for (const Entry& entry : entries) {
-    for (size_t index = 0; index < entry.results.size(); ++index) {
-      const Sizes sizes = shape(entry.results[index]);
-      Node node = node_of(op::View{}, {entry.results[index]});
-      apply({{"shape", sizes}}, symbols.example, node);
-      results.push_back(append_node(draft_.module, function_, std::move(node)));
-      record(function_.nodes.size() - 1, sizes, false);
-      function_.values.back().name = entry.result_names[index];
-    }
-  }
-  fold_constants(count_readers(results));
-  auto next = results.begin();
-  for (const Entry& entry : entries) {
-    Function& function = draft_.module.functions.emplace_back(function_);
-    function.name = entry.name;
-    function.outputs.assign(next, next + std::ssize(entry.results));
-    next += std::ssize(entry.results);
-  }
-  remove_dead_weights(draft_);
-  for (Function& function : std::span(draft_.module.functions).subspan(1)) drop_unread_inputs(function);
+ValueId Graph::result(ValueId id, std::string name) {
+  const Type type = function_.values[id].type;
+  Node node = node_of(op::View{}, {id});
+  apply({{"shape", type.shape}}, node);
+  id = record(std::move(node), {type}, false);
+  function_.values[id].name = std::move(name);
+  return id;
+}
+
+Draft Graph::finish(const std::vector<Part>& parts) {
+  fold_constants(count_readers(values_wanted(parts)));
+  draft_.module.functions = partition(std::move(function_), parts);
+  // Passes take the first function for the main one.
+  std::ranges::stable_partition(
+      draft_.module.functions, [](const Function& function) { return function.name == Signature::kForward; });
   remove_dead_weights(draft_);
   return std::move(draft_);
 }

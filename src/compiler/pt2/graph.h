@@ -1,10 +1,11 @@
-// The function that importing records. Beside each value's type at the example's sizes it keeps its shape as
-// formulas, and decisions may rest only on those.
+// The one function that importing records, with every branch and loop body in it. Each node is tried at the
+// example's sizes, but decisions may rest only on formulas.
 #pragma once
 
 #include <variant>
 
 #include "compiler/pt2/constants.h"
+#include "compiler/pt2/partition.h"
 #include "compiler/pt2/symbols.h"
 #include "ir/op.h"
 
@@ -54,7 +55,7 @@ class Graph {
   ValueId emit_wide(Node node, const Sizes& shape, Bounds bounds);
 
   bool has_matrices_of(ElementType type) const { return matrix_types_.contains(type); }
-  const Sizes& shape(ValueId id) const { return facts_[id].shape; }
+  const Sizes& shape(ValueId id) const { return function_.values[id].type.shape; }
   DType dtype(ValueId id) const { return function_.values[id].type.dtype; }
   // Whether it depends on neither the inputs nor their sizes, and is small enough to be stored.
   bool is_constant(ValueId id) const { return facts_[id].is_constant; }
@@ -70,18 +71,13 @@ class Graph {
   std::vector<int> count_readers(const std::vector<ValueId>& results) const;
   void scale_rows(ValueId matrix, ValueId factors);
 
-  struct Entry {
-    std::string name;
-    std::vector<ValueId> results;
-    std::vector<std::string> result_names;
-  };
-  // Makes a function of each entry, with every constant as a weight. Only the first keeps inputs that it does
-  // not read.
-  Draft finish(const std::vector<Entry>& entries);
+  // A result is never a weight, and has its own name.
+  ValueId result(ValueId id, std::string name);
+  // Makes a function of each part, with every constant as a weight.
+  Draft finish(const std::vector<Part>& parts);
 
  private:
   struct Facts {
-    Sizes shape;
     bool is_constant = false;
     int node = -1;
     std::string origin;  // of a constant: the archive's name for its largest part
@@ -95,7 +91,8 @@ class Graph {
 
   ValueId add_weight(const std::string& name, Source source, DType dtype, bool is_matrix);
   ValueId add_node(Node node, const Sizes& shape, const Varying& varying);
-  void record(size_t node, const Sizes& shape, bool is_constant);
+  ValueId record(Node node, const Types& types, bool is_constant);
+  Shape example_shape(ValueId id) const { return evaluate(shape(id), symbols.example); }
   void add_stage(ValueId weight, ValueId made_of);
   std::set<ValueId> ancestors(ValueId id) const;
   Source source_of(ValueId constant, const Shape& shape) const;

@@ -1,11 +1,11 @@
 #include "compiler/pt2/importer.h"
 
 #include "compiler/pt2/arithmetic.h"
+#include "compiler/pt2/block.h"
 #include "compiler/pt2/checks.h"
 #include "compiler/pt2/guards.h"
 #include "compiler/pt2/raising.h"
 #include "compiler/pt2/selection.h"
-#include "compiler/pt2/variables.h"
 
 namespace ingot::pt2 {
 namespace {
@@ -29,32 +29,29 @@ class Importer {
   explicit Importer(const Archive& archive)
       : archive_(archive),
         program_(select_operations(read_program(archive.program()["graph_module"]["graph"]))),
-        variables_(graph_, program_) {}
+        recording_{archive.program()},
+        block_(recording_, program_, false) {}
 
   Imported run() {
     find_new_values();
     declare_inputs();
     declare_stored();
-    for (const Operation& operation : program_.operations) {
-      try {
-        lower(operation);
-      } catch (const InputError& error) {
-        refuse("{} in {}: {}", operation.target, operation.module, error.what());
-      } catch (const std::out_of_range&) {
-        refuse("{} in {}: its arguments do not fit together. Save the program again", operation.target,
-               operation.module);
-      }
-    }
+    block_.lower_operations();
     declare_results();
-    declare_conditions();
+    check_known(graph_, graph_.conditions);
+    forward_.after = recording_.latest_part;
+    recording_.parts.push_back(forward_);
+    if (reset_) recording_.parts.push_back(*reset_);
+    raise_patterns(graph_, values_wanted(recording_.parts));
 
-    std::vector<ValueId> results;
-    for (const Graph::Entry& entry : entries_)
-      results.insert(results.end(), entry.results.begin(), entry.results.end());
-    raise_patterns(graph_, results);
-    Json task = signature_.to_json();
-    task.set("torch_version", archive_.program()["torch_version"]);
-    return {graph_.finish(entries_), std::move(task)};
+    signature_.conditions = graph_.conditions;
+    signature_.statements = block_.take_statements();
+    signature_.symbols = recording_.symbols;
+    for (SymbolRange& symbol : signature_.symbols) symbol.example = graph_.symbols.example.at(symbol.name);
+    Imported imported{graph_.finish(recording_.parts), signature_.to_json()};
+    signature_.declare_symbols(imported.draft.module.functions);
+    imported.task.set("torch_version", archive_.program()["torch_version"]);
+    return imported;
   }
 
  private:
@@ -88,11 +85,6 @@ class Importer {
     return new_values_.contains(name) || variables_.is_written(tensor);
   }
 
-  Array add_input(const Port& port) {
-    const ValueId id = graph_.input(port.name, port.type, port.shape);
-    return reshape(whole(graph_, id, port.type), port.shape);
-  }
-
   void learn_sizes(const Argument& tensor, const Sizes& shape) {
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const std::optional<std::string> name = graph_.symbols.first_unknown(shape[axis]);
@@ -102,7 +94,7 @@ class Importer {
       SymbolRange range = range_of(archive_.program(), *name);
       // PyTorch never traces a size of 1, and so says 2 for a size without a lower limit.
       if (range.least == 2) range.least = 1;
-      signature_.symbols.push_back(range);
+      recording_.symbols.push_back(range);
     }
   }
 
@@ -116,13 +108,13 @@ class Importer {
       flattened.push_back(&input);
       if (input.kind == Argument::kSymbolic) {
         const ElementType type = input.is_real ? ElementType::kF64 : ElementType::kI64;
-        read_number(input, add_input(signature_.inputs.emplace_back(Port{input.text, type})));
+        block_.read_number(input, add_port(graph_, signature_.inputs.emplace_back(Port{input.text, type})));
       }
       if (input.kind != Argument::kTensor) continue;
       const Port port{input.text, element_type_numbered((*input.description)["dtype"]),
                       graph_.symbols.read(input, "sizes")};
       learn_sizes(input, port.shape);
-      variables_.define(input, add_input(signature_.inputs.emplace_back(port)));
+      variables_.define(input, add_port(graph_, signature_.inputs.emplace_back(port)));
       if (is_changed(input.text, input)) changed_inputs_.push_back({input.text, &input});
     }
     graph_.conditions = read_guards(archive_.program(), flattened, graph_.symbols);
@@ -141,7 +133,7 @@ class Importer {
 
   void declare_stored() {
     const std::set<std::string> used = tensors_read(program_);
-    Graph::Entry reset{Signature::kReset};
+    Part reset{Signature::kReset};
     for (size_t index = 0; index < program_.inputs.size(); ++index) {
       const Argument& input = program_.inputs[index];
       const Json& stored = stored_name(input_specs()[index]);
@@ -153,95 +145,20 @@ class Importer {
       }
       const Array initial = constant(name, true);
       const Port& port = signature_.buffers.emplace_back(Port{"self." + name, initial.type, initial.shape});
-      variables_.define(input, add_input(port));
+      variables_.define(input, add_port(graph_, port));
       buffers_.push_back({name, &input});
-      reset.results.push_back(dense(initial));
-      reset.result_names.push_back(port.name);
+      reset.results.push_back(graph_.result(dense(initial), port.name));
     }
-    if (!buffers_.empty()) entries_.push_back(reset);
-  }
-
-  // A value for the stored function, at which the program's assertions hold.
-  double example_for(const SymbolRange& range, const Argument& number) const {
-    const Json& hint = (*number.description)["as_expr"]["hint"]["as_int"];
-    if (hint.is_int()) return hint.as_number("a hint");
-    const auto least = static_cast<double>(range.least.value_or(0)),
-               most = static_cast<double>(range.most.value_or(2));
-    for (const double candidate : {2.0, 1.0, least, most}) {
-      SymbolValues values = graph_.symbols.example;
-      values[range.name] = candidate;
-      const auto fails = [&](const Operation& operation) {
-        if (role_of(operation) != Role::kAsserts || operation["self"].kind != Argument::kSymbolic)
-          return false;
-        const Formula holds = graph_.symbols.read(*operation.first().description);
-        const auto is_known = [&](const std::string& name) { return values.contains(name); };
-        return std::ranges::all_of(holds.symbols(), is_known) && holds.evaluate(values) == 0;
-      };
-      if (candidate >= least && (!range.most || candidate <= most) &&
-          std::ranges::none_of(program_.operations, fails))
-        return candidate;
-    }
-    return least;
-  }
-
-  // A number that comes out of a tensor is a symbol, which a function of its own computes before the call.
-  void add_symbol(const std::string& name, const Argument& number, const Array& tensor) {
-    if (const std::optional<double> constant = tensor.uniform()) {
-      graph_.symbols.define(name, *constant);
-      return;
-    }
-    SymbolRange range = range_of(archive_.program(), name);
-    range.is_computed = true;
-    graph_.symbols.example[name] = example_for(range, number);
-    signature_.symbols.push_back(range);
-    entries_.push_back({name, {dense(within_32_bits(tensor, "a number from .item()"))}, {name}});
-  }
-
-  void read_number(const Argument& number, const Array& tensor) {
-    if (number.kind != Argument::kSymbolic) return;
-    const Formula said = graph_.symbols.read(*number.description);
-    const std::optional<std::string> name = graph_.symbols.first_unknown(said);
-    if (name) add_symbol(*name, number, tensor);
-    if (name && said == Formula::symbol(*name)) return;
-    // PyTorch took it to be another number, such as a size.
-    const ElementType type = tensor.is_real() ? ElementType::kF32 : ElementType::kI64;
-    require(equal(tensor, scalar(graph_, graph_.symbols.read(*number.description), type)),
-            str("the model was exported for {} = {}. Give it inputs for which that holds", number.text,
-                said.text()));
-  }
-
-  void add_assertion(const Operation& operation) {
-    const OpCall call(graph_, operation, "", [&](const Argument& tensor) { return variables_.read(tensor); });
-    const std::string message = call.text("assert_msg");
-    if (operation.first().kind == Argument::kTensor)
-      return require(call.self(),
-                     message.empty() ? "an assertion of the model fails. Check the inputs" : message);
-    if (call.has("min")) require(graph_, Formula::apply(">=", {call.size("size"), call.size("min")}));
-    if (call.has("max")) require(graph_, Formula::apply("<=", {call.size("size"), call.size("max")}));
-    // PyTorch's stock message only repeats the formula.
-    if (!call.has("size"))
-      require(graph_, call.size("self"), message.starts_with("Runtime assertion failed") ? "" : message);
-  }
-
-  void lower(const Operation& operation) {
-    const Argument& first = operation.first();
-    const Role role = role_of(operation);
-    const std::string_view name = meaning_of(operation.target).name;
-    graph_.user = str("{} in {}", name.empty() ? operation.target : name, operation.module);
-    if (role == Role::kComputes) variables_.run(operation);
-    if (role == Role::kReadsNumber && !operation.results.empty())
-      read_number(operation.results[0], variables_.read(first));
-    if (role == Role::kAsserts) add_assertion(operation);
+    if (!buffers_.empty()) reset_ = reset;
   }
 
   void add_result(const std::string& name, ValueId value) {
-    entries_[0].results.push_back(value);
-    entries_[0].result_names.push_back(name);
+    forward_.results.push_back(graph_.result(value, name));
   }
 
   void add_output(const std::string& name, const Array& value) {
     signature_.outputs.push_back({name, value.type, value.shape, value.is_wide()});
-    add_result(name, dense(value));
+    add_result(name, output_values_.emplace_back(dense(value)));
   }
 
   Array final_value(const Changed& changed, ElementType type) {
@@ -273,26 +190,20 @@ class Importer {
     }
     for (size_t index = 0; index < signature_.outputs.size(); ++index) {
       const Port& port = signature_.outputs[index];
-      if (port.is_wide) add_result(port.name + ".high", graph_.high_words(entries_[0].results[index]));
+      if (port.is_wide) add_result(port.name + ".high", graph_.high_words(output_values_[index]));
     }
-  }
-
-  void declare_conditions() {
-    for (const Condition& condition : graph_.conditions) {
-      if (const auto unknown = graph_.symbols.first_unknown(condition.holds)) {
-        refuse("asserts {:.200}, and Ingot cannot tell what {} is. Export that size as a static one",
-               condition.holds.text(), *unknown);
-      }
-    }
-    signature_.conditions = graph_.conditions;
   }
 
   const Archive& archive_;
   const Program program_;
-  Graph graph_;
-  Variables variables_;
+  Recording recording_;
+  Block block_;
+  Graph& graph_ = recording_.graph;
+  Variables& variables_ = block_.variables();
   Signature signature_;
-  std::vector<Graph::Entry> entries_{{Signature::kForward}};
+  Part forward_{Signature::kForward};
+  std::optional<Part> reset_;
+  std::vector<ValueId> output_values_;
   std::map<std::string, const Argument*> new_values_;
   std::vector<Changed> changed_inputs_;
   std::vector<Changed> buffers_;

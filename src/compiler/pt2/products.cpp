@@ -43,8 +43,7 @@ Array multiply_matrices(Array a, Array b) {
 Array without_scale(Array x, double& scale) {
   const Node* maker = x.graph->producer(x.graph->before_views(x.id));
   const auto unary = match<op::Unary>(maker);
-  if (!unary || unary->activation != Activation::kNone || unary->shift != 0 || !maker->formulas.is_null())
-    return x;
+  if (!unary || unary->activation != Activation::kNone || unary->shift != 0) return x;
   scale *= unary->scale;
   x.id = maker->inputs[0];
   return x;
@@ -70,8 +69,10 @@ Array linear(const Array& x, const Array& weight, const std::optional<Array>& bi
   const auto emit = [&](ValueId id, const Sizes& shape) {
     return graph.emit(node_of(op::Linear{}, {id, graph.matrix(dense(weight), weight.type)}), shape);
   };
-  const Array result = is_matrix ? map_rows(x, weight.size(0), emit)
-                                 : matmul(x, weight.rank() < 2 ? weight : swap_last_axes(weight));
+  // The width may be a formula that PyTorch's guards allow only one value.
+  const Array result =
+      is_matrix ? map_rows(relabel(x, with_size(x.shape, -1, weight.size(1))), weight.size(0), emit)
+                : matmul(x, weight.rank() < 2 ? weight : swap_last_axes(weight));
   return bias ? result + *bias : result;
 }
 

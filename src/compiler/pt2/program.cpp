@@ -95,7 +95,9 @@ class Scope {
       for (const Json& item : json.as_array("a list")) list.items.push_back(argument(item, tag));
       return list;
     }
-    if (tag == "as_none" || tag == "as_device" || tag == "as_graph" || tag == "as_custom_obj") return {};
+    if (tag == "as_none" || tag == "as_device" || tag == "as_custom_obj") return {};
+    if (tag == "as_graph")
+      return {.kind = Argument::kGraph, .graph = std::make_shared<Program>(read_program(json["graph"]))};
     if (tag == "as_name") return named(json);
     if (tag == "as_complex") refuse("computes with complex numbers. Rewrite that part with real ones");
     if (json["name"].is_string()) return named(json["name"]);

@@ -1,12 +1,16 @@
-// An archive's graph as one flat list of operations. It points into the archive's JSON.
+// An archive's graph as a list of operations. It points into the archive's JSON.
 #pragma once
+
+#include <memory>
 
 #include "base/json.h"
 
 namespace ingot::pt2 {
 
+struct Program;
+
 struct Argument {
-  enum Kind : uint8_t { kNone, kTensor, kSymbolic, kNumber, kText, kList };
+  enum Kind : uint8_t { kNone, kTensor, kSymbolic, kNumber, kText, kList, kGraph };
   Kind kind = kNone;
   std::string text;  // of a tensor, its name
   double number = 0;
@@ -14,6 +18,7 @@ struct Argument {
   bool is_real = false;
   const Json* description = nullptr;  // a tensor's type and sizes, or a symbolic number's expression
   std::vector<Argument> items;
+  std::shared_ptr<Program> graph;  // a branch, or a part of a loop, whose names are its own
 };
 
 struct Operation {

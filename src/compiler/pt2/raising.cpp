@@ -42,7 +42,7 @@ double sample(Graph& graph, ValueId id, ValueId source, double x, int depth = 0)
   if (id == source) return x;
   if (graph.is_constant(id)) return graph.number(id).value_or(NAN);
   const Node* node = graph.producer(id);
-  if (node == nullptr || depth == kLongestChain || !node->formulas.is_null()) return NAN;
+  if (node == nullptr || depth == kLongestChain) return NAN;
   const auto input = [&](size_t index) { return sample(graph, node->inputs[index], source, x, depth + 1); };
   if (const auto unary = match<op::Unary>(node))
     return apply(unary->activation, input(0) * unary->scale + unary->shift);
@@ -100,7 +100,7 @@ void raise_norm(Graph& graph, ValueId id, Arithmetic arithmetic, MathFunction ro
     return;
   const Node* adding = graph.producer(rooting->inputs[0]);
   const auto sum = match<op::Unary>(adding);
-  if (!sum || sum->activation != Activation::kNone || sum->scale != 1 || !adding->formulas.is_null()) return;
+  if (!sum || sum->activation != Activation::kNone || sum->scale != 1) return;
   const std::optional<ValueId> squares = averaged(graph, adding->inputs[0], x);
   const auto square = squares ? operands_of(graph, *squares, kMultiply) : std::nullopt;
   if (!square || square->first != square->second ||

@@ -22,14 +22,38 @@ bool has_effect(const Operation& operation) {
          std::ranges::any_of(operation.arguments, is_output);
 }
 
-void refuse_missing(const std::vector<Operation>& operations) {
-  constexpr size_t kModulesNamed = 3;
-  std::map<std::string, std::vector<std::string>> users;
-  for (const Operation& operation : operations) {
+// The modules that use each op which Ingot lacks.
+using Users = std::map<std::string, std::vector<std::string>>;
+
+void drop_unneeded(Program& program) {
+  std::set<std::string> needed;
+  for (const Argument& output : program.outputs) add_tensors(output, needed);
+  const auto is_needed = [&](const Argument& result) { return needed.contains(result.text); };
+  std::vector<Operation> kept;
+  for (size_t index = program.operations.size(); index-- > 0;) {
+    Operation& operation = program.operations[index];
+    if (!has_effect(operation) && std::ranges::none_of(operation.results, is_needed)) continue;
+    for (const auto& [name, argument] : operation.arguments) add_tensors(argument, needed);
+    kept.push_back(std::move(operation));
+  }
+  std::ranges::reverse(kept);
+  program.operations = std::move(kept);
+}
+
+void select_in(Program& program, Users& users) {
+  drop_unneeded(program);
+  for (const Operation& operation : program.operations) {
+    for (const auto& [name, argument] : operation.arguments) {
+      if (argument.graph) select_in(*argument.graph, users);
+    }
     if (role_of(operation) != Role::kComputes || meaning_of(operation.target).lowering != nullptr) continue;
     std::vector<std::string>& modules = users[operation.target];
     if (std::ranges::count(modules, operation.module) == 0) modules.push_back(operation.module);
   }
+}
+
+void refuse_missing(Users users) {
+  constexpr size_t kModulesNamed = 3;
   if (users.empty()) return;
   std::string list;
   for (auto& [target, modules] : users) {
@@ -54,6 +78,8 @@ Role role_of(const Operation& operation) {
                                                           {"aten.sym_", Role::kNothing},
                                                           {"aten._assert_tensor_metadata.", Role::kNothing},
                                                           {"profiler.", Role::kNothing}};
+  if (operation.target == "higher_order.cond") return Role::kBranches;
+  if (operation.target == "higher_order.while_loop") return Role::kLoops;
   for (const auto& [prefix, role] : kRoles) {
     if (operation.target.starts_with(prefix)) return role;
   }
@@ -61,19 +87,9 @@ Role role_of(const Operation& operation) {
 }
 
 Program select_operations(Program program) {
-  std::set<std::string> needed;
-  for (const Argument& output : program.outputs) add_tensors(output, needed);
-  const auto is_needed = [&](const Argument& result) { return needed.contains(result.text); };
-  std::vector<Operation> kept;
-  for (size_t index = program.operations.size(); index-- > 0;) {
-    Operation& operation = program.operations[index];
-    if (!has_effect(operation) && std::ranges::none_of(operation.results, is_needed)) continue;
-    for (const auto& [name, argument] : operation.arguments) add_tensors(argument, needed);
-    kept.push_back(std::move(operation));
-  }
-  std::ranges::reverse(kept);
-  refuse_missing(kept);
-  program.operations = std::move(kept);
+  Users users;
+  select_in(program, users);
+  refuse_missing(std::move(users));
   return program;
 }
 

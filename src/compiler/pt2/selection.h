@@ -12,6 +12,8 @@ enum class Role : uint8_t {
   kReadsNumber,  // .item()
   kReadsSize,    // the archive states the result, but may state it in terms of the tensor
   kAsserts,      // something about sizes, or about a tensor
+  kBranches,     // torch.cond
+  kLoops,        // torch.while_loop
   kNothing
 };
 Role role_of(const Operation& operation);

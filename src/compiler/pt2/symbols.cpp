@@ -48,6 +48,8 @@ constexpr std::pair<std::string_view, std::string_view> kSpellings[] = {{"FloorD
 constexpr std::string_view kWrappers[] = {"Symbol",  "Integer",  "Float",
                                           "ToFloat", "Identity", "torch.sym_float"};
 
+std::string archived_name(const std::string& symbol) { return symbol.substr(0, symbol.find('.')); }
+
 // Whether the strides, in rising order, leave no gap. The sizes come first, and then the strides.
 Formula is_packed(const Sizes& layout) {
   const size_t rank = layout.size() / 2;
@@ -96,6 +98,7 @@ Formula Symbols::read(const Json& symbolic) const {
   const auto meaning = [&](std::string_view name, std::vector<Formula> arguments) -> Formula {
     if (!arguments.empty()) return apply_sympy(name, std::move(arguments));
     if (name == "true" || name == "false") return name == "true";
+    if (const auto other = renamed_.find(name); other != renamed_.end()) name = other->second;
     const auto defined = meanings_.find(name);
     return defined != meanings_.end() ? defined->second : Formula::symbol(std::string(name));
   };
@@ -127,9 +130,26 @@ std::optional<std::string> Symbols::first_unknown(const Formula& formula) const 
   return std::nullopt;
 }
 
+void Symbols::define(const std::string& name, Formula meaning) {
+  meanings_[name] = std::move(meaning);
+  introduced_.push_back(name);
+}
+
+void Symbols::declare(const std::string& name, double value) {
+  example[name] = value;
+  introduced_.push_back(name);
+}
+
+void Symbols::forget_since(size_t mark) {
+  for (; introduced_.size() > mark; introduced_.pop_back()) {
+    const std::string name = archived_name(introduced_.back());
+    renamed_[name] = str("{}.{}", name, ++renames_);
+  }
+}
+
 SymbolRange range_of(const Json& program, const std::string& symbol) {
   const auto bound = [&](const char* key) {
-    const Json& value = program["range_constraints"][symbol][key];
+    const Json& value = program["range_constraints"][archived_name(symbol)][key];
     return value.is_int() ? std::optional(value.as_int(key)) : std::nullopt;
   };
   return {symbol, bound("min_val"), bound("max_val")};

@@ -14,6 +14,8 @@ class Variables {
   bool is_written(const Argument& tensor) const { return writes_.contains(owner_of(tensor.text)); }
 
   void define(const Argument& tensor, Array value);
+  // For a value from another graph, which may spell its sizes differently.
+  void bind(const Argument& tensor, Array value) { define(tensor, as_described(std::move(value), tensor)); }
   Array read(const Argument& tensor);
   void run(const Operation& operation);
 

@@ -56,9 +56,9 @@ struct RelativeAttention {
     }
     for (const Input input : {kQ, kK, kV}) in.expect(input, {in.tensor(kQ).shape[0], width});
     for (const Input input : {kContentBias, kPositionBias}) in.expect(input, {width});
-    const Dim offsets = in.tensor(kR).shape[0];
+    const Dim& offsets = in.shape(kR)[0];
     in.expect(kR, {offsets, width});
-    if (offsets.offset < offsets.divisor) refuse("r needs at least one row");
+    if (offsets == 0) refuse("r needs at least one row");
     return {in.tensor(kQ)};
   }
 };

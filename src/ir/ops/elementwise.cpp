@@ -7,7 +7,7 @@ Types Binary::infer(const Operands& in) const {
   const bool takes_floats = arithmetic == Arithmetic::kPower || arithmetic == Arithmetic::kAngle;
   const DType dtype = takes_floats ? DType::kF32 : arithmetic >= Arithmetic::kAnd ? DType::kI32 : in.dtype(0);
   return {{arithmetic >= Arithmetic::kEqual ? DType::kI32 : dtype,
-           broadcast(in.tensor(0, dtype).shape, in.tensor(1, dtype).shape)}};
+           in.broadcast(in.tensor(0, dtype).shape, in.tensor(1, dtype).shape)}};
 }
 
 Types Math::infer(const Operands& in) const {
@@ -19,8 +19,8 @@ Types Math::infer(const Operands& in) const {
 Types Where::infer(const Operands& in) {
   in.expect_at_most(3);
   const DType dtype = in.dtype(1);
-  return {{dtype, broadcast(in.tensor(0, DType::kI32).shape,
-                            broadcast(in.tensor(1, dtype).shape, in.tensor(2, dtype).shape))}};
+  return {{dtype, in.broadcast(in.tensor(0, DType::kI32).shape,
+                               in.broadcast(in.tensor(1, dtype).shape, in.tensor(2, dtype).shape))}};
 }
 
 }  // namespace ingot::op

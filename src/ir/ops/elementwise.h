@@ -15,6 +15,7 @@ constexpr auto names_of(Activation /*tag*/) {
 // unary(x) = activation(x * scale + shift)
 struct Unary {
   static constexpr const char* kName = "unary";
+  static constexpr std::array kVarying{"shift"};
   Activation activation = Activation::kNone;
   float scale = 1;
   float shift = 0;

@@ -1,6 +1,8 @@
 // Ops that slide a window over images, which are [batch, height, width, channels]. A sound is an image with a
-// height of 1. Their shapes are fixed: see Node::formulas.
+// height of 1.
 #pragma once
+
+#include <array>
 
 #include "ir/op.h"
 
@@ -9,6 +11,7 @@ namespace ingot::op {
 // Each list gives the height and then the width. Tap t of window w lies at w * stride - before + t *
 // dilation.
 struct Window {
+  static constexpr std::array kVarying{"size", "stride", "dilation", "before", "after"};
   Shape size;
   Shape stride;
   Shape dilation;
@@ -27,13 +30,14 @@ struct Window {
     return window * stride[axis] - before[axis] + tap * dilation[axis];
   }
   // The first input's shape, with windows in place of pixels.
-  Shape slide(const Operands& in) const;
+  Sizes slide(const Operands& in) const;
 };
 
 // patches(x) = [batch, windows down, windows across, size[0] * size[1] * channels], with zeros for padding. A
 // convolution is this and a `linear`, and so gets the tuned kernels and quantization.
 struct Patches {
   static constexpr const char* kName = "patches";
+  static constexpr auto kVarying = Window::kVarying;
   Window window;
 
   void fields(auto&& field) { window.fields(field); }
@@ -44,6 +48,7 @@ struct Patches {
 // the padding out. A sum with taps is a depthwise convolution.
 struct Pool {
   static constexpr const char* kName = "pool";
+  static constexpr auto kVarying = Window::kVarying;
   Window window;
   bool maximum = false;
 

@@ -1,6 +1,8 @@
-// Ops that rearrange a tensor of either type. Their shapes are fixed: see Node::formulas. A constant tensor
+// Ops that rearrange a tensor of either type. A constant tensor
 // is a weight of one element, expanded, and padding is a `concat` with such.
 #pragma once
+
+#include <array>
 
 #include "ir/op.h"
 
@@ -9,6 +11,7 @@ namespace ingot::op {
 // view(x) has the same elements in the same order. Like `reshape`, it has no kernel.
 struct View {
   static constexpr const char* kName = "view";
+  static constexpr std::array kVarying{"shape"};
   Shape shape;
 
   void fields(auto&& field) { field("shape", shape); }
@@ -27,6 +30,7 @@ struct Transpose {
 // narrow(x) takes the places start, start + step, ... of one axis. The step may be negative.
 struct Narrow {
   static constexpr const char* kName = "narrow";
+  static constexpr std::array kVarying{"start", "count"};
   int64_t axis = 0;
   int64_t start = 0;
   int64_t count = 0;
@@ -44,6 +48,7 @@ struct Narrow {
 // overwrite(x, part) is x with `part` where `narrow` would take it from.
 struct Overwrite {
   static constexpr const char* kName = "overwrite";
+  static constexpr std::array kVarying{"start"};
   int64_t axis = 0;
   int64_t start = 0;
   int64_t step = 1;
@@ -59,6 +64,7 @@ struct Overwrite {
 // expand(x) broadcasts as PyTorch does.
 struct Expand {
   static constexpr const char* kName = "expand";
+  static constexpr std::array kVarying{"shape"};
   Shape shape;
 
   void fields(auto&& field) { field("shape", shape); }
@@ -77,6 +83,7 @@ struct Concat {
 // iota() = the integers start, start + step, ... With a count of 1 it turns a size into a tensor.
 struct Iota {
   static constexpr const char* kName = "iota";
+  static constexpr std::array kVarying{"start", "count", "step"};
   int64_t start = 0;
   int64_t count = 1;
   int64_t step = 1;

@@ -1,4 +1,4 @@
-// Products of activations with one another. Their shapes are fixed: see Node::formulas.
+// Products of activations with one another.
 #pragma once
 
 #include "ir/op.h"

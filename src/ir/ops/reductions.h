@@ -1,4 +1,4 @@
-// Ops that run along one axis, which must not be empty. Their shapes are fixed: see Node::formulas.
+// Ops that run along one axis, which must not be empty.
 #pragma once
 
 #include <array>
@@ -53,6 +53,7 @@ struct Softmax {
 // of either type. NaN is the largest, and equals keep their order.
 struct TopK {
   static constexpr const char* kName = "top_k";
+  static constexpr std::array kVarying{"count"};
   int64_t count = 1;
   bool smallest = false;  // those instead, in rising order
 

@@ -1,8 +1,6 @@
 // Ops that move numbers without changing them.
 #pragma once
 
-#include <numeric>
-
 #include "ir/op.h"
 
 namespace ingot::op {
@@ -41,8 +39,9 @@ struct Reshape {
     const auto inner_count = [](const std::vector<Dim>& shape) {
       double count = 1;
       for (const Dim& dim : std::span(shape).subspan(1)) {
-        if (!dim.is_constant() || dim.offset < 1) refuse("only fixed, positive dimensions can be regrouped");
-        count *= static_cast<double>(dim.offset);
+        const double size = dim.constant().value_or(0);
+        if (size < 1) refuse("only fixed, positive dimensions can be regrouped");
+        count *= size;
       }
       return count;
     };
@@ -52,22 +51,18 @@ struct Reshape {
 };
 
 // How many windows of `size`, `stride` apart, fit into a length and its padding.
-inline Dim window_count(Dim length, int64_t size, int64_t stride, int64_t padding) {
+inline Dim window_count(const Dim& length, int64_t size, int64_t stride, int64_t padding) {
   constexpr int64_t kLargest = 1 << 16;
-  if (size < 1 || stride < 1 || padding < 0 || std::max({size, stride, padding}) > kLargest ||
-      length.divisor > kLargest) {
+  if (size < 1 || stride < 1 || padding < 0 || std::max({size, stride, padding}) > kLargest) {
     refuse("windows of {} with stride {} and padding {} are impossible", size, stride, padding);
   }
-  const int64_t extra = padding - size + stride;
-  if (length.is_constant()) return std::max<int64_t>(length.offset + extra, 0) / stride;
-  length.offset += extra * length.divisor;
-  length.divisor *= stride;
-  // In lowest terms, so that equal lengths compare equal.
-  const int64_t common = std::gcd(length.factor, length.divisor);
-  length.offset = (length.offset - (length.offset < 0 ? common - 1 : 0)) / common;
-  length.factor /= common;
-  length.divisor /= common;
-  return length;
+  const Dim reach = length + (padding - size + stride);
+  if (reach.is_constant()) return std::max<int64_t>(reach.fixed(), 0) / stride;
+  // Without the division where it can be, so that equal lengths compare equal.
+  for (int64_t rest = 0; rest < std::min<int64_t>(stride, 16); ++rest) {
+    if (const std::optional<Dim> exact = (reach - rest).divided_by(stride)) return *exact;
+  }
+  return floor_divide(reach, stride);
 }
 
 // unfold(x [time, channels]) = [windows, size * channels]: each row is `size` consecutive rows of x, which
@@ -88,7 +83,7 @@ struct Unfold {
   }
   Types infer(const Operands& in) const {
     in.expect_at_most(1);
-    const Dim time = in.tensor(0).shape[0];
+    const Dim& time = in.tensor(0).shape[0];
     in.expect(0, {time, in.width(0)});
     if (before < 0 || after < 0) refuse("padding cannot be negative");
     return {{DType::kF32, {window_count(time, size, stride, int64_t{before} + after), size * in.width(0)}}};
@@ -103,7 +98,7 @@ struct TakeRows {
   void fields(auto&& /*field*/) {}
   static Types infer(const Operands& in) {
     in.expect_at_most(2);
-    const Dim count = in.tensor(1, DType::kI32).shape[0];
+    const Dim& count = in.tensor(1, DType::kI32).shape[0];
     in.expect(0, {in.tensor(0).shape[0], in.width(0)});
     in.expect(1, {count}, DType::kI32);
     return {{DType::kF32, {count, in.width(0)}}};

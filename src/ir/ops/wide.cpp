@@ -6,8 +6,8 @@ namespace {
 // The types of both results.
 Types like_all(const Operands& in, size_t count) {
   in.expect_at_most(count);
-  const Type words = fixed_type(DType::kI32, in.fixed(0));
-  for (size_t index = 0; index < count; ++index) in.expect(index, words.shape, DType::kI32);
+  const Type words = checked_type(DType::kI32, in.shape(0));
+  for (size_t index = 0; index < count; ++index) in.expect_like(index, words.shape, DType::kI32);
   return {words, words};
 }
 
@@ -31,7 +31,7 @@ Types WideCumulate::infer(const Operands& in) const {
   using enum Arithmetic;
   if (arithmetic != kAdd && arithmetic != kMultiply && arithmetic != kMaximum && arithmetic != kMinimum)
     refuse("expected a sum, a product, a maximum or a minimum");
-  if (in.fixed(0)[in.axis(0, axis)] == 0) refuse("axis {} is empty", axis);
+  if (in.shape(0)[in.axis(0, axis)] == 0) refuse("axis {} is empty", axis);
   return like_all(in, 2);
 }
 

@@ -1,3 +1,3 @@
 ingot_component(call
-  SOURCES callable.cpp formula.cpp formula_parser.cpp host_tensor.cpp resizing.cpp signature.cpp
+  SOURCES callable.cpp guards.cpp interpreter.cpp
   USES artifact runtime)

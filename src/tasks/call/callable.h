@@ -1,11 +1,8 @@
 // Runs a file that was exported from PyTorch on tensors.
 #pragma once
 
-#include <list>
-
 #include "artifact/artifact.h"
-#include "runtime/executable.h"
-#include "tasks/call/signature.h"
+#include "tasks/call/interpreter.h"
 
 namespace ingot {
 
@@ -39,30 +36,19 @@ class CallSession {
   Backend& backend() const { return *backend_; }
 
   // Inputs and outputs are in the signature's order. An input may be wider or narrower than the signature
-  // says, such as I32 for I64. A call that is refused leaves the buffers as they were.
-  std::vector<HostTensor> call(std::span<const TensorView> inputs);
+  // says, such as I32 for I64. A call that is refused leaves the buffers as they were. A model's loop
+  // may never end, and `each_iteration` can stop it by throwing.
+  std::vector<HostTensor> call(std::span<const TensorView> inputs, std::function<void()> each_iteration = {});
   // Gives the buffers the contents that they were exported with.
   void reset();
   // The cost of each kernel of such a call. It changes no buffer.
   std::vector<StepProfile> profile(std::span<const TensorView> inputs);
 
  private:
-  // The inputs as a graph takes them, and then the buffers.
-  struct Arguments {
-    std::vector<std::vector<std::byte>> converted;
-    std::vector<Argument> all;
-    SymbolValues symbols;
-  };
-  struct Sized {
-    const Function* function;
-    SymbolValues symbols;
-    std::unique_ptr<Executable> executable;
-  };
+  using Converted = std::vector<std::vector<std::byte>>;
 
-  Arguments stage(std::span<const TensorView> inputs);
-  // Fills `call` with those of the arguments that the function takes.
-  Executable& prepare(const std::string& name, const Arguments& arguments, Call& call);
-  double compute_symbol(const std::string& name, const Arguments& arguments);
+  // Those inputs that a graph cannot take as they are go into `converted`.
+  Interpreter begin_call(std::span<const TensorView> inputs, Converted& converted);
   void keep_buffers(std::span<const Tensor> contents);
 
   const CallableModel& model_;
@@ -70,7 +56,7 @@ class CallSession {
   Instance instance_;
   std::vector<std::shared_ptr<Buffer>> owners_;
   std::vector<Region> buffers_;
-  std::list<Sized> recent_;  // the latest first
+  Executables executables_;
 };
 
 }  // namespace ingot

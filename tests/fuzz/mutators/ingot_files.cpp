@@ -63,9 +63,18 @@ void mutate_function(const Module& module, Function& function, Random& random) {
     case 1: any_of(function.outputs, random) = any_value(); break;
     case 2: std::swap(any_of(function.inputs, random), any_of(function.inputs, random)); break;
     case 3: nudge(any_of(function.symbols, random).bound, random); break;
-    case 4: nudge(one_in(random, 2) ? any_dim().offset : any_dim().factor, random); break;
+    case 4: {
+      Dim& dim = any_dim();
+      dim = one_in(random, 2) ? dim + mutate_number(0, random) : dim * mutate_number(1, random);
+      break;
+    }
     case 5: nudge(node.state, random); break;
-    case 6: node.formulas = mutate_json(node.formulas, random); break;
+    case 6: {
+      Json::Object attributes = node.attributes.as_object("attributes");
+      any_of(attributes, random).second = (any_dim() + mutate_number(0, random)).text();
+      node.attributes = std::move(attributes);
+      break;
+    }
     case 7: {
       const Node other = any_of(function.nodes, random);
       node.op = other.op;

@@ -6,6 +6,7 @@
 #include "compiler/export.h"
 #include "compiler/pt2/importer.h"
 #include "ir/printer.h"
+#include "ir/sizes.h"
 #include "model/model.h"
 #include "targets/targets.h"
 
@@ -51,22 +52,23 @@ void transcribe_some(const Path& path) {
 void call_at_example_sizes(const Path& path) {
   const CallableModel model(path);
   check_room(model.memory_bytes());
-  const Function& forward = *model.artifact().module().find(Signature::kForward);
+  SymbolValues example;
+  for (const SymbolRange& symbol : model.signature().symbols) example[symbol.name] = symbol.example;
   std::vector<HostTensor> zeros;
   for (const Port& port : model.signature().inputs) {
+    const std::optional<Shape> shape = shape_at({.shape = port.shape}, example);
+    if (!shape) refuse("the example is impossible");
     HostTensor& input =
-        zeros.emplace_back(HostTensor{computed_as(port.type) == DType::kF32 ? ElementType::kF32 : port.type});
-    for (const ValueId id : forward.inputs) {
-      if (forward.values[id].name != port.name || port.shape.empty()) continue;
-      input.shape.clear();
-      for (const Dim& dim : forward.values[id].type.shape) input.shape.push_back(dim.offset);
-    }
+        zeros.emplace_back(HostTensor{is_real(port.type) ? ElementType::kF32 : port.type, *shape});
     check_room(element_count(input.shape));  // the estimate leaves out an input that nothing reads
     input.bytes.resize(element_count(input.shape) * bytes_of(input.type));
   }
   std::vector<TensorView> inputs(zeros.size());
   std::ranges::transform(zeros, inputs.begin(), &HostTensor::view);
-  CallSession(model, make_cpu_backend(1)).call(inputs);
+  int iterations = 0;
+  CallSession(model, make_cpu_backend(1)).call(inputs, [&] {
+    if (++iterations > 20) refuse("the model loops for long");
+  });
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "artifact/header.h"
 #include "ir/op.h"
 #include "ir/ops/elementwise.h"
+#include "ir/sizes.h"
 #include "ir/verifier.h"
 
 namespace ingot {
@@ -36,9 +37,13 @@ TEST(HeaderLimits, ValuesCannotOverflowACount) {
     add_input(function, "x", {DType::kF32, shape});
     return opening(function);
   };
-  const Dim tokens = Dim::of_symbol(0);
+  const Dim tokens = Dim::symbol("tokens");
   EXPECT_NO_THROW(with_input({tokens, 1 << 20})());
-  EXPECT_THAT(with_input({tokens, tokens, tokens}), is_refused_with("impossibly large"));
+  // An image's sizes may all vary. It is a call that cannot have them all large.
+  const Type cube{DType::kF32, {tokens, tokens, tokens}};
+  EXPECT_NO_THROW(with_input(cube.shape)());
+  EXPECT_FALSE(shape_at(cube, {{"tokens", 1 << 11}}));
+  EXPECT_EQ(elements_at(cube, {{"tokens", INT32_MAX}}), int64_t{1} << 40);
   EXPECT_THAT(with_input({INT32_MAX, 0, INT32_MAX}), is_refused_with("impossibly large"));
   EXPECT_THAT(with_input(std::vector<Dim>(9, 1)), is_refused_with("over 8 axes"));
 }
@@ -46,7 +51,7 @@ TEST(HeaderLimits, ValuesCannotOverflowACount) {
 TEST(HeaderLimits, NodesHaveFewAttributes) {
   Function function;
   append({}, function, op::Unary{}, {add_input(function, "x", {DType::kF32, {4}})});
-  function.nodes[0].formulas = Json::Object(65, {"scale", 1});
+  function.nodes[0].attributes = Json::Object(65, {"scale", 1});
   EXPECT_THAT(opening(function), is_refused_with("over 64 attributes"));
 }
 

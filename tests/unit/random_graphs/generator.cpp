@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/sizes.h"
+
 namespace ingot::conformance {
 
 Generator::Generator(Builder& builder) : b(builder), rows(b.begin_function()), narrow(one_in(3)) {
@@ -96,12 +98,9 @@ void Generator::finish() {
 void Generator::call(int64_t row_count) {
   const Function& function = b.scenario.module.functions[0];
   std::vector<Blob> arguments;
-  for (size_t i = 0; i < fillers_.size(); ++i) {
-    int64_t count = 1;
-    for (const Dim& dim : function.values[function.inputs[i]].type.shape)
-      count *= dim.evaluate({&row_count, 1});
-    arguments.push_back(fillers_[i](count));
-  }
+  const SymbolValues values = values_of(function, {&row_count, 1});
+  for (size_t i = 0; i < fillers_.size(); ++i)
+    arguments.push_back(fillers_[i](elements_at(function.values[function.inputs[i]].type, values)));
   b.call(row_count, std::move(arguments));
 }
 

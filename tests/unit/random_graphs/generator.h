@@ -26,7 +26,7 @@ class Generator {
   }
 
   Type type(Term x) const { return b.scenario.module.functions[0].values[x.id].type; }
-  int64_t width(Term x) const { return type(x).shape.back().offset; }
+  int64_t width(Term x) const { return type(x).shape.back().fixed(); }
 
   // New inputs, which every call fills anew.
   Term floats(const std::vector<Dim>& shape);

@@ -13,14 +13,14 @@ int64_t any_size(Generator& g) { return g.one_of({1, 1, 2, 3, 4, 5, 7, 8, 17, 33
 
 Shape shape_of(const Generator& g, Term x) {
   Shape shape;
-  for (const Dim& dim : g.type(x).shape) shape.push_back(dim.offset);
+  for (const Dim& dim : g.type(x).shape) shape.push_back(dim.fixed());
   return shape;
 }
 
 int64_t any_axis(Generator& g, Term x) { return g.between(0, std::ssize(g.type(x).shape) - 1); }
 
 Term like(Generator& g, const Shape& shape, DType dtype = DType::kF32) {
-  return g.like(fixed_type(dtype, shape));
+  return g.like(checked_type(dtype, {shape.begin(), shape.end()}));
 }
 
 // A shape that broadcasts to this one.

@@ -87,6 +87,10 @@ TEST_F(DecoderLayer, PassesTheVerifier) {
   EXPECT_NO_THROW(verify(module));
 }
 
+TEST_F(DecoderLayer, LeavesNoCheckToPlanning) {
+  for (const Node& node : function.nodes) EXPECT_TRUE(check_node(module, function, node)) << node.op;
+}
+
 TEST_F(DecoderLayer, IsRefusedWithDamagedNodes) {
   expect_refusal("before it is defined", [](Module&, Function& f) { std::swap(f.nodes[0], f.nodes[1]); });
   expect_refusal("before it is defined", [](Module&, Function& f) { f.nodes[0].inputs[0] = 1000; });
@@ -100,7 +104,7 @@ TEST_F(DecoderLayer, IsRefusedWithDamagedNodes) {
 
 TEST_F(DecoderLayer, IsRefusedWithDamagedDeclarations) {
   expect_refusal("types on record", [](Module&, Function& f) { f.values.back().type.shape[1] = 63; });
-  expect_refusal("impossible dimension", [](Module&, Function& f) { f.values[0].type.shape[0].divisor = 0; });
+  expect_refusal("impossible dimension", [](Module&, Function& f) { f.values[0].type.shape[0] = -1; });
   expect_refusal("impossible dimension", [](Module&, Function& f) { f.symbols.clear(); });
   expect_refusal("impossible shape", [](Module& m, Function&) { m.weights[0].shape = {-64}; });
   expect_refusal("has the shape", [](Module& m, Function&) { m.weights[1].packing->columns = 32; });

@@ -15,16 +15,18 @@ enum EncoderInput : uint8_t { kFeatures, kMask, kPositions };
          artifact.file().path().string());
 }
 
-Dim rows_of(const Artifact& artifact, EncoderInput input) {
+StreamModel::Rows rows_of(const Artifact& artifact, EncoderInput input) {
   constexpr int64_t kMostRows = 64;
   const Function* encode = artifact.module().find("encode");
   if (encode == nullptr || encode->inputs.size() != 3 || encode->outputs.size() != 1) refuse_model(artifact);
   const std::vector<Dim>& shape = encode->values[encode->inputs[input]].type.shape;
   const Dim rows = shape.empty() ? Dim() : shape[0];
-  if (rows.factor < 1 || rows.offset < 0 || std::max(rows.factor, rows.offset) > kMostRows ||
-      rows.divisor != 1)
-    refuse_model(artifact);
-  return rows;
+  for (int64_t factor = 1; factor <= kMostRows; ++factor) {
+    const Dim offset = rows - factor * encode->symbol(0);
+    if (!rows.is_constant() && offset.constant() >= 0 && offset.constant() <= kMostRows)
+      return {factor, offset.fixed()};
+  }
+  refuse_model(artifact);
 }
 
 int64_t window_of(const Artifact& artifact, int group) {
@@ -112,16 +114,15 @@ Request StreamModel::request_for(const Tensor& embeddings) {
 }
 
 Tensor StreamModel::encode(Instance& instance, std::span<const float> frames, int64_t positions) {
-  const std::array symbols{positions};
   PageTable& table = sequence_.tables[kEncoderGroup];
   PagePool& pool = instance.pool(kEncoderGroup);
-  std::vector<int32_t> places(encoder_rows_.evaluate(symbols));
+  std::vector<int32_t> places(encoder_rows_.at(positions));
   std::iota(places.begin(), places.end(), table.length);
   pool.forget_before(table, table.length - encoder_window_);
   const bool has_pages = pool.reserve(table, std::ssize(places));
   INGOT_ASSERT(has_pages);
 
-  std::vector<float> mask(mask_rows_.evaluate(symbols), 1);
+  std::vector<float> mask(mask_rows_.at(positions), 1);
   if (table.length == 0) std::fill_n(mask.begin(), mask_rows_.offset, 0);
   features_.erase(features_.begin(), features_.end() - frames_.offset * mel_.bins);
   features_.insert(features_.end(), frames.begin(), frames.end());

@@ -9,6 +9,13 @@ namespace ingot {
 // added to that of the last token to give the next token. Both slide their windows, so memory stays constant.
 class StreamModel {
  public:
+  struct Rows {
+    int64_t factor = 0;
+    int64_t offset = 0;
+
+    int64_t at(int64_t positions) const { return factor * positions + offset; }
+  };
+
   // The most positions of one advance(). A file's encoder steps are this large, and so bound by arithmetic.
   static constexpr int64_t kMostPositions = 64;
 
@@ -33,7 +40,7 @@ class StreamModel {
   std::optional<Executable> encoder_;
   Sequence sequence_;
   // The rows of the encoder's inputs for a number of positions.
-  Dim frames_, mask_rows_, encoder_rows_;
+  Rows frames_, mask_rows_, encoder_rows_;
   int64_t encoder_window_;
 
   const TranscribeOptions* options_ = nullptr;

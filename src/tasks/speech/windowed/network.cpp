@@ -14,7 +14,7 @@ void check_alignment_heads(const Function& encode, const Function& align, int64_
   for (size_t head = 0; fit && head < align.outputs.size(); ++head) {
     const std::vector<Dim>& keys = encode.values[encode.outputs[head + 1]].type.shape;
     const std::vector<Dim>& queries = align.values[align.outputs[head]].type.shape;
-    fit = keys.size() == 2 && keys[0] == positions && queries == std::vector{Dim::of_symbol(0), keys[1]};
+    fit = keys.size() == 2 && keys[0] == positions && queries == std::vector{align.symbol(0), keys[1]};
   }
   if (!fit) refuse("its alignment heads' keys and queries do not fit together");
 }

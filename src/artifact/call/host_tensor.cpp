@@ -1,4 +1,4 @@
-#include "tasks/call/host_tensor.h"
+#include "artifact/call/host_tensor.h"
 
 #include <algorithm>
 #include <array>

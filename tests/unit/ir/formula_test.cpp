@@ -1,4 +1,4 @@
-#include "tasks/call/formula.h"
+#include "ir/formula.h"
 
 #include <gtest/gtest.h>
 
@@ -29,6 +29,18 @@ TEST(Formula, DividesOnlyWhenNothingCanRemain) {
   EXPECT_FALSE(quotient("6*a", "4"));
   EXPECT_FALSE(quotient("a*b + 1", "a"));
   EXPECT_FALSE(quotient("a", "0"));
+}
+
+TEST(Formula, ListsReadTheirOwnText) {
+  for (const char* text : {"[]", "[7]", "[2*a + 1, max(a, b), 2147483647, (a // 2)]"})
+    EXPECT_EQ(to_string(parse_sizes(text)), text);
+  for (const char* text : {"", "[1", "[1,]", "[1 2]", "[1] 2"})
+    EXPECT_THROW(parse_sizes(text), InputError) << text;
+}
+
+TEST(Formula, ASymbolCannotPassForAnotherAtom) {
+  for (const char* name : {"", "2", "inf", "(a // 2)", "a, b"})
+    EXPECT_THROW(Formula::symbol(name), InputError) << name;
 }
 
 TEST(Formula, RefusesWhatItCannotReadOrHold) {

@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <array>
 #include <cctype>
+#include <charconv>
 #include <sstream>
 
 #include "base/error.h"
 #include "base/strings.h"
-#include "tasks/call/formula.h"
+#include "ir/formula.h"
 
 namespace ingot {
 namespace {
@@ -23,11 +25,30 @@ class Parser {
     return formula;
   }
 
+  Sizes list() {
+    Sizes sizes;
+    expect("[");
+    for (bool more = !take("]"); more; more = !take("]")) {
+      if (sizes.size() == kLongestList) refuse_syntax();
+      if (!sizes.empty()) expect(",");
+      sizes.push_back(chain(0));
+    }
+    if (!trim(rest_).empty()) refuse_syntax();
+    return sizes;
+  }
+
  private:
   static constexpr int kDeepest = 100;
+  static constexpr size_t kLongestList = 64;
   // From the loosest to the tightest. An operator comes before those that it starts with.
-  static constexpr std::string_view kLevels[] = {"or", "and", "== != <= >= < >", "|", "^",
-                                                 "&",  "+ -", "* // / %"};
+  static constexpr std::array<std::string_view, 6> kLevels[] = {{"or"},
+                                                                {"and"},
+                                                                {"==", "!=", "<=", ">=", "<", ">"},
+                                                                {"|"},
+                                                                {"^"},
+                                                                {"&"},
+                                                                {"+", "-"},
+                                                                {"*", "//", "/", "%"}};
   static constexpr size_t kComparisons = 2;
 
   [[noreturn]] void refuse_syntax() const { refuse("the formula '{:.80}' cannot be read", text_); }
@@ -46,7 +67,7 @@ class Parser {
   }
 
   static Formula combine(std::string_view sign, Formula a, Formula b) {
-    if (sign == "+") return std::move(a) + b;
+    if (sign == "+") return a + b;
     if (sign == "-") return a - b;
     return sign == "*" ? a * b : Formula::apply(sign, {std::move(a), std::move(b)});
   }
@@ -54,7 +75,7 @@ class Parser {
   Formula chain(size_t level) {
     if (level == std::size(kLevels)) return signed_power();
     if (level == kComparisons && take("not")) return negation();
-    const std::vector<std::string_view> signs = split(kLevels[level], ' ');
+    const std::span signs(kLevels[level].begin(), std::ranges::find(kLevels[level], ""));
     Formula result = chain(level + 1);
     for (;;) {
       const auto sign = std::ranges::find_if(signs, [&](std::string_view token) { return take(token); });
@@ -98,6 +119,12 @@ class Parser {
   }
 
   double number() {
+    const std::string_view word = rest_.substr(0, name_length());
+    if (int32_t integer = 0; word.size() < 10 && std::ranges::all_of(word, is_digit)) {
+      std::from_chars(word.data(), word.data() + word.size(), integer);
+      rest_.remove_prefix(word.size());
+      return integer;
+    }
     constexpr size_t kLongest = 40;
     // A program that embeds Ingot may have chosen a locale with a decimal comma.
     std::istringstream digits(std::string(rest_.substr(0, kLongest)) + ' ');
@@ -132,16 +159,22 @@ class Parser {
   int depth_ = 0;
 };
 
+const Formula::Vocabulary& plain_vocabulary() {
+  static const Formula::Vocabulary kPlain = [](std::string_view name, std::vector<Formula> arguments) {
+    return arguments.empty() ? Formula::symbol(std::string(name))
+                             : Formula::apply(name, std::move(arguments));
+  };
+  return kPlain;
+}
+
 }  // namespace
 
 Formula Formula::parse(std::string_view text, const Vocabulary& vocabulary) {
   return Parser(text, vocabulary).whole();
 }
 
-Formula Formula::parse(std::string_view text) {
-  return parse(text, [](std::string_view name, std::vector<Formula> arguments) {
-    return arguments.empty() ? symbol(std::string(name)) : apply(name, std::move(arguments));
-  });
-}
+Formula Formula::parse(std::string_view text) { return parse(text, plain_vocabulary()); }
+
+Sizes parse_sizes(std::string_view text) { return Parser(text, plain_vocabulary()).list(); }
 
 }  // namespace ingot

@@ -1,1 +1,0 @@
-ingot_test(call SOURCES formula_test.cpp USES call)
