@@ -6,7 +6,7 @@
 #include "compiler/check.h"
 #include "compiler/models/models.h"
 #include "compiler/passes/passes.h"
-#include "compiler/pt2/archive.h"
+#include "compiler/pt2/archive/archive.h"
 #include "compiler/pt2/importer.h"
 #include "compiler/readers/lora/adapter_config.h"
 #include "compiler/readers/settings/generation_config.h"

@@ -1,7 +1,7 @@
 #include "compiler/pt2/block.h"
 
-#include "compiler/pt2/arithmetic.h"
-#include "compiler/pt2/checks.h"
+#include "compiler/pt2/arrays/arithmetic.h"
+#include "compiler/pt2/arrays/checks.h"
 #include "compiler/pt2/selection.h"
 
 namespace ingot::pt2 {

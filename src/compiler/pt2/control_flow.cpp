@@ -1,7 +1,7 @@
 // torch.cond and torch.while_loop. What a branch gives or a loop carries is an input of the graph, which
 // several parts have a result for under its name. A number is a symbol, which statements assign.
+#include "compiler/pt2/arrays/integers.h"
 #include "compiler/pt2/block.h"
-#include "compiler/pt2/integers.h"
 
 namespace ingot::pt2 {
 namespace {

@@ -1,9 +1,9 @@
 #include "compiler/pt2/importer.h"
 
-#include "compiler/pt2/arithmetic.h"
+#include "compiler/pt2/archive/guards.h"
+#include "compiler/pt2/arrays/arithmetic.h"
+#include "compiler/pt2/arrays/checks.h"
 #include "compiler/pt2/block.h"
-#include "compiler/pt2/checks.h"
-#include "compiler/pt2/guards.h"
 #include "compiler/pt2/raising.h"
 #include "compiler/pt2/selection.h"
 

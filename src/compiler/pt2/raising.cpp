@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "compiler/pt2/arithmetic.h"
+#include "compiler/pt2/arrays/arithmetic.h"
 #include "ir/rewrite.h"
 
 namespace ingot::pt2 {

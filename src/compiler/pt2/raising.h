@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/pt2/graph.h"
+#include "compiler/pt2/graph/graph.h"
 
 namespace ingot::pt2 {
 

@@ -1,7 +1,7 @@
 #include "compiler/pt2/selection.h"
 
 #include "base/strings.h"
-#include "compiler/pt2/lowerings.h"
+#include "compiler/pt2/ops/lowerings.h"
 
 namespace ingot::pt2 {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "compiler/pt2/program.h"
+#include "compiler/pt2/archive/program.h"
 
 namespace ingot::pt2 {
 

@@ -1,9 +1,9 @@
 #include "compiler/pt2/variables.h"
 
-#include "compiler/pt2/arithmetic.h"
+#include "compiler/pt2/arrays/arithmetic.h"
 #include "compiler/pt2/ops/attention.h"
+#include "compiler/pt2/ops/precision.h"
 #include "compiler/pt2/ops/views.h"
-#include "compiler/pt2/precision.h"
 
 namespace ingot::pt2 {
 namespace {

@@ -2,7 +2,7 @@
 // a new value, and its other views are then taken again.
 #pragma once
 
-#include "compiler/pt2/lowerings.h"
+#include "compiler/pt2/ops/lowerings.h"
 
 namespace ingot::pt2 {
 

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "compiler/pt2/arithmetic.h"
-#include "compiler/pt2/lowerings.h"
+#include "compiler/pt2/arrays/arithmetic.h"
+#include "compiler/pt2/ops/lowerings.h"
 
 namespace ingot::pt2 {
 namespace {

@@ -2,8 +2,8 @@
 // queries and keys. If it gets through a softmax to a product with values, that product becomes one `attend`.
 #pragma once
 
-#include "compiler/pt2/op_call.h"
-#include "compiler/pt2/products.h"
+#include "compiler/pt2/arrays/products.h"
+#include "compiler/pt2/ops/op_call.h"
 
 namespace ingot::pt2 {
 

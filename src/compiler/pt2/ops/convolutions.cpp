@@ -1,8 +1,8 @@
-#include "compiler/pt2/arithmetic.h"
-#include "compiler/pt2/lowerings.h"
+#include "compiler/pt2/arrays/arithmetic.h"
+#include "compiler/pt2/arrays/products.h"
+#include "compiler/pt2/arrays/slicing.h"
+#include "compiler/pt2/ops/lowerings.h"
 #include "compiler/pt2/ops/windows.h"
-#include "compiler/pt2/products.h"
-#include "compiler/pt2/slicing.h"
 
 namespace ingot::pt2 {
 namespace {

@@ -1,10 +1,10 @@
 // Ops that make a tensor from sizes and numbers.
 #include <numbers>
 
-#include "compiler/pt2/arithmetic.h"
-#include "compiler/pt2/checks.h"
-#include "compiler/pt2/lowerings.h"
-#include "compiler/pt2/precision.h"
+#include "compiler/pt2/arrays/arithmetic.h"
+#include "compiler/pt2/arrays/checks.h"
+#include "compiler/pt2/ops/lowerings.h"
+#include "compiler/pt2/ops/precision.h"
 
 namespace ingot::pt2 {
 namespace {

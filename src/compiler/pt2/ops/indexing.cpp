@@ -1,8 +1,8 @@
 // Ops that read or write at places that a tensor gives.
-#include "compiler/pt2/arithmetic.h"
-#include "compiler/pt2/checks.h"
-#include "compiler/pt2/integers.h"
-#include "compiler/pt2/lowerings.h"
+#include "compiler/pt2/arrays/arithmetic.h"
+#include "compiler/pt2/arrays/checks.h"
+#include "compiler/pt2/arrays/integers.h"
+#include "compiler/pt2/ops/lowerings.h"
 #include "compiler/pt2/ops/views.h"
 
 namespace ingot::pt2 {

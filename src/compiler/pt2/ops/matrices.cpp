@@ -1,8 +1,8 @@
 // Products of vectors and matrices.
 #include "base/strings.h"
-#include "compiler/pt2/arithmetic.h"
-#include "compiler/pt2/lowerings.h"
+#include "compiler/pt2/arrays/arithmetic.h"
 #include "compiler/pt2/ops/attention.h"
+#include "compiler/pt2/ops/lowerings.h"
 
 namespace ingot::pt2 {
 namespace {

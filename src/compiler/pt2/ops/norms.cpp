@@ -1,9 +1,9 @@
 // Each is a bare normalization, a multiplication and an addition, which raise_patterns() folds together.
 #include <cfloat>
 
-#include "compiler/pt2/arithmetic.h"
-#include "compiler/pt2/lowerings.h"
-#include "compiler/pt2/products.h"
+#include "compiler/pt2/arrays/arithmetic.h"
+#include "compiler/pt2/arrays/products.h"
+#include "compiler/pt2/ops/lowerings.h"
 
 namespace ingot::pt2 {
 namespace {

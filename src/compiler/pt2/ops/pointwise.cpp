@@ -3,11 +3,11 @@
 #include <cmath>
 #include <numbers>
 
-#include "compiler/pt2/arithmetic.h"
-#include "compiler/pt2/checks.h"
-#include "compiler/pt2/lowerings.h"
-#include "compiler/pt2/precision.h"
-#include "compiler/pt2/slicing.h"
+#include "compiler/pt2/arrays/arithmetic.h"
+#include "compiler/pt2/arrays/checks.h"
+#include "compiler/pt2/arrays/slicing.h"
+#include "compiler/pt2/ops/lowerings.h"
+#include "compiler/pt2/ops/precision.h"
 
 namespace ingot::pt2 {
 namespace {

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "compiler/pt2/arithmetic.h"
-#include "compiler/pt2/lowerings.h"
+#include "compiler/pt2/arrays/arithmetic.h"
+#include "compiler/pt2/ops/lowerings.h"
 #include "compiler/pt2/ops/windows.h"
 
 namespace ingot::pt2 {

@@ -1,8 +1,8 @@
 // A graph has no loops, so these are unrolled over a fixed length.
-#include "compiler/pt2/arithmetic.h"
-#include "compiler/pt2/lowerings.h"
-#include "compiler/pt2/products.h"
-#include "compiler/pt2/slicing.h"
+#include "compiler/pt2/arrays/arithmetic.h"
+#include "compiler/pt2/arrays/products.h"
+#include "compiler/pt2/arrays/slicing.h"
+#include "compiler/pt2/ops/lowerings.h"
 
 namespace ingot::pt2 {
 namespace {

@@ -1,11 +1,11 @@
 // Ops that run along dimensions.
 #include <cmath>
 
-#include "compiler/pt2/arithmetic.h"
-#include "compiler/pt2/integers.h"
-#include "compiler/pt2/lowerings.h"
-#include "compiler/pt2/precision.h"
-#include "compiler/pt2/slicing.h"
+#include "compiler/pt2/arrays/arithmetic.h"
+#include "compiler/pt2/arrays/integers.h"
+#include "compiler/pt2/arrays/slicing.h"
+#include "compiler/pt2/ops/lowerings.h"
+#include "compiler/pt2/ops/precision.h"
 
 namespace ingot::pt2 {
 namespace {

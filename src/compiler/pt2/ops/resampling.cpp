@@ -1,7 +1,7 @@
 // F.interpolate, one axis after another.
-#include "compiler/pt2/arithmetic.h"
-#include "compiler/pt2/lowerings.h"
-#include "compiler/pt2/slicing.h"
+#include "compiler/pt2/arrays/arithmetic.h"
+#include "compiler/pt2/arrays/slicing.h"
+#include "compiler/pt2/ops/lowerings.h"
 
 namespace ingot::pt2 {
 namespace {

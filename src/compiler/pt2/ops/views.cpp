@@ -3,10 +3,10 @@
 
 #include <numeric>
 
-#include "compiler/pt2/arithmetic.h"
-#include "compiler/pt2/checks.h"
-#include "compiler/pt2/lowerings.h"
-#include "compiler/pt2/precision.h"
+#include "compiler/pt2/arrays/arithmetic.h"
+#include "compiler/pt2/arrays/checks.h"
+#include "compiler/pt2/ops/lowerings.h"
+#include "compiler/pt2/ops/precision.h"
 
 namespace ingot::pt2 {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/pt2/op_call.h"
-#include "compiler/pt2/slicing.h"
+#include "compiler/pt2/arrays/slicing.h"
+#include "compiler/pt2/ops/op_call.h"
 
 namespace ingot::pt2 {
 

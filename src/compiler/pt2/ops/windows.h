@@ -2,7 +2,7 @@
 // pixels.
 #pragma once
 
-#include "compiler/pt2/op_call.h"
+#include "compiler/pt2/ops/op_call.h"
 
 namespace ingot::pt2 {
 

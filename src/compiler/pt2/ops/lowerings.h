@@ -1,7 +1,7 @@
 // The table of the ATen ops that Ingot imports. A new one is a row in one of the files in ops/.
 #pragma once
 
-#include "compiler/pt2/op_call.h"
+#include "compiler/pt2/ops/op_call.h"
 
 namespace ingot::pt2 {
 

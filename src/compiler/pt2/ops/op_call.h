@@ -1,7 +1,7 @@
 // One operation of the archive, as its lowering sees it. Arguments go by their names in ATen's schema.
 #pragma once
 
-#include "compiler/pt2/array.h"
+#include "compiler/pt2/arrays/array.h"
 
 namespace ingot::pt2 {
 

@@ -1,4 +1,4 @@
-#include "compiler/pt2/graph.h"
+#include "compiler/pt2/graph/graph.h"
 
 #include <cmath>
 

@@ -1,8 +1,8 @@
-#include "compiler/pt2/slicing.h"
+#include "compiler/pt2/arrays/slicing.h"
 
-#include "compiler/pt2/arithmetic.h"
-#include "compiler/pt2/checks.h"
-#include "compiler/pt2/integers.h"
+#include "compiler/pt2/arrays/arithmetic.h"
+#include "compiler/pt2/arrays/checks.h"
+#include "compiler/pt2/arrays/integers.h"
 
 namespace ingot::pt2 {
 namespace {

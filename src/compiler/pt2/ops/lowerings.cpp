@@ -1,4 +1,4 @@
-#include "compiler/pt2/lowerings.h"
+#include "compiler/pt2/ops/lowerings.h"
 
 #include "base/strings.h"
 

@@ -1,9 +1,9 @@
-#include "compiler/pt2/arithmetic.h"
+#include "compiler/pt2/arrays/arithmetic.h"
 
 #include <cmath>
 
-#include "compiler/pt2/integers.h"
-#include "compiler/pt2/slicing.h"
+#include "compiler/pt2/arrays/integers.h"
+#include "compiler/pt2/arrays/slicing.h"
 
 namespace ingot::pt2 {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/draft.h"
-#include "compiler/pt2/archive.h"
+#include "compiler/pt2/archive/archive.h"
 
 namespace ingot::pt2 {
 

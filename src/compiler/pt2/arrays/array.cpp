@@ -1,4 +1,4 @@
-#include "compiler/pt2/array.h"
+#include "compiler/pt2/arrays/array.h"
 
 #include <numeric>
 

@@ -1,7 +1,7 @@
 // What a call must find true of its values, or else be refused.
 #pragma once
 
-#include "compiler/pt2/array.h"
+#include "compiler/pt2/arrays/array.h"
 
 namespace ingot::pt2 {
 

@@ -1,7 +1,7 @@
 // The ops that tuned kernels run, on arrays.
 #pragma once
 
-#include "compiler/pt2/array.h"
+#include "compiler/pt2/arrays/array.h"
 
 namespace ingot::pt2 {
 

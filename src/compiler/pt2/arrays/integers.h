@@ -2,7 +2,7 @@
 // two words: see Graph::is_wide().
 #pragma once
 
-#include "compiler/pt2/arithmetic.h"
+#include "compiler/pt2/arrays/arithmetic.h"
 
 namespace ingot::pt2 {
 

@@ -1,4 +1,4 @@
-#include "compiler/pt2/program.h"
+#include "compiler/pt2/archive/program.h"
 
 #include <algorithm>
 #include <cmath>

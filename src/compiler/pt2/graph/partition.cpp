@@ -1,4 +1,4 @@
-#include "compiler/pt2/partition.h"
+#include "compiler/pt2/graph/partition.h"
 
 #include <ranges>
 

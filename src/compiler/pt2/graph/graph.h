@@ -4,9 +4,9 @@
 
 #include <variant>
 
-#include "compiler/pt2/constants.h"
-#include "compiler/pt2/partition.h"
-#include "compiler/pt2/symbols.h"
+#include "compiler/pt2/archive/symbols.h"
+#include "compiler/pt2/graph/constants.h"
+#include "compiler/pt2/graph/partition.h"
 #include "ir/op.h"
 
 namespace ingot::pt2 {

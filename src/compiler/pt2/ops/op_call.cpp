@@ -1,4 +1,4 @@
-#include "compiler/pt2/op_call.h"
+#include "compiler/pt2/ops/op_call.h"
 
 #include <cmath>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "artifact/call/signature.h"
-#include "compiler/pt2/program.h"
+#include "compiler/pt2/archive/program.h"
 
 namespace ingot::pt2 {
 

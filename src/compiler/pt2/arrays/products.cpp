@@ -1,6 +1,6 @@
-#include "compiler/pt2/products.h"
+#include "compiler/pt2/arrays/products.h"
 
-#include "compiler/pt2/arithmetic.h"
+#include "compiler/pt2/arrays/arithmetic.h"
 
 namespace ingot::pt2 {
 namespace {

@@ -1,4 +1,4 @@
-#include "compiler/pt2/guards.h"
+#include "compiler/pt2/archive/guards.h"
 
 #include <algorithm>
 #include <cctype>

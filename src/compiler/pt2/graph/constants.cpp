@@ -1,4 +1,4 @@
-#include "compiler/pt2/constants.h"
+#include "compiler/pt2/graph/constants.h"
 
 #include <mutex>
 

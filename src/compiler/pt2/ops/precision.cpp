@@ -1,9 +1,9 @@
-#include "compiler/pt2/precision.h"
+#include "compiler/pt2/ops/precision.h"
 
 #include <cmath>
 
-#include "compiler/pt2/arithmetic.h"
-#include "compiler/pt2/checks.h"
+#include "compiler/pt2/arrays/arithmetic.h"
+#include "compiler/pt2/arrays/checks.h"
 
 namespace ingot::pt2 {
 namespace {

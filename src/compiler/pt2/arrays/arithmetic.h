@@ -3,7 +3,7 @@
 // operand is an int64, and otherwise at 32.
 #pragma once
 
-#include "compiler/pt2/array.h"
+#include "compiler/pt2/arrays/array.h"
 #include "ir/ops.h"
 
 namespace ingot::pt2 {

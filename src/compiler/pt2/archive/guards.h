@@ -2,7 +2,7 @@
 // the model may have taken another branch than the one that was traced.
 #pragma once
 
-#include "compiler/pt2/symbols.h"
+#include "compiler/pt2/archive/symbols.h"
 
 namespace ingot::pt2 {
 

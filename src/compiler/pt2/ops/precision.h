@@ -1,7 +1,7 @@
 // Every real is computed as a float32. These keep a model of another precision from being far off for that.
 #pragma once
 
-#include "compiler/pt2/op_call.h"
+#include "compiler/pt2/ops/op_call.h"
 
 namespace ingot::pt2 {
 

@@ -1,4 +1,4 @@
-#include "compiler/pt2/archive.h"
+#include "compiler/pt2/archive/archive.h"
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 // no node, so they cost nothing where they cancel: between convolutions, say, or around attention.
 #pragma once
 
-#include "compiler/pt2/graph.h"
+#include "compiler/pt2/graph/graph.h"
 
 namespace ingot::pt2 {
 

@@ -1,4 +1,4 @@
-#include "compiler/pt2/integers.h"
+#include "compiler/pt2/arrays/integers.h"
 
 #include <cmath>
 

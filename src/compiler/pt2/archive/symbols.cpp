@@ -1,4 +1,4 @@
-#include "compiler/pt2/symbols.h"
+#include "compiler/pt2/archive/symbols.h"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 // Taking parts out of arrays, and putting them together.
 #pragma once
 
-#include "compiler/pt2/array.h"
+#include "compiler/pt2/arrays/array.h"
 
 namespace ingot::pt2 {
 
