@@ -11,19 +11,30 @@ using namespace tables;
 
 constexpr uint32_t kMostTables = 1'000'000;
 
-Format decode_format(Reader& reader, const flatbuffers::String* stored) {
+Format decode_format(Reader& reader, const flatbuffers::String* stored,
+                     const flatbuffers::Vector<float>* levels = nullptr) {
   const std::string name = reader.text(stored);
-  const std::optional<Format> found = Format::parse(name);
+  LevelTable table{};
+  const bool has_table = levels != nullptr && levels->size() == table.size();
+  if (has_table) std::ranges::copy(reader.list(levels), table.begin());
+  const std::optional<Format> found = Format::described(name, table);
   if (!found) refuse("the format '{:.40}' is unknown", name);
+  if (found->table && !has_table) refuse("the format {} lacks its table", name);
   return *found;
 }
 
 Weight decode_weight(Reader& reader, const schema::Weight& stored) {
   Weight weight{reader.text(stored.name()), reader.list(stored.shape())};
   if (stored.dtype() != nullptr) weight.dtype = decode_dtype(stored.dtype());
+  if (stored.parts() != nullptr) {
+    for (const auto* part : *stored.parts())
+      weight.parts.push_back({reader.text(part->name()), part->rows()});
+  }
+  weight.interleaved = stored.interleaved();
+  if (stored.split_axis() != -1) weight.split_axis = stored.split_axis();
   if (stored.format() == nullptr) return weight;
   if (weight.shape.size() != 2) refuse("the matrix {} has {} dimensions", weight.name, weight.shape.size());
-  weight.packing = {decode_format(reader, stored.format()),
+  weight.packing = {decode_format(reader, stored.format(), stored.levels()),
                     decode_name(stored.layout(), {Layout::kRows, Layout::kPanels}, name_of), weight.shape[0],
                     weight.shape[1]};
   return weight;
@@ -45,7 +56,7 @@ Header decode_tables(Reader& reader, const schema::Header& stored) {
   for (const auto* state : *stored.states()) {
     header.module.states.push_back({reader.text(state->name()), state->group(), state->kv_heads(),
                                     state->head_size(), decode_format(reader, state->format()).encoding,
-                                    state->slot_floats()});
+                                    state->slot_floats(), state->value_size()});
   }
   for (const auto* each : *stored.functions())
     header.module.functions.push_back(decode_function(reader, *each));
@@ -71,9 +82,15 @@ std::string encode_header(const Header& header) {
     const auto format = weight.packing ? text(weight.packing->format.name()) : 0;
     const auto layout = weight.packing ? text(name_of(weight.packing->layout)) : 0;
     const auto dtype = weight.dtype != DType::kF32 ? text(to_string(weight.dtype)) : 0;
-    return create(
-        schema::CreateWeight, builder,
-        std::tuple{text(weight.name), builder.CreateVector(weight.shape), format, layout, &section, dtype});
+    const std::optional<LevelTable> table = weight.packing ? weight.packing->format.table : std::nullopt;
+    const auto levels = table ? builder.CreateVector(table->data(), table->size()) : 0;
+    const auto parts =
+        weight.parts.empty() ? 0 : encode_all(builder, weight.parts, [&](const WeightPart& part) {
+          return schema::CreatePart(builder, text(part.name), part.rows);
+        });
+    return create(schema::CreateWeight, builder,
+                  std::tuple{text(weight.name), builder.CreateVector(weight.shape), format, layout, &section,
+                             dtype, levels, parts, weight.interleaved, weight.split_axis.value_or(-1)});
   });
   const auto assets = encode_all(builder, header.asset_names, [&](const std::string& name) {
     const schema::Section section = take_section();
@@ -82,7 +99,7 @@ std::string encode_header(const Header& header) {
   const auto states = encode_all(builder, header.module.states, [&](const State& state) {
     return create(schema::CreateState, builder,
                   std::tuple{text(state.name), state.group, state.kv_heads, state.head_size,
-                             text(Format{state.encoding}.name()), state.slot_floats});
+                             text(Format{state.encoding}.name()), state.slot_floats, state.value_size});
   });
   const auto functions = encode_all(builder, header.module.functions, [&](const Function& function) {
     return encode_function(builder, function);

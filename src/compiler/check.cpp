@@ -2,13 +2,12 @@
 
 #include <cmath>
 
+#include "artifact/artifact.h"
 #include "backends/cpu/cpu_backend.h"
 #include "base/gumbel.h"
 #include "base/progress.h"
 #include "compiler/draft_runner.h"
-#include "compiler/sample_texts.h"
-#include "engine/session.h"
-#include "tasks/language_model.h"
+#include "runtime/decoder.h"
 
 namespace ingot {
 namespace {
@@ -17,11 +16,9 @@ namespace {
 constexpr int64_t kPassageTokens = 512;
 constexpr int64_t kStepTokens = 64;
 
-std::vector<Token> tokens_to_check(const LanguageModel& model, const std::string& text) {
-  if (model.has_tokenizer()) return model.raw_prompt(text.empty() ? check_text() : text);
+std::vector<Token> seeded_ids(int64_t vocabulary) {
   std::vector<Token> ids(kPassageTokens);
-  for (uint32_t i = 0; i < ids.size(); ++i)
-    ids[i] = static_cast<Token>(sampling_key(0, i) % model.vocabulary());
+  for (uint32_t i = 0; i < ids.size(); ++i) ids[i] = static_cast<Token>(sampling_key(0, i) % vocabulary);
   return ids;
 }
 
@@ -45,10 +42,8 @@ void add_position(std::span<const float> exact, std::span<const float> found, Ch
   ++sums.tokens;
 }
 
-void add_passage(const Draft& source, DecoderSession& session, std::span<const Token> passage,
-                 CheckResult& sums) {
+void add_passage(const Draft& source, Decoder& decoder, std::span<const Token> passage, CheckResult& sums) {
   const std::vector<float> exact = logits_of(source, passage);
-  Decoder& decoder = session.decoder();
   const int64_t vocabulary = decoder.vocabulary();
   Sequence sequence = decoder.new_sequence();
   for (int64_t first = 0; first < std::ssize(passage); first += kStepTokens) {
@@ -57,7 +52,7 @@ void add_passage(const Draft& source, DecoderSession& session, std::span<const T
     decoder.step(std::array{Feed{&sequence, passage.subspan(first, count), outputs}});
     std::vector<float> found(count * vocabulary);
     decoder.read_logits(found);
-    session.backend().finish();
+    decoder.instance().backend().finish();
     for (int64_t row = 0; row < count; ++row) {
       add_position(std::span(exact).subspan((first + row) * vocabulary, vocabulary),
                    std::span(found).subspan(row * vocabulary, vocabulary), sums);
@@ -68,22 +63,25 @@ void add_passage(const Draft& source, DecoderSession& session, std::span<const T
 
 }  // namespace
 
-CheckResult check_export(const Draft& source, const Path& exported, const std::string& text) {
-  const LanguageModel model(exported);
-  const std::vector<Token> tokens = tokens_to_check(model, text);
-  model.check_prompt({tokens});
-  const int64_t length = std::min(kPassageTokens, model.context_limit());
+CheckResult check_export(const Draft& source, const Path& exported,
+                         const std::optional<std::vector<Token>>& text) {
+  const Artifact artifact(exported);
+  const std::vector<Token> tokens = text ? *text : seeded_ids(vocabulary_of(source.module));
+  if (tokens.empty()) refuse("the text to check is empty. Give at least one token");
+  const int64_t length = std::min(kPassageTokens, artifact.task()["context_limit"].as_int("context_limit"));
   const std::unique_ptr<Backend> backend = make_cpu_backend(0);
-  DecoderSession session(model, *backend, {length});
-  CheckResult result{.on_text = model.has_tokenizer()};
+  Instance instance(*backend, artifact.module(), artifact.weights(),
+                    {.pages = {ceil_div(length, kPageTokens)}});
+  Decoder decoder(instance);
+  CheckResult result{.on_text = text.has_value()};
   Progress progress("Checking against the checkpoint", tokens.size(),
                     [](uint64_t count) { return str("{} tokens", count); });
   for (int64_t first = 0; first < std::ssize(tokens); first += length) {
     const std::span passage = std::span(tokens).subspan(first, std::min(length, std::ssize(tokens) - first));
-    add_passage(source, session, passage, result);
+    add_passage(source, decoder, passage, result);
     progress.advance(passage.size());
   }
-  if (!std::isfinite(result.divergence)) fail_on_broken_logits(session.backend());
+  if (!std::isfinite(result.divergence)) fail_on_broken_logits(*backend);
   result.divergence = std::max(result.divergence, 0.0) / static_cast<double>(result.tokens);
   result.agreement /= static_cast<double>(result.tokens);
   return result;

@@ -2,9 +2,9 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "compiler/weight_writer.h"
+#include "runtime/decoder.h"
 #include "runtime/fused_ops.h"
 #include "runtime/host_backend.h"
-#include "tasks/decoder.h"
 
 namespace ingot {
 namespace {
@@ -58,7 +58,7 @@ class StreamingBackend : public HostBackend {
     while (!draft_.module.weights[++last_loaded_].packing) continue;
     Source source = draft_.sources[last_loaded_];
     // Integer weights would have their inputs rounded.
-    if (source->format().is_integer())
+    if (source->format().is_quantized())
       source = converted(source, {}, draft_.module.weights[last_loaded_].name);
     return std::make_unique<UnreadMatrix>(last_loaded_, std::move(source));
   }
@@ -145,12 +145,8 @@ void run_draft(const Draft& draft, std::span<const Token> tokens, const InputObs
   std::vector<std::vector<float>> dense(module.weights.size());
   std::vector<Bytes> contents;
   for (size_t index = 0; index < dense.size(); ++index) {
-    // The instance is given empty matrices, since the back end reads them for itself.
-    if (std::optional<Packing>& packing = module.weights[index].packing) {
-      packing->rows = 0;
-    } else {
-      dense[index] = draft.sources[index]->all_floats();
-    }
+    // The instance is given no bytes for matrices, since the back end reads them for itself.
+    if (!module.weights[index].packing) dense[index] = draft.sources[index]->all_floats();
     contents.push_back(std::as_bytes(std::span(dense[index])));
   }
   StreamingBackend backend(draft, observer);

@@ -12,7 +12,7 @@
 #include "compiler/readers/settings/generation_config.h"
 #include "compiler/sample_texts.h"
 #include "compiler/weight_writer.h"
-#include "tasks/decoder.h"
+#include "runtime/decoder.h"
 #include "text/chat_template.h"
 
 namespace ingot {
@@ -108,15 +108,21 @@ void refuse_what_cannot_apply(const Checkpoint& checkpoint, const Draft& draft, 
            checkpoint.text.no_tokenizer_reason);
 }
 
-// Empty for a model that cannot be shown a text.
-std::vector<Token> calibration_sample(const TextSettings& text, const Draft& draft, const Json& task) {
-  constexpr int64_t kMostTokens = 1280;
-  if (!generates_text(task) || !text.tokenizer) return {};
-  std::vector<Token> tokens = text.tokenizer->encode(calibration_text(), {.add_special = true});
+// A plain prompt, without the ids that the model has no embedding for. There must be a tokenizer.
+std::vector<Token> encode_sample(std::string_view sample, const TextSettings& text, const Draft& draft) {
+  std::vector<Token> tokens = text.tokenizer.value().encode(sample, {.add_special = true});
   const std::optional<Token> bos = text.add_bos ? text.id("bos_token") : std::nullopt;
   if (bos && !tokens.empty() && tokens[0] != *bos) tokens.insert(tokens.begin(), *bos);
   const int64_t vocabulary = vocabulary_of(draft.module);
   std::erase_if(tokens, [&](Token id) { return id >= vocabulary; });
+  return tokens;
+}
+
+// Empty for a model that cannot be shown a text.
+std::vector<Token> calibration_sample(const TextSettings& text, const Draft& draft, const Json& task) {
+  constexpr int64_t kMostTokens = 1280;
+  if (!generates_text(task) || !text.tokenizer) return {};
+  std::vector<Token> tokens = encode_sample(calibration_text(), text, draft);
   tokens.resize(
       std::min<int64_t>({std::ssize(tokens), kMostTokens, task["context_limit"].as_int("context_limit")}));
   return tokens;
@@ -168,13 +174,17 @@ std::optional<CheckResult> export_model(const Path& source, const Path& output, 
   merge_gated_linears(draft);
   merge_sibling_linears(draft);
   remove_dead_weights(draft);
+  mark_split_axes(draft.module);
 
   write_model(draft, std::move(task), std::move(assets), source, output);
   if (!checkpoint.text.tokenizer) {
     notice("{}, so the model takes and gives ids only. Add one with --tokenizer",
            checkpoint.text.no_tokenizer_reason);
   }
-  return text_to_check ? std::optional(check_export(exact, output, *text_to_check)) : std::nullopt;
+  if (!text_to_check) return std::nullopt;
+  if (!checkpoint.text.tokenizer) return check_export(exact, output, std::nullopt);
+  const std::string sample = text_to_check->empty() ? std::string(check_text()) : *text_to_check;
+  return check_export(exact, output, encode_sample(sample, checkpoint.text, exact));
 }
 
 void check_description(const Path& file) {

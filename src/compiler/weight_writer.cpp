@@ -23,7 +23,7 @@ void write_matrix(const TensorSource& source, const Packing& packing,
     read_rows(source, start, chunk, data.data());
     write(std::span(data).first(chunk.padded_rows() * chunk.row_bytes()));
 
-    const int64_t bytes_per_row = packing.groups() * static_cast<int64_t>(sizeof(uint16_t));
+    const int64_t bytes_per_row = packing.scale_row_bytes();
     const auto keep_plane = [&](int64_t from, int64_t to) {
       std::copy_n(data.begin() + from, chunk.padded_rows() * bytes_per_row,
                   tail.begin() + (to - tail_at) + start * bytes_per_row);

@@ -10,6 +10,7 @@ enum class Mask : uint8_t { kCausal, kNone, kReadOnly };
 
 struct AttentionSpec {
   int head_size = 64;
+  int value_size = 0;
   int kv_heads = 2;
   int ratio = 4;  // query heads to each
   Encoding encoding = Encoding::kF16;
@@ -18,21 +19,25 @@ struct AttentionSpec {
   int turned = 0;  // features of each head that are rotated
   Mask mask = Mask::kCausal;
   int window = 0;
+  float soft_cap = 0;
+  bool sinks = false;
   int group = 0;
+  int buffers = 1;      // of pages
   float sharpness = 1;  // the spread of the scores
   std::vector<Run> history;
   Schedule calls;
 
   int64_t kv_width() const { return int64_t{kv_heads} * head_size; }
+  int64_t v_width() const { return value_size > 0 ? int64_t{kv_heads} * value_size : kv_width(); }
   int64_t q_width() const { return kv_width() * ratio; }
 };
 
 void add_history(Builder& b, const AttentionSpec& spec) {
   const int64_t width = spec.kv_width();
-  const ValueId kv = b.input({b.begin_function(), 2 * width});
-  b.add(op::Remember{}, {b.add(op::Slice{0, width}, {kv}), b.add(op::Slice{width, width}, {kv})}, 0);
+  const ValueId kv = b.input({b.begin_function(), width + spec.v_width()});
+  b.add(op::Remember{}, {b.add(op::Slice{0, width}, {kv}), b.add(op::Slice{width, spec.v_width()}, {kv})}, 0);
   const int64_t rows = total_rows(spec.history);
-  b.call(rows, {blob(b.uneven(rows, 2 * width))});
+  b.call(rows, {blob(b.uneven(rows, width + spec.v_width()))});
   b.scenario.calls.back().batch = spec.history;
 }
 
@@ -45,12 +50,12 @@ std::vector<int64_t> add_attending_function(Builder& b, const AttentionSpec& spe
   if (spec.mask == Mask::kReadOnly) {
     qkv = {input(spec.q_width())};
   } else if (spec.merged) {
-    const ValueId all = input(spec.q_width() + 2 * spec.kv_width());
+    const ValueId all = input(spec.q_width() + spec.kv_width() + spec.v_width());
     qkv = {b.add(op::Slice{0, spec.q_width()}, {all}),
            b.add(op::Slice{spec.q_width(), spec.kv_width()}, {all}),
-           b.add(op::Slice{spec.q_width() + spec.kv_width(), spec.kv_width()}, {all})};
+           b.add(op::Slice{spec.q_width() + spec.kv_width(), spec.v_width()}, {all})};
   } else {
-    qkv = {input(spec.q_width()), input(spec.kv_width()), input(spec.kv_width())};
+    qkv = {input(spec.q_width()), input(spec.kv_width()), input(spec.v_width())};
   }
   const ValueId rotary = spec.turned > 0 ? input(spec.turned) : kAbsent;
   for (const int i : {0, 1}) {
@@ -59,13 +64,20 @@ std::vector<int64_t> add_attending_function(Builder& b, const AttentionSpec& spe
   }
   const op::Attention attention{.scale = spec.sharpness / std::sqrt(static_cast<float>(spec.head_size)),
                                 .causal = spec.mask == Mask::kCausal,
-                                .window = spec.window};
+                                .window = spec.window,
+                                .soft_cap = spec.soft_cap};
+  if (spec.sinks) {
+    qkv.resize(op::Attention::kSinks, kAbsent);
+    qkv.push_back(b.dense(b.uniform(int64_t{spec.kv_heads} * spec.ratio, -1, 7)));
+  }
   b.output(b.add(attention, qkv, 0));
   return widths;
 }
 
 void attention(Builder& b, const AttentionSpec& spec) {
-  b.scenario.module.states.push_back({"cache", spec.group, spec.kv_heads, spec.head_size, spec.encoding});
+  b.scenario.module.states.push_back(
+      {"cache", spec.group, spec.kv_heads, spec.head_size, spec.encoding, 0, spec.value_size});
+  b.scenario.page_buffers = spec.buffers;
   b.scenario.window = spec.window;
   // The exponential magnifies the rounding error of a score by the score's size.
   b.scenario.tolerance = tolerance_for(spec.encoding) * spec.sharpness;
@@ -151,9 +163,34 @@ void add_schedules(std::vector<Case>& cases, Encoding encoding) {
                      .calls = {{{0, 1}}, {{1, 1}, {0, 1}, {2, 1}}, {{1, 70}, {0, 4}}}});
 }
 
+// Each decodes with few keys and with enough to split them, and prefills beside another sequence.
+void add_options(std::vector<Case>& cases, Encoding encoding) {
+  const auto with = [&](std::string_view kind, AttentionSpec spec) {
+    spec.encoding = encoding;
+    spec.history = {{0, 62}, {1, 600}};
+    spec.calls = {{{0, 1}}, {{1, 1}}, {{0, 40}, {2, 9}}};
+    add(cases, kind, spec);
+  };
+  with("soft_cap", {.ratio = 2, .soft_cap = 1.5F, .sharpness = 2});
+  with("sinks", {.ratio = 2, .turned = 64, .sinks = true});
+  with("narrow_values",
+       {.head_size = 96, .value_size = 40, .ratio = 2, .head_norms = true, .turned = 32, .sinks = true});
+  with("wide_values", {.head_size = 16, .value_size = 72, .ratio = 2, .merged = false, .turned = 16});
+  with("eight_buffers", {.ratio = 2, .turned = 64, .buffers = kMostPageBuffers});
+}
+
 }  // namespace
 
 void add_attention_cases(std::vector<Case>& cases) {
+  for (const Encoding encoding : {Encoding::kF16, Encoding::kF32, Encoding::kInt8})
+    add_options(cases, encoding);
+  add(cases, "three_buffers",
+      {.buffers = 3, .history = {{0, 255}}, .calls = {{{0, 1}}, {{0, 1}}, {{0, 130}}}});
+  add(cases, "read_only_sinks",
+      {.mask = Mask::kReadOnly,
+       .sinks = true,
+       .history = {{0, 70}},
+       .calls = {{{0, 1}, {1, 1}}, {{0, 9}, {1, 9}}}});
   add_head_shapes(cases);
   add_schedules(cases, Encoding::kF16);
   add_schedules(cases, Encoding::kF32);

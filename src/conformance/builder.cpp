@@ -66,6 +66,12 @@ ValueId Builder::matrix(const Packing& packing) {
   return matrix(packing, values);
 }
 
+ValueId Builder::experts(const op::Route& route, std::vector<ValueId> inputs) {
+  inputs[1] = add(route, {inputs[1]});
+  inputs.insert(inputs.begin() + 2, function().nodes.back().outputs[1]);
+  return add(op::Mixture{}, std::move(inputs));
+}
+
 void Builder::call(int64_t rows, std::vector<Blob> arguments) {
   const int latest = static_cast<int>(scenario.module.functions.size()) - 1;
   scenario.calls.push_back({.function = latest, .symbols = {rows}, .arguments = std::move(arguments)});
@@ -86,11 +92,16 @@ int64_t total_rows(const std::vector<Run>& batch) {
 }
 
 double tolerance_for(Encoding encoding) {
-  if (Format{encoding}.is_integer()) return kIntegerTolerance;
+  if (Format{encoding}.is_quantized()) return kIntegerTolerance;
   return encoding == Encoding::kF32 ? kFloatTolerance : kHalfTolerance;
 }
 
-Format format_named(std::string_view name) { return Format::parse(name).value(); }
+Format format_named(std::string_view name) {
+  // In no order, and spaced unevenly, also in its first four and its first eight.
+  constexpr LevelTable kTable = {0.4F,  -1,    -0.3F, 1.1F, 0,    -0.7F,  0.75F, 0.2F,
+                                 -0.1F, 0.55F, -0.5F, 0.9F, 0.1F, -0.85F, 0.3F,  -0.2F};
+  return Format::described(name, kTable).value();
+}
 
 std::string label(Format format) {
   std::string text = format.name();

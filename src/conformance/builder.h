@@ -33,6 +33,8 @@ class Builder {
   ValueId add(const Op& op, std::vector<ValueId> inputs, int state = -1) {
     return append(scenario.module, function(), op, std::move(inputs), state);
   }
+  // A route and its mixture. `inputs` are x, the logits, the two matrices and perhaps a residual.
+  ValueId experts(const op::Route& route, std::vector<ValueId> inputs);
   void output(ValueId id) { function().outputs.push_back(id); }
 
   // Adds a call, without a batch, to the latest function.
@@ -56,6 +58,7 @@ Blob blob(const std::vector<T>& values) {
 int64_t total_rows(const std::vector<Run>& batch);
 // What a kernel may lose with weights or state of this encoding.
 double tolerance_for(Encoding encoding);
+// Any format. A table is always the same.
 Format format_named(std::string_view name);
 // A format's name as one part of a case's name: "int4_128_offset".
 std::string label(Format format);

@@ -90,9 +90,9 @@ void chosen_experts(Builder& b) {
   constexpr int64_t kExperts = 4, kWidth = 64, kHidden = 32;
   const Format format = format_named("int4/32+offset");
   Graph g(b);
-  g.check(op::Mixture{.chosen = 1}, {g.floats({2, kWidth}), g.floats({2, kExperts}),
+  b.output(b.experts({.chosen = 1}, {g.floats({2, kWidth}), g.floats({2, kExperts}),
                                      b.matrix({format, Layout::kRows, kExperts * 2 * kHidden, kWidth}),
-                                     b.matrix({format, Layout::kRows, kExperts * kWidth, kHidden})});
+                                     b.matrix({format, Layout::kRows, kExperts * kWidth, kHidden})}));
   // Two products in a row, of which the first is multiplied by itself.
   b.scenario.tolerance = 2 * kIntegerTolerance;
 }

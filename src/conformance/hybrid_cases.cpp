@@ -51,7 +51,7 @@ void gated_delta(Builder& b, op::GatedDelta delta, float fastest_rate) {
 
 struct MixtureSpec {
   std::string_view format;
-  op::Mixture options{.chosen = 2, .shared = 1};
+  op::Route options{.chosen = 2, .shared = 1};
   int64_t experts = 9;
   int64_t width = 128;
   int64_t hidden = 64;
@@ -67,10 +67,11 @@ void mixture(Builder& b, const MixtureSpec& spec) {
   b.scenario.tolerance = 2 * tolerance_for(format.encoding);
   const Dim rows = b.begin_function();
   const ValueId x = b.input({rows, spec.width});
-  b.output(b.add(spec.options, {x, b.input({rows, spec.experts}),
-                                b.matrix({format, spec.layout, spec.experts * 2 * spec.hidden, spec.width}),
-                                b.matrix({format, spec.layout, spec.experts * spec.width, spec.hidden}),
-                                spec.residual ? b.input({rows, spec.width}) : kAbsent}));
+  b.output(
+      b.experts(spec.options, {x, b.input({rows, spec.experts}),
+                               b.matrix({format, spec.layout, spec.experts * 2 * spec.hidden, spec.width}),
+                               b.matrix({format, spec.layout, spec.experts * spec.width, spec.hidden}),
+                               spec.residual ? b.input({rows, spec.width}) : kAbsent}));
   for (const int64_t tokens : spec.tokens) {
     std::vector<float> logits = b.uniform(tokens * spec.experts, -2, 2);
     for (float& logit : logits) logit = spec.ties ? static_cast<float>(logit > 1.5F) : logit;
@@ -78,6 +79,51 @@ void mixture(Builder& b, const MixtureSpec& spec) {
     if (spec.residual) arguments.push_back(blob(b.uneven(tokens, spec.width, 0.1F)));
     b.call(tokens, std::move(arguments));
   }
+}
+
+void route(Builder& b, const op::Route& options, int64_t experts, bool biased) {
+  const ValueId logits = b.input({b.begin_function(), experts});
+  const ValueId bias = biased ? b.dense(b.uniform(experts - options.shared, -0.1F, 0.05F)) : kAbsent;
+  const ValueId chosen = b.add(options, {logits, bias});
+  b.output(chosen);
+  b.output(chosen + 1);
+  for (const int64_t tokens : {1, 23}) b.call(tokens, {blob(b.uniform(tokens * experts, -3, 3))});
+}
+
+// Experts that no route would give: the same one twice, and ones that the matrices do not hold.
+void given_experts(Builder& b) {
+  constexpr int64_t kExperts = 3, kWidth = 32, kHidden = 16, kActive = 2;
+  const Dim rows = b.begin_function();
+  b.output(b.add(op::Mixture{},
+                 {b.input({rows, kWidth}), b.input({rows, kActive}, DType::kI32), b.input({rows, kActive}),
+                  b.matrix({.rows = kExperts * 2 * kHidden, .columns = kWidth}),
+                  b.matrix({.rows = kExperts * kWidth, .columns = kHidden}), b.input({rows, kWidth})}));
+  constexpr std::array kIds = {-1, 3, 1, 1, 2, INT32_MAX, 0, 2, 4, 0, 1 << 27};
+  for (const int64_t tokens : {1, 6, 40}) {
+    std::vector<int32_t> ids(tokens * kActive);
+    for (size_t i = 0; i < ids.size(); ++i) ids[i] = kIds[i % kIds.size()];
+    b.call(tokens, {blob(b.uneven(tokens, kWidth)), blob(ids), blob(b.uniform(tokens * kActive, 0, 1)),
+                    blob(b.uneven(tokens, kWidth))});
+  }
+}
+
+void add_route_cases(std::vector<Case>& cases) {
+  const auto add = [&](std::string_view name, const op::Route& options, int64_t experts,
+                       bool biased = false) {
+    cases.push_back({str("route/{}", name), [=](Builder& b) { route(b, options, experts, biased); }});
+  };
+  constexpr op::Scoring kSigmoid = op::Scoring::kSigmoid;
+  add("softmax_after", {.chosen = 4, .shared = 2}, 34);
+  add("softmax_before", {.chosen = 8, .renormalize = false, .scale = 2}, 150);
+  add("softmax_biased", {.chosen = 3}, 12, true);
+  add("softmax_groups", {.chosen = 6, .renormalize = false, .scale = 16, .groups = 8, .chosen_groups = 3},
+      160);
+  add("sigmoid", {.chosen = 1, .shared = 1, .scoring = kSigmoid, .renormalize = false}, 17);
+  add("sigmoid_biased_groups",
+      {.chosen = 8, .scoring = kSigmoid, .scale = 2.5F, .groups = 8, .chosen_groups = 4, .group_best = 2},
+      256, true);
+  add("whole_groups", {.chosen = 6, .scoring = kSigmoid, .groups = 43, .chosen_groups = 2, .group_best = 2},
+      129, true);
 }
 
 }  // namespace
@@ -104,6 +150,9 @@ void add_hybrid_cases(std::vector<Case>& cases) {
               .hidden = 40,
               .layout = Layout::kRows,
               .residual = false});
+  add("plain", {"int4/32+table+e8m0"});
+  add_route_cases(cases);
+  cases.push_back({"mixture/given_experts", given_experts});
   add("ties", {.format = "f16", .ties = true});
   add("many", {.format = "int4/32",
                .options = {8, 1},

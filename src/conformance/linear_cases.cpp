@@ -67,7 +67,9 @@ void linear(Builder& b, const LinearSpec& spec) {
   std::vector<Blob> arguments = {blob(b.uneven(spec.rows, spec.width, size))};
   if (with.residual) arguments.push_back(blob(b.uneven(spec.rows, result_width, spec.magnitude)));
   b.call(spec.rows, std::move(arguments));
-  b.scenario.tolerance = tolerance_for(packing.format.encoding);
+  // What is decoded to floats loses nothing more.
+  const bool is_decoded = packing.format.is_quantized() && !packing.format.is_plain_integer();
+  b.scenario.tolerance = is_decoded ? kFloatTolerance : tolerance_for(packing.format.encoding);
   b.scenario.typical_value = with.norm == NormKind::kNone ? spec.magnitude : 1;
 }
 
@@ -136,6 +138,9 @@ void add_mixtures(std::vector<Case>& cases) {
   for (const char* format : {"int6/32", "int6/128", "int6/64+offset"}) {
     for (const int64_t rows : {1, 2, 9, 33}) add_next(format, rows);
   }
+  for (const char* format : {"int5/32", "int5/64+offset"}) {
+    for (const int64_t rows : {1, 3, 33}) add_next(format, rows);
+  }
 }
 
 }  // namespace
@@ -158,6 +163,14 @@ void add_linear_cases(std::vector<Case>& cases) {
   for (const char* format : {"f32", "f16", "bf16", "int4/64+offset", "int8/32", "int8/64+offset"}) {
     add(cases, {format, 1, 172, 1038, kRmsGated});
   }
+  // Every width of code and type of scale, with rows of scales that end within a word.
+  for (const char* format :
+       {"int2/32", "int3/64+offset", "int7/32", "int2/16+offset", "int3/16", "int6/16+f32", "int8/16+bf16",
+        "int4/64+offset+bf16", "int5/128+offset+f32", "int4/32+table", "int4/32+table+e8m0",
+        "int2/16+table+f32", "fp8/128+f32", "fp8/32+e8m0"}) {
+    add(cases, {format, 1, 332, 518, kResidual});
+    add(cases, {format, 19, 332, 67, kRms, Layout::kRows});
+  }
   // An output head, and a speech encoder.
   add(cases, {"int4/32", 1, 64, 70001, kRms});
   add(cases, {"int6/32", 1, 96, 4101, kRms});
@@ -176,7 +189,8 @@ void add_linear_cases(std::vector<Case>& cases) {
         {str("linear/{}/{}_weights", label(format_named(name)), size > 1 ? "huge" : "tiny"),
          [name = name, size = size](Builder& b) { scaled_weights(b, format_named(name), size); }});
   }
-  for (const char* name : {"int4/32", "int4/256+offset", "int6/32", "int8/32", "int8/256+offset"}) {
+  for (const char* name :
+       {"int4/32", "int4/256+offset", "int5/32", "int6/32", "int8/32", "int8/256+offset"}) {
     for (const int64_t rows : {1, 33}) {
       const Format format = format_named(name);
       cases.push_back({str("linear/{}/saturating/{}", label(format), rows),

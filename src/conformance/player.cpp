@@ -39,7 +39,8 @@ Player::Player(Backend& backend, const Scenario& scenario, const std::vector<Inv
                 std::vector<Bytes>(scenario.weights.begin(), scenario.weights.end()),
                 {.pages = std::vector(group_ + 1, pages_for(calls)),
                  .slots = kSlots,
-                 .guarded = scenario.guarded}) {
+                 .guarded = scenario.guarded,
+                 .least_page_buffers = scenario.page_buffers}) {
   shuffle(instance_.pool(group_));
   for (const Function& function : scenario.module.functions) executables_.emplace_back(instance_, function);
 }

@@ -150,8 +150,8 @@ void add_row_cases(std::vector<Case>& cases) {
       {"unfold/padded", [](Builder& b) { unfold(b, {.size = 3, .stride = 2, .before = 2, .after = 1}); }});
   cases.push_back({"unfold/stacked", [](Builder& b) { unfold(b, {.size = 4, .stride = 4}); }});
   cases.push_back({"take_rows/all_kinds", take_rows});
-  for (const char* name :
-       {"f32", "f16", "bf16", "int4/32", "int4/128+offset", "int6/32", "int8/32+offset", "int8/256"}) {
+  for (const char* name : {"f32", "f16", "bf16", "int4/32", "int4/128+offset", "int6/32", "int8/32+offset",
+                           "int8/256", "int3/16", "int5/32", "int4/32+table+e8m0", "fp8/128+f32"}) {
     const Packing panels{format_named(name), Layout::kPanels, 50, 300};
     const Packing rows{format_named(name), Layout::kRows, 37, 41};
     cases.push_back({str("embed/{}/panels", label(panels.format)), [=](Builder& b) { embed(b, panels); }});

@@ -15,7 +15,7 @@ DecoderModel::DecoderModel(std::shared_ptr<const Artifact> artifact, DecoderTrai
   blaming_file(*artifact_, [&] {
     vocabulary_ = vocabulary_of(artifact_->module());
     name_ = artifact_->task()["name"].as_string("name");
-    const size_t groups = state_for({1}).pages.size();
+    const size_t groups = group_pages(artifact_->module(), state_for({1})).size();
     for (const State& state : artifact_->module().states) {
       if (std::cmp_greater_equal(state.group, groups)) refuse("it has more state than its task uses");
     }
@@ -62,6 +62,7 @@ int64_t DecoderModel::choose_context(int64_t prompt_tokens, int64_t answer_token
 
 InstanceOptions DecoderModel::state_for(Capacity capacity) const {
   InstanceOptions options{.slots = capacity.sequences + capacity.spare_slots,
+                          .step_rows = capacity.prefill_chunk > 0 ? capacity.prefill_chunk : kGpuPrefillChunk,
                           .int8_pages = capacity.int8_cache};
   for (const auto& [each, shared] : traits_.groups)
     options.pages.push_back(each * capacity.sequences + shared);
@@ -75,10 +76,11 @@ InstanceOptions DecoderModel::state_for(Capacity capacity) const {
 
 MemoryEstimate DecoderModel::estimate_memory(Capacity capacity) const {
   const Module& module = artifact_->module();
-  const int64_t chunk = capacity.prefill_chunk > 0 ? capacity.prefill_chunk : kGpuPrefillChunk;
-  const int64_t rows = std::max(std::min(capacity.context * capacity.sequences, chunk), capacity.sequences);
-  MemoryEstimate need = memory_need(module, state_for(capacity), *module.find(Decoder::kFunction),
-                                    std::array{rows, capacity.sequences});
+  const InstanceOptions state = state_for(capacity);
+  const int64_t rows =
+      std::max(std::min(capacity.context * capacity.sequences, state.step_rows), capacity.sequences);
+  MemoryEstimate need =
+      memory_need(module, state, *module.find(Decoder::kFunction), std::array{rows, capacity.sequences});
   // Penalties and masks take two more copies of the logits.
   need.working += traits_.encoder_bytes + 2 * capacity.sequences * vocabulary_ * kElementBytes;
   return need;

@@ -3,8 +3,8 @@
 #include "artifact/artifact.h"
 #include "engine/audio_encoder.h"
 #include "engine/prompt.h"
+#include "runtime/decoder.h"
 #include "runtime/memory_need.h"
-#include "tasks/decoder.h"
 #include "text/tokenizer.h"
 
 namespace ingot {

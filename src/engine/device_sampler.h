@@ -3,7 +3,7 @@
 #include <map>
 
 #include "ir/ops/sample.h"
-#include "tasks/decoder.h"
+#include "runtime/decoder.h"
 #include "text/token_set.h"
 
 namespace ingot {

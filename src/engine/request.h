@@ -8,7 +8,7 @@
 #include <mutex>
 
 #include "engine/prompt.h"
-#include "tasks/decoder.h"
+#include "runtime/decoder.h"
 #include "text/sampler.h"
 #include "text/token_constraint.h"
 

@@ -2,7 +2,8 @@
 
 #include <list>
 
-#include "tasks/decoder.h"
+#include "runtime/decoder.h"
+#include "text/token.h"
 
 namespace ingot {
 
@@ -25,7 +26,8 @@ struct Claim {
 
 // Gives out one decoder's state, and keeps what sequences leave behind for later ones that start alike, for
 // as long as nobody needs the room. A slot cannot be cut back, so a model with slots resumes only where a
-// snapshot was taken.
+// snapshot was taken. One with windows resumes near such a place, or where their earlier pages happen to
+// last.
 //
 // How much was reused can be seen, and tells of earlier prompts. So nothing is reused across scopes, and
 // within one only whole pages, a whole prompt, or a whole prompt with its whole answer: none of those can be
@@ -61,24 +63,25 @@ class SequenceStore {
     int64_t request = 0;
     int64_t client = 0;
     std::string scope;
-    std::vector<Token> tokens;  // those of the table, and perhaps more
+    std::vector<Token> tokens;  // those of the sequence, and perhaps more
     std::vector<int64_t> ends;  // of the whole prompts and answers among them
-    PageTable table;
+    Sequence sequence;
   };
 
   bool is_open_to(const Prefix& prefix, const Claim& claim) const;
-  bool can_resume_at(const Prefix& prefix, int64_t length) const;
+  // Whether it can be resumed there for as long as it is kept, and not only while the windows' earlier pages
+  // last.
+  bool holds(const Prefix& prefix, int64_t length) const;
   int64_t usable_length(const Prefix& prefix, const Claim& claim, int64_t most) const;
-  // Spares the `spared` most recently used.
-  bool make_room(PageTable& table, int64_t rows, size_t spared = 0);
+  // Drops prefixes, but for the `spared` most recently used, until `take` succeeds.
+  bool make_room(const std::function<bool()>& take, size_t spared = 0);
   void drop(std::list<Prefix>::iterator prefix);
   void count_pages();
 
-  Decoder& decoder_;
   Instance& instance_;
-  PagePool& pool_;
+  SequencePool& sequences_;
+  PagePool& pool_;  // of the first group, which has the slots and the pages that are counted
   bool reuses_;
-  int64_t window_;
   std::list<Prefix> prefixes_;  // the most recently used first
   int64_t cached_pages_ = 0;    // counted when they change, since it is asked for after every step
 };

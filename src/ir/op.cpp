@@ -48,6 +48,7 @@ constexpr Definition kOps[] = {
     define<op::RelativeAttention>(),
     define<op::CausalConv>(kWithState),
     define<op::GatedDelta>(kWithState),
+    define<op::Route>(),
     define<op::Mixture>(),
     define<op::Math>(),
     define<op::Where>(),

@@ -19,16 +19,20 @@ struct State {
   std::string name;
   int group = 0;  // states that advance together share positions and page tables
   int kv_heads = 0;
-  int head_size = 0;
+  int head_size = 0;  // of a key, and so of a query
   Encoding encoding =
       Encoding::kF16;       // of pages: kF16, kF32, or kInt8 with a scale for each head and position
   int64_t slot_floats = 0;  // if positive, there are no pages
+  int value_size = 0;       // of a value head; with 0, as large as a key
 
   bool is_paged() const { return slot_floats == 0; }
   int64_t slot_bytes() const { return slot_floats * kElementBytes; }
+  int value_head_size() const { return value_size > 0 ? value_size : head_size; }
+  int64_t head_bytes(int size) const {
+    return size * Format{encoding}.bits() / 8 + (encoding == Encoding::kInt8 ? 8 : 0);
+  }
   int64_t page_bytes() const {
-    const int head_bytes = head_size * Format{encoding}.bits() / 8 + (encoding == Encoding::kInt8 ? 8 : 0);
-    return int64_t{2} * kv_heads * kPageTokens * head_bytes;
+    return kPageTokens * (head_bytes(head_size) + head_bytes(value_head_size())) * kv_heads;
   }
 };
 

@@ -19,6 +19,18 @@ void verify_weight(const Weight& weight) {
       (weight.dtype != DType::kF32 || weight.shape != Shape{weight.packing->rows, weight.packing->columns})) {
     refuse("the matrix {} has the shape {}", weight.name, to_string(weight.shape));
   }
+  if (weight.packing && !weight.packing->format.is_valid())
+    refuse("the matrix {} has an impossible format", weight.name);
+  if (weight.split_axis && (*weight.split_axis < 0 || *weight.split_axis >= std::ssize(weight.shape)))
+    refuse("the weight {} has no axis {}", weight.name, *weight.split_axis);
+  if (weight.parts.empty()) return;
+  int64_t rows_left = weight.shape.empty() ? 0 : weight.shape[0];
+  for (const WeightPart& part : weight.parts) {
+    const bool fits =
+        part.rows > 0 && part.rows <= rows_left && (!weight.interleaved || part.rows == weight.parts[0].rows);
+    rows_left = fits ? rows_left - part.rows : -1;
+  }
+  if (rows_left != 0) refuse("the parts of {} do not add up to its rows", weight.name);
 }
 
 }  // namespace ingot

@@ -2,11 +2,18 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "ir/type.h"
 #include "quant/format.h"
 
 namespace ingot {
+
+// Some rows of a weight that export has merged from several.
+struct WeightPart {
+  std::string name;
+  int64_t rows = 0;
+};
 
 struct Weight {
   std::string name;
@@ -14,6 +21,12 @@ struct Weight {
   // Matrices feed `linear` and `embed`, and may be quantized. Any other weight is dense.
   std::optional<Packing> packing;
   DType dtype = DType::kF32;
+
+  std::vector<WeightPart> parts;  // none unless it is merged
+  bool interleaved = false;       // whether they have their rows in turn, and not one after another
+  // The axis along which devices may share it, each with the same share of every part and of every expert.
+  // Rows give each device some of a product's results, and columns a term of their sum.
+  std::optional<int> split_axis;
 
   int64_t bytes() const { return packing ? packing->bytes() : element_count(shape) * kElementBytes; }
 };

@@ -62,9 +62,8 @@ void Benchmark::rewind(int64_t sequences) {
   Engine& engine = model_->engine();
   for (Sequence& sequence : std::span(sequences_).first(sequences)) {
     engine.run([&](DecoderSession& session) {
-      const bool has_forgotten = sequence.tables[0].first_page > 0 || !sequence.can_rewind();
-      session.decoder().truncate(sequence,
-                                 has_forgotten || sequence.length() < sizes_.depth ? 0 : sizes_.depth);
+      SequencePool& pool = session.decoder().sequences();
+      pool.truncate(sequence, sequence.can_rewind() && pool.holds(sequence, sizes_.depth) ? sizes_.depth : 0);
     });
     if (sequence.length() == sizes_.depth) continue;
     const Prompt prompt{{tokens_.begin(), tokens_.begin() + sizes_.depth}};
@@ -110,10 +109,10 @@ int64_t Benchmark::decode_bytes_per_token() const {
       return module.weights[forward.values[node.inputs[input]].weight];
     };
     if (match<op::Linear>(&node)) matrices += weight(1).bytes();
-    if (const auto mixture = match<op::Mixture>(&node)) {
-      const int64_t experts = forward.values[node.inputs[op::Mixture::kLogits]].type.shape[1].fixed();
-      const int64_t all = weight(op::Mixture::kUp).bytes() + weight(op::Mixture::kDown).bytes();
-      matrices += all / experts * mixture->most_used(sizes_.batch, experts);
+    if (match<op::Mixture>(&node)) {
+      const int64_t active = forward.values[node.inputs[op::Mixture::kExperts]].type.shape[1].fixed();
+      matrices += op::Mixture::most_bytes(weight(op::Mixture::kUp).packing.value(),
+                                          weight(op::Mixture::kDown).packing.value(), sizes_.batch * active);
     }
     if (node.state >= 0) state += 2 * states[node.state].slot_bytes();  // read, and written back
     if (const auto attention = match<op::Attention>(&node)) {

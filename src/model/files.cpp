@@ -8,7 +8,7 @@
 #include "compiler/readers/settings/text_settings.h"
 #include "engine/loading.h"
 #include "hub/hub.h"
-#include "tasks/decoder.h"
+#include "runtime/decoder.h"
 
 namespace ingot {
 namespace {

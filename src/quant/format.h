@@ -1,6 +1,7 @@
 // A weight matrix has a format (its numbers) and a layout (their order). docs/file-format.md draws both.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -11,30 +12,55 @@
 
 namespace ingot {
 
-// Kernels take columns 32 at a time, so rows are padded to whole blocks and groups are whole blocks.
+// Kernels take columns 32 at a time, so rows are padded to whole blocks.
 inline constexpr int kBlock = 32;
 // 16 rows of 4 bytes fill a cache line, an AVX-512 register and a row of an AMX tile.
 inline constexpr int kPanelRows = 16;
 
-enum class Encoding : uint8_t { kF32, kF16, kBF16, kInt4, kInt8, kInt6 };
+// The type of a code. Shaders know these by their numbers.
+enum class Encoding : uint8_t { kF32, kF16, kBF16, kInt4, kInt8, kInt6, kInt2, kInt3, kInt5, kInt7, kFp8 };
 
-// Integer codes are unsigned. A group of columns shares one f16 scale and, optionally, one f16 offset:
-//   weight = (code - zero_point) * scale    without offsets
-//   weight = code * scale + offset          with them
+// The type of scales and offsets. E8M0 is the exponent of a float32 alone.
+enum class ScaleType : uint8_t { kF16, kBF16, kF32, kE8M0 };
+
+// The level of each code of up to four bits.
+using LevelTable = std::array<float, 16>;
+
+// Codes of up to eight bits are quantized: a group of columns shares a scale and perhaps an offset, and
+//   weight = level * scale + offset
+// An integer code is unsigned. Its level is its entry in the table, or else code - zero_point(). That of an
+// FP8 code is its value as E4M3.
 struct Format {
   Encoding encoding = Encoding::kF32;
   int group = kBlock;
   bool offsets = false;
+  ScaleType scale_type = ScaleType::kF16;
+  std::optional<LevelTable> table;
 
-  bool is_integer() const { return encoding >= Encoding::kInt4; }
+  bool is_quantized() const { return encoding >= Encoding::kInt4; }
+  bool is_integer() const { return is_quantized() && encoding != Encoding::kFp8; }
+  // Evenly spaced levels, and an f16 scale for whole blocks: what kernels need to multiply the codes as they
+  // are. Other quantized formats are decoded to floats first.
+  bool is_plain_integer() const {
+    return is_integer() && !table && scale_type == ScaleType::kF16 && group >= kBlock;
+  }
   int bits() const {
-    constexpr int kBits[] = {32, 16, 16, 4, 8, 6};
+    constexpr int kBits[] = {32, 16, 16, 4, 8, 6, 2, 3, 5, 7, 8};
     return kBits[static_cast<int>(encoding)];
   }
-  int zero_point() const { return offsets ? 0 : 1 << (bits() - 1); }
+  int scale_bytes() const {
+    return scale_type == ScaleType::kF32 ? 4 : scale_type == ScaleType::kE8M0 ? 1 : 2;
+  }
+  int zero_point() const { return offsets || table || !is_integer() ? 0 : 1 << (bits() - 1); }
+  float level(int code) const;
 
-  // "f16", "int8/32", "int4/128+offset".
+  // Whether its members go together. Every back end runs every format that is valid.
+  bool is_valid() const;
+  // All but the table's numbers: "f16", "int8/32", "int4/128+offset", "int4/32+table+e8m0", "fp8/128+f32".
   std::string name() const;
+  // The valid format of this name. The table counts only if the name has one.
+  static std::optional<Format> described(std::string_view name, const LevelTable& table = {});
+  // The same, of those that export offers to round to.
   static std::optional<Format> parse(std::string_view name);
 
   bool operator==(const Format&) const = default;
@@ -42,13 +68,11 @@ struct Format {
 
 enum class Layout : uint8_t {
   kRows,    // one row after another
-  kPanels,  // 16 rows at a time, interleaved in units of 4 bytes (2 for f16, scales and offsets)
+  kPanels,  // 16 rows at a time, interleaved in units of 4 bytes (2 for f16), or of one scale or offset
 };
 
 // Where the numbers of a [rows, columns] matrix lie: a plane of codes, then scales, then offsets.
-// In a 4-bit block, byte j holds column j in its low half and column j + 16 in its high half.
-// Sixteen 6-bit codes take 12 bytes. Byte j holds column j in its low six bits, and above them bits
-// 2 * (j / 4) and up of column 12 + j % 4.
+// block.h has the order of the bits in the codes.
 struct Packing {
   Format format;
   Layout layout = Layout::kRows;
@@ -56,13 +80,14 @@ struct Packing {
   int64_t columns = 0;
 
   int64_t padded_rows() const { return layout == Layout::kPanels ? round_up(rows, kPanelRows) : rows; }
-  int64_t padded_columns() const { return round_up(columns, format.group); }
-  int64_t groups() const { return format.is_integer() ? padded_columns() / format.group : 0; }
+  int64_t padded_columns() const { return round_up(round_up(columns, kBlock), format.group); }
+  int64_t groups() const { return format.is_quantized() ? padded_columns() / format.group : 0; }
   int64_t row_bytes() const { return padded_columns() * format.bits() / 8; }
+  int64_t scale_row_bytes() const { return groups() * format.scale_bytes(); }
   int interleave_bytes() const { return format.encoding == Encoding::kF16 ? 2 : 4; }
 
   // Planes start at multiples of 256 bytes, the strictest alignment that a GPU binding may ask for.
-  int64_t scale_plane_bytes() const { return round_up(padded_rows() * groups() * 2, 256); }
+  int64_t scale_plane_bytes() const { return round_up(padded_rows() * scale_row_bytes(), 256); }
   int64_t scales_at() const { return round_up(padded_rows() * row_bytes(), 256); }
   int64_t offsets_at() const { return scales_at() + scale_plane_bytes(); }
   int64_t bytes() const { return offsets_at() + (format.offsets ? scale_plane_bytes() : 0); }

@@ -20,9 +20,11 @@ Strand strand(const Packing& packing, int64_t plane, int64_t row_bytes, int64_t 
 }
 
 Strand codes(const Packing& p, int64_t row) { return strand(p, 0, p.row_bytes(), p.interleave_bytes(), row); }
-Strand scales(const Packing& p, int64_t row) { return strand(p, p.scales_at(), p.groups() * 2, 2, row); }
+Strand scales(const Packing& p, int64_t row) {
+  return strand(p, p.scales_at(), p.scale_row_bytes(), p.format.scale_bytes(), row);
+}
 Strand offsets(const Packing& p, int64_t row) {
-  return strand(p, p.offsets_at(), p.format.offsets ? p.groups() * 2 : 0, 2, row);
+  return strand(p, p.offsets_at(), p.format.offsets ? p.scale_row_bytes() : 0, p.format.scale_bytes(), row);
 }
 Strand strand_of(const Packing& p, Plane plane, int64_t row) {
   return plane == Plane::kCodes ? codes(p, row) : plane == Plane::kScales ? scales(p, row) : offsets(p, row);
@@ -43,22 +45,51 @@ void copy(const void* source, Strand from, void* target, Strand to) {
     std::memcpy(out, in, from.count * from.unit);
   } else if (from.unit == 4) {
     copy_units<4>(in, from.stride, out, to.stride, from.count);
-  } else {
+  } else if (from.unit == 2) {
     copy_units<2>(in, from.stride, out, to.stride, from.count);
+  } else {
+    copy_units<1>(in, from.stride, out, to.stride, from.count);
   }
 }
 
-int code_at(const PackedRow& row, Format format, size_t column) {
-  const size_t within = column % kBlock;
-  return code_in_block(&row.codes[(column - within) * format.bits() / 8], format.encoding, within);
+float get_scale(const std::byte* from, ScaleType type) {
+  switch (type) {
+    case ScaleType::kF16: return from_f16(load<uint16_t>(from));
+    case ScaleType::kBF16: return from_bf16(load<uint16_t>(from));
+    case ScaleType::kE8M0: return std::bit_cast<float>(uint32_t{load<uint8_t>(from)} << 23);
+    case ScaleType::kF32: break;
+  }
+  return load<float>(from);
+}
+
+void put_scale(float value, ScaleType type, std::byte* to) {
+  switch (type) {
+    case ScaleType::kF16: return store(to, to_f16(value));
+    case ScaleType::kBF16: return store(to, to_bf16(value));
+    case ScaleType::kE8M0:
+      return store(to, static_cast<uint8_t>((std::bit_cast<uint32_t>(value) + 0x7fffff) >> 23));
+    case ScaleType::kF32: return store(to, value);
+  }
 }
 
 }  // namespace
 
 PackedRow::PackedRow(const Packing& packing)
     : codes(packing.row_bytes()),
-      scales(packing.groups()),
-      offsets(packing.format.offsets ? packing.groups() : 0) {}
+      scales(packing.scale_row_bytes()),
+      offsets(packing.format.offsets ? packing.scale_row_bytes() : 0) {}
+
+Grid get_grid(const PackedRow& row, const Format& format, int64_t group) {
+  const int64_t at = group * format.scale_bytes();
+  return {get_scale(&row.scales[at], format.scale_type),
+          format.offsets ? get_scale(&row.offsets[at], format.scale_type) : 0};
+}
+
+void put_grid(Grid grid, const Format& format, int64_t group, PackedRow& row) {
+  const int64_t at = group * format.scale_bytes();
+  put_scale(grid.scale, format.scale_type, &row.scales[at]);
+  if (format.offsets) put_scale(grid.offset, format.scale_type, &row.offsets[at]);
+}
 
 void get_row(const PackedMatrix& matrix, int64_t row, PackedRow& into) {
   const auto get = [&](Strand from, void* to) { copy(matrix.data, from, to, dense(from)); };
@@ -83,12 +114,16 @@ void decode_row(const PackedRow& row, Format format, std::span<float> values) {
   } else if (format.encoding == Encoding::kBF16) {
     for (size_t i = 0; i < values.size(); ++i) values[i] = from_bf16(load<uint16_t>(data + 2 * i));
   } else {
+    const bool is_even = format.is_integer() && !format.table;
     const int zero = format.zero_point();
-    for (size_t group = 0, i = 0; i < values.size(); ++group) {
-      const float scale = from_f16(row.scales[group]);
-      const float offset = format.offsets ? from_f16(row.offsets[group]) : 0;
+    BlockCodes block{};
+    for (size_t i = 0, group = 0; i < values.size(); ++group) {
+      const Grid grid = get_grid(row, format, static_cast<int64_t>(group));
       for (const size_t end = std::min(values.size(), i + format.group); i < end; ++i) {
-        values[i] = static_cast<float>(code_at(row, format, i) - zero) * scale + offset;
+        if (i % kBlock == 0) block = unpack_block(data + i * format.bits() / 8, format.encoding);
+        const int code = block[i % kBlock];
+        values[i] =
+            (is_even ? static_cast<float>(code - zero) : format.level(code)) * grid.scale + grid.offset;
       }
     }
   }

@@ -13,9 +13,19 @@ struct PackedRow {
   explicit PackedRow(const Packing& packing);
 
   std::vector<std::byte> codes;
-  std::vector<uint16_t> scales;
-  std::vector<uint16_t> offsets;
+  std::vector<std::byte> scales;
+  std::vector<std::byte> offsets;
 };
+
+// Of one group: weight = level * scale + offset
+struct Grid {
+  float scale = 0;
+  float offset = 0;
+};
+
+Grid get_grid(const PackedRow& row, const Format& format, int64_t group);
+// Rounds to the format's type of scales: to nearest, but up for E8M0.
+void put_grid(Grid grid, const Format& format, int64_t group, PackedRow& row);
 
 void get_row(const PackedMatrix& matrix, int64_t row, PackedRow& into);
 void put_row(const PackedRow& from, const Packing& packing, int64_t row, std::byte* data);

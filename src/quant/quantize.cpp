@@ -13,12 +13,6 @@ namespace {
 
 constexpr int kLargestGroup = 256;
 
-// weight = (code - zero point) * scale + offset
-struct Grid {
-  float scale = 0;
-  float offset = 0;
-};
-
 [[gnu::always_inline]] inline float rounded_to_f16(float value) { return from_f16(to_f16(value)); }
 
 float inverse(float scale) { return std::abs(scale) < 1e-30F ? 0 : 1 / scale; }
@@ -69,7 +63,7 @@ template <bool kOffsets>
   // Fine grids have steps to spare, and gain more from spans that differ widely than from clipping.
   const bool is_fine = levels.highest - levels.lowest > 15;
   const int wider_spans = is_fine ? 14 : 8;
-  const float spacing = is_fine ? 0.4F : 0.25F;
+  const float spacing = is_fine ? 0.4F : levels.highest - levels.lowest > 3 ? 0.25F : 0.125F;
   Trials scales, offsets{}, inverses;
   for (int t = 0; t < kTrials; ++t) {
     // In steps, with none at all first, since the first of equals wins.
@@ -140,16 +134,15 @@ void encode_integers(std::span<const float> values, Format format, const Sensiti
   Group equal_importance, group, errors{};
   equal_importance.fill(1);
   Sensitivity::Drift drift{};
-  for (size_t index = 0; index < row.scales.size(); ++index) {
-    const auto first = static_cast<int64_t>(index) * format.group;
+  for (int64_t index = 0; index * format.group < std::ssize(values); ++index) {
+    const int64_t first = index * format.group;
     const std::span exact = values.subspan(first, std::min<size_t>(format.group, values.size() - first));
     std::fill(std::ranges::copy(exact, group.begin()).out, group.begin() + format.group, 0.0F);
     if (sensitivity != nullptr) sensitivity->compensate(first, drift, group.data());
     const Grid grid = round_group(
         group, exact.size(),
         sensitivity != nullptr ? sensitivity->importance(first) : equal_importance.data(), format);
-    row.scales[index] = to_f16(grid.scale);
-    if (format.offsets) row.offsets[index] = to_f16(grid.offset);
+    put_grid(grid, format, index, row);
     write_codes(group, format, &row.codes[first * format.bits() / 8]);
     if (sensitivity == nullptr) continue;
     for (size_t i = 0; i < exact.size(); ++i) errors[i] = group[i] * grid.scale + grid.offset - exact[i];
@@ -157,11 +150,36 @@ void encode_integers(std::span<const float> values, Format format, const Sensiti
   }
 }
 
+// For any quantized format: each group's grid spans its extremes, and each weight takes the nearest level.
+void encode_nearest(std::span<const float> values, const Format& format, PackedRow& row) {
+  std::vector<float> levels(size_t{1} << format.bits());
+  for (int code = 0; code < std::ssize(levels); ++code) levels[code] = format.level(code);
+  // Without the two codes that E4M3 keeps for NaN.
+  if (format.encoding == Encoding::kFp8) levels[0x7f] = levels[0xff] = 0;
+  const auto size = [](float value) { return std::abs(value); };
+  const float largest = size(std::ranges::max(levels, {}, size));
+  BlockCodes codes{};
+  for (int64_t first = 0; first < std::ssize(values); first += format.group) {
+    const std::span group = values.subspan(first, std::min<size_t>(format.group, values.size() - first));
+    const auto [low, high] = std::ranges::minmax(group);
+    put_grid(
+        format.offsets ? Grid{(high - low) / largest, low} : Grid{std::max(-low, high) * inverse(largest)},
+        format, first / format.group, row);
+    const Grid grid = get_grid(row, format, first / format.group);
+    for (int64_t i = first; i < first + std::ssize(group); ++i) {
+      const auto miss = [&](float level) { return size(level * grid.scale + grid.offset - values[i]); };
+      codes[i % kBlock] = static_cast<uint8_t>(std::ranges::min_element(levels, {}, miss) - levels.begin());
+      if ((i + 1) % kBlock == 0 || i + 1 == std::ssize(values))
+        pack_block(codes, format.encoding, &row.codes[i / kBlock * kBlock * format.bits() / 8]);
+    }
+  }
+}
+
 }  // namespace
 
 bool encode_row(std::span<const float> values, Format format, PackedRow& row,
                 const Sensitivity* sensitivity) {
-  // Scales and offsets are f16 as well, so its range bounds the integer formats too.
+  // Scales and offsets are mostly f16 as well, so its range bounds the quantized formats too.
   const bool wide = format.encoding == Encoding::kF32 || format.encoding == Encoding::kBF16;
   const float limit = wide ? 3.38e38F : 65504.0F;
   if (std::ranges::count_if(values, [&](float value) { return std::abs(value) <= limit; }) <
@@ -176,8 +194,10 @@ bool encode_row(std::span<const float> values, Format format, PackedRow& row,
     for (size_t i = 0; i < values.size(); ++i) store(codes + 2 * i, to_f16(values[i]));
   } else if (format.encoding == Encoding::kBF16) {
     for (size_t i = 0; i < values.size(); ++i) store(codes + 2 * i, to_bf16(values[i]));
-  } else {
+  } else if (format.is_plain_integer()) {
     encode_integers(values, format, sensitivity, row);
+  } else {
+    encode_nearest(values, format, row);
   }
   return true;
 }

@@ -1,5 +1,5 @@
 ingot_component(runtime
-  SOURCES batch.cpp executable.cpp fusion.cpp host_backend.cpp instance.cpp memory_need.cpp memory_plan.cpp
-          page_pool.cpp placement.cpp relay.cpp routing.cpp step_cost.cpp walk.cpp
+  SOURCES batch.cpp decoder.cpp executable.cpp fusion.cpp host_backend.cpp instance.cpp memory_need.cpp memory_plan.cpp
+          page_pool.cpp placement.cpp relay.cpp routing.cpp sequence_pool.cpp step_cost.cpp walk.cpp
   USES base quant ir
   PRIVATE Threads::Threads)

@@ -41,7 +41,8 @@ class Backend {
   // A back end that supports the ops of fused_ops.h is given those in place of their parts.
   virtual bool supports(std::string_view op) const = 0;
 
-  // The most bytes of one tensor, or of one layer's state, that a kernel can reach.
+  // The most bytes of one tensor that a kernel can reach. A back end with such a limit takes a layer's pages
+  // in several buffers.
   virtual int64_t largest_binding() const { return INT64_MAX; }
   // Aligned to kTensorAlignment; the contents are arbitrary.
   virtual std::unique_ptr<Buffer> allocate(int64_t bytes) = 0;

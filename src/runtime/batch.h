@@ -11,12 +11,19 @@
 
 namespace ingot {
 
+// A page that its table has let go of. It has the same contents until the pool hands it out again.
+struct ForgottenPage {
+  int32_t page = 0;
+  int64_t use = 0;  // how often it had been handed out
+};
+
 // The pages and the slot that one sequence holds in one state group.
 struct PageTable {
-  int64_t length = 0;          // positions stored so far
-  int64_t first_page = 0;      // earlier pages have slid out of every window
-  std::vector<int32_t> pages;  // places in the pool, from first_page on
-  int32_t slot = -1;           // none unless the group has slot state
+  int64_t length = 0;                    // positions stored so far
+  int64_t first_page = 0;                // earlier pages have slid out of every window
+  std::vector<int32_t> pages;            // places in the pool, from first_page on
+  int32_t slot = -1;                     // none unless the group has slot state
+  std::vector<ForgottenPage> forgotten;  // the latest of those before first_page
 };
 
 struct BatchEntry {

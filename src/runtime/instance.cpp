@@ -4,6 +4,7 @@
 
 #include "base/notice.h"
 #include "base/strings.h"
+#include "ir/state_groups.h"
 #include "runtime/placement.h"
 
 namespace ingot {
@@ -12,15 +13,34 @@ namespace {
 constexpr int64_t kGuardBytes = 4 * kTensorAlignment;
 constexpr std::byte kPoison{0xff};  // NaN as f32 and as f16, and -1 as an integer
 
+// What a decoder needs of a group at most. Nothing if that has no window, or if its steps may be of any size.
+std::optional<int64_t> pages_for_windows(const Module& module, const InstanceOptions& options, int group) {
+  const int64_t window = widest_window(module, group);
+  if (window == 0 || options.step_rows == 0) return std::nullopt;
+  return options.slots * window_pages(window) + ceil_div(options.step_rows, kPageTokens);
+}
+
 }  // namespace
+
+std::vector<int64_t> group_pages(const Module& module, const InstanceOptions& options) {
+  std::vector<int64_t> pages = options.pages;
+  for (const int group : decoder_groups(module)) {
+    if (pages.empty() || group != std::ssize(pages)) continue;
+    pages.push_back(std::min(pages[0], pages_for_windows(module, options, group).value_or(pages[0])));
+  }
+  return pages;
+}
 
 std::vector<State> states_for(const Module& module, const InstanceOptions& options) {
   std::vector<State> states = module.states;
+  if (!options.int8_pages) return states;
+  const std::vector<int> groups = decoder_groups(module);
   for (State& state : states) {
-    if (!options.int8_pages || state.group != 0 || !state.is_paged()) continue;
-    if (state.head_size % 8 != 0) {
+    if (std::ranges::count(groups, state.group) == 0 || !state.is_paged()) continue;
+    for (const int size : {state.head_size, state.value_head_size()}) {
+      if (size % 8 == 0) continue;
       refuse("an int8 cache needs heads of a multiple of 8, and this model's are {}. Leave --int8-cache out",
-             state.head_size);
+             size);
     }
     state.encoding = Encoding::kInt8;
   }
@@ -28,11 +48,11 @@ std::vector<State> states_for(const Module& module, const InstanceOptions& optio
 }
 
 std::vector<int64_t> state_bytes(const Module& module, const InstanceOptions& options) {
+  const std::vector<int64_t> pages = group_pages(module, options);
   std::vector<int64_t> bytes;
   for (const State& state : states_for(module, options)) {
-    if (state.group >= std::ssize(options.pages))
-      refuse("the state {} belongs to no group of this task", state.name);
-    bytes.push_back(options.pages[state.group] * state.page_bytes() + options.slots * state.slot_bytes());
+    if (state.group >= std::ssize(pages)) refuse("the state {} belongs to no group of this task", state.name);
+    bytes.push_back(pages[state.group] * state.page_bytes() + options.slots * state.slot_bytes());
   }
   return bytes;
 }
@@ -61,20 +81,17 @@ Instance::Instance(std::shared_ptr<const Placement> placement, size_t device, co
       guarded_(options.guarded),
       check_weights_(options.check_weights) {
   try {
-    for (int group = 0; group < std::ssize(options.pages); ++group) {
+    const std::vector<int64_t> pages = group_pages(module, options);
+    for (int group = 0; group < std::ssize(pages); ++group) {
       const bool has_slots = std::ranges::any_of(
           module.states, [&](const State& state) { return state.group == group && !state.is_paged(); });
-      pools_.emplace_back(options.pages[group], has_slots ? options.slots : 0);
+      pools_.emplace_back(pages[group], has_slots ? options.slots : 0,
+                          pages_for_windows(module, options, group).value_or(0));
     }
     for (const int64_t bytes : state_bytes(module, options)) {
       const bool is_here = placement_->device_of_state(pages_.size()) == device_;
-      if (is_here && bytes > backend_.largest_binding()) {
-        refuse(
-            "{} can bind {} at most, and one layer's state needs {}. Use a smaller context or batch, or the "
-            "CPU",
-            backend_.description(), human_bytes(backend_.largest_binding()), human_bytes(bytes));
-      }
-      pages_.push_back(is_here ? allocate(bytes, buffers_.emplace_back()) : Region{});
+      pages_.push_back(is_here ? allocate_state(states_[pages_.size()], bytes, options.least_page_buffers)
+                               : StateMemory{});
     }
     load_weights(weights, options);
     backend_.finish();
@@ -110,7 +127,8 @@ void Instance::load_weights(std::span<const Bytes> weights, const InstanceOption
   int64_t offset = 0, untold_bytes = 0;
   for (size_t index = 0; index < module_.weights.size(); ++index) {
     const Weight& weight = module_.weights[index];
-    INGOT_ASSERT(std::ssize(weights[index]) == weight.bytes());
+    // A matrix may come without bytes, for a back end that knows where to find them.
+    INGOT_ASSERT(std::ssize(weights[index]) == weight.bytes() || (weight.packing && weights[index].empty()));
     Tensor& tensor = weights_.emplace_back(Tensor{.shape = weight.shape, .dtype = weight.dtype});
     const bool is_here = placement_->holds_weight(device_, index);
     if (is_here && weight.packing) {
@@ -132,11 +150,34 @@ void Instance::load_weights(std::span<const Bytes> weights, const InstanceOption
   }
 }
 
+StateMemory Instance::allocate_state(const State& state, int64_t bytes, int least_buffers) {
+  const int64_t binding = backend_.largest_binding();
+  const int64_t pages = state.is_paged() ? bytes / state.page_bytes() : 0;
+  StateMemory memory{.buffer_pages = pages};
+  if (pages > 0 && binding < INT64_MAX)
+    memory.buffer_pages = std::min(ceil_div(pages, least_buffers), binding / state.page_bytes());
+  if (pages > 0 ? pages > memory.buffer_pages * kMostPageBuffers : bytes > binding) {
+    refuse(
+        "{} can bind {} at most, and one layer's state needs {} in one piece. Use a smaller context or "
+        "batch, or the CPU",
+        backend_.description(), human_bytes(binding),
+        human_bytes(pages > 0 ? ceil_div(pages, kMostPageBuffers) * state.page_bytes() : bytes));
+  }
+  const int64_t buffer_bytes = pages > 0 ? memory.buffer_pages * state.page_bytes() : bytes;
+  for (int64_t left = bytes; left > 0 || memory.buffers.empty(); left -= buffer_bytes)
+    memory.buffers.push_back(allocate(std::min(left, buffer_bytes), buffers_.emplace_back()));
+  return memory;
+}
+
 void Instance::copy_state(int group, int64_t (State::*unit)() const, int64_t from, int64_t to) {
   for (size_t index = 0; index < pages_.size(); ++index) {
     const int64_t bytes = (states_[index].*unit)();
-    if (states_[index].group != group || bytes == 0 || pages_[index].buffer == nullptr) continue;
-    backend_.copy(pages_[index].part(from * bytes, bytes), pages_[index].part(to * bytes, bytes));
+    if (states_[index].group != group || bytes == 0 || pages_[index].buffers.empty()) continue;
+    const auto place = [&memory = pages_[index], bytes](int64_t number) {
+      const int64_t buffer = memory.buffers.size() > 1 ? number / memory.buffer_pages : 0;
+      return memory.buffers[buffer].part((number - buffer * memory.buffer_pages) * bytes, bytes);
+    };
+    backend_.copy(place(from), place(to));
   }
   for (const auto& other : parts_) other->copy_state(group, unit, from, to);
 }

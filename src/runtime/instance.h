@@ -10,18 +10,35 @@ namespace ingot {
 class Placement;
 
 struct InstanceOptions {
-  std::vector<int64_t> pages;  // for each state group
-  int64_t slots = 1;           // for each group that has slot state
-  bool int8_pages = false;     // in the first group, whatever the module says
+  // For the first state group, and those that the task fills itself. The groups of a decoder's windowed
+  // layers follow, and get what `slots` windows and a step take, or as many pages as the first if that is
+  // less.
+  std::vector<int64_t> pages;
+  int64_t slots = 1;        // the sequences and snapshots that are held at once
+  int64_t step_rows = 0;    // the most rows of one step, or 0 if that is not known
+  bool int8_pages = false;  // in the decoder's groups, whatever the module says
   // What a device keeps free for activations if layers overflow it; with 0, a guess.
   int64_t working_bytes = 0;
   // For checking kernels: every tensor lies alone between guard bytes, and all memory starts as NaN.
   bool guarded = false;
+  // Likewise: pages lie in this many buffers, on a back end whose bindings are limited at all.
+  int least_page_buffers = 1;
   // Told of each weight once it has been loaded, so that pages which were only copied can be dropped.
   std::function<void(Bytes)> after_loading;
   // Called after weights have been read. It throws if their bytes were not what they should be.
   std::function<void()> check_weights;
 };
+
+// How far back a sequence with windowed layers can be cut, as when guessed tokens turn out wrong.
+inline constexpr int64_t kMostRewind = 32;
+// A snapshot holds this much before its windows, so that it can also serve a prompt whose end differs.
+inline constexpr int64_t kSharedLeeway = int64_t{2} * kPageTokens;
+
+// The most pages that a sequence or a snapshot holds of a window, which may start and end within one.
+inline int64_t window_pages(int64_t window) { return (window + kSharedLeeway) / kPageTokens + 3; }
+
+// The pages of each state group.
+std::vector<int64_t> group_pages(const Module& module, const InstanceOptions& options);
 
 // The module's states as an instance with these options keeps them.
 std::vector<State> states_for(const Module& module, const InstanceOptions& options);
@@ -53,7 +70,7 @@ class Instance {
   void check_weights() const;
   const Tensor& weight(int index) const { return weights_[index]; }
   const State& state(int index) const { return states_[index]; }
-  Region pages(int state) const { return pages_[state]; }
+  const StateMemory& pages(int state) const { return pages_[state]; }
   int groups() const { return static_cast<int>(pools_.size()); }
   PagePool& pool(int group) { return pools_[group]; }
 
@@ -70,6 +87,7 @@ class Instance {
   Instance(std::shared_ptr<const Placement> placement, size_t device, const Module& module,
            std::span<const Bytes> weights, const InstanceOptions& options);
 
+  StateMemory allocate_state(const State& state, int64_t bytes, int least_buffers);
   void copy_state(int group, int64_t (State::*unit)() const, int64_t from, int64_t to);
   void load_weights(std::span<const Bytes> weights, const InstanceOptions& options);
 
@@ -83,7 +101,7 @@ class Instance {
   std::vector<std::shared_ptr<Buffer>> buffers_;
   std::vector<std::unique_ptr<LoadedMatrix>> matrices_;
   std::vector<Tensor> weights_;
-  std::vector<Region> pages_;
+  std::vector<StateMemory> pages_;
   std::vector<PagePool> pools_;
   std::vector<std::pair<std::shared_ptr<Buffer>, Region>> guards_;
   std::vector<std::unique_ptr<Instance>> parts_;

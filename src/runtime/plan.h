@@ -51,13 +51,28 @@ struct Tensor {
   int64_t rows() const { return element_count(std::span(shape).first(shape.size() - 1)); }
 };
 
+// The pages or the slots of one state. What was never written may hold anything, NaN included.
+struct StateMemory {
+  // One, unless there are more pages than the back end can bind at once.
+  std::vector<Region> buffers;
+  int64_t buffer_pages = 0;  // in each but the last
+
+  Region whole() const {
+    INGOT_ASSERT(buffers.size() == 1);
+    return buffers[0];
+  }
+};
+
+// The most buffers that the pages of one state lie in.
+inline constexpr int kMostPageBuffers = 8;
+
 // No output is empty, and none overlaps an input.
 struct Step {
   const Node* node = nullptr;
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
   const State* state = nullptr;
-  Region pages;  // or slots; memory that was never written may hold anything, NaN included
+  StateMemory pages;
 
   template <typename Op>
   Op options() const {

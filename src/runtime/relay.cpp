@@ -26,12 +26,12 @@ Function cut(const Function& whole, size_t first, size_t last) {
 }
 
 // Only takes the results in, so that they lie on its device.
-Function finish_line(const Function& whole) {
+Function results_only(const Function& whole) {
   const std::set<ValueId> distinct(whole.outputs.begin(), whole.outputs.end());
   return {whole.name, whole.symbols, whole.values, {distinct.begin(), distinct.end()}, {}, whole.outputs};
 }
 
-struct Baton {
+struct Transfer {
   Backend* backend = nullptr;  // that holds it, if it is a region
   Argument argument;
   std::vector<std::byte> copy;
@@ -55,35 +55,36 @@ Relay::Relay(Instance& instance, const Function& function, const std::vector<siz
     : instance_(instance), function_{function.name, function.symbols, function.values, function.inputs} {
   for (size_t first = 0, last = 0; first < devices.size(); first = last) {
     while (last < devices.size() && devices[last] == devices[first]) ++last;
-    legs_.emplace_back(instance.part(devices[first]), cut(function, first, last));
+    partitions_.emplace_back(instance.part(devices[first]), cut(function, first, last));
   }
-  legs_.emplace_back(instance.part(0), finish_line(function));
+  partitions_.emplace_back(instance.part(0), results_only(function));
 }
 
 const std::vector<Tensor>& Relay::run(const Call& call, std::vector<StepProfile>* profile,
                                       std::set<std::string>& variants) {
-  std::map<ValueId, Baton> batons;
+  std::map<ValueId, Transfer> transfers;
   for (size_t index = 0; index < function_.inputs.size(); ++index) {
     const ValueId id = function_.inputs[index];
-    Baton& baton = batons[id] = {&instance_.backend(), call.arguments[index]};
-    if (auto* region = std::get_if<Region>(&baton.argument)) {
+    Transfer& transfer = transfers[id] = {&instance_.backend(), call.arguments[index]};
+    if (auto* region = std::get_if<Region>(&transfer.argument)) {
       const int64_t elements = elements_at(function_.values[id].type, values_of(function_, call.symbols));
       region->size = std::min(elements * kElementBytes, region->size);
     }
   }
-  const auto run_leg = [&](Leg& leg) -> const std::vector<Tensor>& {
+  const auto run_partition = [&](Partition& partition) -> const std::vector<Tensor>& {
     Call own{.symbols = call.symbols, .batch = call.batch};
-    for (const ValueId id : leg.inputs) own.arguments.push_back(batons.at(id).for_device(leg.backend));
-    return leg.executable.run(own, profile);
+    for (const ValueId id : partition.inputs)
+      own.arguments.push_back(transfers.at(id).for_device(partition.backend));
+    return partition.executable.run(own, profile);
   };
-  for (size_t index = 0; index + 1 < legs_.size(); ++index) {
-    Leg& leg = legs_[index];
-    auto id = leg.outputs.begin();
-    for (const Tensor& result : run_leg(leg))
-      batons[*id++] = {&leg.backend, result.region.part(0, result.elements() * kElementBytes)};
-    variants.insert(leg.executable.variants().begin(), leg.executable.variants().end());
+  for (size_t index = 0; index + 1 < partitions_.size(); ++index) {
+    Partition& partition = partitions_[index];
+    auto id = partition.outputs.begin();
+    for (const Tensor& result : run_partition(partition))
+      transfers[*id++] = {&partition.backend, result.region.part(0, result.elements() * kElementBytes)};
+    variants.insert(partition.executable.variants().begin(), partition.executable.variants().end());
   }
-  return run_leg(legs_.back());
+  return run_partition(partitions_.back());
 }
 
 }  // namespace ingot

@@ -6,8 +6,8 @@
 
 namespace ingot {
 
-// A function that runs in legs on several devices. Values pass between devices through the host, and the
-// arguments and results lie on the first.
+// A function that runs in partitions on several devices. Values pass between devices through the host, and
+// the arguments and results lie on the first.
 class Relay {
  public:
   // `devices` has an entry for each node.
@@ -18,8 +18,8 @@ class Relay {
                                  std::set<std::string>& variants);
 
  private:
-  struct Leg {
-    Leg(Instance& part, const Function& function)
+  struct Partition {
+    Partition(Instance& part, const Function& function)
         : backend(part.backend()),
           inputs(function.inputs),
           outputs(function.outputs),
@@ -33,7 +33,7 @@ class Relay {
 
   Instance& instance_;
   Function function_;
-  std::deque<Leg> legs_;
+  std::deque<Partition> partitions_;
 };
 
 }  // namespace ingot

@@ -1,4 +1,4 @@
-// How op::Mixture picks a token's experts, for the back ends that run on this processor.
+// op::Route, for the back ends that run on this processor.
 #pragma once
 
 #include <span>
@@ -7,12 +7,9 @@
 
 namespace ingot {
 
-struct Route {
-  int expert = 0;
-  float weight = 0;
-};
-
-// Fills mixture.active() routes: the chosen experts from the likeliest down, then the shared ones.
-void route(const op::Mixture& mixture, std::span<const float> logits, std::span<Route> routes);
+// Fills one token's route.active() experts and weights: the chosen from the best down, then the shared ones.
+// `bias` may be null.
+void route_token(const op::Route& route, std::span<const float> logits, const float* bias, int32_t* experts,
+                 float* weights);
 
 }  // namespace ingot

@@ -11,17 +11,18 @@ StepCost cost_of(const Step& step, const Batch& batch) {
   for (const Tensor& input : step.inputs) {
     if (input.matrix == nullptr) {
       if (input) bytes += input.elements() * kElementBytes;
-    } else if (const auto mixture = match<op::Mixture>(step.node)) {
-      const int64_t experts = step.inputs[op::Mixture::kLogits].width(), tokens = step.outputs[0].rows();
-      bytes += input.matrix->packing().bytes() / experts * mixture->most_used(tokens, experts);
-      const int64_t expert_weights = input.elements() / experts;
-      operations += 2.0 * static_cast<double>(tokens * mixture->active() * expert_weights);
-    } else if (step.node->op != op::Embed::kName) {
+    } else if (step.node->op != op::Embed::kName && step.node->op != op::Mixture::kName) {
       bytes += input.matrix->packing().bytes();
       operations += 2.0 * static_cast<double>(step.outputs[0].rows()) * static_cast<double>(input.elements());
     }
   }
-  if (step.node->op == op::Matmul::kName) {
+  if (step.node->op == op::Mixture::kName) {
+    const Packing& up = step.inputs[op::Mixture::kUp].matrix->packing();
+    const int64_t visits = step.inputs[op::Mixture::kExperts].elements();
+    const Tensor& down = step.inputs[op::Mixture::kDown];
+    bytes += op::Mixture::most_bytes(up, down.matrix->packing(), visits);
+    operations += 6.0 * static_cast<double>(visits * up.columns * down.width());
+  } else if (step.node->op == op::Matmul::kName) {
     operations += 2.0 * static_cast<double>(step.outputs[0].elements() * step.inputs[0].width());
   } else if (step.node->op == op::Attend::kName) {
     const int64_t keys = step.inputs[op::Attend::kK].shape[1];
@@ -34,7 +35,9 @@ StepCost cost_of(const Step& step, const Batch& batch) {
       const int64_t keys = entry.tables[step.state->group]->length + (step.input(1) ? entry.rows : 0);
       const int64_t pairs = entry.rows * keys - (causal ? entry.rows * (entry.rows - 1) / 2 : 0);
       bytes += keys * step.state->page_bytes() / kPageTokens;
-      operations += 4.0 * static_cast<double>(pairs) * static_cast<double>(step.outputs[0].width());
+      const int64_t heads = step.outputs[0].width() / step.state->value_head_size();
+      const int64_t features = heads * step.state->head_size + step.outputs[0].width();
+      operations += 2.0 * static_cast<double>(pairs) * static_cast<double>(features);
     }
   }
   return {static_cast<double>(bytes), operations};

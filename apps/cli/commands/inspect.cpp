@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/render/output.h"
 #include "ir/printer.h"
+#include "runtime/memory_need.h"
 #include "runtime/placement.h"
 #include "tasks/call/callable.h"
 
@@ -19,22 +20,17 @@ std::string_view layout_of(const Weight& weight) {
   return weight.packing ? name_of(weight.packing->layout) : "dense";
 }
 
+Json::Array parts_of(const Weight& weight) {
+  Json::Array parts;
+  for (const auto& [name, rows] : weight.parts)
+    parts.emplace_back(Json::Object{{"name", name}, {"rows", rows}});
+  return parts;
+}
+
 int64_t parameters_of(const Module& module) {
   int64_t count = 0;
   for (const Weight& weight : module.weights) count += element_count(weight.shape);
   return count;
-}
-
-int64_t state_bytes_per_token(const Module& module) {
-  int64_t bytes = 0;
-  for (const State& state : module.states) bytes += state.page_bytes() / kPageTokens;
-  return bytes;
-}
-
-int64_t state_bytes_per_sequence(const Module& module) {
-  int64_t bytes = 0;
-  for (const State& state : module.states) bytes += state.slot_bytes();
-  return bytes;
 }
 
 // The runs of nodes that lie on one device each, with state for a sequence of a usual length.
@@ -46,19 +42,19 @@ Json::Array placement_on(const std::string& device, const Module& module) {
   for (const Weight& weight : module.weights) bytes += weight.bytes();
   const std::unique_ptr<Backend> backend = open_backend({.device = device, .bytes_needed = bytes});
   const Placement placement(*backend, module, state, 0);
-  Json::Array legs;
+  Json::Array partitions;
   for (const Function& function : module.functions) {
     const std::vector<size_t> homes = placement.devices_of(function);
     for (size_t first = 0, last = 0; first < homes.size(); first = last) {
       std::set<std::string> ops;
       for (; last < homes.size() && homes[last] == homes[first]; ++last) ops.insert(function.nodes[last].op);
-      legs.emplace_back(Json::Object{{"function", function.name},
-                                     {"device", placement.backend(homes[first]).description()},
-                                     {"nodes", last - first},
-                                     {"ops", Json::list(ops)}});
+      partitions.emplace_back(Json::Object{{"function", function.name},
+                                           {"device", placement.backend(homes[first]).description()},
+                                           {"nodes", last - first},
+                                           {"ops", Json::list(ops)}});
     }
   }
-  return legs;
+  return partitions;
 }
 
 Json to_json(const Artifact& artifact, const InspectCommand& command) {
@@ -71,7 +67,12 @@ Json to_json(const Artifact& artifact, const InspectCommand& command) {
                                       {"format", format_of(weight)},
                                       {"layout", layout_of(weight)},
                                       {"offset", contents.data() - artifact.file().bytes().data()},
-                                      {"bytes", contents.size()}});
+                                      {"bytes", contents.size()},
+                                      {"parts", parts_of(weight)},
+                                      {"interleaved", weight.interleaved},
+                                      {"split_axis", weight.split_axis ? Json(*weight.split_axis) : Json()}});
+    if (weight.packing && weight.packing->format.table)
+      weights.back().set("table", Json::list(*weight.packing->format.table));
   }
   Json::Array functions;
   for (const Function& function : module.functions) {
@@ -87,8 +88,8 @@ Json to_json(const Artifact& artifact, const InspectCommand& command) {
                       {"task", artifact.task()},
                       {"assets", Json::list(artifact.asset_names())},
                       {"parameters", parameters_of(module)},
-                      {"state_bytes_per_token", state_bytes_per_token(module)},
-                      {"state_bytes_per_sequence", state_bytes_per_sequence(module)},
+                      {"state_bytes_per_token", state_growth(module).per_token},
+                      {"state_bytes_per_sequence", state_growth(module).per_sequence},
                       {"functions", std::move(functions)},
                       {"weights", std::move(weights)}};
 }
@@ -118,19 +119,19 @@ void print_summary(const Artifact& artifact) {
   for (const auto& [kind, bytes] : bytes_by_kind)
     print_field("weights", str("{} of {}", human_bytes(bytes), kind));
   if (is_callable(artifact)) return;
-  const int64_t fixed = state_bytes_per_sequence(module);
-  print_field("state", str("{} a token{}", human_bytes(state_bytes_per_token(module)),
+  const auto [per_token, fixed] = state_growth(module);
+  print_field("state", str("{} a token{}", human_bytes(per_token),
                            fixed > 0 ? str(", and {} a sequence", human_bytes(fixed)) : ""));
   print_field("assets", artifact.asset_names().empty() ? "none" : join(artifact.asset_names(), ", "));
   for (const Function& function : module.functions) print_field("function", signature(function));
 }
 
-void print_leg(const Json& leg) {
+void print_partition(const Json& partition) {
   std::vector<std::string> ops;
-  for (const Json& op : leg["ops"].as_array("ops")) ops.emplace_back(op.as_string("an op"));
-  print_field("runs",
-              str("{} nodes of {} on {}: {}", leg["nodes"].dump(), leg["function"].as_string("function"),
-                  leg["device"].as_string("device"), join(ops, ", ")));
+  for (const Json& op : partition["ops"].as_array("ops")) ops.emplace_back(op.as_string("an op"));
+  print_field("runs", str("{} nodes of {} on {}: {}", partition["nodes"].dump(),
+                          partition["function"].as_string("function"),
+                          partition["device"].as_string("device"), join(ops, ", ")));
 }
 
 void print_graph(const Artifact& artifact) {
@@ -151,11 +152,11 @@ void execute(const InspectCommand& command) {
   if (!command.device.empty()) check_device_spelling(command.device);
   const Artifact artifact(find_model(command.model.model, command.model).artifact->file().path());
   if (command.verify) artifact.check_hashes();
-  const Json::Array legs =
+  const Json::Array partitions =
       command.device.empty() ? Json::Array() : placement_on(command.device, artifact.module());
   if (command.json) {
     Json report = to_json(artifact, command);
-    if (!command.device.empty()) report.set("placement", legs);
+    if (!command.device.empty()) report.set("placement", partitions);
     print_line("{}", report.dump());
     return;
   }
@@ -164,7 +165,7 @@ void execute(const InspectCommand& command) {
     return;
   }
   print_summary(artifact);
-  std::ranges::for_each(legs, print_leg);
+  std::ranges::for_each(partitions, print_partition);
   if (command.verify) print_field("verified", "every section matches its hash");
   if (command.graph) print_graph(artifact);
 }

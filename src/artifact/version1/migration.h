@@ -10,7 +10,7 @@ namespace ingot::version1 {
 // `header` holds what today's reader made of `stored`, which is not yet verified.
 void migrate(tables::Reader& reader, const schema::Header& stored, Header& header);
 
-// Its steps, in their order.
+// Its first step, and its last.
 void migrate_functions(tables::Reader& reader, const schema::Header& stored, Header& header);
 // It verifies the module, and so comes last.
 void migrate_call(tables::Reader& reader, const schema::Header& stored, Header& header);

@@ -62,24 +62,27 @@ class AttentionTask {
         k_(step.inputs[FusedAttention::kK], options.k_start, step.inputs[FusedAttention::kKGain]),
         v_(step.inputs[FusedAttention::kV], options.v_start, {}),
         rotary_(step.inputs[FusedAttention::kRotary], 0, {}),
+        sinks_(floats(step.inputs[FusedAttention::kSinks])),
         batch_(host_data<int32_t>(context.plan.batch), context.plan.batch_shape, step.state->group),
-        cache_{.pool = host_data<std::byte>(step.pages),
+        cache_{.pool = host_data<std::byte>(step.pages.whole()),
                .page_bytes = step.state->page_bytes(),
                .words = host_data<int32_t>(context.plan.batch),
                .head_size = step.state->head_size,
+               .value_size = step.state->value_head_size(),
                .encoding = step.state->encoding},
         sequences_(context.plan.batch_shape.sequences),
         rows_(context.plan.batch_shape.rows),
         kv_heads_(step.state->kv_heads),
         size_(step.state->head_size),
-        stride_(round_up(size_, kMostLanes)) {
+        value_size_(step.state->value_head_size()),
+        stride_(round_up(std::max(size_, value_size_), kMostLanes)) {
     workers_.reserve_own(stride_ * kElementBytes);
     if (q_.data != nullptr) plan_tiles(step.outputs[0], context.plan.batch_shape, step.state->group);
   }
 
   void plan_tiles(const Tensor& result, const BatchShape& shape, int group) {
     result_ = floats(result);
-    ratio_ = result.width() / (kv_heads_ * size_);
+    ratio_ = result.width() / (kv_heads_ * value_size_);
     tile_rows_ = std::clamp<int64_t>(kTileQueries / ratio_, 1, shape.longest_run);
     tile_queries_ = round_up(tile_rows_ * ratio_, kMostLanes);
     tiles_.resize(shape.sequences + shape.rows / tile_rows_);
@@ -139,7 +142,7 @@ class AttentionTask {
       const SequenceRecord& sequence = batch_.sequence_of_row(row);
       kernels_.remember(cache_of(sequence, head), sequence.position + row - sequence.first_row,
                         prepare(k_, row, head, workers_.own[thread].as<float>()),
-                        v_.data + row * v_.stride + head * size_);
+                        v_.data + row * v_.stride + head * value_size_);
     }
   }
 
@@ -180,6 +183,7 @@ class AttentionTask {
                                                         .queries = queries,
                                                         .visible = visible,
                                                         .keys = {boundary(split), boundary(split + 1)},
+                                                        .soft_cap = options_.attention.soft_cap,
                                                         .sums = sums_of(item, thread),
                                                         .states = states_of(item, thread)});
   }
@@ -190,17 +194,19 @@ class AttentionTask {
     const int64_t first = unit * splits_, last = first + splits_;
     for (int64_t query = 0; query < tile.rows * ratio_; ++query) {
       const auto state = [&](int64_t item) { return states_of(item, thread)[query]; };
-      float largest = state(first).largest, total = 0;
+      const int64_t head = unit % kv_heads_ * ratio_ + query % ratio_;
+      float largest = sinks_ != nullptr ? sinks_[head] : state(first).largest;
       for (int64_t item = first; item < last; ++item) largest = std::max(largest, state(item).largest);
       const auto weight = [&](int64_t item) { return std::exp(state(item).largest - largest); };
+      float total = sinks_ != nullptr ? std::exp(sinks_[head] - largest) : 0;
       for (int64_t item = first; item < last; ++item) total += state(item).total * weight(item);
 
       const int64_t row = tile.first_row + query / ratio_;
-      float* out = result_ + ((row * kv_heads_ + unit % kv_heads_) * ratio_ + query % ratio_) * size_;
-      std::fill_n(out, size_, 0.0F);
+      float* out = result_ + (row * kv_heads_ * ratio_ + head) * value_size_;
+      std::fill_n(out, value_size_, 0.0F);
       if (total == 0) continue;  // there are no keys
       for (int64_t item = first; item < last; ++item) {
-        kernels_.add_scaled(sums_of(item, thread) + query * stride_, size_, weight(item) / total, out);
+        kernels_.add_scaled(sums_of(item, thread) + query * stride_, value_size_, weight(item) / total, out);
       }
     }
   }
@@ -209,9 +215,10 @@ class AttentionTask {
   Workers& workers_;
   FusedAttention options_;
   Heads q_, k_, v_, rotary_;
+  const float* sinks_;
   BatchView batch_;
   HeadCache cache_;
-  int64_t sequences_, rows_, kv_heads_, size_, stride_;
+  int64_t sequences_, rows_, kv_heads_, size_, value_size_, stride_;
 
   float* result_ = nullptr;
   int64_t ratio_ = 1;  // query heads to each key head

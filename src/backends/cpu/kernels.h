@@ -42,8 +42,12 @@ struct Product {
   const std::byte* offsets = nullptr;  // null if there are none
   int64_t panel_bytes = 0;             // of codes
   int64_t groups = 0;
-  int group_shift = 0;  // block b belongs to group b >> group_shift
+  int group_shift = 0;  // block b belongs to group b >> group_shift, or if that is negative has two groups
   int zero_point = 0;
+  int bits = 0;
+  ScaleType scale_type = ScaleType::kF16;
+  const float* table = nullptr;  // null if there is none
+  bool in_integers = false;      // whether rows are rounded, to multiply the codes as they are
   int64_t outputs = 0;
   int64_t panels = 0;
   int64_t stripes = 0;  // stripe s has the panels s, s + stripes, ...
@@ -85,6 +89,7 @@ struct HeadCache {
   const int32_t* words = nullptr;  // position p lies in the page words[table + p / kPageTokens]
   int64_t table = 0;
   int head_size = 0;
+  int value_size = 0;
   Encoding encoding = Encoding::kF32;
 };
 
@@ -104,6 +109,7 @@ struct QueryTile {
   const float* queries = nullptr;  // already scaled
   const Range* visible = nullptr;  // for each query; neither end ever falls from one query to the next
   Range keys;                      // starts a page
+  float soft_cap = 0;
 
   float* sums = nullptr;  // of values, each weighted by exp(score - largest)
   SoftmaxState* states = nullptr;

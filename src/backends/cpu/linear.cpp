@@ -40,7 +40,7 @@ Product describe(const Step& step, const Kernels& kernels) {
 
 int64_t staged_row_bytes(const Product& product) {
   return product.blocks *
-         static_cast<int64_t>(product.scales != nullptr ? sizeof(QuantizedBlock) : kBlock * sizeof(float));
+         static_cast<int64_t>(product.in_integers ? sizeof(QuantizedBlock) : kBlock * sizeof(float));
 }
 
 // Zero if the rows are better staged for all threads.
@@ -48,7 +48,7 @@ int64_t own_band_rows(const Product& product, int threads) {
   constexpr int kLeastBandsEach = 4;
   const int64_t rows = std::min(std::max(kOwnBandBytes / staged_row_bytes(product), kLeastOwnBandRows),
                                 product.rows / (int64_t{kLeastBandsEach} * threads));
-  const bool suits = product.scales == nullptr && rows >= kLeastOwnBandRows &&
+  const bool suits = !product.in_integers && rows >= kLeastOwnBandRows &&
                      product.panels * product.panel_bytes <= kMostPassingBytes;
   return suits ? rows / product.tile_rows * product.tile_rows : 0;
 }
@@ -165,22 +165,29 @@ Matrix::Matrix(const PackedMatrix& source) : LoadedMatrix(source.packing), packe
 
 Product product_of(const Tensor& matrix, int64_t first_row, int64_t rows, const Kernels& kernels) {
   const auto& [packing, data] = static_cast<const Matrix*>(matrix.matrix)->packed;
-  const Format format = packing.format;
+  const Format& format = packing.format;
+  // Each width costs code in every instruction set, so only the common ones have integer kernels.
+  const bool in_integers = format.is_plain_integer() && format.bits() >= 4 && format.bits() != 7;
   const int64_t skipped_scales = first_row * plane_row_bytes(packing, Plane::kScales);
   return {.encoding = format.encoding,
           .codes = data + first_row * packing.row_bytes(),
-          .scales = format.is_integer() ? data + packing.scales_at() + skipped_scales : nullptr,
+          .scales = format.is_quantized() ? data + packing.scales_at() + skipped_scales : nullptr,
           .offsets = format.offsets ? data + packing.offsets_at() + skipped_scales : nullptr,
           .panel_bytes = packing.row_bytes() * kPanelRows,
           .groups = packing.groups(),
-          .group_shift = std::countr_zero(static_cast<unsigned>(format.group / kBlock)),
-          .zero_point = format.is_integer() ? format.zero_point() : 0,
+          .group_shift =
+              std::countr_zero(static_cast<unsigned>(format.group)) - std::countr_zero(unsigned{kBlock}),
+          .zero_point = format.zero_point(),
+          .bits = format.bits(),
+          .scale_type = format.scale_type,
+          .table = format.table ? format.table->data() : nullptr,
+          .in_integers = in_integers,
           .outputs = rows,
           .panels = ceil_div(rows, kPanelRows),
           .stripes = ceil_div(rows, kPanelRows * kStreams),
           .width = packing.columns,
           .blocks = ceil_div(packing.columns, kBlock),
-          .tile_rows = format.is_integer() ? kIntegerTileRows : kernels.float_tile_rows};
+          .tile_rows = in_integers ? kIntegerTileRows : kernels.float_tile_rows};
 }
 
 Task make_linear(const TaskContext& context) {

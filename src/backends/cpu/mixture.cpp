@@ -1,6 +1,6 @@
 // A layer of experts. Tokens are grouped by expert, so each chosen expert's weights are read once, and the
 // others' not at all.
-#include "backends/cpu/task.h"
+#include "backends/cpu/loops.h"
 #include "runtime/routing.h"
 
 namespace ingot::cpu {
@@ -15,20 +15,21 @@ class MixtureTask {
         workers_(context.workers),
         options_(context.step.options<op::Mixture>()),
         x_(floats(context.step.inputs[kX])),
-        logits_(floats(context.step.inputs[kLogits])),
+        weights_(floats(context.step.inputs[kWeights])),
         residual_(floats(context.step.input(kResidual))),
         y_(floats(context.step.outputs[0])),
+        visited_(integers(context.step.inputs[kExperts])),
         tokens_(context.step.inputs[kX].rows()),
         width_(context.step.inputs[kX].width()),
         hidden_(context.step.inputs[kDown].width()),
-        experts_(context.step.inputs[kLogits].width()),
+        experts_(context.step.inputs[kDown].rows() / width_),
+        active_(context.step.inputs[kExperts].width()),
         up_(context.step.inputs[kUp]),
         down_(context.step.inputs[kDown]),
-        routes_(tokens_ * options_.active()),
-        places_(routes_.size()),
-        sources_(routes_.size()),
+        places_(tokens_ * active_),
+        sources_(places_.size()),
         ends_(experts_) {
-    const int64_t rows = std::ssize(routes_);
+    const int64_t rows = std::ssize(places_);
     staged_bytes_ = rows * round_up(std::max(width_, hidden_), kBlock) * kElementBytes;
     workers_.shared.reserve(staged_bytes_ + rows * (width_ + hidden_) * kElementBytes);
     workers_.reserve_own(width_ * kElementBytes);
@@ -40,7 +41,7 @@ class MixtureTask {
     group_by_expert();
     // Rows lie in the order of their experts: first the inputs, and in the end the answers.
     auto* rows = reinterpret_cast<float*>(workers_.shared.as<std::byte>() + staged_bytes_);
-    float* hidden = rows + std::ssize(routes_) * width_;
+    float* hidden = rows + std::ssize(places_) * width_;
     workers_.pool.for_each(std::ssize(sources_), kBandRows, [&](int64_t row, int /*thread*/) {
       std::copy_n(x_ + sources_[row] * width_, width_, rows + row * width_);
     });
@@ -56,14 +57,13 @@ class MixtureTask {
   };
   static constexpr int64_t kBandRows = 96;
 
+  bool exists(int32_t expert) const { return expert >= 0 && expert < experts_; }
+
   void group_by_expert() {
-    const int64_t active = options_.active();
-    workers_.pool.for_each(tokens_, kBandRows, [&](int64_t token, int /*thread*/) {
-      route(options_, {logits_ + token * experts_, static_cast<size_t>(experts_)},
-            std::span(routes_).subspan(token * active, active));
-    });
     std::ranges::fill(ends_, 0);
-    for (const Route& taken : routes_) ++ends_[taken.expert];
+    for (const int32_t expert : std::span(visited_, places_.size())) {
+      if (exists(expert)) ++ends_[expert];
+    }
     bands_.clear();
     for (int64_t expert = 0, start = 0; expert < experts_; ++expert) {
       const int64_t count = std::exchange(ends_[expert], start);
@@ -72,9 +72,10 @@ class MixtureTask {
       }
       start += count;
     }
-    for (int64_t index = 0; index < std::ssize(routes_); ++index) {
-      places_[index] = ends_[routes_[index].expert]++;
-      sources_[places_[index]] = index / active;
+    for (int64_t index = 0; index < std::ssize(places_); ++index) {
+      if (!exists(visited_[index])) continue;
+      places_[index] = ends_[visited_[index]]++;
+      sources_[places_[index]] = index / active_;
     }
   }
 
@@ -98,7 +99,7 @@ class MixtureTask {
       }
     });
     // An item is a stripe of a band, or for several rows as many panels side by side.
-    const int64_t stripes = products_[0].stripes;
+    const int64_t stripes = ceil_div(features, kPanelRows * kStreams);
     workers_.pool.run(
         std::ssize(products_) * stripes, stripes, [&](int64_t first, int64_t last, int /*thread*/) {
           for (int64_t band = first / stripes; band * stripes < last; ++band) {
@@ -122,22 +123,23 @@ class MixtureTask {
     } else {
       std::fill_n(y, width_, 0.0F);
     }
-    for (int64_t index = token * options_.active(); index < (token + 1) * options_.active(); ++index) {
-      kernels_.add_scaled(answers + places_[index] * width_, width_, routes_[index].weight, y);
+    for (int64_t index = token * active_; index < (token + 1) * active_; ++index) {
+      if (exists(visited_[index]))
+        kernels_.add_scaled(answers + places_[index] * width_, width_, weights_[index], y);
     }
   }
 
   const Kernels& kernels_;
   Workers& workers_;
   op::Mixture options_;
-  const float *x_, *logits_, *residual_;
+  const float *x_, *weights_, *residual_;
   float* y_;
-  int64_t tokens_, width_, hidden_, experts_;
+  const int32_t* visited_;  // the experts of one token after another
+  int64_t tokens_, width_, hidden_, experts_, active_;
   Tensor up_, down_;
   int64_t staged_bytes_ = 0;
 
-  std::vector<Route> routes_;     // token by token
-  std::vector<int64_t> places_;   // the row of each route
+  std::vector<int64_t> places_;   // the row of each visit
   std::vector<int64_t> sources_;  // the token of each row
   std::vector<int64_t> ends_;     // of each expert's rows so far
   std::vector<Band> bands_;
@@ -145,6 +147,19 @@ class MixtureTask {
 };
 
 }  // namespace
+
+Task make_route(const TaskContext& context) {
+  const Step& step = context.step;
+  const auto options = step.options<op::Route>();
+  const int64_t count = step.inputs[0].width();
+  return for_rows(
+      context, step.inputs[0].rows(), count,
+      [=, logits = floats(step.inputs[0]), bias = floats(step.input(1)), experts = integers(step.outputs[0]),
+       weights = floats(step.outputs[1])](int64_t token, int /*thread*/) {
+        route_token(options, std::span(logits + token * count, count), bias,
+                    experts + token * options.active(), weights + token * options.active());
+      });
+}
 
 Task make_mixture(const TaskContext& context) { return MixtureTask(context); }
 

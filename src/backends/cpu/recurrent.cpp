@@ -16,7 +16,7 @@ class Slots {
   explicit Slots(const TaskContext& context)
       : batch_(host_data<int32_t>(context.plan.batch), context.plan.batch_shape, context.step.state->group),
         sequences_(context.plan.batch_shape.sequences),
-        pool_(host_data<float>(context.step.pages)),
+        pool_(host_data<float>(context.step.pages.whole())),
         size_(context.step.state->slot_floats) {}
 
   // Calls body(sequence, slot, part) for each of the `parts` of each sequence.

@@ -88,6 +88,7 @@ Task make_gather(const TaskContext& context);
 Task make_scatter(const TaskContext& context);
 Task make_linear(const TaskContext& context);
 Task make_embed(const TaskContext& context);
+Task make_route(const TaskContext& context);
 Task make_mixture(const TaskContext& context);
 Task make_norm(const TaskContext& context);
 Task make_matmul(const TaskContext& context);

@@ -28,6 +28,7 @@ constexpr std::pair<std::string_view, TaskMaker> kMakers[] = {
     {op::FusedLinear::kName, make_linear},
     {op::FusedConvolution::kName, make_linear},
     {op::Embed::kName, make_embed},
+    {op::Route::kName, make_route},
     {op::Mixture::kName, make_mixture},
     {op::Norm::kName, make_norm},
     {op::Matmul::kName, make_matmul},

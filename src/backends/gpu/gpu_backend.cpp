@@ -29,32 +29,13 @@ class GpuBackend : public Backend {
   void expect_allocations(int64_t bytes) override { device_->expect_allocations(bytes); }
 
   std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& source) override {
-    Packing whole = source.packing;
-    whole.layout = Layout::kRows;
-    auto matrix = std::make_unique<Matrix>(whole);
-    if (source.packing == whole && whole.bytes() <= device_->properties().largest_binding) {
-      if (auto mapped = device_->map({source.data, static_cast<size_t>(whole.bytes())})) {
-        matrix->parts.push_back({.packing = whole, .buffer = std::move(mapped)});
-        for (const Plane plane : {Plane::kCodes, Plane::kScales, Plane::kOffsets})
-          matrix->range.measure(source, plane, 0, whole.rows);
-        return matrix;
-      }
-    }
-    // Parts are multiples of 256 rows, so that tiles and gated pairs never straddle two.
-    const int64_t most_rows =
-        device_->properties().largest_binding / ceil_div(whole.bytes(), whole.rows) / 256 * 256;
-    if (most_rows == 0)
-      refuse("{} cannot hold rows of {} weights. Use --device cpu", description(), whole.columns);
-    for (int64_t first = 0; first < whole.rows; first += most_rows) {
-      Matrix::Part& part = matrix->parts.emplace_back(Matrix::Part{.first_row = first, .packing = whole});
-      part.packing.rows = std::min(most_rows, whole.rows - first);
-      part.buffer = device_->allocate(part.packing.bytes());
-    }
-    try {
-      for (const Matrix::Part& part : matrix->parts) upload(source, part, matrix->range);
-    } catch (...) {
-      finish();
-      throw;
+    std::unique_ptr<Buffer> table =
+        source.packing.format.table ? device_->allocate(kTensorAlignment) : nullptr;
+    std::unique_ptr<Matrix> matrix = load_planes(source);
+    if (const std::optional<LevelTable>& levels = source.packing.format.table) {
+      matrix->table = std::move(table);
+      for (Matrix::Part& part : matrix->parts) part.table = matrix->table.get();
+      write(matrix->parts[0].offsets(), std::as_bytes(std::span(*levels)));
     }
     return matrix;
   }
@@ -127,6 +108,37 @@ class GpuBackend : public Backend {
     }
   }
 
+  std::unique_ptr<Matrix> load_planes(const PackedMatrix& source) {
+    Packing whole = source.packing;
+    whole.layout = Layout::kRows;
+    auto matrix = std::make_unique<Matrix>(whole);
+    if (source.packing == whole && whole.bytes() <= device_->properties().largest_binding) {
+      if (auto mapped = device_->map({source.data, static_cast<size_t>(whole.bytes())})) {
+        matrix->parts.push_back({.packing = whole, .buffer = std::move(mapped)});
+        for (const Plane plane : {Plane::kCodes, Plane::kScales, Plane::kOffsets})
+          matrix->range.measure(source, plane, 0, whole.rows);
+        return matrix;
+      }
+    }
+    // Parts are multiples of 256 rows, so that tiles and gated pairs never straddle two.
+    const int64_t most_rows =
+        device_->properties().largest_binding / ceil_div(whole.bytes(), whole.rows) / 256 * 256;
+    if (most_rows == 0)
+      refuse("{} cannot hold rows of {} weights. Use --device cpu", description(), whole.columns);
+    for (int64_t first = 0; first < whole.rows; first += most_rows) {
+      Matrix::Part& part = matrix->parts.emplace_back(Matrix::Part{.first_row = first, .packing = whole});
+      part.packing.rows = std::min(most_rows, whole.rows - first);
+      part.buffer = device_->allocate(part.packing.bytes());
+    }
+    try {
+      for (const Matrix::Part& part : matrix->parts) upload(source, part, matrix->range);
+    } catch (...) {
+      finish();
+      throw;
+    }
+    return matrix;
+  }
+
   // Reorders rows straight into staging memory, a plane at a time. It measures them while they are in the
   // processor's cache.
   void upload(const PackedMatrix& source, const Matrix::Part& part, WeightRange& range) {
@@ -140,7 +152,7 @@ class GpuBackend : public Backend {
       const int64_t row_bytes = plane_row_bytes(part.packing, plane);
       if (row_bytes == 0) continue;
       // A row of scales may end in the middle of a word, which a copy must not. Planes are padded.
-      const int64_t batch = std::max<int64_t>(Device::kStagingBytes / row_bytes / 2 * 2, 1);
+      const int64_t batch = std::max<int64_t>(Device::kStagingBytes / row_bytes / 4 * 4, 1);
       for (int64_t row = 0; row < part.packing.rows; row += batch) {
         const int64_t rows = std::min(batch, part.packing.rows - row);
         const std::span<std::byte> staged =

@@ -28,7 +28,9 @@ std::array<int16_t, kLanes> largest_in_lanes(const std::byte* words, int64_t cou
 
 void WeightRange::measure(const PackedMatrix& matrix, Plane plane, int64_t first_row, int64_t rows) {
   const Packing& packing = matrix.packing;
-  if (plane == Plane::kCodes && packing.format.encoding != Encoding::kBF16) return;
+  if (plane == Plane::kCodes ? packing.format.encoding != Encoding::kBF16
+                             : !packing.format.is_plain_integer())
+    return;
   const int64_t row_bytes = plane_row_bytes(packing, plane);
   const int64_t together = packing.layout == Layout::kPanels ? kPanelRows : 1;
   const int64_t start = plane == Plane::kCodes    ? 0

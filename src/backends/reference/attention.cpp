@@ -13,38 +13,38 @@ class Cache {
  public:
   Cache(const Step& step, const Plan& plan)
       : batch(host_data<int32_t>(plan.batch), plan.batch_shape, step.state->group),
-        width(int64_t{step.state->kv_heads} * step.state->head_size),
-        pages_(host_data<std::byte>(step.pages)),
+        pages_(host_data<std::byte>(step.pages.whole())),
         state_(*step.state) {}
 
-  double get(const SequenceRecord& sequence, int64_t position, Half half, int64_t feature) const {
-    const std::byte* head = head_at(sequence, position, half, feature / state_.head_size);
-    const int64_t i = feature % state_.head_size;
+  int head_size(Half half) const { return half == kKeys ? state_.head_size : state_.value_head_size(); }
+
+  double get(const SequenceRecord& sequence, int64_t position, Half half, int64_t kv_head, int64_t i) const {
+    const std::byte* head = head_at(sequence, position, half, kv_head);
     if (state_.encoding == Encoding::kInt8)
-      return load<int8_t>(head + i) * double{load<float>(head + state_.head_size)};
+      return load<int8_t>(head + i) * double{load<float>(head + head_size(half))};
     return state_.encoding == Encoding::kF16 ? from_f16(load<uint16_t>(head + 2 * i))
                                              : load<float>(head + 4 * i);
   }
 
   void append(const Tensor& rows, Half half) const {
-    const size_t size = state_.head_size;
+    const size_t size = head_size(half);
     for (int64_t row = 0; row < rows.rows(); ++row) {
       const SequenceRecord& sequence = batch.sequence_of_row(row);
       for (int64_t head = 0; head < state_.kv_heads; ++head) {
-        put({floats(rows) + row * width + head * size, size},
+        put({floats(rows) + row * rows.width() + head * size, size},
             head_at(sequence, sequence.position + row - sequence.first_row, half, head));
       }
     }
   }
 
   BatchView batch;
-  int64_t width;
 
  private:
   std::byte* head_at(const SequenceRecord& sequence, int64_t position, Half half, int64_t head) const {
-    const int64_t heads = 2 * kPageTokens * state_.kv_heads;
-    const int64_t index = (position % kPageTokens * 2 + half) * state_.kv_heads + head;
-    return pages_ + (batch.page(sequence, position) * heads + index) * (state_.page_bytes() / heads);
+    const int64_t first = half == kKeys ? 0 : state_.kv_heads * state_.head_bytes(state_.head_size);
+    return pages_ + batch.page(sequence, position) * state_.page_bytes() +
+           position % kPageTokens * (state_.page_bytes() / kPageTokens) + first +
+           head * state_.head_bytes(head_size(half));
   }
 
   void put(std::span<const float> values, std::byte* head) const {
@@ -82,10 +82,12 @@ void attention(const Step& step, const Plan& plan) {
     cache.append(step.inputs[2], kValues);
   }
   const Tensor& q = step.inputs[0];
-  const int64_t size = step.state->head_size;
+  const int64_t size = cache.head_size(kKeys), value_size = cache.head_size(kValues),
+                heads = q.width() / size;
+  const float* sinks = floats(step.input(op::Attention::kSinks));
   for (int64_t start = 0; start < q.elements(); start += size) {
     const int64_t row = start / q.width();
-    const int64_t kv_start = start % q.width() / size / (q.width() / cache.width) * size;
+    const int64_t head = start / size % heads, kv_head = head / (heads / step.state->kv_heads);
     const SequenceRecord& sequence = cache.batch.sequence_of_row(row);
     const int64_t position = sequence.position + row - sequence.first_row;
     const int64_t end = options.causal ? position + 1 : sequence.position + (appends ? sequence.rows : 0);
@@ -96,17 +98,20 @@ void attention(const Step& step, const Plan& plan) {
     for (int64_t key = first; key < end; ++key) {
       double score = 0;
       for (int64_t i = 0; i < size; ++i)
-        score += floats(q)[start + i] * cache.get(sequence, key, kKeys, kv_start + i);
-      largest = std::max(largest, scores.emplace_back(score * options.scale));
+        score += floats(q)[start + i] * cache.get(sequence, key, kKeys, kv_head, i);
+      score *= options.scale;
+      if (options.soft_cap > 0) score = options.soft_cap * std::tanh(score / options.soft_cap);
+      largest = std::max(largest, scores.emplace_back(score));
     }
+    if (sinks != nullptr) largest = std::max(largest, scores.emplace_back(sinks[head]));
     double total = 0;
     for (double& score : scores) total += score = std::exp(score - largest);
-    for (int64_t i = 0; i < size; ++i) {
+    for (int64_t i = 0; i < value_size; ++i) {
       double sum = 0;
       for (int64_t key = first; key < end; ++key) {
-        sum += scores[key - first] / total * cache.get(sequence, key, kValues, kv_start + i);
+        sum += scores[key - first] / total * cache.get(sequence, key, kValues, kv_head, i);
       }
-      floats(step.outputs[0])[start + i] = static_cast<float>(sum);
+      floats(step.outputs[0])[start / size * value_size + i] = static_cast<float>(sum);
     }
   }
 }

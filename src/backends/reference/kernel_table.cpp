@@ -28,6 +28,7 @@ constexpr std::pair<std::string_view, Kernel> kKernels[] = {
     {op::Scatter::kName, scatter},
     {op::Linear::kName, linear},
     {op::Embed::kName, embed},
+    {op::Route::kName, route},
     {op::Mixture::kName, mixture},
     {op::Norm::kName, norm},
     {op::Matmul::kName, matmul},

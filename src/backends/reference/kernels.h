@@ -46,6 +46,7 @@ void gather(const Step& step, const Plan& plan);
 void scatter(const Step& step, const Plan& plan);
 void linear(const Step& step, const Plan& plan);
 void embed(const Step& step, const Plan& plan);
+void route(const Step& step, const Plan& plan);
 void mixture(const Step& step, const Plan& plan);
 void norm(const Step& step, const Plan& plan);
 void matmul(const Step& step, const Plan& plan);

@@ -17,6 +17,16 @@ std::vector<double> multiply(const Tensor& matrix, int64_t rows, int expert, con
 
 }  // namespace
 
+void route(const Step& step, const Plan& /*plan*/) {
+  const auto options = step.options<op::Route>();
+  const Tensor& logits = step.inputs[0];
+  for (int64_t token = 0; token < logits.rows(); ++token) {
+    route_token(options, std::span(floats(logits) + token * logits.width(), logits.width()),
+                floats(step.input(1)), integers(step.outputs[0]) + token * options.active(),
+                floats(step.outputs[1]) + token * options.active());
+  }
+}
+
 void mixture(const Step& step, const Plan& /*plan*/) {
   using enum op::Mixture::Input;
   const auto options = step.options<op::Mixture>();
@@ -24,13 +34,15 @@ void mixture(const Step& step, const Plan& /*plan*/) {
   const auto row_of = [](const Tensor& tensor, int64_t row) {
     return std::span(floats(tensor) + row * tensor.width(), tensor.width());
   };
-  std::vector<Route> routes(options.active());
+  const int64_t active = step.inputs[kExperts].width();
   for (int64_t token = 0; token < step.inputs[kX].rows(); ++token) {
-    route(options, row_of(step.inputs[kLogits], token), routes);
     const std::span x = row_of(step.inputs[kX], token);
     std::vector<double> y(width);
     if (step.input(kResidual)) std::ranges::copy(row_of(step.inputs[kResidual], token), y.begin());
-    for (const auto& [expert, weight] : routes) {
+    for (int64_t visit = token * active; visit < (token + 1) * active; ++visit) {
+      const int32_t expert = integers(step.inputs[kExperts])[visit];
+      const float weight = floats(step.inputs[kWeights])[visit];
+      if (expert < 0 || expert >= step.inputs[kDown].rows() / width) continue;
       const std::vector<double> pairs = multiply(step.inputs[kUp], 2 * hidden, expert, {x.begin(), x.end()});
       std::vector<double> gated(hidden);
       for (int64_t i = 0; i < hidden; ++i) {

@@ -12,7 +12,7 @@ void scan(const Step& step, const Plan& plan, auto body) {
   for (int64_t row = 0; row < plan.batch_shape.rows; ++row) {
     const SequenceRecord& sequence = batch.sequence_of_row(row);
     const int64_t size = step.state->slot_floats;
-    const std::span slot(host_data<float>(step.pages) + sequence.slot * size, size);
+    const std::span slot(host_data<float>(step.pages.whole()) + sequence.slot * size, size);
     if (sequence.position == 0 && row == sequence.first_row) std::ranges::fill(slot, 0.0F);
     body(row, slot);
   }

@@ -25,6 +25,20 @@ constexpr Architecture kArchitectures[] = {
            b, {.windows = kEveryLayer},
            {{"intermediate_size", 14336}, {"num_key_value_heads", 8}, {"max_position_embeddings", 131072}});
      }},
+    {"mixtral",
+     [](nn::Builder& b) {
+       b.checkpoint().config.require("norm_topk_prob", true);
+       return dense(b, {.windows = kEveryLayer, .expert_size = "intermediate_size"},
+                    {{"intermediate_size", 14336},
+                     {"num_key_value_heads", 8},
+                     {"max_position_embeddings", 131072},
+                     {"rms_norm_eps", 1e-5},
+                     {"rope_theta", 1e6},
+                     {"sliding_window", Json()},
+                     {"num_experts", 8},
+                     {"num_experts_per_tok", 2},
+                     {"norm_topk_prob", true}});
+     }},
     {"qwen2",
      [](nn::Builder& b) {
        return dense(b, {.qkv_bias = true, .windows = kChosenLayers},
@@ -35,12 +49,27 @@ constexpr Architecture kArchitectures[] = {
        return dense(b, {.head_norms = true, .windows = kChosenLayers},
                     {{"vocab_size", 151936}, {"max_position_embeddings", 32768}, {"head_dim", 128}});
      }},
+    {"qwen3_moe",
+     [](nn::Builder& b) {
+       return dense(
+           b, {.head_norms = true, .windows = kEveryLayerIfAsked, .expert_size = "moe_intermediate_size"},
+           {{"vocab_size", 151936},
+            {"hidden_size", 2048},
+            {"num_hidden_layers", 24},
+            {"num_key_value_heads", 4},
+            {"max_position_embeddings", 32768},
+            {"moe_intermediate_size", 768},
+            {"num_experts", 128},
+            {"num_experts_per_tok", 8}});
+     }},
     {"qwen3_5", build_qwen35},
     {"qwen3_5_text", build_qwen35},
     {"qwen3_5_moe", build_qwen35},
     {"qwen3_5_moe_text", build_qwen35},
-    {"gemma3_text", build_gemma3},
-    {"gemma3", build_gemma3},
+    {"gemma2", build_gemma},
+    {"gemma3_text", build_gemma},
+    {"gemma3", build_gemma},
+    {"mimo_v2_flash", build_mimo},
     {"gpt2", build_gpt2},
     {"whisper", build_whisper},
     {"voxtral", build_voxtral},

@@ -3,6 +3,7 @@
 
 #include "compiler/models/decoder_parts.h"
 #include "compiler/models/rope.h"
+#include "compiler/nn/experts.h"
 #include "compiler/nn/layers.h"
 
 namespace ingot {
@@ -13,9 +14,9 @@ using nn::Scope;
 
 // Settings of Llama's more distant relatives, some of which are published under its model_type.
 void refuse_variants(const Config& config) {
-  for (const char* key : {"attn_logit_softcapping", "final_logit_softcapping", "query_pre_attn_scalar",
-                          "attention_multiplier", "attention_chunk_size", "clip_qkv", "no_rope_layers",
-                          "scale_depth", "num_experts", "num_local_experts", "llama_4_scaling"}) {
+  for (const char* key :
+       {"attn_logit_softcapping", "final_logit_softcapping", "query_pre_attn_scalar", "attention_multiplier",
+        "attention_chunk_size", "clip_qkv", "no_rope_layers", "scale_depth", "llama_4_scaling"}) {
     config.require(key, Json());
   }
   for (const char* key : {"embedding_multiplier", "residual_multiplier", "logits_scaling", "logit_scale",
@@ -36,6 +37,12 @@ class DenseDecoder {
     config.require("is_causal", true);
     config.require("use_qk_norm", family.head_norms);
     refuse_variants(config);
+    if (family.expert_size == nullptr) {
+      for (const char* key : {"num_experts", "num_local_experts"}) config.require(key, Json());
+    } else {
+      config.require("decoder_sparse_step", 1);
+      config.require("mlp_only_layers", Json::Array{});
+    }
     check_heads(config, heads_, kv_heads_, head_size_);
   }
 
@@ -59,7 +66,7 @@ class DenseDecoder {
       x = x + strict_linear(layer["self_attn"]["o_proj"], mixed, width_, attention_bias_);
       const Array gain = family_.takes_gains ? graph.input(str("gain_{}", index), {DType::kF32, {width_}})
                                              : layer["post_attention_layernorm"].tensor("weight", {width_});
-      x = x + swiglu(layer["mlp"], graph.apply(op::Norm{epsilon_}, {x, gain}), hidden_, mlp_bias_, mlp_bias_);
+      x = add_feed_forward(layer, x, graph.apply(op::Norm{epsilon_}, {x, gain}));
     }
     x = rms_norm(model["norm"], x, epsilon_);
     graph.output("logits", output_head(root["lm_head"], model["embed_tokens"], x, vocabulary_));
@@ -81,6 +88,19 @@ class DenseDecoder {
     return attention(scope, q, k, v, head_size_, window);
   }
 
+  Array add_feed_forward(const Scope& layer, Array x, Array normed) const {
+    if (family_.expert_size == nullptr)
+      return x + swiglu(layer["mlp"], normed, hidden_, mlp_bias_, mlp_bias_);
+    const Scope scope = layer[layer.find("block_sparse_moe.gate.weight") ? "block_sparse_moe" : "mlp"];
+    nn::Experts experts(scope, width_, config_.size(family_.expert_size));
+    experts.add_routed(scope["experts"], scope["gate"],
+                       config_.size(config_.has("num_local_experts") ? "num_local_experts" : "num_experts"));
+    return experts.apply(normed,
+                         {.chosen = static_cast<int>(config_.size("num_experts_per_tok")),
+                          .renormalize = config_.flag("norm_topk_prob")},
+                         x);
+  }
+
   // How far back a layer looks, or 0 for no limit.
   int64_t window(int64_t layer) const {
     using enum DenseFamily::Windows;
@@ -88,12 +108,12 @@ class DenseDecoder {
     if (family_.windows == kNone &&
         config_.integer("sliding_window", INT64_MAX) < config_.size("max_position_embeddings"))
       config_.reject("sliding_window", "none");
-    if (family_.windows == kNone ||
-        (family_.windows == kChosenLayers && !config_.flag("use_sliding_window"))) {
+    if (family_.windows == kNone || (family_.windows != kEveryLayer && !config_.flag("use_sliding_window"))) {
       if (listed == true) config_.reject("layer_types", "full_attention for each layer");
       return 0;
     }
-    if (!listed.value_or(family_.windows == kEveryLayer || layer >= config_.integer("max_window_layers", 28)))
+    if (!listed.value_or(family_.windows != kChosenLayers ||
+                         layer >= config_.integer("max_window_layers", 28)))
       return 0;
     const bool switched_off = config_.mentions("sliding_window") && !config_.has("sliding_window");
     return switched_off ? 0 : config_.size("sliding_window", 4096);

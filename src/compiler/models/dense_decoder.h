@@ -6,11 +6,13 @@ namespace ingot {
 
 // How the relatives of Llama differ from it.
 struct DenseFamily {
-  enum class Windows : uint8_t { kNone, kEveryLayer, kChosenLayers };
+  enum class Windows : uint8_t { kNone, kEveryLayer, kChosenLayers, kEveryLayerIfAsked };
 
   bool qkv_bias = false;
   bool head_norms = false;
   Windows windows = Windows::kNone;
+  const char* expert_size =
+      nullptr;  // the key of an expert's hidden size, if experts replace the feed-forward part
 
   // For a decoder within a larger model.
   const char* scope = "";

@@ -123,7 +123,7 @@ class Qwen35 {
       x = x + activate(linear(scope["shared_expert_gate"], h, 1), op::Activation::kSigmoid) *
                   swiglu(scope["shared_expert"], h, shared_hidden, false, false);
     }
-    return experts.apply(h, config_.size("num_experts_per_tok"), x);
+    return experts.apply(h, {.chosen = static_cast<int>(config_.size("num_experts_per_tok"))}, x);
   }
 
   Config config_;

@@ -4,6 +4,7 @@
 
 #include "compiler/readers/tensor_names.h"
 #include "ir/printer.h"
+#include "ir/state_groups.h"
 
 namespace ingot::nn {
 namespace {
@@ -73,6 +74,7 @@ Draft Builder::finish() {
                     : "Check its model_type and sizes, or remove them if they served only for training");
   }
   for (const auto& graph : graphs_) draft_.module.functions.push_back(graph->function());
+  group_states_by_window(draft_.module);
   return std::move(draft_);
 }
 

@@ -1,7 +1,6 @@
 #include "compiler/nn/experts.h"
 
 #include "ir/ops/linear.h"
-#include "ir/ops/mixture.h"
 
 namespace ingot::nn {
 
@@ -27,13 +26,14 @@ void Experts::add_shared(const Scope& expert, const Scope& gate) {
 }
 
 void Experts::add_expert(const Scope& expert) {
-  const Source gate = expert.require("gate_proj.weight", {hidden_, width_});
-  const Source up = expert.require("up_proj.weight", {hidden_, width_});
+  const bool is_numbered = expert.find("w1.weight") != nullptr;  // as Mixtral has them
+  const Source gate = expert.require(is_numbered ? "w1.weight" : "gate_proj.weight", {hidden_, width_});
+  const Source up = expert.require(is_numbered ? "w3.weight" : "up_proj.weight", {hidden_, width_});
   ups_.push_back(interleaved(gate, converted(up, gate->format(), expert.path())));
-  downs_.push_back(expert.require("down_proj.weight", {width_, hidden_}));
+  downs_.push_back(expert.require(is_numbered ? "w2.weight" : "down_proj.weight", {width_, hidden_}));
 }
 
-Array Experts::apply(Array x, int64_t chosen, Array residual) const {
+Array Experts::apply(Array x, op::Route route, Array residual, Array bias) const {
   Graph& graph = layer_.graph();
   const auto stacked = [&](std::string_view child, std::vector<Source> parts) {
     const std::string name = layer_.name(child);
@@ -41,9 +41,11 @@ Array Experts::apply(Array x, int64_t chosen, Array residual) const {
     return graph.weight(name, concatenated(std::move(parts)), true);
   };
   const Array logits = graph.apply(op::Linear{}, {x, stacked("router.weight", routers_)});
-  return graph.apply(
-      op::Mixture{.chosen = static_cast<int>(chosen), .shared = shared_},
-      {x, logits, stacked("experts.gate_up_proj", ups_), stacked("experts.down_proj", downs_), residual});
+  route.shared = shared_;
+  const Array experts = graph.apply(route, {logits, bias});
+  const Array weights{&graph, graph.function().nodes.back().outputs[1]};
+  return graph.apply(op::Mixture{}, {x, experts, weights, stacked("experts.gate_up_proj", ups_),
+                                     stacked("experts.down_proj", downs_), residual});
 }
 
 }  // namespace ingot::nn

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/nn/builder.h"
+#include "ir/ops/mixture.h"
 
 namespace ingot::nn {
 
@@ -15,8 +16,8 @@ class Experts {
   // After the routed ones.
   void add_shared(const Scope& expert, const Scope& gate);
 
-  // residual + the experts' answer to x.
-  Array apply(Array x, int64_t chosen, Array residual) const;
+  // residual + the experts' answer to x. The shared experts are added to the `route`.
+  Array apply(Array x, op::Route route, Array residual, Array bias = {}) const;
 
  private:
   void add_expert(const Scope& expert);

@@ -13,6 +13,7 @@ Array scale(Array x, float factor, float shift) {
   return x.graph->apply(op::Unary{.scale = factor, .shift = shift}, {x});
 }
 Array activate(Array x, op::Activation activation) { return x.graph->apply(op::Unary{activation}, {x}); }
+Array soft_cap(Array x, float cap) { return scale(activate(scale(x, 1 / cap), op::Activation::kTanh), cap); }
 Array silu(Array x) { return activate(x, op::Activation::kSilu); }
 Array gelu(Array x) { return activate(x, op::Activation::kGelu); }
 Array slice(Array x, int64_t start, int64_t width) { return x.graph->apply(op::Slice{start, width}, {x}); }
@@ -94,8 +95,8 @@ Array attention(const Scope& scope, Array q, Array k, Array v, int64_t head_size
   return attend(state, options, q, k, v);
 }
 
-Array attend(const State& state, op::Attention options, Array q, Array k, Array v) {
-  return q.graph->apply(options, {q, k, v}, q.graph->builder().state(state));
+Array attend(const State& state, op::Attention options, Array q, Array k, Array v, Array sinks) {
+  return q.graph->apply(options, {q, k, v, sinks}, q.graph->builder().state(state));
 }
 
 void remember(const State& state, Array k, Array v) {

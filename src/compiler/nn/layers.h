@@ -10,6 +10,8 @@ Array operator+(Array a, Array b);
 Array operator*(Array a, Array b);
 Array scale(Array x, float factor, float shift = 0);
 Array activate(Array x, op::Activation activation);
+// cap * tanh(x / cap)
+Array soft_cap(Array x, float cap);
 Array silu(Array x);
 Array gelu(Array x);
 Array slice(Array x, int64_t start, int64_t width);
@@ -37,7 +39,8 @@ Array rope(Array x, Array rotary, int64_t head_size);
 Array attention(const Scope& scope, Array q, Array k, Array v, int64_t head_size, int64_t window = 0);
 
 // Attention in general. Without k and v it reads what remember() has stored in the state of that name.
-Array attend(const State& state, op::Attention options, Array q, Array k = {}, Array v = {});
+Array attend(const State& state, op::Attention options, Array q, Array k = {}, Array v = {},
+             Array sinks = {});
 void remember(const State& state, Array k, Array v);
 
 // Logits from `head`, or from the embedding's matrix if the configuration ties the two.

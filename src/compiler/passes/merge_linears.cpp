@@ -87,11 +87,13 @@ class Merger {
   ValueId joint_weight(const Linears& linears, Input input, bool interleave) {
     std::string name;
     std::vector<Source> parts;
+    std::vector<WeightPart> described;
     for (const Node* linear : linears) {
       const int weight = weight_of(*linear, input);
       const int64_t rows = packing_of(*linear).rows;
       parts.push_back(weight >= 0 ? draft_.sources[weight] : from_floats({rows}, std::vector<float>(rows)));
       const std::string& part = draft_.module.weights[weight_of(*linear, kMatrix)].name;
+      described.push_back({weight >= 0 ? draft_.module.weights[weight].name : "zeros", rows});
       name = name.empty() ? part : joint_name(name, part);
     }
     if (input == kBias) name = name.substr(0, name.rfind(".weight")) + ".bias";
@@ -102,6 +104,8 @@ class Merger {
       entry->second =
           draft_.add_weight(name, interleave ? interleaved(parts[0], parts[1]) : concatenated(parts),
                             input == kMatrix ? std::optional(packing_of(*linears[0]).layout) : std::nullopt);
+      draft_.module.weights.back().parts = std::move(described);
+      draft_.module.weights.back().interleaved = interleave;
     }
     return use_weight(draft_.module, function_, entry->second);
   }

@@ -89,8 +89,11 @@ class StoredBlocks : public MappedTensor {
     if (type_.loss == Loss::kNothing && read_codes(row, into)) return;
     for_each_group(row, [&](int64_t index, const WeightGroup& group) {
       for (int i = 0; i < kBlock; ++i) {
+        const std::optional<LevelTable>& table = type_.nearest.table;
+        const float level = table ? (*table)[group.levels[i]] : static_cast<float>(group.levels[i]);
+        const int half = i / (kBlock / 2);
         store(&into.codes[(index * kBlock + i) * sizeof(float)],
-              static_cast<float>(group.levels[i]) * group.scales[i / (kBlock / 2)] + group.offset);
+              level * group.scales[half] + group.offsets[half]);
       }
     });
   }
@@ -99,8 +102,9 @@ class StoredBlocks : public MappedTensor {
     if (type_.loss == Loss::kRequantized) return false;
     const Format format = type_.nearest;
     for_each_group(row, [&](int64_t index, const WeightGroup& group) {
-      into.scales[index] = to_f16(group.scales[0]);
-      if (format.offsets) into.offsets[index] = to_f16(group.offset);
+      const int grids = kBlock / format.group;
+      for (int half = 0; half < grids; ++half)
+        put_grid({group.scales[half], group.offsets[half]}, format, index * grids + half, into);
       put_codes(group, format, &into.codes[index * kBlock * format.bits() / 8]);
     });
     return true;
@@ -110,9 +114,9 @@ class StoredBlocks : public MappedTensor {
     const bool keeps_codes = chosen == type_.nearest && type_.loss != Loss::kRequantized;
     if (chosen == format() || chosen.encoding == Encoding::kF32) return "";
     return str("{} weights {} {}", type_.name,
-               keeps_codes           ? "keep their codes, with scales rounded to f16, in"
-               : chosen.is_integer() ? "are requantized to"
-                                     : "are rounded to",
+               keeps_codes             ? "keep their codes, with scales rounded to f16, in"
+               : chosen.is_quantized() ? "are requantized to"
+                                       : "are rounded to",
                chosen.name());
   }
 

@@ -75,7 +75,7 @@ Tensors with_usual_names(const Tensors& tensors, const Config& config, const Pat
 TokenMatrices TokenMatrices::of(const Config& config) {
   constexpr std::string_view kKey = "tie_word_embeddings";
   const std::string_view type = model_type(config);
-  const bool usually = is_among(type, {"gpt2", "whisper", "gemma3", "gemma3_text"});
+  const bool usually = is_among(type, {"gpt2", "whisper", "gemma2", "gemma3", "gemma3_text"});
   const bool tied =
       type == "voxtral_realtime" || config.flag(kKey, config.section("text_config").flag(kKey, usually));
   if (type == "gpt2") return {"transformer.wte.weight", "lm_head.weight", tied};

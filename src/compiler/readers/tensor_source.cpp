@@ -152,7 +152,7 @@ Source interleaved(Source even, Source odd) {
 }
 
 Source side_by_side(std::vector<Source> parts) {
-  INGOT_ASSERT(!parts[0]->format().is_integer());
+  INGOT_ASSERT(!parts[0]->format().is_quantized());
   return std::make_shared<SideBySideTensor>(std::move(parts));
 }
 

@@ -40,48 +40,57 @@ struct Rope {
   }
 };
 
-// remember(k, v), both [tokens, kv_heads * head_size], stores each sequence's rows in the node's state, from
-// that sequence's position on.
+// remember(k [tokens, kv_heads * head_size], v [tokens, kv_heads * value_size]) stores each sequence's rows
+// in the node's state, from that sequence's position on.
 struct Remember {
   static constexpr const char* kName = "remember";
 
   void fields(auto&& /*field*/) {}
   static Types infer(const Operands& in) {
     in.expect_at_most(2);
-    for (const size_t input : {0, 1}) {
-      in.expect(input, {in.tensor(0).shape[0], int64_t{in.state().kv_heads} * in.state().head_size});
-    }
+    const State& state = in.state();
+    in.expect(0, {in.tensor(0).shape[0], int64_t{state.kv_heads} * state.head_size});
+    in.expect(1, {in.tensor(0).shape[0], int64_t{state.kv_heads} * state.value_head_size()});
     return {};
   }
 };
 
-// attention(q [tokens, heads * head_size], k?, v?) remembers k and v, then lets each row attend to its own
-// sequence's keys in the state. Without k and v it only reads, as cross attention does. Query head h uses
-// key head h / (heads / kv_heads).
+// attention(q [tokens, heads * head_size], k?, v?, sinks [heads]?) = [tokens, heads * value_size] remembers k
+// and v, then lets each row attend to its own sequence's keys in the state. Without k and v it only reads, as
+// cross attention does. Query head h uses key head h / (heads / kv_heads). A head's sink is one more score in
+// each softmax, which has no value.
 struct Attention {
   static constexpr const char* kName = "attention";
+  enum Input : uint8_t { kQ, kK, kV, kSinks, kInputs };
+
   float scale = 1;
   bool causal = true;  // position i sees j <= i
   int window = 0;      // if positive, and causal: only those with i - j < window
+  float soft_cap = 0;  // if positive, a scaled score s becomes soft_cap * tanh(s / soft_cap)
 
   void fields(auto&& field) {
     field("scale", scale);
     field("causal", causal);
     field("window", window);
+    field("soft_cap", soft_cap);
   }
   Types infer(const Operands& in) const {
-    in.expect_at_most(3);
-    const Dim tokens = in.tensor(0).shape[0];
-    const int64_t kv_width = int64_t{in.state().kv_heads} * in.state().head_size;
-    in.expect(0, {tokens, in.width(0)});
-    if (in.width(0) % kv_width != 0)
-      refuse("{} query features do not share {} evenly", in.width(0), kv_width);
+    in.expect_at_most(kInputs);
+    const State& state = in.state();
+    const Dim tokens = in.tensor(kQ).shape[0];
+    const int64_t key_width = int64_t{state.kv_heads} * state.head_size,
+                  heads = in.width(kQ) / state.head_size;
+    in.expect(kQ, {tokens, in.width(kQ)});
+    if (in.width(kQ) % key_width != 0)
+      refuse("{} query features do not share {} evenly", in.width(kQ), key_width);
     if (window < 0 || (window > 0 && !causal)) refuse("a window of {} is impossible here", window);
-    if (causal || in.has(1) || in.has(2)) {
-      in.expect(1, {tokens, kv_width});
-      in.expect(2, {tokens, kv_width});
+    if (soft_cap < 0) refuse("a soft cap of {} is impossible", soft_cap);
+    if (causal || in.has(kK) || in.has(kV)) {
+      in.expect(kK, {tokens, key_width});
+      in.expect(kV, {tokens, int64_t{state.kv_heads} * state.value_head_size()});
     }
-    return {in.tensor(0)};
+    if (in.has(kSinks)) in.expect(kSinks, {heads});
+    return {with_width(in.tensor(kQ), heads * state.value_head_size())};
   }
 };
 

@@ -7,11 +7,13 @@ import pytest
 import sentencepiece
 import torch
 import transformers
+from gguf import GGML_QUANT_SIZES, GGMLQuantizationType
 from tokenizers import Tokenizer, models, trainers
 
 import gguf_writer
 import make_tiny
 import tiny_configs
+from ingot_reader import read_matrices
 from test_tokenizer import random_texts
 from test_tokenizer_models import MISTRAL
 
@@ -22,9 +24,11 @@ FORMATS = {
     "BF16": "bf16",
     "Q4_0": "int4/32",
     "Q4_1": "int4/32+offset",
-    "Q5_0": "int6/32",
-    "Q5_1": "int6/32+offset",
+    "Q5_0": "int5/32",
+    "Q5_1": "int5/32+offset",
     "Q8_0": "int8/32",
+    "IQ4_NL": "int4/32+table",
+    "MXFP4": "int4/32+table+e8m0",
 }
 TEXT = "Why's the sky   blue?\n\nIn 12345 words, I'LL say: Việt 日本 😀"
 
@@ -60,6 +64,20 @@ def test_weights_keep_their_numbers_and_format(ingot, gguf, family, kind):
     assert assert_lossless(ingot, *gguf(family, lambda name: kind)) == {FORMATS[kind]}
 
 
+@pytest.mark.parametrize("target", ["cpu", "gpu"])
+@pytest.mark.parametrize("kind", ["Q5_0", "Q5_1", "IQ4_NL", "MXFP4"])
+def test_the_file_holds_the_very_numbers_in_as_many_bytes(ingot, gguf, kind, target):
+    path, model = gguf("llama31", lambda name: kind)
+    exported = ingot.export(path, "--target", target)
+    weights = [w for w in ingot.json("inspect", exported)["weights"] if w["layout"] != "dense"]
+    expected = {name: w for name, w in model.state_dict().items() if w.ndim == 2}
+    stored = read_matrices(exported, weights, expected)
+    assert all(torch.equal(stored[name][1], numbers) for name, numbers in expected.items())
+    block, size = GGML_QUANT_SIZES[GGMLQuantizationType[kind]]
+    for weight in weights:  # only a plane's padding is added
+        assert 0 <= weight["bytes"] - weight["shape"][0] * weight["shape"][1] // block * size < 256
+
+
 def test_mixed_types(ingot, gguf):
     path, model = gguf("llama32", lambda name: "Q8_0" if "attn_v" in name or "ffn_up" in name else "Q4_0")
     assert assert_lossless(ingot, path, model) == {"int4/32", "int8/32"}
@@ -74,7 +92,10 @@ def test_int4_leaves_a_four_bit_file_as_it_is(ingot, gguf):
     ("kind", "told", "error"),
     [
         ("Q4_K", "Q4_K weights keep their codes, with scales rounded to f16, in int4/32+offset", 0.004),
-        ("Q5_K", "Q5_K weights keep their codes, with scales rounded to f16, in int6/32+offset", 0.004),
+        ("Q5_K", "Q5_K weights keep their codes, with scales rounded to f16, in int5/32+offset", 0.004),
+        ("Q2_K", "Q2_K weights keep their codes, with scales rounded to f16, in int2/16+offset", 0.004),
+        ("Q3_K", "Q3_K weights keep their codes, with scales rounded to f16, in int3/16", 0.004),
+        ("IQ4_XS", "IQ4_XS weights keep their codes, with scales rounded to f16, in int4/32+table", 0.004),
         ("Q6_K", "Q6_K weights are requantized to int8/32", 0.02),
     ],
 )
@@ -94,11 +115,12 @@ def test_k_types_are_read_exactly_and_their_loss_is_told(ingot, tmp_path, kind, 
     assert (found - expected).norm() < error * expected.norm()
 
 
-def test_five_bit_types_run_on_every_device(ingot, gguf, device):
-    path, model = gguf(kind_of=lambda name: "Q5_1" if "ffn" in name else "Q5_0")
+@pytest.mark.parametrize(("inner", "outer", "error"), [("Q5_1", "Q5_0", 0.05), ("MXFP4", "IQ4_NL", 0.005)])
+def test_other_types_run_on_every_device(ingot, gguf, device, inner, outer, error):
+    path, model = gguf(kind_of=lambda name: inner if "ffn" in name else outer)
     with torch.no_grad():
         expected = model(torch.tensor([IDS])).logits[0]
-    assert (ingot.logits(path, IDS, device) - expected).norm() < 0.05 * expected.norm()
+    assert (ingot.logits(path, IDS, device) - expected).norm() < error * expected.norm()
 
 
 def test_requantizing_on_request_is_told(ingot, gguf):
@@ -163,7 +185,7 @@ def test_an_unknown_tokenizer_is_not_guessed_at(ingot, gguf):
 @pytest.mark.parametrize(
     ("options", "named"),
     [
-        ({"kind_of": lambda name: "Q2_K"}, "Q2_K"),
+        ({"kind_of": lambda name: "IQ2_XXS"}, "IQ2_XXS"),
         ({"general.architecture": "gemma3"}, "gemma3"),
         ({"llama.expert_count": 8}, "llama.expert_count"),
         ({"split.count": 2}, "split"),

@@ -14,11 +14,11 @@ BINDING = 128 << 20
 
 @pytest.fixture(scope="module")
 def checkpoint(tmp_path_factory):
-    """A token's keys and values take 8 KiB, so one binding holds 16,384 tokens."""
+    """A token's keys and values take 8 KiB, so one binding holds 16,384 tokens, and a layer eight times as many."""
     torch.manual_seed(0)
     sizes = {"hidden_size": 64, "intermediate_size": 64, "num_attention_heads": 8, "head_dim": 128}
     config = transformers.LlamaConfig(
-        vocab_size=256, num_hidden_layers=1, max_position_embeddings=32768, **sizes
+        vocab_size=256, num_hidden_layers=1, max_position_embeddings=262144, **sizes
     )
     folder = tmp_path_factory.mktemp("wide_cache")
     transformers.LlamaForCausalLM(config).save_pretrained(folder)
@@ -31,19 +31,37 @@ def least_limits(monkeypatch):
 
 
 @pytest.mark.parametrize("flags", [["--mode", "server"], ["--batch", 256], []], ids=str)
-def test_chosen_sizes_fit_a_binding(ingot, least_limits, checkpoint, flags):
+def test_chosen_sizes_fit_eight_bindings(ingot, least_limits, checkpoint, flags):
     model = transformers.AutoModelForCausalLM.from_pretrained(checkpoint)
     wanted = model.generate(torch.tensor([[5, 6, 7]]), min_new_tokens=4, max_new_tokens=4)[0, 3:].tolist()
     with Server(ingot.cache, checkpoint, "--quant", "f32", *flags, device="vulkan") as server:
         assert server.ids([5, 6, 7], 4) == wanted
         tokens = int(re.search(r"(\d+) tokens in all", server.log())[1])
-        assert BINDING // 2 < tokens * 8192 <= BINDING
+        assert BINDING < tokens * 8192 <= 8 * BINDING
+
+
+def test_a_cache_larger_than_a_binding_runs(ingot, least_limits, tmp_path):
+    """A page takes 4 MiB, and each prompt keeps one, so the last ones lie in the second buffer."""
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 32, "head_dim": 256}
+    config = transformers.LlamaConfig(vocab_size=256, num_hidden_layers=1, initializer_range=0.3, **sizes)
+    model = transformers.LlamaForCausalLM(config)
+    model.save_pretrained(tmp_path / "wide")
+    flags = ["--quant", "f32", "--context", 64, "--total-tokens", 2560, "--batch", 1]
+    with Server(ingot.cache, tmp_path / "wide", *flags, device="vulkan") as server:
+        for first in [*range(5, 40), 39, 5]:
+            prompt = [first, 6, 7]
+            wanted = model.generate(torch.tensor([prompt]), eos_token_id=None, max_new_tokens=3)[
+                0, 3:
+            ].tolist()
+            assert server.ids(prompt, 3) == wanted
+        assert server.metric("pages_cached") * (4 << 20) > BINDING
 
 
 @pytest.mark.parametrize("flag", ["--total-tokens", "--context"])
 def test_given_sizes_that_do_not_fit_are_refused_before_listening(ingot, least_limits, checkpoint, flag):
     model = ingot.export(checkpoint, "--quant", "f32")
-    message = ingot.refusal("serve", model, flag, 20000, "--device", "vulkan", "--port", 0)
+    message = ingot.refusal("serve", model, flag, 140000, "--device", "vulkan", "--port", 0)
     assert "can bind 134.2 MB at most" in message and message.endswith(f"Lower {flag}")
 
 

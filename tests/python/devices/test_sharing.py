@@ -72,8 +72,8 @@ def test_speech(ingot, tiny, gpu, monkeypatch, name):
 def test_inspect_shows_what_runs_where(ingot, tiny, gpu, monkeypatch):
     model = ingot.export(tiny("llama32"), "--quant", "f32")
     report = ingot.json("inspect", model, "--device", gpu)
-    (leg,) = report["placement"]
-    assert leg["device"].startswith(gpu) and leg["nodes"] == report["functions"][0]["nodes"]
+    (partition,) = report["placement"]
+    assert partition["device"].startswith(gpu) and partition["nodes"] == report["functions"][0]["nodes"]
     monkeypatch.setenv("INGOT_GPU_MEMORY_KB", str(report["state_bytes_per_token"] * 4096 // 1000))
     listing = ingot.call("inspect", model, "--device", f"{gpu},cpu").stdout
     assert re.findall(r"nodes of forward on (\w+).*attention", listing) == [gpu, "cpu"]

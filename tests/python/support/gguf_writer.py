@@ -11,9 +11,13 @@ from gguf_names import GGUF_NAMES
 # those that give weights of about unit variance.
 RANDOM_TYPES = {
     "Q2_K": (80, [1 / 20, 1.5 / 20]),
+    "Q3_K": (108, [1 / 43]),
     "Q4_K": (0, [1 / 230, 7.5 / 230]),
     "Q5_K": (0, [1 / 470, 15.5 / 470]),
     "Q6_K": (208, [1 / 1370]),
+    "IQ4_NL": (0, [1 / 68]),
+    "IQ4_XS": (0, [1 / 1260]),
+    "IQ2_XXS": (0, [1 / 100]),
 }
 
 

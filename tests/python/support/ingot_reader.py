@@ -16,8 +16,23 @@ def read_plane(data, rows, row_bytes, unit, layout):
     return plane.reshape(rows, row_bytes), data[round_up(rows * row_bytes, 256) :]
 
 
-def decode(data, shape, format_name, layout):
-    encoding, _, group = format_name.removesuffix("+offset").partition("/")
+def unpack(codes, bits):
+    """Blocks of `bits` words, as [rows, blocks, 8 quads, 4 columns]."""
+    words = codes.reshape(len(codes), -1, bits, 4)
+    if bits == 6:
+        runs = codes.reshape(len(codes), -1, 3, 4)
+        last = sum(runs[:, :, [part]] >> 6 << 2 * part for part in range(3))
+        return np.concatenate([runs & 63, last], 2)
+    quads, taken = 0, 0
+    for width in (width for width in (8, 4, 2, 1) if bits & width):
+        field = [words[:, :, taken + q % width] >> q // width * width & 2**width - 1 for q in range(8)]
+        quads, taken = quads + (np.stack(field, 2) << taken), taken + width
+    return quads
+
+
+def decode(data, shape, format_name, layout, table=None):
+    head, *options = format_name.split("+")
+    encoding, _, group = head.partition("/")
     bits, group = int(encoding.lstrip("bfint")), int(group or 32)
     rows, columns = round_up(shape[0], 16 if layout == "panels" else 1), round_up(shape[1], group)
     codes, data = read_plane(data, rows, columns * bits // 8, 2 if encoding == "f16" else 4, layout)
@@ -26,17 +41,14 @@ def decode(data, shape, format_name, layout):
     elif encoding == "bf16":
         numbers = (codes.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
     else:
-        if bits == 4:
-            blocks = codes.reshape(rows, -1, 16)
-            codes = np.concatenate([blocks & 15, blocks >> 4], 2)
-        elif bits == 6:
-            runs = codes.reshape(rows, -1, 12)
-            last = sum(runs[..., 4 * part : 4 * part + 4] >> 6 << 2 * part for part in range(3))
-            codes = np.concatenate([runs & 63, last], 2)
-        codes = codes.reshape(rows, columns).astype(np.float32)
-        scales, data = read_plane(data, rows, columns // group * 2, 2, layout)
-        scales = scales.view(np.float16).repeat(group, 1)
-        if format_name.endswith("+offset"):
+        codes = unpack(codes, bits).reshape(rows, columns)
+        codes = np.float32(table)[codes] if table else codes.astype(np.float32)
+        unit = 1 if "e8m0" in options else 2
+        scales, data = read_plane(data, rows, columns // group * unit, unit, layout)
+        scales = (scales.view(np.float16) if unit == 2 else np.exp2(scales - 127.0)).repeat(group, 1)
+        if table:
+            numbers = codes * scales
+        elif "offset" in options:
             offsets = read_plane(data, rows, columns // group * 2, 2, layout)[0].view(np.float16)
             numbers = codes * scales + offsets.repeat(group, 1)
         else:
@@ -50,10 +62,11 @@ def read_matrices(path, weights, checkpoint):
     for weight in weights:
         if weight["layout"] == "dense":
             continue
-        numbers = decode(data[weight["offset"] :], weight["shape"], weight["format"], weight["layout"])
-        scope, dot, parts = weight["name"].partition(".weight")[0].rpartition(".")
-        names = [f"{scope}{dot}{part}.weight" for part in parts.split("+")]
-        if weight["name"].endswith("(interleaved)"):
+        numbers = decode(
+            data[weight["offset"] :], weight["shape"], weight["format"], weight["layout"], weight.get("table")
+        )
+        names = [part["name"] for part in weight["parts"]] or [weight["name"]]
+        if weight["interleaved"]:
             numbers = torch.cat([numbers[0::2], numbers[1::2]])
         for name, part in zip(names, numbers.split([len(checkpoint[name]) for name in names]), strict=True):
             matrices[name] = weight["format"], part

@@ -43,6 +43,8 @@ def randomise(model, seed):
             w.copy_(0.5 * r)  # mixed signs keep a tied head from echoing its input
         elif name.endswith("running_var"):
             w.copy_((0.3 * r).exp())
+        elif name.endswith("sinks"):
+            w.copy_(4 + r)  # as large as the best scores
         elif name.endswith("A_log"):
             w.copy_(r - 2)  # slow decay, so that the recurrent state matters
         elif w.ndim == 1 and name.endswith("weight"):
@@ -56,7 +58,7 @@ def randomise(model, seed):
             # For peaked attention and varied output.
             gain = 3.0 if "q_proj" in name or "embed_tokens" in name else 1.0
             w.copy_(gain * r / math.sqrt(fan_in))
-    if model.config.model_type.startswith("gemma3"):
+    if model.config.model_type.startswith("gemma"):
         model.lm_head.weight.div_(3)  # tied and scaled up, it would only echo its input
     if isinstance(model, tf.ParakeetForTDT):
         blank = model.config.blank_token_id

@@ -15,6 +15,21 @@ TEXT = {
 }
 
 
+MIMO = {
+    "num_hidden_layers": 3,
+    "num_key_value_heads": 1,
+    "head_dim": 48,
+    "v_head_dim": 32,
+    "sliding_window": 16,
+    "moe_intermediate_size": 32,
+    "n_routed_experts": 16,
+    "num_experts_per_tok": 3,
+    "n_group": 4,
+    "topk_group": 2,
+    "routed_scaling_factor": 2.5,
+}
+
+
 def rope(theta, **more):
     return {"rope_parameters": {"rope_type": "default", "rope_theta": float(theta), **more}}
 
@@ -102,6 +117,10 @@ def text_families():
     """name -> (model class, config)"""
     llama, mistral = (tf.LlamaForCausalLM, tf.LlamaConfig), (tf.MistralForCausalLM, tf.MistralConfig)
     qwen2, qwen3 = (tf.Qwen2ForCausalLM, tf.Qwen2Config), (tf.Qwen3ForCausalLM, tf.Qwen3Config)
+    mixtral, moe = (tf.MixtralForCausalLM, tf.MixtralConfig), (tf.Qwen3MoeForCausalLM, tf.Qwen3MoeConfig)
+    experts = {"num_experts": 6, "num_experts_per_tok": 3, "moe_intermediate_size": 40}
+    # The caps are low enough to bite.
+    caps = {"attn_logit_softcapping": 3.0, "final_logit_softcapping": 2.0, "query_pre_attn_scalar": 12}
     tied = {"tie_word_embeddings": True}
     # No size here is a multiple of a block, a panel or a group.
     odd = {"vocab_size": 263, "hidden_size": 72, "intermediate_size": 172, "num_attention_heads": 6}
@@ -127,6 +146,10 @@ def text_families():
         ),
         "qwen3": (qwen3, rope(1e6) | tied | {"head_dim": 32}),
         "qwen3_odd": (qwen3, rope(1e6) | tied | odd | {"head_dim": 20}),
+        "qwen3_moe": (moe, rope(1e6) | experts | {"norm_topk_prob": False}),
+        "mixtral": (mixtral, {"num_local_experts": 4}),
+        "gemma2": ((tf.Gemma2ForCausalLM, tf.Gemma2Config), caps | {"head_dim": 32, "sliding_window": 16}),
+        "mimo": ((tf.MiMoV2FlashForCausalLM, tf.MiMoV2FlashConfig), MIMO),
         "r1_distill_qwen": (
             qwen2,
             rope(1e4) | {"hidden_size": 112, "num_attention_heads": 7, "num_key_value_heads": 1},

@@ -260,6 +260,31 @@ TEST_P(EngineTest, WithADraftModel) {
   EXPECT_LT(stats.accepted_tokens, stats.drafted_tokens);
 }
 
+// Windowed groups have fewer pages here than one prompt fills.
+TEST_P(EngineTest, LongPromptsWithReusePreemptionAndADraft) {
+  start({.context = 1024,
+         .batch = 2,
+         .total_tokens = 1536,
+         .prefill_chunk = 64,
+         .reuse_prefixes = false,
+         .speculation = Speculation::kDraftModel,
+         .draft = &draft});
+  expect_as_alone(2, [](int i) { return request(random_tokens(660, i), 300, {.seed = 3}); });
+  EXPECT_EQ(engine->stats().preemptions > 0, kind != TinyKind::kWindowed);
+  EXPECT_GT(engine->stats().accepted_tokens, 0);
+
+  start({.context = 1024, .batch = 1, .total_tokens = 4096, .prefill_chunk = 64});
+  for (int i = 0; i < 3; ++i) {
+    // They differ well before the last window, whose pages alone a kept prompt holds.
+    Tokens prompt = random_tokens(500, 9);
+    std::ranges::copy(random_tokens(400, i), std::back_inserter(prompt));
+    const Answer answer = expect_as_alone(1, [&](int) { return request(prompt, 10); })[0];
+    if (i == 1 && kind != TinyKind::kHybrid) {
+      EXPECT_GE(answer.outcome.reused_tokens, 500);
+    }
+  }
+}
+
 TEST_P(EngineTest, WithPromptLookup) {
   start({.batch = 2, .speculation = Speculation::kPromptLookup});
   // The bias leaves three tokens, whose runs soon repeat.
@@ -351,13 +376,13 @@ TEST_P(EngineTest, ASlowMaskHoldsUpOnlyItsOwnAnswer) {
 }
 
 std::string name_of(const testing::TestParamInfo<EngineTest::ParamType>& test) {
-  const std::array kinds = {"attention", "windowed", "hybrid"};
+  const std::array kinds = {"attention", "windowed", "hybrid", "grouped"};
   return str("{}_{}", std::get<1>(test.param), kinds[static_cast<int>(std::get<0>(test.param))]);
 }
 
 INSTANTIATE_TEST_SUITE_P(, EngineTest,
                          testing::Combine(testing::Values(TinyKind::kAttention, TinyKind::kWindowed,
-                                                          TinyKind::kHybrid),
+                                                          TinyKind::kHybrid, TinyKind::kGrouped),
                                           testing::ValuesIn(devices())),
                          name_of);
 

@@ -29,6 +29,13 @@ LanguageModel tiny_model(TinyKind kind, float noise) {
   const auto turned = [&] { return b.add(op::Rope{16}, {linear(x, kWidth), angles}); };
   x = normed(b.add(op::Attention{.scale = 1, .window = kind == TinyKind::kWindowed ? 70 : 0},
                    {turned(), turned(), linear(x, kWidth)}, 0));
+  for (const int window : kind == TinyKind::kGrouped ? std::vector{70, 5} : std::vector<int>{}) {
+    const auto state = static_cast<int>(module.states.size());
+    module.states.push_back({str("window_{}", window), state, 2, 16, Encoding::kF32});
+    const ValueId mixed =
+        b.add(op::Attention{.scale = 1, .window = window}, {turned(), turned(), linear(x, kWidth)}, state);
+    x = normed(b.add(op::Binary{}, {x, mixed}));
+  }
   if (kind == TinyKind::kHybrid) {
     const op::GatedDelta delta{1, 2, 16, 16};
     module.states.push_back({.name = "matrices", .slot_floats = delta.slot_floats()});

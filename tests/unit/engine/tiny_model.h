@@ -4,7 +4,8 @@
 
 namespace ingot {
 
-enum class TinyKind : uint8_t { kAttention, kWindowed, kHybrid };
+// kGrouped has a layer without a window, and a state group for each of two windows.
+enum class TinyKind : uint8_t { kAttention, kWindowed, kHybrid, kGrouped };
 inline constexpr int kTinyVocabulary = 24;
 
 // A seeded model in f32 whose every token depends on the whole context. `noise` moves its head's weights,

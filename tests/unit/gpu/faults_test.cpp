@@ -216,10 +216,9 @@ TEST_F(Gpu, ExpertsMayStraddleBindings) {
   const auto build = [&](conformance::Builder& b) {
     const Format format{Encoding::kF16};
     const Dim rows = b.begin_function();
-    b.output(
-        b.add(op::Mixture{.chosen = 2}, {b.input({rows, kSize}), b.input({rows, kExperts}),
-                                         b.matrix({format, Layout::kPanels, kExperts * 2 * kSize, kSize}),
-                                         b.matrix({format, Layout::kPanels, kExperts * kSize, kSize})}));
+    b.output(b.experts({.chosen = 2}, {b.input({rows, kSize}), b.input({rows, kExperts}),
+                                       b.matrix({format, Layout::kPanels, kExperts * 2 * kSize, kSize}),
+                                       b.matrix({format, Layout::kPanels, kExperts * kSize, kSize})}));
     for (const int64_t tokens : {5, 30}) {
       b.call(tokens, {conformance::blob(b.uneven(tokens, kSize)),
                       conformance::blob(b.uniform(tokens * kExperts, -2, 2))});

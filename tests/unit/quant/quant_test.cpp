@@ -61,6 +61,42 @@ TEST(Format, NamesRoundTrip) {
     EXPECT_FALSE(Format::parse(name)) << name;
 }
 
+TEST(Format, OnlyWhatGoesTogetherIsValid) {
+  for (const char* name : {"int2/16+offset+f32", "int7/256+bf16", "int4/32+table+e8m0", "fp8/128+f32"})
+    EXPECT_EQ(Format::described(name).value().name(), name);
+  for (const char* name : {"int5/32+table", "int4/32+offset+table", "int4/32+offset+e8m0", "fp8/32+offset",
+                           "fp8", "int4/8", "f16+table", "int4/32+e8m0+table"})
+    EXPECT_FALSE(Format::described(name)) << name;
+  EXPECT_FALSE(Format::described("int4/32+table", {NAN}));
+}
+
+// The examples of the OCP's specification of E4M3.
+TEST(Format, Fp8Levels) {
+  const Format fp8{Encoding::kFp8};
+  for (const auto& [code, level] : {std::pair(0, 0.0F),
+                                    {0x01, 0x1p-9F},
+                                    {0x07, 0x7p-9F},
+                                    {0x08, 0x1p-6F},
+                                    {0x38, 1.0F},
+                                    {0x7e, 448.0F},
+                                    {0xfe, -448.0F}})
+    EXPECT_EQ(fp8.level(code), level) << code;
+}
+
+TEST(Quantize, EveryKindOfFormatKeepsWeightsToItsPrecision) {
+  const std::vector<float> values = bell_curve(1000);
+  const double size = squared_error(values, std::vector<float>(values.size()));
+  for (const auto& [name, error] : {std::pair("int2/16+offset", 0.4),
+                                    {"int3/32", 0.2},
+                                    {"int5/16+bf16", 0.05},
+                                    {"int7/64+offset+f32", 0.015},
+                                    {"int8/32+e8m0", 0.012},
+                                    {"fp8/128+f32", 0.03}})
+    EXPECT_LT(squared_error(round_trip(values, Format::described(name).value()), values),
+              error * error * size)
+        << name;
+}
+
 TEST(Packing, LayoutsConvertWithoutLoss) {
   const std::vector<float> values = bell_curve(37 * 300);
   for (const char* name : kFormats) {

@@ -93,9 +93,10 @@ void attention(Generator& g, Term x) {
 void mixture(Generator& g, Term x) {
   const int64_t width = g.one_of({16, 48, 64}), hidden = g.one_of({8, 32, 40}), experts = g.between(4, 7);
   x = g.linear(x, width);
-  const op::Mixture op{g.one_of({1, 2, 3}), g.one_of({0, 1})};
-  g.rounded(op,
-            {x.id, g.floats({g.rows, experts}).id, g.b.matrix(g.packing(experts * 2 * hidden, width)),
+  const ValueId chosen =
+      g.b.add(op::Route{g.one_of({1, 2, 3}), g.one_of({0, 1})}, {g.floats({g.rows, experts}).id});
+  g.rounded(op::Mixture{},
+            {x.id, chosen, chosen + 1, g.b.matrix(g.packing(experts * 2 * hidden, width)),
              g.b.matrix(g.packing(experts * width, hidden)), g.one_in(2) ? g.like(g.type(x)).id : kAbsent},
             x.size * x.size + 1);
 }

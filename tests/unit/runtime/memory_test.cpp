@@ -46,9 +46,10 @@ TEST(MemoryNeed, CountsEachVisitToAnExpert) {
       return use_weight(module, function, static_cast<int>(module.weights.size()) - 1);
     };
     const Dim tokens = add_symbol(function, "tokens", kTokens);
-    append(module, function, op::Mixture{.chosen = chosen},
+    append(module, function, op::Mixture{},
            {add_input(function, "x", {DType::kF32, {tokens, kWidth}}),
-            add_input(function, "logits", {DType::kF32, {tokens, kExperts}}),
+            add_input(function, "experts", {DType::kI32, {tokens, chosen}}),
+            add_input(function, "weights", {DType::kF32, {tokens, chosen}}),
             matrix(kExperts * 2 * kHidden, kWidth), matrix(kExperts * kWidth, kHidden)});
     return memory_need(module, {}, function, std::array{kTokens}).working;
   };
@@ -81,6 +82,29 @@ TEST(PagePool, TakesPagesBackFromBothEnds) {
   pool.truncate(table, 0);
   EXPECT_EQ(table.first_page, 0);
   EXPECT_EQ(pool.free_pages(), 4);
+}
+
+TEST(PagePool, AForgottenPageCanBeSharedUntilItIsHandedOutAgain) {
+  PagePool pool(8, 0, 3);
+  PageTable table, other;
+  ASSERT_TRUE(pool.reserve(table, 3 * kPageTokens));
+  table.length = 3 * kPageTokens;
+  pool.forget_before(table, 2 * kPageTokens);
+  ASSERT_TRUE(pool.can_share(table, 0, kPageTokens + 1));
+  PageTable shared = pool.share(table, kPageTokens, kPageTokens + 1);
+  EXPECT_EQ(shared.pages, std::vector{1});
+  EXPECT_EQ(pool.free_pages(), 6);
+  EXPECT_TRUE(pool.can_share(shared, 0, kPageTokens));
+
+  ASSERT_TRUE(pool.reserve(other, 3 * kPageTokens));
+  EXPECT_TRUE(pool.can_share(table, 0, kPageTokens));
+  ASSERT_TRUE(pool.reserve(other, 4 * kPageTokens));
+  EXPECT_EQ(other.pages, (std::vector{3, 4, 5, 0}));
+  EXPECT_FALSE(pool.can_share(table, 0, kPageTokens));
+  EXPECT_FALSE(pool.can_share(shared, 0, kPageTokens));
+  EXPECT_TRUE(pool.can_share(table, kPageTokens, table.length));
+  pool.spoil(shared);
+  EXPECT_FALSE(pool.can_share(table, kPageTokens, table.length));
 }
 
 TEST(Batch, RowsFindTheirSequencesAndPages) {

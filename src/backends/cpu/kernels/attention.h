@@ -16,7 +16,7 @@ HWY_INLINE Stored* page_values(const HeadCache& cache, int64_t position) {
 
 template <typename Stored>
 HWY_INLINE Stored* page_keys(const HeadCache& cache, int64_t position) {
-  return page_values<Stored>(cache, position) + kPageTokens * cache.head_size;
+  return page_values<Stored>(cache, position) + kPageTokens * cache.value_size;
 }
 
 // Writes `size` floats, `stride` elements apart.
@@ -37,7 +37,7 @@ template <typename Stored>
 void remember_as(const HeadCache& cache, int64_t position, const float* key, const float* value) {
   const int64_t slot = position % kPageTokens;
   scatter(key, cache.head_size, page_keys<Stored>(cache, position) + slot, kPageTokens);
-  scatter(value, cache.head_size, page_values<Stored>(cache, position) + slot * cache.head_size, 1);
+  scatter(value, cache.value_size, page_values<Stored>(cache, position) + slot * cache.value_size, 1);
 }
 
 HWY_INLINE float* value_scales(const HeadCache& cache, int64_t position) {
@@ -69,9 +69,9 @@ inline void remember(const HeadCache& cache, int64_t position, const float* key,
     return (cache.encoding == Encoding::kF16 ? remember_as<hwy::float16_t>
                                              : remember_as<float>)(cache, position, key, value);
   }
-  const int64_t slot = position % kPageTokens, size = cache.head_size;
+  const int64_t slot = position % kPageTokens, size = cache.value_size;
   key_scales(cache, position)[slot] =
-      scatter_codes(key, size, page_keys<int8_t>(cache, position) + slot, kPageTokens);
+      scatter_codes(key, cache.head_size, page_keys<int8_t>(cache, position) + slot, kPageTokens);
   value_scales(cache, position)[slot] =
       scatter_codes(value, size, page_values<int8_t>(cache, position) + slot * size, 1);
 }
@@ -166,6 +166,11 @@ HWY_INLINE void scale_by(const float* scales, float* scores) {
     store_floats(load_floats(scores + at) * load_floats(scales + at), scores + at);
 }
 
+HWY_NOINLINE void cap_softly(float* scores, float cap) {
+  for (int at = 0; at < kPageTokens; at += kLanes)
+    store_floats(hyperbolic_tangent(load_floats(scores + at) / splat(cap)) * splat(cap), scores + at);
+}
+
 // Lets kRows queries, from `first` on, meet the page that starts at the position `start`.
 template <int kRows, typename Stored>
 void attend_page(const HeadCache& cache, const QueryTile& tile, int64_t first, int64_t start) {
@@ -192,20 +197,21 @@ void attend_page(const HeadCache& cache, const QueryTile& tile, int64_t first, i
   for (int row = 0; row < kRows; ++row) {
     float* own = scores + row * kPageTokens;
     if constexpr (sizeof(Stored) == 1) scale_by(key_scales(cache, start), own);
+    if (tile.soft_cap > 0) cap_softly(own, tile.soft_cap);
     weigh(own, {visible[row].first - start, visible[row].last - start}, tile.states[first + row],
           sums + row * tile.stride, tile.stride);
     if constexpr (sizeof(Stored) == 1) scale_by(value_scales(cache, start), own);
   }
   multiply_page<kRows, Stored>({.a = scores + first_slot,
                                 .a_stride = kPageTokens,
-                                .b = values + first_slot * cache.head_size,
-                                .b_stride = cache.head_size,
+                                .b = values + first_slot * cache.value_size,
+                                .b_stride = cache.value_size,
                                 .c = sums,
                                 .c_stride = tile.stride,
                                 .depth = last_slot - first_slot,
                                 .adds = true,
                                 .upcoming = page_keys<Stored>(cache, next)},
-                               cache.head_size);
+                               cache.value_size);
 }
 
 template <typename Stored>

@@ -97,5 +97,15 @@ HWY_NOINLINE void float_panel(const Product& product, int64_t panel, const std::
   }
 }
 
+using PanelKernel = void (*)(const Product&, int64_t panel, const std::byte* tile, int64_t rows, float* out,
+                             int64_t out_stride);
+
+template <Encoding kEncoding>
+PanelKernel float_kernel(int64_t rows) {
+  PanelKernel kernel = nullptr;
+  with_constant<kFloatTileRows>(rows, [&]<int kRows> { kernel = float_panel<kEncoding, kRows>; });
+  return kernel;
+}
+
 }  // namespace
 }  // namespace ingot::cpu

@@ -55,18 +55,52 @@ HWY_INLINE UnsignedBytes nibbles(UnsignedBytes bytes, bool high) {
   return high ? hn::ShiftRight<4>(bytes) : hn::And(bytes, hn::Set(kU8, 15));
 }
 
+// kWidth bits of each byte, moved from bit `from` to bit kTo.
+template <int kWidth, int kTo>
+HWY_INLINE UnsignedBytes field_of(UnsignedBytes bytes, int from) {
+  const auto pairs = hn::BitCast(kI16, bytes);
+  const auto moved =
+      from >= kTo ? hn::ShiftRightSame(pairs, from - kTo) : hn::ShiftLeftSame(pairs, kTo - from);
+  return hn::And(hn::BitCast(kU8, moved), hn::Set(kU8, ((1 << kWidth) - 1) << kTo));
+}
+
 // The top two bits of each byte, moved down to bit `kTo`.
 template <int kTo>
 HWY_INLINE UnsignedBytes top_bits(UnsignedBytes bytes) {
   return hn::And(hn::BitCast(kU8, hn::ShiftRight<6 - kTo>(hn::BitCast(kI16, bytes))), hn::Set(kU8, 3 << kTo));
 }
 
+// One quad of each row in a part of the panel, from a block in the order of quant/block.h.
+template <int kBits>
+HWY_INLINE UnsignedBytes quad_codes(const std::byte* block, int quad, int part) {
+  const auto line = [=](int index) __attribute__((always_inline)) {
+    return hn::LoadU(kU8, reinterpret_cast<const uint8_t*>(block) + (index * kPanelRows + part * kLanes) * 4);
+  };
+  if constexpr (kBits == 8) {
+    return line(quad);
+  } else if constexpr (kBits == 4) {
+    return nibbles(line(quad % 4), quad >= 4);
+  } else if constexpr (kBits == 6) {
+    const int first = quad / 4 * 3;
+    if (quad % 4 < 3) return hn::And(line(first + quad % 4), hn::Set(kU8, 63));
+    return hn::Or3(top_bits<0>(line(first)), top_bits<2>(line(first + 1)), top_bits<4>(line(first + 2)));
+  } else if constexpr (kBits == 2) {
+    return field_of<2, 0>(line(quad % 2), quad / 2 * 2);
+  } else {
+    constexpr int kLow = kBits & 4, kMiddle = kBits & 2;
+    UnsignedBytes codes = field_of<1, kBits - 1>(line(kBits - 1), quad);
+    if constexpr (kLow != 0) codes = hn::Or(codes, nibbles(line(quad % 4), quad >= 4));
+    if constexpr (kMiddle != 0) codes = hn::Or(codes, field_of<2, kLow>(line(kLow + quad % 2), quad / 2 * 2));
+    return codes;
+  }
+}
+
 template <typename Dot, int kBits, bool kOffsets>
 class IntegerPanel {
   static constexpr int kDigits = kBits == 2 * Dot::kDigitBits ? 2 : 1;
-  // Six bits are too many for narrow sums to hold a block, and too few to be worth a second digit.
-  static constexpr bool kWidensEarly = kBits == 6 && Dot::kDigitBits < 6;
-  static constexpr int kQuadsPerSum = kWidensEarly ? 2 : kQuads;
+  // Five or six bits are too many for narrow sums to hold a block, and too few to be worth a second digit.
+  static constexpr bool kWidensEarly = kBits < 8 && kBits > Dot::kDigitBits;
+  static constexpr int kQuadsPerSum = !kWidensEarly ? kQuads : kBits == 5 ? 4 : 2;
   static constexpr int kVectors = kPanelVectors * kDigits;  // for each quad
   static constexpr int kBlockBytes = kPanelRows * kBlock * kBits / 8;
   // Whether 128 is taken from each code, to make it a signed byte.
@@ -172,24 +206,9 @@ class IntegerPanel {
 
     // Vectors count [part of the panel][digit].
     HWY_INLINE UnsignedBytes digits(int quad, int vector) const {
-      const int part = vector / kDigits;
-      if constexpr (kCentred) {
-        return hn::Xor(line(quad, part), hn::Set(kU8, 128));
-      } else if constexpr (kBits == 8) {
-        return kDigits == 1 ? line(quad, part) : nibbles(line(quad, part), vector % kDigits == 1);
-      } else if constexpr (kBits == 4) {
-        return nibbles(line(quad % 4, part), quad >= 4);
-      } else {
-        const int first = quad / 4 * 3;
-        if (quad % 4 < 3) return hn::And(line(first + quad % 4, part), hn::Set(kU8, 63));
-        return hn::Or3(top_bits<0>(line(first, part)), top_bits<2>(line(first + 1, part)),
-                       top_bits<4>(line(first + 2, part)));
-      }
-    }
-
-    HWY_INLINE UnsignedBytes line(int index, int part) const {
-      return hn::LoadU(kU8,
-                       reinterpret_cast<const uint8_t*>(codes) + (index * kPanelRows + part * kLanes) * 4);
+      const UnsignedBytes whole = quad_codes<kBits>(codes, quad, vector / kDigits);
+      if constexpr (kCentred) return hn::Xor(whole, hn::Set(kU8, 128));
+      return kDigits == 1 ? whole : nibbles(whole, vector % kDigits == 1);
     }
 
     const std::byte* codes;

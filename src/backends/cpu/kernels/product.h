@@ -1,15 +1,14 @@
 // What surrounds the panel kernels: staging the rows before them, and the epilogue after.
 #pragma once
 
-#include "backends/cpu/kernels/float_panel.h"
-#include "backends/cpu/kernels/integer_panel.h"
+#include "backends/cpu/kernels/decoded_panel.h"
 #include "backends/cpu/kernels/rows.h"
 
 namespace ingot::cpu {
 namespace {
 
 HWY_INLINE int64_t staged_block_bytes(const Product& product) {
-  return product.scales != nullptr ? sizeof(QuantizedBlock) : kBlock * sizeof(float);
+  return product.in_integers ? sizeof(QuantizedBlock) : kBlock * sizeof(float);
 }
 
 HWY_INLINE std::byte* staged_tile(const Product& product, int64_t first_row) {
@@ -27,7 +26,7 @@ inline void stage_row(const Product& product, int64_t row, float* scratch) {
   const float sum_factor = product.offsets != nullptr ? 1 : -static_cast<float>(product.zero_point);
   std::byte* to = staged_tile(product, first_row) + (row - first_row) * staged_block_bytes(product);
   const auto stage = [&](const float* block) {
-    if (product.scales != nullptr) {
+    if (product.in_integers) {
       quantize_block(block, sum_factor, *reinterpret_cast<QuantizedBlock*>(to));
     } else {
       __builtin_memcpy(to, block, kBlock * sizeof(float));
@@ -62,9 +61,6 @@ inline void finish_row(const Product& product, int64_t row, int64_t column, int6
   });
 }
 
-using PanelKernel = void (*)(const Product&, int64_t panel, const std::byte* tile, int64_t rows, float* out,
-                             int64_t out_stride);
-
 template <typename Panel>
 PanelKernel integer_kernel(int64_t rows) {
   constexpr int kFew = Panel::kRowsAtOnce;
@@ -79,24 +75,18 @@ PanelKernel integer_kernel(bool offsets, int64_t rows) {
                  : integer_kernel<IntegerPanel<Dot, kBits, false>>(rows);
 }
 
-template <Encoding kEncoding>
-PanelKernel float_kernel(int64_t rows) {
-  PanelKernel kernel = nullptr;
-  with_constant<kFloatTileRows>(rows, [&]<int kRows> { kernel = float_panel<kEncoding, kRows>; });
-  return kernel;
-}
-
 template <typename Dot>
 PanelKernel panel_kernel(const Product& product, int64_t rows) {
+  if (product.scales != nullptr && !product.in_integers) return decoded_panel;
   switch (product.encoding) {
     case Encoding::kInt4: return integer_kernel<Dot, 4>(product.offsets != nullptr, rows);
+    case Encoding::kInt5: return integer_kernel<Dot, 5>(product.offsets != nullptr, rows);
     case Encoding::kInt6: return integer_kernel<Dot, 6>(product.offsets != nullptr, rows);
     case Encoding::kInt8: return integer_kernel<Dot, 8>(product.offsets != nullptr, rows);
     case Encoding::kF16: return float_kernel<Encoding::kF16>(rows);
     case Encoding::kBF16: return float_kernel<Encoding::kBF16>(rows);
-    case Encoding::kF32: break;
+    default: return float_kernel<Encoding::kF32>(rows);
   }
-  return float_kernel<Encoding::kF32>(rows);
 }
 
 template <typename Dot>
@@ -126,19 +116,21 @@ void multiply(const Product& product, Range rows, Range panels) {
 
 template <typename Dot>
 auto stripe_kernel(const Product& product) {
+  if (product.scales != nullptr && !product.in_integers) return decoded_stripe;
   const bool offsets = product.offsets != nullptr;
   switch (product.encoding) {
     case Encoding::kInt4:
       return offsets ? IntegerPanel<Dot, 4, true>::stripe : IntegerPanel<Dot, 4, false>::stripe;
+    case Encoding::kInt5:
+      return offsets ? IntegerPanel<Dot, 5, true>::stripe : IntegerPanel<Dot, 5, false>::stripe;
     case Encoding::kInt6:
       return offsets ? IntegerPanel<Dot, 6, true>::stripe : IntegerPanel<Dot, 6, false>::stripe;
     case Encoding::kInt8:
       return offsets ? IntegerPanel<Dot, 8, true>::stripe : IntegerPanel<Dot, 8, false>::stripe;
     case Encoding::kF16: return float_stripe<Encoding::kF16>;
     case Encoding::kBF16: return float_stripe<Encoding::kBF16>;
-    case Encoding::kF32: break;
+    default: return float_stripe<Encoding::kF32>;
   }
-  return float_stripe<Encoding::kF32>;
 }
 
 template <typename Dot>

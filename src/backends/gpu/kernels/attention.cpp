@@ -17,8 +17,9 @@ class AttentionStep {
         options_(step.options<FusedAttention>()),
         batch_(plan.batch_shape),
         head_size_(step.state->head_size),
-        heads_(step.outputs.empty() ? 0 : step.outputs[0].width() / head_size_),
-        narrow_(step.state->encoding != Encoding::kF32),
+        value_size_(step.state->value_head_size()),
+        heads_(step.outputs.empty() ? 0 : step.outputs[0].width() / value_size_),
+        suits_variants_(step.state->encoding != Encoding::kF32 && value_size_ == head_size_),
         appends_(step.inputs[FusedAttention::kK]) {}
 
   void plan() {
@@ -28,12 +29,12 @@ class AttentionStep {
       append({});
     } else if (batch_.longest_run >= kFewestMatrixRows && matrix_slab() > 0) {
       attend_on_matrix_units();
-    } else if (narrow_ && head_size_ % 8 == 0 && planner_.can_use("attention_decode")) {
+    } else if (suits_variants_ && head_size_ % 8 == 0 && planner_.can_use("attention_decode")) {
       attend_by_rows();
     } else {
       append({});
       Launch launch = common("attention", planner_.lanes("attention"));
-      launch.reads.push_back(step_.pages);
+      bind_pages(launch.reads);
       launch.writes = {step_.outputs[0].region};
       launch.groups = {heads_, batch_.rows, 1};
       planner_.launch(launch);
@@ -45,20 +46,30 @@ class AttentionStep {
   Launch common(std::string_view shader, int threads, std::initializer_list<Word> more_constants = {},
                 int64_t splits = 1) const {
     const auto width = [&](size_t input) { return step_.inputs[input] ? step_.inputs[input].width() : 0; };
+    const size_t buffers = step_.pages.buffers.size();
     Launch launch{
         .shader = shader,
         .threads = threads,
         .constants = {head_size_, heads_, step_.state->kv_heads, step_.state->encoding,
                       width(FusedAttention::kQGain) > 0, width(FusedAttention::kRotary) / 2, appends_,
-                      options_.attention.causal},
+                      options_.attention.causal, value_size_, options_.attention.soft_cap > 0,
+                      width(FusedAttention::kSinks) > 0, buffers, buffers > 1 ? step_.pages.buffer_pages : 1},
         .parameters = {records_at(batch_, step_.state->group), batch_.rows, options_.q_start,
                        width(FusedAttention::kQ), options_.k_start, width(FusedAttention::kK),
                        options_.v_start, width(FusedAttention::kV), options_.attention.window, splits,
-                       options_.epsilon, options_.attention.scale * std::numbers::log2e_v<float>}};
+                       options_.epsilon, options_.attention.scale * std::numbers::log2e_v<float>,
+                       options_.attention.soft_cap * std::numbers::log2e_v<float>}};
     launch.constants.insert(launch.constants.end(), more_constants);
     for (const Tensor& input : step_.inputs) launch.reads.push_back(input.region);
     launch.reads.push_back(plan_.batch);
     return launch;
+  }
+
+  // Those of page_buffers.glsl. The bindings that are left over repeat the last.
+  void bind_pages(std::vector<Region>& bindings) const {
+    const std::vector<Region>& buffers = step_.pages.buffers;
+    bindings.insert(bindings.end(), buffers.begin(), buffers.end());
+    bindings.insert(bindings.end(), kMostPageBuffers - buffers.size(), buffers.back());
   }
 
   void append(Region queries) {
@@ -67,7 +78,8 @@ class AttentionStep {
     if (row_heads == 0) return;
     const std::string_view shader = planner_.with_subgroups("attention_append");
     Launch launch = common(shader, kBaselineThreads, {with_queries});
-    launch.writes = {step_.pages, with_queries ? queries : planner_.scratch(kTensorAlignment)};
+    bind_pages(launch.writes);
+    launch.writes.push_back(with_queries ? queries : planner_.scratch(kTensorAlignment));
     planner_.launch_over(batch_.rows * row_heads * planner_.lanes(shader), launch);
   }
 
@@ -80,7 +92,7 @@ class AttentionStep {
   // The keys that attention_matrix can take at a time, or 0 if it cannot run.
   int matrix_slab() const {
     const int size = device_.matrix_size;
-    if (!narrow_ || !planner_.can_use("attention_matrix") || head_size_ % size != 0 ||
+    if (!suits_variants_ || !planner_.can_use("attention_matrix") || head_size_ % size != 0 ||
         device_.subgroup_size < size)
       return 0;
     for (int slab = device_.is_software() ? size : 32;
@@ -98,7 +110,8 @@ class AttentionStep {
     append(queries);
     Launch launch = common("attention_matrix", matrix_teams() * device_.subgroup_size,
                            {device_.matrix_size, matrix_slab(), device_.is_software()});
-    launch.reads.insert(launch.reads.end(), {step_.pages, queries});
+    bind_pages(launch.reads);
+    launch.reads.push_back(queries);
     launch.writes = {step_.outputs[0].region};
     launch.groups = {heads_, ceil_div(batch_.longest_run, group_rows), batch_.sequences};
     planner_.launch(launch);
@@ -145,7 +158,8 @@ class AttentionStep {
         splits == 1 ? y.region
                     : planner_.scratch(batch_.rows * heads_ * splits * (head_size_ + 2) * kElementBytes);
     Launch launch = common("attention_decode", threads, {group_heads, cluster, stores}, splits);
-    launch.writes = {step_.pages, parts};
+    bind_pages(launch.writes);
+    launch.writes.push_back(parts);
     launch.groups = {heads_ / group_heads, splits, batch_.rows};
     planner_.launch(launch);
     if (splits == 1) return;
@@ -164,8 +178,9 @@ class AttentionStep {
   FusedAttention options_;
   BatchShape batch_;
   int64_t head_size_;
+  int64_t value_size_;
   int64_t heads_;
-  bool narrow_;
+  bool suits_variants_;  // which read narrow pages, and keys and values alike
   bool appends_;
 };
 

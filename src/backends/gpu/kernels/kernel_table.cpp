@@ -26,6 +26,7 @@ constexpr std::pair<std::string_view, Kernel> kKernels[] = {
     {op::Scatter::kName, scatter},
     {op::FusedLinear::kName, fused_linear},
     {op::Embed::kName, embed},
+    {op::Route::kName, route},
     {op::Mixture::kName, mixture},
     {op::Norm::kName, norm},
     {op::Matmul::kName, matmul},

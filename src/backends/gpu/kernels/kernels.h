@@ -13,16 +13,20 @@ struct Matrix : LoadedMatrix {
     int64_t first_row = 0;
     Packing packing;
     std::unique_ptr<Buffer> buffer;
+    Buffer* table = nullptr;
 
     Region codes() const { return {buffer.get(), 0, packing.scales_at()}; }
     Region scales() const { return {buffer.get(), packing.scales_at(), packing.scale_plane_bytes()}; }
+    // Or the table, which excludes offsets and is bound in their place.
     Region offsets() const {
+      if (table != nullptr) return {table, 0, sizeof(LevelTable)};
       return {buffer.get(), packing.offsets_at(), packing.bytes() - packing.offsets_at()};
     }
   };
 
   using LoadedMatrix::LoadedMatrix;
   std::vector<Part> parts;
+  std::unique_ptr<Buffer> table;
   WeightRange range;
 };
 
@@ -30,7 +34,9 @@ inline const Matrix& matrix_of(const Tensor& tensor) { return *static_cast<const
 
 // Those of weights.glsl.
 inline std::vector<Word> weight_constants(const Packing& packing) {
-  return {packing.format.encoding, packing.format.group, packing.format.offsets, packing.columns};
+  const Format& format = packing.format;
+  return {format.encoding, format.group,      format.offsets,
+          packing.columns, format.scale_type, format.table.has_value()};
 }
 
 using Kernel = void (*)(Planner&, const Step&, const Plan&);
@@ -57,6 +63,7 @@ void gather(Planner& planner, const Step& step, const Plan& plan);
 void scatter(Planner& planner, const Step& step, const Plan& plan);
 void fused_linear(Planner& planner, const Step& step, const Plan& plan);
 void embed(Planner& planner, const Step& step, const Plan& plan);
+void route(Planner& planner, const Step& step, const Plan& plan);
 void mixture(Planner& planner, const Step& step, const Plan& plan);
 void norm(Planner& planner, const Step& step, const Plan& plan);
 void matmul(Planner& planner, const Step& step, const Plan& plan);

@@ -13,7 +13,7 @@ constexpr int64_t kMatmulTokens = 32, kMatmulFeatures = 64;
 
 // The units of a row that a lane should ask for at once: up to `most`, in turns of equal length.
 int64_t load_depth(const Packing& packing, int lanes, int64_t most) {
-  const int unit_bytes = packing.format.encoding == Encoding::kInt6 ? 24 : 16;
+  const int unit_bytes = packing.format.bits() < 8 ? packing.format.bits() * kBlock / 8 : 16;
   const int64_t lane_units = ceil_div(packing.row_bytes() / unit_bytes, lanes);
   return ceil_div(lane_units, ceil_div(lane_units, most));
 }
@@ -36,7 +36,7 @@ bool try_matvec_dot(Planner& planner, const Product& product) {
   const int64_t teams = threads / lanes;
   const int64_t fitting =
       (device.shared_memory - teams * 4) / (packing.padded_columns() / kBlock * 40 + teams * 4);
-  if (!packing.format.is_integer() || !planner.can_use("matvec_dot") || lanes < 8 || fitting < 1)
+  if (!packing.format.is_plain_integer() || !planner.can_use("matvec_dot") || lanes < 8 || fitting < 1)
     return false;
   // Passes run side by side, so all but one find the weights in the cache.
   constexpr int64_t kMostPassTokens = 4;  // one pass of 8 was 14% slower on an H200
@@ -60,7 +60,8 @@ bool try_matvec_dot(Planner& planner, const Product& product) {
 bool try_matvec_int4(Planner& planner, const Product& product) {
   constexpr int64_t kTeamRows = 4, kMostPassTokens = 4;
   constexpr int kThreads = 64;
-  if (product.part->packing.format.encoding != Encoding::kInt4 || !planner.can_use("matvec_int4"))
+  const Format& format = product.part->packing.format;
+  if (format.encoding != Encoding::kInt4 || !format.is_plain_integer() || !planner.can_use("matvec_int4"))
     return false;
   const int lanes = planner.lanes("matvec_int4");
   const int64_t team_outputs = kTeamRows / product.paired();
@@ -80,7 +81,7 @@ void matvec(Planner& planner, const Product& product) {
   const int lanes = planner.lanes(shader);
   const Packing& packing = product.part->packing;
   const int threads = shader == "matvec" ? kBaselineThreads : planner.threads_up_to(256);
-  const int64_t depth = load_depth(packing, lanes, packing.format.is_integer() ? 1 : 8 / product.paired());
+  const int64_t depth = load_depth(packing, lanes, packing.format.is_quantized() ? 1 : 8 / product.paired());
   Launch launch = product.launch(shader, threads, {tokens, depth});
   launch.groups[0] = resident_groups(ceil_div(product.outputs(), threads / lanes),
                                      room_for_groups(planner.device(), product.tokens / tokens, threads));
@@ -187,7 +188,8 @@ void convert_to_half(Planner& planner, Product& product) {
 
 // Whoever keeps weights in f32 wants f32 arithmetic, which matrix units do not have.
 bool suits_matrix_units(const Planner& planner, const Matrix& matrix) {
-  return matrix.packing().format.encoding != Encoding::kF32 && matrix.range.fits_f16() &&
+  const Format& format = matrix.packing().format;
+  return (format.bits() == 16 || format.is_plain_integer()) && matrix.range.fits_f16() &&
          planner.can_use("matmul_matrix") && planner.can_use("to_half");
 }
 
@@ -200,7 +202,7 @@ Launch Product::launch(std::string_view shader, int threads,
   std::vector<Word> constants = weight_constants(packing);
   constants.insert(constants.end(), {given(gain), given(gain) && options.norm.centred, given(shift),
                                      given(bias), options.activation, options.gated, given(residual),
-                                     routing.expert_rows, routing.source_rows > 0});
+                                     routing.expert_rows, routing.source_rows > 0, routing.source_routes});
   constants.insert(constants.end(), more_constants);
   return {.shader = shader,
           .label = str("{}{}x{} {}", is_routed() ? "experts " : "", features(), packing.columns,

@@ -10,11 +10,12 @@ inline constexpr int64_t kMostVectorTokens = 8;
 
 // Sends each tile of a product's rows to one expert's share of the matrix.
 struct Routing {
-  Region table;  // the expert of each tile, then the source of each row
+  Region table;  // the expert of each tile, then for tiles of several rows the source of each row
   int64_t tiles = 0;
-  int64_t tile_rows = 1;    // one, or what expert_tile_rows() asks for
-  int64_t expert_rows = 0;  // of the matrix; zero if the product is not routed
-  int64_t source_rows = 0;  // if positive, the input has this many rows, and each row reads its source
+  int64_t tile_rows = 1;      // one, or what expert_tile_rows() asks for
+  int64_t expert_rows = 0;    // of the matrix; zero if the product is not routed
+  int64_t source_rows = 0;    // if positive, the input has this many rows, and each row reads its source
+  int64_t source_routes = 0;  // if positive, the table has no sources, and this many rows in turn share one
 };
 
 // The bindings, constants and parameters of linear.glsl.

@@ -17,7 +17,8 @@ class MixtureStep {
         down_(matrix_of(step.inputs[kDown])),
         width_(step.inputs[kX].width()),
         hidden_(step.inputs[kDown].width()),
-        experts_(step.inputs[kLogits].width()) {}
+        experts_(step.inputs[kDown].rows() / width_),
+        active_(step.inputs[kExperts].width()) {}
 
   // Takes as many tokens at a time as the device can bind the answers of.
   void plan() {
@@ -33,7 +34,7 @@ class MixtureStep {
 
  private:
   int64_t tile_rows(int64_t tokens) const {
-    const int64_t routes = tokens * options_.active();
+    const int64_t routes = tokens * active_;
     if (tokens <= kMostVectorTokens || routes <= 2 * experts_) return 1;
     return std::max(expert_tile_rows(planner_, up_, routes / experts_),
                     expert_tile_rows(planner_, down_, routes / experts_));
@@ -41,7 +42,7 @@ class MixtureStep {
 
   // However the routes fall, each expert wastes less than a tile.
   int64_t tiles(int64_t tokens) const {
-    return (tokens * options_.active() + experts_ * (tile_rows(tokens) - 1)) / tile_rows(tokens);
+    return (tokens * active_ + experts_ * (tile_rows(tokens) - 1)) / tile_rows(tokens);
   }
 
   bool fits(int64_t tokens) const {
@@ -56,28 +57,19 @@ class MixtureStep {
                                 tokens * tensor.width() * kElementBytes);
     };
     const auto words = [&](int64_t count) { return planner_.scratch(count * kElementBytes); };
-    const int64_t routes = tokens * options_.active();
-    const Region weights = words(routes);
-    Routing routing{.table = words(2 * routes), .tiles = tiles(tokens), .tile_rows = tile_rows(tokens)};
-    const std::string_view router = planner_.with_subgroups("mixture_route");
-    const int least_threads = std::max(planner_.lanes(router), op::Mixture::kMostActive);
-    planner_.launch({.shader = router,
-                     .threads = router == "mixture_route" ? kBaselineThreads : least_threads,
-                     .constants = {experts_ - options_.shared, options_.chosen, options_.shared},
-                     .reads = {rows_of(step_.inputs[kLogits])},
-                     .writes = {routing.table, weights},
-                     .groups = {tokens, 1, 1}});
-
+    const int64_t routes = tokens * active_;
+    const Region experts = rows_of(step_.inputs[kExperts]), weights = rows_of(step_.inputs[kWeights]);
+    Routing routing{.table = experts, .tiles = tiles(tokens), .tile_rows = tile_rows(tokens)};
     const int64_t rows = routing.tiles * routing.tile_rows;
     const bool grouped = routing.tile_rows > 1;
     const Region places = grouped ? words(routes) : Region{};
     if (grouped) {
-      const Region unsorted = std::exchange(routing.table, words(routing.tiles + rows));
+      routing.table = words(routing.tiles + rows);
       planner_.launch({.shader = "mixture_group",
                        .threads = planner_.threads_up_to(512),
-                       .constants = {experts_, options_.active(), routing.tile_rows},
+                       .constants = {experts_, active_, routing.tile_rows},
                        .parameters = {routes, routing.tiles},
-                       .reads = {unsorted},
+                       .reads = {experts},
                        .writes = {routing.table, places},
                        .groups = {experts_ + 1, 1, 1}});
     }
@@ -85,6 +77,7 @@ class MixtureStep {
     const Region hidden = words(rows * hidden_), answers = words(rows * width_);
     routing.expert_rows = 2 * hidden_;
     routing.source_rows = tokens;
+    routing.source_routes = grouped ? 0 : active_;
     multiply(planner_, up_,
              {.options = {.activation = options_.activation, .gated = true},
               .tokens = rows,
@@ -93,16 +86,16 @@ class MixtureStep {
               .y = hidden,
               .routing = routing});
     routing.expert_rows = width_;
-    routing.source_rows = 0;
+    routing.source_rows = routing.source_routes = 0;
     multiply(planner_, down_,
              {.tokens = rows, .y_width = width_, .x = hidden, .y = answers, .routing = routing});
 
     const Region residual = rows_of(step_.input(kResidual));
     planner_.launch_over(tokens * width_ / 4,
                          {.shader = "mixture_combine",
-                          .constants = {options_.active(), grouped, residual.buffer != nullptr},
+                          .constants = {active_, grouped, residual.buffer != nullptr, experts_},
                           .parameters = {tokens * width_ / 4, width_ / 4},
-                          .reads = {answers, weights, places, residual},
+                          .reads = {answers, weights, places, residual, experts},
                           .writes = {rows_of(step_.outputs[0])}});
   }
 
@@ -111,10 +104,29 @@ class MixtureStep {
   op::Mixture options_;
   const Matrix& up_;
   const Matrix& down_;
-  int64_t width_, hidden_, experts_;
+  int64_t width_, hidden_, experts_, active_;
 };
 
 }  // namespace
+
+void route(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  const auto options = step.options<op::Route>();
+  const Tensor &logits = step.inputs[0], bias = step.input(1);
+  const std::string_view shader = planner.with_subgroups("mixture_route");
+  const bool needs_total =
+      options.scoring == op::Scoring::kSoftmax && (bias || options.limits_groups() || !options.renormalize);
+  const int least_threads = std::max(planner.lanes(shader), op::kMostActiveExperts);
+  planner.launch(
+      {.shader = shader,
+       .threads = shader == "mixture_route" ? kBaselineThreads : least_threads,
+       .constants = {logits.width() - options.shared, options.chosen, options.shared,
+                     options.scoring == op::Scoring::kSigmoid, options.renormalize, static_cast<bool>(bias),
+                     options.groups, options.chosen_groups, options.group_best, needs_total},
+       .parameters = {options.scale},
+       .reads = {logits.region, bias.region},
+       .writes = {step.outputs[0].region, step.outputs[1].region},
+       .groups = {logits.rows(), 1, 1}});
+}
 
 void mixture(Planner& planner, const Step& step, const Plan& /*plan*/) { MixtureStep(planner, step).plan(); }
 

@@ -34,7 +34,7 @@ void causal_conv(Planner& planner, const Step& step, const Plan& plan) {
        .constants = {conv.size, conv.activation, kRun},
        .parameters = {records_at(batch, step.state->group), channels},
        .reads = {step.inputs[0].region, step.inputs[1].region, plan.batch},
-       .writes = {step.pages, step.outputs[0].region},
+       .writes = {step.pages.whole(), step.outputs[0].region},
        .groups = {ceil_div(channels, kBaselineThreads), ceil_div(batch.longest_run, kRun), batch.sequences}});
 }
 
@@ -51,7 +51,7 @@ void gated_delta(Planner& planner, const Step& step, const Plan& plan) {
        .parameters = {records_at(batch, step.state->group), delta.slot_floats(), GatedDelta::kLengthEpsilon},
        .reads = {input(GatedDelta::kQkv), input(GatedDelta::kBa), input(GatedDelta::kRate),
                  input(GatedDelta::kBias), plan.batch},
-       .writes = {step.pages, read},
+       .writes = {step.pages.whole(), read},
        .groups = {ceil_div(delta.value_size, kDeltaColumns), delta.heads, batch.sequences}});
 
   const std::string_view shader = planner.with_subgroups("delta_gate");

@@ -9,11 +9,11 @@
 
 namespace ingot {
 
-// weight = level * scale + offset
+// weight = level * scale + offset. For a type with a table, the levels are places in that.
 struct WeightGroup {
   std::array<int8_t, kBlock> levels{};
   std::array<float, 2> scales{};  // for each half
-  float offset = 0;
+  std::array<float, 2> offsets{};
 };
 
 // What is lost by storing a type in the nearest of our formats.

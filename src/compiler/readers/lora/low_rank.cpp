@@ -16,7 +16,7 @@ class AdaptedTensor : public TensorSource {
   Format format() const override { return {}; }
   // Rounding to a few bits again would wipe most of the change out.
   Format default_format() const override {
-    return base_->default_format().is_integer() ? Format{Encoding::kF16} : base_->default_format();
+    return base_->default_format().is_quantized() ? Format{Encoding::kF16} : base_->default_format();
   }
   void read(int64_t row, PackedRow& into) const override {
     std::vector<float> values(columns());

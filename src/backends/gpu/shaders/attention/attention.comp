@@ -5,18 +5,20 @@
 #include "common/reduce.glsl"
 #include "attention/attention.glsl"
 
-INPUT(7, uint, pages);
-OUTPUT(8, vec2, y);
+PAGE_BUFFERS(restrict readonly, uint, pages);
+PAGE_LOADER(uint, pages)
+OUTPUT(16, vec2, y);
 
 shared vec2 query[HEAD_SIZE / 2];
 shared float weights[LANES];
 
-vec2 load_pair(uint at) {
+vec2 load_pair(uint kind, uvec2 head, uint pair) {
   if (QUANTIZED) {
-    uint start = at / HEAD_SIZE * QUANTIZED_WORDS;
-    return dequantize(pages[start + at % HEAD_SIZE / 4] >> at % 4 * 8, pages[start + HEAD_SIZE / 4]).xy;
+    uint codes = load_pages(head.y, head.x + pair / 2) >> (pair % 2 * 16);
+    return dequantize(codes, load_pages(head.y, head.x + size_of(kind) / 4)).xy;
   }
-  return NARROW ? unpackHalf2x16(pages[at / 2]) : uintBitsToFloat(uvec2(pages[at], pages[at + 1]));
+  if (NARROW) return unpackHalf2x16(load_pages(head.y, head.x + pair));
+  return uintBitsToFloat(uvec2(load_pages(head.y, head.x + 2 * pair), load_pages(head.y, head.x + 2 * pair + 1)));
 }
 
 void main() {
@@ -24,22 +26,21 @@ void main() {
   uint kv_head = head / (HEADS / KV_HEADS);
   vec2 sums[LANE_PAIRS];
   load_head(QUERIES, row, head, sums);
-  FOR_EACH_PAIR(n, pair) {
-    query[pair] = sums[n];
-    sums[n] = vec2(0.0);
-  }
+  FOR_EACH_PAIR(n, pair, QUERIES) query[pair] = sums[n];
+  UNROLLED(n, LANE_PAIRS) sums[n] = vec2(0.0);
   barrier();
 
   Sequence sequence = load_sequence(batch[row]);
   uvec2 keys = visible_keys(sequence, position_of(sequence, row));
-  float largest = LOWEST, total = 0.0;
+  float largest = SINKS ? sink_of(head) : LOWEST, total = SINKS ? 1.0 : 0.0;
   for (uint first = keys.x; first < keys.y; first += LANES) {
     uint count = min(LANES, keys.y - first);
     float score = LOWEST;
     if (lane < count) {
-      uint at = key_at(sequence, first + lane, kv_head);
+      uvec2 at = head_at(KEYS, sequence, first + lane, kv_head);
       score = 0.0;
-      for (uint pair = 0; pair < HEAD_SIZE / 2; ++pair) score += dot(query[pair], load_pair(at + 2 * pair));
+      for (uint pair = 0; pair < HEAD_SIZE / 2; ++pair) score += dot(query[pair], load_pair(KEYS, at, pair));
+      score = capped(score);
     }
     float raised = max(largest, group_max(score));
     float fade = exp2(largest - raised);
@@ -48,12 +49,12 @@ void main() {
     barrier();
 
     total *= fade;
-    FOR_EACH_PAIR(n, pair) sums[n] *= fade;
+    FOR_EACH_PAIR(n, pair, VALUES) sums[n] *= fade;
     for (uint key = 0; key < count; ++key) {
-      uint at = key_at(sequence, first + key, kv_head) + VALUES_AFTER;
+      uvec2 at = head_at(VALUES, sequence, first + key, kv_head);
       total += weights[key];
-      FOR_EACH_PAIR(n, pair) sums[n] += weights[key] * load_pair(at + 2 * pair);
+      FOR_EACH_PAIR(n, pair, VALUES) sums[n] += weights[key] * load_pair(VALUES, at, pair);
     }
   }
-  FOR_EACH_PAIR(n, pair) y[(row * HEADS + head) * HEAD_SIZE / 2 + pair] = sums[n] / max(total, 1e-30);
+  FOR_EACH_PAIR(n, pair, VALUES) y[(row * HEADS + head) * VALUE_SIZE / 2 + pair] = sums[n] / max(total, 1e-30);
 }

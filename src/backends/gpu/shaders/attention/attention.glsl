@@ -1,5 +1,7 @@
 // What the kernels of `fused_attention` share. A page is [keys or values][head][position][feature], and
 // scores are in powers of two: `scale` includes log2(e).
+#include "common/activation.glsl"
+#include "attention/page_buffers.glsl"
 
 layout(constant_id = 2) const uint HEAD_SIZE = 64;
 layout(constant_id = 3) const uint HEADS = 1;
@@ -9,10 +11,17 @@ layout(constant_id = 6) const bool NORMED = false;
 layout(constant_id = 7) const uint ROTARY_PAIRS = 0;
 layout(constant_id = 8) const bool APPENDS = true;
 layout(constant_id = 9) const bool CAUSAL = true;
+layout(constant_id = 10) const uint VALUE_SIZE = 64;
+layout(constant_id = 11) const bool CAPPED = false;
+layout(constant_id = 12) const bool SINKS = false;
+layout(constant_id = 13) const uint BUFFERS = 1;       // that the pages lie in
+layout(constant_id = 14) const uint BUFFER_PAGES = 1;  // in each, if there are several
 
 const bool NARROW = ENCODING == 1, QUANTIZED = ENCODING == 4;  // f16 and int8
 // Each quantized head is its codes, their scale, and a word of padding.
-const uint QUANTIZED_WORDS = HEAD_SIZE / 4 + 2;
+const uint KEY_WORDS = QUANTIZED ? HEAD_SIZE / 4 + 2 : NARROW ? HEAD_SIZE / 2 : HEAD_SIZE;
+const uint VALUE_WORDS = QUANTIZED ? VALUE_SIZE / 4 + 2 : NARROW ? VALUE_SIZE / 2 : VALUE_SIZE;
+const uint LARGER_SIZE = HEAD_SIZE > VALUE_SIZE ? HEAD_SIZE : VALUE_SIZE;
 const uint PAGE_TOKENS = 64;
 const uint QUERIES = 0, KEYS = 1, VALUES = 2;
 
@@ -20,15 +29,16 @@ layout(push_constant) uniform Parameters {
   uint records_at, rows;
   uint q_start, q_width, k_start, k_width, v_start, v_width;
   uint window, splits;
-  float epsilon, scale;
+  float epsilon, scale, soft_cap;
 };
 INPUT(0, float, q);
 INPUT(1, float, k);
 INPUT(2, float, v);
-INPUT(3, float, q_gain);
-INPUT(4, float, k_gain);
-INPUT(5, float, rotary);
-INPUT(6, uint, batch);
+INPUT(3, float, sinks);
+INPUT(4, float, q_gain);
+INPUT(5, float, k_gain);
+INPUT(6, float, rotary);
+INPUT(7, uint, batch);
 #include "common/batch.glsl"
 
 uint position_of(Sequence sequence, uint row) { return sequence.position + row - sequence.first_row; }
@@ -39,11 +49,20 @@ uvec2 visible_keys(Sequence sequence, uint position) {
   return uvec2(window > 0 && end > window ? end - window : 0, end);
 }
 
-// Where a head's key lies in the pool, in features. Its value lies VALUES_AFTER further on.
-const uint VALUES_AFTER = KV_HEADS * PAGE_TOKENS * HEAD_SIZE;
-uint key_at(Sequence sequence, uint position, uint kv_head) {
-  uint page = batch[sequence.table + position / PAGE_TOKENS];
-  return page * 2 * VALUES_AFTER + (kv_head * PAGE_TOKENS + position % PAGE_TOKENS) * HEAD_SIZE;
+float capped(float score) { return CAPPED ? soft_cap * hyperbolic_tangent(score / soft_cap) : score; }
+
+float sink_of(uint head) { return sinks[head] * 1.44269504; }
+
+uint size_of(uint kind) { return kind == VALUES ? VALUE_SIZE : HEAD_SIZE; }
+
+// Where a head's key or value starts: a word, and the buffer that has it.
+const uint VALUES_AFTER = KV_HEADS * PAGE_TOKENS * KEY_WORDS;
+uvec2 head_at(uint kind, Sequence sequence, uint position, uint kv_head) {
+  const uint PAGE_WORDS = KV_HEADS * PAGE_TOKENS * (KEY_WORDS + VALUE_WORDS);
+  uint page = batch[sequence.table + position / PAGE_TOKENS], index = kv_head * PAGE_TOKENS + position % PAGE_TOKENS;
+  uint within = kind == KEYS ? index * KEY_WORDS : VALUES_AFTER + index * VALUE_WORDS;
+  if (BUFFERS == 1) return uvec2(page * PAGE_WORDS + within, 0);
+  return uvec2(page % BUFFER_PAGES * PAGE_WORDS + within, page / BUFFER_PAGES);
 }
 
 vec4 dequantize(uint codes, uint scale) {
@@ -51,7 +70,7 @@ vec4 dequantize(uint codes, uint scale) {
 }
 
 float load_raw(uint kind, uint row, uint head, uint feature) {
-  uint column = head * HEAD_SIZE + feature;
+  uint column = head * size_of(kind) + feature;
   if (kind == QUERIES) return q[row * q_width + q_start + column];
   return kind == KEYS ? k[row * k_width + k_start + column] : v[row * v_width + v_start + column];
 }
@@ -72,13 +91,13 @@ float load_turned(uint kind, uint row, uint head, uint feature) {
 
 // A team loads one head, normed, turned and (for a query) scaled. Each lane gets the pairs of features
 // lane, lane + LANES, and so on.
-const uint LANE_PAIRS = (HEAD_SIZE / 2 + LANES - 1) / LANES;
-#define FOR_EACH_PAIR(n, pair) \
-  [[unroll]] for (uint n = 0, pair = lane; n < LANE_PAIRS; ++n, pair += LANES) if (pair < HEAD_SIZE / 2)
+const uint LANE_PAIRS = (LARGER_SIZE / 2 + LANES - 1) / LANES;
+#define FOR_EACH_PAIR(n, pair, kind) \
+  [[unroll]] for (uint n = 0, pair = lane; n < LANE_PAIRS; ++n, pair += LANES) if (pair < size_of(kind) / 2)
 
 void load_head(uint kind, uint row, uint head, out vec2 pairs[LANE_PAIRS]) {
   float square = 0.0;
-  FOR_EACH_PAIR(n, pair) UNROLLED(i, 2) {
+  FOR_EACH_PAIR(n, pair, kind) UNROLLED(i, 2) {
     pairs[n][i] = load_turned(kind, row, head, 2 * pair + i);
     float raw = load_raw(kind, row, head, 2 * pair + i);
     square += raw * raw;
@@ -88,7 +107,7 @@ void load_head(uint kind, uint row, uint head, out vec2 pairs[LANE_PAIRS]) {
     square = team_sum(square);
     if (kind != VALUES) factor *= inversesqrt(square / float(HEAD_SIZE) + epsilon);
   }
-  FOR_EACH_PAIR(n, pair) pairs[n] *= factor;
+  FOR_EACH_PAIR(n, pair, kind) pairs[n] *= factor;
 }
 
 // Rounds to nearest, which packHalf2x16 alone need not do.

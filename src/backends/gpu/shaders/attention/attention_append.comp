@@ -5,28 +5,29 @@
 #include "common/reduce.glsl"
 #include "attention/attention.glsl"
 
-layout(constant_id = 10) const bool WITH_QUERIES = false;
-OUTPUT(7, uint, pages);
-OUTPUT(8, uint, queries);
+layout(constant_id = 15) const bool WITH_QUERIES = false;
+PAGE_BUFFERS(restrict writeonly, uint, pages);
+PAGE_STORER(uint, pages)
+OUTPUT(16, uint, queries);
 
 // A word of codes takes two lanes' features.
-shared vec2 staged[QUANTIZED ? TEAMS * HEAD_SIZE / 2 : 1];
+shared vec2 staged[QUANTIZED ? TEAMS * LARGER_SIZE / 2 : 1];
 
-void store_quantized(uint start) {
-  uint mine = team * HEAD_SIZE / 2;
+void store_quantized(uvec2 at, uint size) {
+  uint mine = team * LARGER_SIZE / 2;
   vec2 sizes = vec2(1e-30);
   bool finite = true;
-  for (uint pair = 0; pair < HEAD_SIZE / 2; ++pair) {
+  for (uint pair = 0; pair < size / 2; ++pair) {
     sizes = max(sizes, abs(staged[mine + pair]));
     finite = finite && all(lessThan(floatBitsToUint(staged[mine + pair]) & 0x7fffffff, uvec2(0x7f800000)));
   }
   float scale = max(sizes.x, sizes.y) / 127.0;
-  for (uint word = lane; word < HEAD_SIZE / 4; word += LANES) {
+  for (uint word = lane; word < size / 4; word += LANES) {
     vec4 levels = roundEven(vec4(staged[mine + 2 * word], staged[mine + 2 * word + 1]) / scale);
     ivec4 bytes = (ivec4(levels) & 0xff) << ivec4(0, 8, 16, 24);
-    pages[start + word] = bytes.x | bytes.y | bytes.z | bytes.w;
+    store_pages(at.y, at.x + word, uint(bytes.x | bytes.y | bytes.z | bytes.w));
   }
-  if (lane == 0) pages[start + HEAD_SIZE / 4] = finite ? floatBitsToUint(scale) : 0x7fc00000;
+  if (lane == 0) store_pages(at.y, at.x + size / 4, finite ? floatBitsToUint(scale) : 0x7fc00000u);
 }
 
 void main() {
@@ -43,26 +44,26 @@ void main() {
     load_head(kind, row, head, pairs);
     if (QUANTIZED) {
       barrier();
-      FOR_EACH_PAIR(n, pair) staged[team * HEAD_SIZE / 2 + pair] = pairs[n];
+      FOR_EACH_PAIR(n, pair, kind) staged[team * LARGER_SIZE / 2 + pair] = pairs[n];
       barrier();
     }
     if (first + team != index) continue;
 
     if (kind == QUERIES) {
-      FOR_EACH_PAIR(n, pair) queries[(row * HEADS + head) * HEAD_SIZE / 2 + pair] = pack_halves(pairs[n]);
+      FOR_EACH_PAIR(n, pair, kind) queries[(row * HEADS + head) * HEAD_SIZE / 2 + pair] = pack_halves(pairs[n]);
       continue;
     }
     Sequence sequence = load_sequence(batch[row]);
-    uint at = key_at(sequence, position_of(sequence, row), head) + (kind == VALUES ? VALUES_AFTER : 0);
+    uvec2 at = head_at(kind, sequence, position_of(sequence, row), head);
     if (QUANTIZED) {
-      store_quantized(at / HEAD_SIZE * QUANTIZED_WORDS);
+      store_quantized(at, size_of(kind));
       continue;
     }
-    FOR_EACH_PAIR(n, pair) {
+    FOR_EACH_PAIR(n, pair, kind) {
       if (NARROW) {
-        pages[at / 2 + pair] = pack_halves(pairs[n]);
+        store_pages(at.y, at.x + pair, pack_halves(pairs[n]));
       } else {
-        UNROLLED(i, 2) pages[at + 2 * pair + i] = floatBitsToUint(pairs[n][i]);
+        UNROLLED(i, 2) store_pages(at.y, at.x + 2 * pair + i, floatBitsToUint(pairs[n][i]));
       }
     }
   }

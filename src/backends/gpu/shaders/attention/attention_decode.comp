@@ -6,18 +6,18 @@
 #include "common/reduce.glsl"
 #include "attention/attention.glsl"
 
-layout(constant_id = 10) const uint GROUP_HEADS = 1;
-layout(constant_id = 11) const uint CLUSTER = 8;  // a power of two, at most LANES
+layout(constant_id = 15) const uint GROUP_HEADS = 1;
+layout(constant_id = 16) const uint CLUSTER = 8;  // a power of two, at most LANES
 // Whether this kernel stores the row's own key and value, which saves a dispatch. No other row may need them,
 // and they must be f16.
-layout(constant_id = 12) const bool STORES = false;
+layout(constant_id = 17) const bool STORES = false;
 const uint DEPTH = 2;  // keys that a cluster asks for at once
 
-layout(binding = 7) restrict buffer pages_block { uvec4 pages[]; };
-INPUT(7, uvec2, page_pairs);
+PAGE_BUFFERS(restrict, uvec4, pages);
+PAGE_STORER(uvec4, pages)
 #include "attention/page_words.glsl"
 // The result, or with several splits their parts: [rows, heads, splits, HEAD_SIZE + 2].
-OUTPUT(8, float, y);
+OUTPUT(16, float, y);
 
 const uint HEAD_WORDS = HEAD_SIZE / 8;
 const uint LANE_WORDS = (HEAD_WORDS + CLUSTER - 1) / CLUSTER;
@@ -46,10 +46,10 @@ uvec4 shared_word(uint head, uint w) {
 
 void load_ahead(Sequence sequence, uint kv_head, uint first, uint end) {
   UNROLLED(d, DEPTH) {
-    uint at = key_at(sequence, min(first + d * CLUSTERS + thread / CLUSTER, end - 1), kv_head);
+    uvec2 at = head_at(KEYS, sequence, min(first + d * CLUSTERS + thread / CLUSTER, end - 1), kv_head);
     UNROLLED(w, LANE_WORDS) {
-      ahead[d].key[w] = load_word(at, my_word(w));
-      ahead[d].value[w] = load_word(at + VALUES_AFTER, my_word(w));
+      ahead[d].key[w] = load_word(KEYS, at, my_word(w));
+      ahead[d].value[w] = load_word(VALUES, at, my_word(w));
     }
   }
 }
@@ -63,7 +63,7 @@ void attend(Entry entries[DEPTH], uint count, uint first, uint end) {
       float score = 0.0;
       UNROLLED(i, 2 * LANE_WORDS) score += dot(query[h][i], widen(entries[d].key[i / 2], i % 2));
       [[unroll]] for (uint reach = 1; reach < CLUSTER; reach *= 2) score += subgroupShuffleXor(score, reach);
-      scores[d] = first + d * CLUSTERS + thread / CLUSTER < end ? score : 2.0 * LOWEST;
+      scores[d] = first + d * CLUSTERS + thread / CLUSTER < end ? capped(score) : 2.0 * LOWEST;
       raised = max(raised, scores[d]);
     }
     float fade = exp2(largest[h] - raised);
@@ -101,6 +101,10 @@ void merge_teams(uint row, uint first_head, uint split) {
     uint h = i / HEAD_SIZE, feature = i % HEAD_SIZE;
     float raised = LOWEST, weights = 0.0, sum = 0.0;
     UNROLLED(t, TEAMS) raised = max(raised, team_softmax[t * GROUP_HEADS + h].x);
+    if (SINKS && split == 0) {
+      raised = max(raised, sink_of(first_head + h));
+      weights = exp2(sink_of(first_head + h) - raised);
+    }
     UNROLLED(t, TEAMS) {
       vec2 softmax = team_softmax[t * GROUP_HEADS + h];
       float fade = exp2(softmax.x - raised);
@@ -132,7 +136,7 @@ void main() {
   for (uint h = team; h < GROUP_HEADS + (takes_new ? 2 : 0); h += TEAMS) {
     vec2 pairs[LANE_PAIRS];
     load_head(h < GROUP_HEADS ? QUERIES : KEYS + h - GROUP_HEADS, row, h < GROUP_HEADS ? first_head + h : kv_head, pairs);
-    FOR_EACH_PAIR(n, pair) heads[h * HEAD_SIZE / 2 + pair] = pairs[n];
+    FOR_EACH_PAIR(n, pair, KEYS) heads[h * HEAD_SIZE / 2 + pair] = pairs[n];
   }
   barrier();
   UNROLLED(h, GROUP_HEADS) {
@@ -147,13 +151,13 @@ void main() {
 
   if (takes_new && team == 0) {
     Entry fresh[DEPTH];
-    uint at = key_at(sequence, position, kv_head) / 8;
+    uvec2 at = head_at(KEYS, sequence, position, kv_head);
     UNROLLED(w, LANE_WORDS) {
       fresh[0].key[w] = shared_word(GROUP_HEADS, w);
       fresh[0].value[w] = shared_word(GROUP_HEADS + 1, w);
       if (first_head % (HEADS / KV_HEADS) != 0 || lane >= CLUSTER || !has_word(w)) continue;
-      pages[at + my_word(w)] = fresh[0].key[w];
-      pages[at + VALUES_AFTER / 8 + my_word(w)] = fresh[0].value[w];
+      store_pages(at.y, at.x / 4 + my_word(w), fresh[0].key[w]);
+      store_pages(at.y, (at.x + VALUES_AFTER) / 4 + my_word(w), fresh[0].value[w]);
     }
     attend(fresh, 1, 0, 1);
   }

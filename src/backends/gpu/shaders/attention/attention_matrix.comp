@@ -9,16 +9,15 @@
 #include "common/reduce.glsl"
 #include "attention/attention.glsl"
 
-layout(constant_id = 10) const uint SIZE = 16;
-layout(constant_id = 11) const uint SLAB = 32;  // keys at a time; divides a page
-layout(constant_id = 12) const bool LOCKSTEP = false;
+layout(constant_id = 15) const uint SIZE = 16;
+layout(constant_id = 16) const uint SLAB = 32;  // keys at a time; divides a page
+layout(constant_id = 17) const bool LOCKSTEP = false;
 #include "products/matrix_units.glsl"
 
-INPUT(7, uvec4, pages);
-INPUT(7, uvec2, page_pairs);
+PAGE_BUFFERS(restrict readonly, uvec4, pages);
 #include "attention/page_words.glsl"
-INPUT(8, uvec4, queries);  // from attention_append, with room for a work group's rows after the last
-OUTPUT(9, vec4, y);
+INPUT(16, uvec4, queries);  // from attention_append, with room for a work group's rows after the last
+OUTPUT(17, vec4, y);
 
 const uint HEAD_WORDS = HEAD_SIZE / 8, HEAD_TILES = HEAD_SIZE / SIZE, SLAB_TILES = SLAB / SIZE;
 const uint LOADS = (SLAB * HEAD_WORDS + THREADS - 1) / THREADS;
@@ -39,12 +38,12 @@ float largest = LOWEST, total = 0.0;
 
 // Positions past the end were never written, and repeat the last one instead.
 void load_ahead(Sequence sequence, uint kv_head, uint first, uint end) {
-  uint start = key_at(sequence, first, kv_head);
+  uvec2 start = head_at(KEYS, sequence, first, kv_head);
   UNROLLED(n, LOADS) {
     uint i = n * THREADS + thread;
-    uint at = start + min(i / HEAD_WORDS, min(SLAB, end - first) - 1) * HEAD_SIZE;
-    keys_ahead[n] = load_word(at, i % HEAD_WORDS);
-    values_ahead[n] = load_word(at + VALUES_AFTER, i % HEAD_WORDS);
+    uvec2 at = uvec2(start.x + min(i / HEAD_WORDS, min(SLAB, end - first) - 1) * KEY_WORDS, start.y);
+    keys_ahead[n] = load_word(KEYS, at, i % HEAD_WORDS);
+    values_ahead[n] = load_word(VALUES, at, i % HEAD_WORDS);
   }
 }
 
@@ -84,6 +83,7 @@ void weigh_slab(uint first, uvec2 visible) {
   uint column = lane / SIZE * LANE_KEYS;
   vec4 mine[LANE_KEYS / 4];
   UNROLLED(i, LANE_KEYS / 4) mine[i] = scores[my_row() * SCORE_STRIDE + column / 4 + i];
+  if (CAPPED) UNROLLED(i, LANE_KEYS) mine[i / 4][i % 4] = capped(mine[i / 4][i % 4]);
   if (first < visible.x || first + SLAB > visible.y) {
     UNROLLED(i, LANE_KEYS) {
       if (first + column + i - visible.x >= visible.y - visible.x) mine[i / 4][i % 4] = 2.0 * LOWEST;
@@ -174,6 +174,7 @@ void main() {
     sum_slab();
   }
   [[unroll]] for (uint reach = SIZE; reach < LANES; reach *= 2) total += subgroupShuffleXor(total, reach);
+  if (SINKS) total += exp2(min(sink_of(head) - largest, 100.0));
   scale_rows(1.0 / max(total, 1e-30));
   if (team_row < sequence.rows) store_rows(sequence.first_row + team_row, sequence.rows - team_row, head);
 }

@@ -1,11 +1,15 @@
-// Reads narrow pages eight features at a time. `pages` and `page_pairs` must be declared first, on the same
-// memory. A word holds eight halves, or if QUANTIZED eight codes and then their scale.
+// Reads narrow pages, of keys and values of one size, eight features at a time. The buffers `pages` of uvec4 must
+// be declared first. A word holds eight halves, or if QUANTIZED eight codes and then their scale.
 
-// `at` is where the head starts, as key_at() gives it.
-uvec4 load_word(uint at, uint word) {
-  if (!QUANTIZED) return pages[at / 8 + word];
-  uint start = at / HEAD_SIZE * QUANTIZED_WORDS / 2;
-  return uvec4(page_pairs[start + word], page_pairs[start + HEAD_SIZE / 8]);
+PAGE_BUFFERS(restrict readonly, uvec2, page_pairs);
+PAGE_LOADER(uvec4, pages)
+PAGE_LOADER(uvec2, page_pairs)
+
+// `key` is as head_at() gives it.
+uvec4 load_word(uint kind, uvec2 key, uint word) {
+  uint start = key.x + (kind == VALUES ? VALUES_AFTER : 0);
+  if (!QUANTIZED) return load_pages(key.y, start / 4 + word);
+  return uvec4(load_page_pairs(key.y, start / 2 + word), load_page_pairs(key.y, start / 2 + HEAD_SIZE / 8));
 }
 
 // Its first or second four features.

@@ -28,7 +28,11 @@ void main() {
   barrier();
   uint first_row = first_tile * TILE;
   for (uint route = thread; route < routes; route += THREADS) {
-    if (experts[route] != mine) continue;
+    if (min(experts[route], EXPERTS) != mine) continue;
+    if (mine == EXPERTS) {  // no such expert, so any row will do
+      places[route] = 0;
+      continue;
+    }
     uint row = first_row + atomicAdd(filled, 1);
     places[route] = row;
     routing[tiles + row] = route / ACTIVE;

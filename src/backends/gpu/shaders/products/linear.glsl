@@ -3,15 +3,16 @@
 #include "common/activation.glsl"
 #include "products/weights.glsl"
 
-layout(constant_id = 6) const bool NORMED = false;
-layout(constant_id = 7) const bool CENTRED = false;
-layout(constant_id = 8) const bool SHIFTED = false;
-layout(constant_id = 9) const bool BIASED = false;
-layout(constant_id = 10) const uint ACTIVATION = 0;
-layout(constant_id = 11) const bool GATED = false;
-layout(constant_id = 12) const bool RESIDUAL = false;
-layout(constant_id = 13) const uint EXPERT_ROWS = 0;  // if positive, the product is routed
-layout(constant_id = 14) const bool GATHERS = false;
+layout(constant_id = 8) const bool NORMED = false;
+layout(constant_id = 9) const bool CENTRED = false;
+layout(constant_id = 10) const bool SHIFTED = false;
+layout(constant_id = 11) const bool BIASED = false;
+layout(constant_id = 12) const uint ACTIVATION = 0;
+layout(constant_id = 13) const bool GATED = false;
+layout(constant_id = 14) const bool RESIDUAL = false;
+layout(constant_id = 15) const uint EXPERT_ROWS = 0;  // if positive, the product is routed
+layout(constant_id = 16) const bool GATHERS = false;
+layout(constant_id = 17) const uint SOURCE_ROUTES = 0;  // if positive, this many rows in turn gather the same one
 const uint PAIRED = GATED ? 2 : 1;
 
 layout(push_constant) uniform Parameters {
@@ -43,7 +44,10 @@ bool choose_expert(uint token) {
 }
 
 // The row of the input that a token reads.
-uint source_of(uint token) { return GATHERS ? routing[tiles + token] : token; }
+uint source_of(uint token) {
+  if (SOURCE_ROUTES > 0) return token / max(SOURCE_ROUTES, 1);
+  return GATHERS ? routing[tiles + token] : token;
+}
 
 struct Addends {
   vec2 bias;

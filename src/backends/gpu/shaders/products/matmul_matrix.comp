@@ -7,14 +7,14 @@
 #include "common/prelude.glsl"
 #include "products/linear.glsl"
 
-layout(constant_id = 15) const uint SIZE = 16;
-layout(constant_id = 16) const uint TEAMS_ACROSS = 2;  // along the features; the rest go along the tokens
-layout(constant_id = 17) const uint DOWN = 4;          // a team's tiles along the tokens
-layout(constant_id = 18) const uint ACROSS = 4;        // and along the features: even
-layout(constant_id = 19) const uint SLAB = 32;         // columns at a time; divides PADDED_COLUMNS
-layout(constant_id = 20) const bool LOCKSTEP = false;
-layout(constant_id = 21) const bool RAGGED = true;  // whether any tile hangs over an edge
-layout(constant_id = 22) const uint LIFT = 0;       // bf16 weights are taken times 2^LIFT
+layout(constant_id = 18) const uint SIZE = 16;
+layout(constant_id = 19) const uint TEAMS_ACROSS = 2;  // along the features; the rest go along the tokens
+layout(constant_id = 20) const uint DOWN = 4;          // a team's tiles along the tokens
+layout(constant_id = 21) const uint ACROSS = 4;        // and along the features: even
+layout(constant_id = 22) const uint SLAB = 32;         // columns at a time; divides PADDED_COLUMNS
+layout(constant_id = 23) const bool LOCKSTEP = false;
+layout(constant_id = 24) const bool RAGGED = true;  // whether any tile hangs over an edge
+layout(constant_id = 25) const uint LIFT = 0;       // bf16 weights are taken times 2^LIFT
 #include "products/matrix_units.glsl"
 
 INPUT(3, uvec4, halves);
@@ -79,7 +79,7 @@ uvec4 widen(Unit unit, uint word) {
     // 1 and 3, and to_half has ordered the inputs to match.
     uint quad = 2 * word + i / 2;
     uint bits = unit.words[quad % 4] >> (i % 2 * 8 + quad / 4 * 4) & (ENCODING == INT4 ? 0x000f000f : 0x00ff00ff);
-    if (ENCODING == INT6) bits = code_bytes(unit, quad) >> (i % 2 * 8) & 0x00ff00ff;
+    if (BITS != 4 && BITS != 8) bits = code_bytes(unit, quad) >> (i % 2 * 8) & 0x00ff00ff;
     precise f16vec2 levels = unpackFloat2x16(bits | 0x64006400) - float16_t(1024.0 + zero_point());
     result[i] = packFloat2x16(OFFSETS ? fma(levels, scale, offset) : levels * scale);
   }

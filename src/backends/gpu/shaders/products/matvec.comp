@@ -5,8 +5,8 @@
 #include "products/linear.glsl"
 #include "products/linear_input.glsl"
 
-layout(constant_id = 15) const uint TOKENS = 1;  // at most LANES
-layout(constant_id = 16) const uint DEPTH = 1;   // units that a lane asks for at once
+layout(constant_id = 18) const uint TOKENS = 1;  // at most LANES
+layout(constant_id = 19) const uint DEPTH = 1;   // units that a lane asks for at once
 
 Unit units[DEPTH][PAIRED];
 

@@ -10,10 +10,10 @@
 #include "products/linear.glsl"
 #include "products/linear_input.glsl"
 
-layout(constant_id = 15) const uint TOKENS = 1;
-layout(constant_id = 16) const uint DEPTH = 1;         // units of one row that a lane asks for at once
-layout(constant_id = 17) const uint TEAM_OUTPUTS = 1;  // times TOKENS, at most LANES
-layout(constant_id = 18) const bool IN_PASSES = false;  // the grid's second axis takes TOKENS at a time
+layout(constant_id = 18) const uint TOKENS = 1;
+layout(constant_id = 19) const uint DEPTH = 1;         // units of one row that a lane asks for at once
+layout(constant_id = 20) const uint TEAM_OUTPUTS = 1;  // times TOKENS, at most LANES
+layout(constant_id = 21) const bool IN_PASSES = false;  // the grid's second axis takes TOKENS at a time
 const uint TEAM_ROWS = TEAM_OUTPUTS * PAIRED;
 const uint BLOCKS = PADDED_COLUMNS / 32;
 const uint SPAN = DEPTH * LANES;
@@ -80,7 +80,7 @@ float product(Unit unit, uint index, uint token) {
     UNROLLED(i, 4) sum += dotPacked4x8EXT(unit.words[i] & 0xf0f0f0f0, high[i]);
     sum >>= 4;
     UNROLLED(i, 4) sum += dotPacked4x8EXT(unit.words[i] & 0x0f0f0f0f, low[i]);
-  } else if (ENCODING == INT6) {
+  } else if (ENCODING != INT8) {
     UNROLLED(side, 2) {
       ivec4 inputs = rounded[(2 * token + side) * BLOCKS + block];
       UNROLLED(i, 4) sum += dotPacked4x8EXT(code_bytes(unit, 4 * side + i), inputs[i]);

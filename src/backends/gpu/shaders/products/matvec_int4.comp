@@ -8,8 +8,8 @@
 #include "products/linear.glsl"
 #include "products/linear_input.glsl"
 
-layout(constant_id = 15) const uint TOKENS = 1;        // along the grid's second axis
-layout(constant_id = 16) const uint TEAM_OUTPUTS = 4;  // times TOKENS, at most LANES
+layout(constant_id = 18) const uint TOKENS = 1;        // along the grid's second axis
+layout(constant_id = 19) const uint TEAM_OUTPUTS = 4;  // times TOKENS, at most LANES
 const uint TEAM_ROWS = TEAM_OUTPUTS * PAIRED;
 // A piece is half a block: eight bytes, with eight columns in their low halves and eight in their high halves.
 const uint PIECE_COLUMNS = 16, ROW_PIECES = PADDED_COLUMNS / PIECE_COLUMNS;
@@ -21,7 +21,7 @@ vec2 measures[TOKENS];
 float sums[TOKENS][TEAM_ROWS], squares[TOKENS];
 
 vec2 load_grid(uint group) {
-  return grid_of(Unit(uvec4(0), uvec2(0), scales[group / 2], OFFSETS ? offsets[group / 2] : 0, group % 2));
+  return grid_of(Unit(uvec4(0), uvec4(0), scales[group / 2], OFFSETS ? offsets[group / 2] : 0, group % 2));
 }
 
 // The four codes in the low (0) or high (1) halves of a word's bytes, each times its place.

@@ -1,6 +1,4 @@
-#include "tasks/decoder.h"
-
-#include "ir/ops/attention.h"
+#include "runtime/decoder.h"
 
 namespace ingot {
 namespace {
@@ -39,19 +37,6 @@ int64_t vocabulary_of(const Module& module) {
   return forward.values[forward.outputs[0]].type.shape[1].fixed();
 }
 
-int64_t widest_window(const Module& module, int group) {
-  int widest = 0;
-  for (const Function& function : module.functions) {
-    for (const Node& node : function.nodes) {
-      const auto attention = match<op::Attention>(&node);
-      if (!attention || module.states[node.state].group != group) continue;
-      if (attention->window == 0) return 0;
-      widest = std::max(widest, attention->window);
-    }
-  }
-  return widest;
-}
-
 void fail_on_broken_logits(const Backend& backend) {
   fail("the model gave NaN or infinite logits on {}. Try --device cpu, or export it with --quant f32",
        backend.description());
@@ -61,14 +46,7 @@ Decoder::Decoder(Instance& instance)
     : instance_(instance),
       forward_(instance, with_sampling(instance.module())),
       vocabulary_(vocabulary_of(instance.module())),
-      window_(widest_window(instance.module(), 0)) {}
-
-Sequence Decoder::new_sequence() const { return {std::vector<PageTable>(instance_.groups())}; }
-
-void Decoder::truncate(Sequence& sequence, int64_t length) {
-  const int groups = length == 0 ? instance_.groups() : 1;
-  for (int group = 0; group < groups; ++group) instance_.pool(group).truncate(sequence.tables[group], length);
-}
+      sequences_(instance) {}
 
 void Decoder::step(std::span<const Feed> feeds, std::span<const Argument> more) {
   const std::vector<Tensor>& results = forward_.run(prepare_call(feeds, more));
@@ -83,7 +61,7 @@ std::vector<StepProfile> Decoder::profile_step(std::span<const Feed> feeds) {
   return profile;
 }
 
-void Decoder::read_samples(std::span<Token> into) const {
+void Decoder::read_samples(std::span<int32_t> into) const {
   instance_.backend().read(samples_, std::as_writable_bytes(into));
 }
 
@@ -98,13 +76,10 @@ const Call& Decoder::prepare_call(std::span<const Feed> feeds, std::span<const A
   output_rows_.clear();
   settings_.clear();
   call_.batch.clear();
-  PagePool& pool = instance_.pool(0);
   for (const Feed& feed : feeds) {
     const int64_t rows = rows_of(feed);
     INGOT_ASSERT(feed.tokens.empty() == feeds[0].tokens.empty() && std::ssize(feed.outputs) <= rows);
-    PageTable& table = feed.sequence->tables[0];
-    if (window_ > 0) pool.forget_before(table, table.length - window_);
-    const bool has_pages = pool.reserve(table, rows);
+    const bool has_pages = sequences_.reserve(*feed.sequence, rows);
     INGOT_ASSERT(has_pages);
 
     tokens_.insert(tokens_.end(), feed.tokens.begin(), feed.tokens.end());
@@ -112,7 +87,7 @@ const Call& Decoder::prepare_call(std::span<const Feed> feeds, std::span<const A
     for (int64_t row = 0; row < rows; ++row) {
       if (rows - row <= std::ssize(feed.outputs))
         output_rows_.push_back(static_cast<int32_t>(positions_.size()));
-      positions_.push_back(static_cast<int32_t>(table.length + row));
+      positions_.push_back(static_cast<int32_t>(feed.sequence->length() + row));
     }
     BatchEntry& entry = call_.batch.emplace_back(BatchEntry{.rows = rows});
     for (const PageTable& each : feed.sequence->tables) entry.tables.push_back(&each);
@@ -130,7 +105,7 @@ const Call& Decoder::prepare_call(std::span<const Feed> feeds, std::span<const A
 }
 
 void Decoder::advance(std::span<const Feed> feeds) {
-  for (const Feed& feed : feeds) feed.sequence->tables[0].length += rows_of(feed);
+  for (const Feed& feed : feeds) sequences_.advance(*feed.sequence, rows_of(feed));
 }
 
 }  // namespace ingot

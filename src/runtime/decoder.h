@@ -1,19 +1,11 @@
 #pragma once
 
 #include "ir/ops/sample.h"
+#include "ir/state_groups.h"
 #include "runtime/executable.h"
-#include "text/token.h"
+#include "runtime/sequence_pool.h"
 
 namespace ingot {
-
-// One sequence's share of a decoder's state: a table for each state group. The decoder advances the first.
-struct Sequence {
-  std::vector<PageTable> tables;
-
-  int64_t length() const { return tables[0].length; }
-  // Whether it can be cut back to any length, and not only emptied.
-  bool can_rewind() const { return tables[0].slot < 0; }
-};
 
 // What one sequence brings to a step.
 struct Feed {
@@ -21,16 +13,13 @@ struct Feed {
   // If empty, the token that the last step sampled for it, which then never leaves the device. That holds for
   // all feeds of a step or for none. They must be the last step's, in order; if several, with one output
   // each.
-  std::span<const Token> tokens;
+  std::span<const int32_t> tokens;
   // One for each of the last rows that needs logits and a sample.
   std::span<const op::SampleSettings> outputs;
 };
 
 // The width of the logits. Refuses a module without the function that Decoder calls.
 int64_t vocabulary_of(const Module& module);
-
-// How far back any attention looks in a state group, or 0 for no limit.
-int64_t widest_window(const Module& module, int group);
 
 // For a sample that is op::kBrokenLogits.
 [[noreturn]] void fail_on_broken_logits(const Backend& backend);
@@ -43,16 +32,16 @@ int64_t widest_window(const Module& module, int group);
 // and samples on the device. Everything is queued: results arrive once the back end has been waited for.
 class Decoder {
  public:
-  static constexpr const char* kFunction = "forward";
+  static constexpr const char* kFunction = kDecoderFunction;
 
   explicit Decoder(Instance& instance);
 
   Instance& instance() const { return instance_; }
   int64_t vocabulary() const { return vocabulary_; }
 
-  Sequence new_sequence() const;
-  // Forgets the positions from `length` on. Zero gives back every page of every group.
-  void truncate(Sequence& sequence, int64_t length);
+  SequencePool& sequences() { return sequences_; }
+  Sequence new_sequence() const { return sequences_.new_sequence(); }
+  void truncate(Sequence& sequence, int64_t length) { sequences_.truncate(sequence, length); }
 
   // `more` are the function's further arguments, if it has any. The pool must have pages for the new rows.
   void step(std::span<const Feed> feeds, std::span<const Argument> more = {});
@@ -61,20 +50,20 @@ class Decoder {
   // The last step's results, a row for each of its outputs.
   Region logits() const { return logits_; }
   Region samples() const { return samples_; }  // which the next step may take as its tokens
-  void read_samples(std::span<Token> into) const;
+  void read_samples(std::span<int32_t> into) const;
   void read_logits(std::span<float> into, int64_t first_row = 0) const;
 
  private:
   const Call& prepare_call(std::span<const Feed> feeds, std::span<const Argument> more);
-  static void advance(std::span<const Feed> feeds);
+  void advance(std::span<const Feed> feeds);
 
   Instance& instance_;
   Executable forward_;
   int64_t vocabulary_;
-  int64_t window_;  // how far back any layer looks, or 0 for no limit
+  SequencePool sequences_;
 
   Call call_;
-  std::vector<Token> tokens_;
+  std::vector<int32_t> tokens_;
   std::vector<int32_t> positions_;
   std::vector<int32_t> output_rows_;
   std::vector<op::SampleSettings> settings_;

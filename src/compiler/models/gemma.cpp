@@ -1,4 +1,5 @@
-// Gemma 3's text model: a norm on both sides of each branch, and windows in most layers, with a RoPE of their
+// Gemma 2 and Gemma 3's text model: a norm on both sides of each branch, and windows in some layers. Gemma 2
+// caps its scores and logits softly. Gemma 3 norms its heads instead, and gives the windows a RoPE of their
 // own. Published configurations leave out what equals the defaults of transformers, so those are repeated
 // here.
 #include <cmath>
@@ -14,29 +15,31 @@ namespace {
 using nn::Array;
 using nn::Scope;
 
-class Gemma3 {
+class Gemma {
  public:
-  explicit Gemma3(const Config& config) : config_(config) {
+  Gemma(const Config& config, bool is_second) : config_(config), is_second_(is_second) {
     config.require("hidden_activation", "gelu_pytorch_tanh");
-    config.require("attn_logit_softcapping", Json());
-    config.require("final_logit_softcapping", Json());
     config.require("use_bidirectional_attention", false);
     config.require("is_causal", true);
-    config.section("rope_parameters").require("rope_type", Json());  // belongs under each kind of layer
     check_heads(config, heads_, kv_heads_, head_size_);
+    if (is_second) return;
+    config.require("attn_logit_softcapping", Json());
+    config.require("final_logit_softcapping", Json());
+    config.section("rope_parameters").require("rope_type", Json());  // belongs under each kind of layer
   }
 
   Json build(nn::Builder& builder) const {
     const auto [graph, ids, positions, output_rows] = DecoderInputs(builder);
     const Scope root(graph);
     const Scope model = root["model"];
-    const Array local = angles(positions, true), global = angles(positions, false);
+    const Array local = angles(positions, true), global = is_second_ ? local : angles(positions, false);
     Array x = scale(embedding(model["embed_tokens"], ids, vocabulary_, width_),
                     std::sqrt(static_cast<float>(width_)));
     for (int64_t index = 0; index < config_.size("num_hidden_layers", 26); ++index) {
       const Scope layer = model["layers"][index];
-      const bool slides = is_layer_of("sliding_attention", config_, index)
-                              .value_or((index + 1) % config_.size("sliding_window_pattern", 6) != 0);
+      const bool slides =
+          is_layer_of("sliding_attention", config_, index)
+              .value_or((index + 1) % (is_second_ ? 2 : config_.size("sliding_window_pattern", 6)) != 0);
       const Array mixed = self_attention(layer["self_attn"], norm(layer["input_layernorm"], x),
                                          slides ? local : global, slides);
       x = x + norm(layer["post_attention_layernorm"], mixed);
@@ -44,8 +47,10 @@ class Gemma3 {
       x = x + norm(layer["post_feedforward_layernorm"], fed);
     }
     x = norm(model["norm"], take_rows(x, output_rows));
-    graph.output("logits", output_head(root["lm_head"], model["embed_tokens"], x, vocabulary_));
-    return generation_task(context_);
+    const Array logits = output_head(root["lm_head"], model["embed_tokens"], x, vocabulary_);
+    const float limit = cap("final_logit_softcapping");
+    graph.output("logits", limit > 0 ? soft_cap(logits, limit) : logits);
+    return generation_task(is_second_ ? read_rope(config_, head_size_).context_limit : context_);
   }
 
  private:
@@ -53,7 +58,16 @@ class Gemma3 {
     return rms_norm_plus_one(scope, x, epsilon_, size);
   }
 
+  // 0 for none.
+  float cap(std::string_view key) const {
+    return config_.has(key) ? static_cast<float>(config_.positive(key)) : 0;
+  }
+
   Array angles(Array positions, bool sliding) const {
+    if (is_second_) {
+      const RopeTable table = read_rope(config_, head_size_);
+      return rotary(positions, table.frequencies, table.amplitude);
+    }
     const std::string kind = sliding ? "sliding_attention" : "full_attention";
     const Config own = config_.section("rope_parameters").section(kind);
     const Config scaling = !sliding && config_.has("rope_scaling") ? config_.section("rope_scaling") : own;
@@ -71,14 +85,15 @@ class Gemma3 {
     Array q = strict_linear(scope["q_proj"], x, heads_ * head_size_, bias);
     Array k = strict_linear(scope["k_proj"], x, kv_heads_ * head_size_, bias);
     const Array v = strict_linear(scope["v_proj"], x, kv_heads_ * head_size_, bias);
-    q = rope(norm(scope["q_norm"], q, head_size_), angles, head_size_);
-    k = rope(norm(scope["k_norm"], k, head_size_), angles, head_size_);
+    q = rope(is_second_ ? q : norm(scope["q_norm"], q, head_size_), angles, head_size_);
+    k = rope(is_second_ ? k : norm(scope["k_norm"], k, head_size_), angles, head_size_);
     const State state{.name = scope.path(),
                       .kv_heads = static_cast<int>(kv_heads_),
                       .head_size = static_cast<int>(head_size_)};
     const op::Attention options{
         .scale = static_cast<float>(1 / std::sqrt(config_.positive("query_pre_attn_scalar", 256))),
-        .window = slides ? static_cast<int>(config_.size("sliding_window", 4096)) : 0};
+        .window = slides ? static_cast<int>(config_.size("sliding_window", 4096)) : 0,
+        .soft_cap = cap("attn_logit_softcapping")};
     return strict_linear(scope["o_proj"], attend(state, options, q, k, v), width_, bias);
   }
 
@@ -90,6 +105,7 @@ class Gemma3 {
   }
 
   const Config& config_;
+  bool is_second_;
   int64_t vocabulary_ = config_.size("vocab_size", 262208);
   int64_t width_ = config_.size("hidden_size", 2304);
   int64_t heads_ = config_.size("num_attention_heads", 8);
@@ -101,11 +117,18 @@ class Gemma3 {
 
 }  // namespace
 
-Json build_gemma3(nn::Builder& builder) {
+Json build_gemma(nn::Builder& builder) {
   const Config& config = builder.checkpoint().config;
+  if (config.text("model_type") == "gemma2") {
+    const Config completed = config.with_defaults({{"vocab_size", 256000},
+                                                   {"max_position_embeddings", 8192},
+                                                   {"attn_logit_softcapping", 50.0},
+                                                   {"final_logit_softcapping", 30.0}});
+    return Gemma(completed, true).build(builder);
+  }
   builder.ignore_parts({"vision_tower.", "multi_modal_projector."});
   const Config text = config.has("text_config") ? config.section("text_config") : config;
-  return Gemma3(text).build(builder);
+  return Gemma(text, false).build(builder);
 }
 
 }  // namespace ingot
