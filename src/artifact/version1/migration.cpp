@@ -14,12 +14,10 @@ void split_routing(Function& function) {
       const ValueId logits = node.inputs.size() > 1 ? node.inputs[1] : kAbsent;
       if (logits < 0 || logits >= std::ssize(function.values) || function.values[logits].type.shape.empty())
         refuse("a mixture has no logits");
-      Json::Object routing = node.attributes.as_object("attributes"), rest = routing;
-      std::erase_if(routing,
-                    [](const auto& entry) { return entry.first != "chosen" && entry.first != "shared"; });
-      std::erase_if(rest,
-                    [](const auto& entry) { return entry.first == "chosen" || entry.first == "shared"; });
-      const auto route = from_attributes<op::Route>(Json(std::move(routing)));
+      Json routing = Json::Object{}, rest = Json::Object{};
+      for (const auto& [key, value] : node.attributes.as_object("attributes"))
+        (key == "chosen" || key == "shared" ? routing : rest).set(key, value);
+      const auto route = from_attributes<op::Route>(routing);
 
       const auto experts = static_cast<ValueId>(function.values.size()), weights = experts + 1;
       const Type type = with_width(function.values[logits].type, int64_t{route.chosen} + route.shared);

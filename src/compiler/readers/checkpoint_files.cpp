@@ -60,7 +60,7 @@ Path named_adapter(const Path& path) {
 
 // Empty if the folder has none under the usual names.
 Path usual_weights_in(const Path& folder) {
-  const Path weights = first_in(folder, kWeightFiles);
+  Path weights = first_in(folder, kWeightFiles);
   if (weights.filename().string().starts_with("consolidated")) return weights;
   const Config config = Config::read_optional(folder / "config.json");
   const Path named = config.text("transformers_weights", "");

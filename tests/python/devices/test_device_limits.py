@@ -14,7 +14,7 @@ BINDING = 128 << 20
 
 @pytest.fixture(scope="module")
 def checkpoint(tmp_path_factory):
-    """A token's keys and values take 8 KiB, so one binding holds 16,384 tokens, and a layer eight times as many."""
+    """A token's keys and values take 8 KiB, so each of a layer's eight bindings holds 16,384 tokens."""
     torch.manual_seed(0)
     sizes = {"hidden_size": 64, "intermediate_size": 64, "num_attention_heads": 8, "head_dim": 128}
     config = transformers.LlamaConfig(

@@ -79,7 +79,7 @@ class Merger {
 
   void share_with_partner(const Tensors& given) {
     if (!is_tied_ || given.contains(tokens_.embedding) == given.contains(tokens_.head)) return;
-    const Source source = given.at(given.contains(tokens_.head) ? tokens_.head : tokens_.embedding);
+    const Source& source = given.at(given.contains(tokens_.head) ? tokens_.head : tokens_.embedding);
     tensors_[tokens_.embedding] = tensors_[tokens_.head] = source;
   }
 
