@@ -23,7 +23,9 @@ constexpr int64_t kMostWork = int64_t{1} << 30;
 thread_local std::optional<int64_t> work_left;
 
 void spend(int64_t work) {
-  if (work_left && (*work_left -= work) < 0) refuse("its formulas for sizes take too long to work out");
+  if (!work_left) return;
+  *work_left -= work;
+  if (*work_left < 0) refuse("its formulas for sizes take too long to work out");
 }
 
 void check_length(size_t length, size_t most, std::string_view parts) {
@@ -103,7 +105,8 @@ struct Formula::Sum {
     spend(letters);
     const auto [term, is_new] = terms.try_emplace(std::move(product));
     if (is_new) work += letters;
-    if ((term->second += coefficient) == 0) {
+    term->second += coefficient;
+    if (term->second == 0) {
       terms.erase(term);
       work -= letters;
     }

@@ -35,6 +35,14 @@ void check_limits(const Function& function, std::span<const int64_t> numbers) {
   }
 }
 
+void check_argument(const Function& function, const Call& call, size_t index, const Tensor& input) {
+  const int64_t bytes = input.elements() * kElementBytes;
+  const auto* host = std::get_if<Bytes>(&call.arguments[index]);
+  if (host != nullptr ? std::ssize(*host) == bytes : std::get<Region>(call.arguments[index]).size >= bytes)
+    return;
+  refuse("{} was called with input {} of another size. Export the model again", signature(function), index);
+}
+
 // The byte of its first input at which the node's result already lies, if it does.
 std::optional<int64_t> alias_offset(const Node& node, const std::vector<Tensor>& tensors) {
   if (node.op == op::Reshape::kName || node.op == op::View::kName) return 0;
@@ -109,12 +117,9 @@ Executable::Specialization& Executable::stage(const Call& call) {
   for (size_t i = 0; i < call.arguments.size(); ++i) {
     const Tensor& input = chosen.inputs[i];
     const int64_t bytes = input.elements() * kElementBytes;
-    const auto* host = std::get_if<Bytes>(&call.arguments[i]);
-    if (host != nullptr ? std::ssize(*host) != bytes : std::get<Region>(call.arguments[i]).size < bytes) {
-      refuse("{} was called with input {} of another size. Export the model again", signature(function_), i);
-    }
+    check_argument(function_, call, i, input);
     if (bytes == 0) continue;
-    if (host != nullptr) {
+    if (const auto* host = std::get_if<Bytes>(&call.arguments[i])) {
       backend.write(input.region, *host);
     } else if (const Region from = std::get<Region>(call.arguments[i]); from.buffer != input.region.buffer) {
       backend.copy(from.part(0, bytes), input.region);
@@ -139,6 +144,9 @@ Executable::Specialization Executable::specialize(const Call& call) {
                                         : Tensor{.shape = checked_shape(function_, value.type, values),
                                                  .dtype = value.type.dtype});
   }
+  // Before any memory is claimed for them.
+  for (size_t i = 0; i < call.arguments.size(); ++i)
+    check_argument(function_, call, i, tensors[function_.inputs[i]]);
 
   // The nodes that have work to do, and for each value the one whose memory it uses.
   std::vector<const Node*> nodes;

@@ -11,6 +11,7 @@ import soundfile
 import torch
 from safetensors.torch import load_file
 
+import control_flow_cases
 import gguf_writer
 import make_tiny
 import meta_layout
@@ -170,13 +171,19 @@ def with_one_output(program, index):
     return program | {"graph_module": {"graph": graph, "signature": signature}}
 
 
+def members_of(case):
+    with zipfile.ZipFile(case.save(WORK / "model.pt2")) as archive:
+        return {name: archive.read(name) for name in archive.namelist() if "sample_inputs" not in name}
+
+
 def pt2():
     for case in torch_cases.CASES.values():
-        with zipfile.ZipFile(case.save(WORK / "model.pt2")) as archive:
-            files = {name: archive.read(name) for name in archive.namelist() if "sample_inputs" not in name}
+        files = members_of(case)
         program = json.loads(files["model/models/model.json"])
         for index in range(len(program["graph_module"]["graph"]["outputs"])):
             yield zipped(files | {"model/models/model.json": as_json(with_one_output(program, index))})
+    for case in control_flow_cases.CASES.values():
+        yield zipped(members_of(case))
 
 
 def few_tokens(description):

@@ -118,8 +118,9 @@ void mutate_header(Header& header, std::vector<std::string>& sections, Random& r
   }
 }
 
-std::string sealed(std::string file, size_t header_size) {
-  Preamble preamble{.header_size = static_cast<uint32_t>(header_size),
+std::string sealed(std::string file, size_t header_size, uint32_t version = kFormatVersion) {
+  Preamble preamble{.version = version,
+                    .header_size = static_cast<uint32_t>(header_size),
                     .file_size = file.size(),
                     .header_hash = hash_of(as_bytes(file).subspan(sizeof(Preamble), header_size))};
   std::ranges::copy(kMagic, preamble.magic.begin());
@@ -131,12 +132,13 @@ std::string sealed(std::string file, size_t header_size) {
 
 std::string mutate_ingot(const std::string& file, Random& random) {
   if (file.size() < sizeof(Preamble)) refuse("it is too short");
-  const std::string stored = file.substr(sizeof(Preamble), load<Preamble>(as_bytes(file).data()).header_size);
+  const auto preamble = load<Preamble>(as_bytes(file).data());
+  const std::string stored = file.substr(sizeof(Preamble), preamble.header_size);
   if (one_in(random, 5))
     return sealed(std::string(file).replace(sizeof(Preamble), stored.size(), mutate_bytes(stored, false)),
-                  stored.size());
+                  stored.size(), preamble.version);
 
-  Header header = decode_header(as_bytes(stored));
+  Header header = decode_header(as_bytes(stored), preamble.version);
   std::vector<std::string> sections;
   sections.reserve(header.sections.size());
   for (const Section& section : header.sections)

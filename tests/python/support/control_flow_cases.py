@@ -1,4 +1,4 @@
-"""Modules with torch.cond and torch.while_loop. Their calls take each branch, and loop never, once and often."""
+"""Modules with torch.cond and torch.while_loop. Calls take each branch, and loop never, once and often."""
 
 import torch
 from torch import cond, nn, while_loop

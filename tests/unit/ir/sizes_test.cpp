@@ -74,14 +74,24 @@ TEST_F(Tail, ATypeOnRecordIsNotTrusted) {
   EXPECT_THAT([&] { run(executable, 5, 1); }, says("types on record"));
 }
 
+TEST_F(Tail, AnInputGetsNoMemoryUntilItsArgumentFits) {
+  Function greedy;
+  for (int index = 0; index < 10'000; ++index) add_input(greedy, "x", {DType::kF32, {INT32_MAX}});
+  Executable executable(instance, greedy);
+  const Call call{.arguments = std::vector<Argument>(greedy.inputs.size())};
+  EXPECT_THAT([&] { executable.run(call); }, says("input 0 of another size"));
+}
+
 TEST_F(Tail, OnlyDoubtfulNodesAreLeftToPlanning) {
   const ValueId tail = function.outputs[0];
   append(module, function, op::Unary{}, {x});
   append(module, function, op::Binary{}, {tail, tail});
   append(module, function, op::Binary{}, {tail, x});
-  std::vector<bool> settled;
-  for (const Node& node : function.nodes) settled.push_back(check_node(module, function, node));
-  EXPECT_EQ(settled, (std::vector{false, true, true, false}));
+  const auto is_settled = [&](size_t node) { return check_node(module, function, function.nodes[node]); };
+  EXPECT_FALSE(is_settled(0));
+  EXPECT_TRUE(is_settled(1));
+  EXPECT_TRUE(is_settled(2));
+  EXPECT_FALSE(is_settled(3));
 }
 
 TEST_F(Tail, PassesSeeNoOptionsThatVary) {
