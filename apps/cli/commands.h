@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/benchmark.h"
+#include "model/inspection.h"
 
 namespace ingot::cli {
 
@@ -169,13 +170,8 @@ struct TokenizeCommand {
   TextFlags text;
 };
 
-struct InspectCommand {
+struct InspectCommand : InspectOptions {
   ModelFlags model;
-  std::string device;
-  bool graph = false;
-  bool dot = false;
-  bool verify = false;
-  bool json = false;
 };
 
 struct BenchCommand {

@@ -1,6 +1,7 @@
 // What a front end needs to turn its users' bytes into a model's inputs: text, sound and tensors.
 #pragma once
 
+#include "artifact/call/host_tensor.h"
 #include "audio/loudness.h"
 #include "audio/recording.h"
 #include "compiler/readers/safetensors/safetensors.h"

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "artifact/call/host_tensor.h"
+#include "model/inputs.h"
 
 namespace ingot::cli {
 
