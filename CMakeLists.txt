@@ -45,7 +45,7 @@ endif()
 # Lowest layer first: a component may link only those above it in this list.
 foreach(folder
     src/os src/base src/quant src/ir src/artifact src/text src/text/grammar src/audio src/runtime
-    src/backends/reference src/backends/cpu src/backends/gpu src/conformance src/backends
+    src/backends/reference src/backends/cpu src/backends/gpu src/backends/cuda src/conformance src/backends
     src/engine src/tasks src/tasks/call src/tasks/chat src/tasks/speech)
   add_subdirectory(${folder})
 endforeach()

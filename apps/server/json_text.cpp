@@ -79,7 +79,9 @@ class JsonText::Reader {
         rest_.remove_prefix(at + 1);
         return bytes;
       }
-      if (rest_[at] == '\\' && ++at < rest_.size() && rest_[at] == 'u') bytes -= 3;
+      if (rest_[at] != '\\') continue;
+      ++at;
+      if (at < rest_.size() && rest_[at] == 'u') bytes -= 3;
     }
     rest_ = {};
     expected("a closing quote");

@@ -11,7 +11,8 @@ template <typename Parameters>
 int start(const Launch<Parameters>& launch, const Parameters& parameters) {
   cudaFuncSetAttribute(launch.kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, launch.shared_bytes);
   // A unit changes its split between shared memory and cache only when it is empty.
-  cudaFuncSetAttribute(launch.kernel, cudaFuncAttributePreferredSharedMemoryCarveout, cudaSharedmemCarveoutMaxShared);
+  cudaFuncSetAttribute(launch.kernel, cudaFuncAttributePreferredSharedMemoryCarveout,
+                       cudaSharedmemCarveoutMaxShared);
   cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization};
   early.val.programmaticStreamSerializationAllowed = 1;
   const cudaLaunchConfig_t config{launch.grid, dim3(launch.threads), launch.shared_bytes, stream, &early, 1};
@@ -46,7 +47,8 @@ int run_norm(const NormedInput* p, int tokens) { return start(plan_norm(*p, toke
 
 // A negative `variant` has one chosen.
 int run_product(Product* p, int bits, int variant) {
-  const auto launch = plan_product(variant < 0 ? choose_product(bits, *p, units) : kProductVariants[variant], *p, units);
+  const auto launch =
+      plan_product(variant < 0 ? choose_product(bits, *p, units) : kProductVariants[variant], *p, units);
   return start(launch, *p);
 }
 

@@ -30,7 +30,7 @@ typedef enum ingot_status {
   INGOT_FAILURE = 2,    // such as a full disk, a lost device or no network
   INGOT_OUT_OF_MEMORY = 3,
   INGOT_CANCELLED = 4,
-  INGOT_BUSY = 5,         // a speech model hears one recording at a time
+  INGOT_BUSY = 5,         // a speech model takes one recording at a time
   INGOT_UNSUPPORTED = 6,  // by this build of the library
   // Never returned. It keeps the type 32 bits wide, with room for later values.
   INGOT_STATUS_LIMIT = 0x7fffffff
@@ -291,7 +291,7 @@ ingot_status ingot_transcribe(ingot_model* model, const float* samples, size_t c
 typedef struct ingot_listener ingot_listener;
 ingot_status ingot_listen(ingot_model* model, int32_t rate, const ingot_transcribe_options* options,
                           ingot_listener** listener);
-// Returns when the model has heard the samples and `on_segment` has had the new words, so it is not for a
+// Returns when the model has decoded the samples and `on_segment` has had the new words, so it is not for a
 // sound driver's own callback. A failure or a cancellation ends the listener.
 ingot_status ingot_listener_feed(ingot_listener* listener, const float* samples, size_t count);
 // Ends the audio, which brings out the last words.

@@ -146,8 +146,8 @@ class Model {
   }
 
   template <typename Function, typename... Arguments>
-  Transcript hear(Function function, TranscribeOptions& options, OnSegment on_segment,
-                  Arguments... arguments) {
+  Transcript transcribe_with(Function function, TranscribeOptions& options, OnSegment on_segment,
+                             Arguments... arguments) {
     internal::Relay<ingot_segment> relay(std::move(on_segment));
     relay.attach(options.on_segment, options.user_data);
     return relay.around(
@@ -183,11 +183,12 @@ class Model {
 
   Transcript transcribe_file(const std::string& path, TranscribeOptions options = {},
                              OnSegment on_segment = {}) {
-    return hear(ingot_transcribe_file, options, std::move(on_segment), path.c_str());
+    return transcribe_with(ingot_transcribe_file, options, std::move(on_segment), path.c_str());
   }
   Transcript transcribe(const std::vector<float>& samples, int32_t rate, TranscribeOptions options = {},
                         OnSegment on_segment = {}) {
-    return hear(ingot_transcribe, options, std::move(on_segment), samples.data(), samples.size(), rate);
+    return transcribe_with(ingot_transcribe, options, std::move(on_segment), samples.data(), samples.size(),
+                           rate);
   }
   Listener listen(int32_t rate, const TranscribeOptions& options = {}, OnSegment on_segment = {}) {
     return {get(), rate, std::move(on_segment), options};

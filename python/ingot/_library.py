@@ -29,7 +29,7 @@ class CancelledError(Error):
 
 
 class BusyError(Error):
-    """A speech model hears one recording at a time."""
+    """A speech model takes one recording at a time."""
 
 
 ERRORS: dict[int, type[Exception]] = {1: InputError, 3: MemoryError, 4: CancelledError, 5: BusyError}

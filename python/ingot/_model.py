@@ -54,7 +54,7 @@ class Listener(Closable):
         )
 
     def feed(self, samples: ArrayLike) -> list[Segment]:
-        """Hears more mono samples, and gives the words that they bring out."""
+        """Takes more mono samples, and gives the words that they bring out."""
         sound, handle = _arrays.as_samples(samples), self._open_handle()
         segments: list[Segment] = []
         self._run(lambda: library.ingot_listener_feed(handle, sound.ctypes.data, sound.size), segments.append)

@@ -1,5 +1,6 @@
 #include "backends/providers.h"
 
+#include "backends/cuda/cuda.h"
 #include "backends/gpu/metal/metal.h"
 #include "backends/gpu/vulkan/vulkan.h"
 
@@ -23,6 +24,11 @@ constexpr auto kProviders = std::to_array<Provider>({
      .enumerate = through_driver<gpu::vulkan::load_driver>,
      .if_empty = "no device has Vulkan 1.1. Install or update your GPU's driver",
      .advice = "In a container, NVIDIA's driver also needs NVIDIA_DRIVER_CAPABILITIES to include graphics."},
+    {.name = "cuda",
+     .title = "CUDA",
+     .enumerate = through_driver<gpu::cuda::load_driver>,
+     .if_empty =
+         "none of NVIDIA's GPUs here is from the Ampere generation or later. Use Vulkan for older ones"},
     {.name = "cpu",
      .kind = Provider::Kind::kHost,
      .enumerate = [](const Provider&,

@@ -11,6 +11,7 @@ dependencies:
   - pkg-config=0.29
   - shaderc=2026.3
   - libvulkan-headers=1.4.341
+  - spirv-headers=1.4.350
   - libhwy=1.4.0
   - flatbuffers=25.12.19
   - nlohmann_json=3.12.0

@@ -1,4 +1,4 @@
-# NVIDIA's compiler and CUTLASS. `./dev bench cuda` installs this into .env/cuda.
+# NVIDIA's compiler and CUTLASS. `./dev cuda` installs this into .env/cuda.
 channels: [conda-forge, nodefaults]
 dependencies:
   - cuda-nvcc-impl=13.0

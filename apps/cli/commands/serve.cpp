@@ -49,7 +49,7 @@ std::vector<std::string> api_keys(const ServeCommand& command) {
   std::vector<std::string> keys;
   for (const std::string& key : command.api_keys) keys.push_back(checked_key(key, "--api-key"));
   // An empty variable is most likely a secret that failed to load, and must not leave the server open.
-  if (const auto key = os::variable(kVariable); keys.empty() && key)
+  if (const auto key = os::variable(kVariable); keys.empty() && key.has_value())
     keys.push_back(checked_key(*key, kVariable));
   return keys;
 }

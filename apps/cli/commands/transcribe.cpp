@@ -153,9 +153,9 @@ class Job {
                                .live = options.live,
                                .whole_lines = progress && os::is_terminal(os::Stream::kOutput),
                                .timed_lists = command_.timed_lists});
-    std::optional<double> heard_until;
+    std::optional<double> transcribed_until;
     const SegmentHandler on_segment = [&](const Segment& segment) {
-      heard_until = segment.end;
+      transcribed_until = segment.end;
       const std::string text =
           printer.push(has_tokenizer_ || format_ == "json" ? segment : spelt_as_ids(segment));
       if (progress) {
@@ -165,7 +165,7 @@ class Job {
       }
     };
     const auto print_incomplete = [&] {
-      const double end = heard_until.value_or(0);
+      const double end = transcribed_until.value_or(0);
       print(printer.push({.start = end, .end = end + 1, .text = " [incomplete]"}));
       print(printer.finish({}));
     };
@@ -175,7 +175,7 @@ class Job {
     } catch (const std::runtime_error&) {
       progress.reset();
       // Part of a transcript is of use, but as JSON it would pass for the whole.
-      if (heard_until && format_ != "json") print_incomplete();
+      if (transcribed_until && format_ != "json") print_incomplete();
       throw;
     }
     progress.reset();
@@ -186,7 +186,7 @@ class Job {
     if (source.has_failed()) details.emplace_back("incomplete", true);
     if (!source.has_failed() || format_ == "json") {
       print(printer.finish(details));
-    } else if (heard_until) {
+    } else if (transcribed_until) {
       print_incomplete();
     }
     source.throw_failure();

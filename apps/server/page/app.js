@@ -105,8 +105,8 @@ async function transcribe(file) {
       }
       const seconds = secondsSince(start);
       const pace = `${(event.duration / seconds).toFixed(1)}× real time`;
-      const heard = event.text ? "" : "No speech · ";
-      entry.set("speed", `${heard}${event.duration.toFixed(1)} s of audio in ${seconds.toFixed(2)} s · ${pace}`);
+      const silence = event.text ? "" : "No speech · ";
+      entry.set("speed", `${silence}${event.duration.toFixed(1)} s of audio in ${seconds.toFixed(2)} s · ${pace}`);
     }
   });
 }
@@ -134,15 +134,15 @@ async function connect(keyWasTyped) {
     return byId("key").focus();
   }
   const chats = offer("chat-model", models, "chat");
-  const hears = offer("speech-model", models, "transcription");
+  const transcribes = offer("speech-model", models, "transcription");
   const dropHint = "Drop an audio file anywhere to transcribe it.";
-  if (chats) greet("Ask anything", hears ? dropHint : "");
-  else if (hears) greet("Speech to text", dropHint);
+  if (chats) greet("Ask anything", transcribes ? dropHint : "");
+  else if (transcribes) greet("Speech to text", dropHint);
   else greet("No model here can chat or transcribe", "Use /v1/completions.");
   byId("device").textContent = [...new Set(models.map((model) => model.device))].filter(Boolean).join(" · ");
   byId("key-form").hidden = true;
-  byId("composer").hidden = byId("reset").hidden = !chats && !hears;
-  byId("attach").hidden = !hears;
+  byId("composer").hidden = byId("reset").hidden = !chats && !transcribes;
+  byId("attach").hidden = !transcribes;
   byId("prompt").disabled = byId("send").disabled = !chats;
   byId("prompt").placeholder = chats ? "Write a message" : "Choose an audio file";
   byId("prompt").focus();

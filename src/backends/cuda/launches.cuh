@@ -46,7 +46,12 @@ constexpr ProductVariant matvec_variant() {
 template <typename Tile, int... kShape>
 constexpr ProductVariant matmul_variant(int sharing_slabs) {
   using T = MatmulTiling<Tile, kShape...>;
-  return {kBits<Tile>, T::kTokens, T::kStrips, T::kStageSlabs, T::kUnitBlocks, sharing_slabs,
+  return {kBits<Tile>,
+          T::kTokens,
+          T::kStrips,
+          T::kStageSlabs,
+          T::kUnitBlocks,
+          sharing_slabs,
           {matmul<T>, T::kThreads, sizeof(typename T::Shared)}};
 }
 
@@ -82,7 +87,8 @@ inline const ProductVariant& choose_product(int bits, const Product& p, int unit
       continue;
     }
     const Schedule schedule = schedule_for(variant, p, units);
-    const int slabs = (schedule.longest_steps() * variant.stage_slabs) + (schedule.sharers > 0 ? variant.sharing_slabs : 0);
+    const int slabs =
+        (schedule.longest_steps() * variant.stage_slabs) + (schedule.sharers > 0 ? variant.sharing_slabs : 0);
     // Decoding a weight costs about as much as multiplying it by a dozen tokens.
     const double cost = static_cast<double>(slabs) * variant.strips * (variant.tokens + 12);
     if (cost < least) least = cost, best = &variant;
@@ -117,7 +123,8 @@ struct BatchSizes {
 // Splits fill a device that has too few blocks, at the cost of a further kernel.
 inline int choose_splits(int blocks, int keys, int units) {
   constexpr int kFewestKeys = 1024, kFewestSplitKeys = 256;
-  return keys < kFewestKeys ? 1 : std::clamp(std::min(units / blocks, keys / kFewestSplitKeys), 1, kMostSplits);
+  return keys < kFewestKeys ? 1
+                            : std::clamp(std::min(units / blocks, keys / kFewestSplitKeys), 1, kMostSplits);
 }
 
 // Fills in the number of splits.
@@ -138,15 +145,19 @@ std::vector<Launch<Attention>> plan_attention(Attention& p, const BatchSizes& ba
   } else {
     launches.push_back({decode_attention<Few>, Few::kThreads, sizeof(typename Few::Shared), grid});
   }
-  if (p.splits > 1) launches.push_back({merge_splits<Prompt::kHead>, Prompt::kHead / 2, 0, dim3(p.heads, batch.rows)});
+  if (p.splits > 1)
+    launches.push_back({merge_splits<Prompt::kHead>, Prompt::kHead / 2, 0, dim3(p.heads, batch.rows)});
   return launches;
 }
 
 // Heads have 64 or 128 features.
-inline std::vector<Launch<Attention>> plan_attention(int head_size, Attention& p, const BatchSizes& batch, int units) {
+inline std::vector<Launch<Attention>> plan_attention(int head_size, Attention& p, const BatchSizes& batch,
+                                                     int units) {
   if (head_size == 64)
-    return plan_attention<DecodeTiling<64, 2, 4>, DecodeTiling<64, 8, 2>, AttentionTiling<64, 1, 64, 4, 3>>(p, batch, units);
-  return plan_attention<DecodeTiling<128, 2, 2>, DecodeTiling<128, 6, 2>, AttentionTiling<128, 2, 128, 2, 1>>(p, batch, units);
+    return plan_attention<DecodeTiling<64, 2, 4>, DecodeTiling<64, 8, 2>, AttentionTiling<64, 1, 64, 4, 3>>(
+        p, batch, units);
+  return plan_attention<DecodeTiling<128, 2, 2>, DecodeTiling<128, 6, 2>, AttentionTiling<128, 2, 128, 2, 1>>(
+      p, batch, units);
 }
 
 }  // namespace ingot::cuda

@@ -19,7 +19,7 @@ enum Feature : uint8_t {
 
 enum class DeviceKind : uint8_t { kDiscrete, kIntegrated, kVirtual, kSoftware };
 
-enum class Platform : uint8_t { kVulkan, kMetal };
+enum class Platform : uint8_t { kVulkan, kMetal, kCuda };
 
 struct Properties {
   Platform platform = Platform::kVulkan;

@@ -21,6 +21,12 @@ def test_it_names_the_remedy_for_a_missing_driver(ingot, monkeypatch, tmp_path):
     assert "Install your GPU's driver" in ingot.call("doctor").stdout
 
 
+def test_it_names_what_cuda_lacks(ingot, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # for a machine that has the driver
+    assert "NVIDIA's driver" in ingot.json("doctor")["cuda_error"]
+    assert "NVIDIA's driver" in ingot.refusal("doctor", "--full", "--device", "cuda")
+
+
 def test_the_table_runs_at_the_minimum_limits(ingot, monkeypatch):
     monkeypatch.setenv("INGOT_VULKAN_LIMITS", "minimum")
     monkeypatch.setenv("INGOT_SELF_CHECK", "never")

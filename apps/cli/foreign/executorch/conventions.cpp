@@ -154,7 +154,7 @@ TranscribeCommand as_transcription(const RunCommand& command) {
   if (command.repeat > 1 || runner.num_bos > 0 || runner.num_eos > 0 || runner.seq_len)
     refuse(
         "--repeat, --num_iters, --num_bos, --num_eos and --seq_len do not go with a transcript. Drop them");
-  if (command.warmup > 0) notice("--warmup: has no effect with audio, which is heard once");
+  if (command.warmup > 0) notice("--warmup: has no effect with audio, which is transcribed once");
   const SamplingOverrides& sampling = command.sampling;
   if (sampling.temperature > 0 || sampling.top_k || sampling.top_p || sampling.min_p ||
       sampling.repetition_penalty || sampling.presence_penalty || sampling.frequency_penalty) {

@@ -1,7 +1,8 @@
 // Causal attention over paged keys and values on Hopper, after FlashAttention-3: one warp copies, and each
 // warpgroup takes the softmax of one block of keys while the matrix units work on the block before it.
 //
-// The query heads that share their keys are rows of one tile. For few rows, the context is split among blocks.
+// The query heads that share their keys are rows of one tile. For few rows, the context is split among
+// blocks.
 #pragma once
 
 #include "backends/cuda/kernels/hopper.cuh"
@@ -58,7 +59,8 @@ class AttentionBlock {
       return is_seen ? p_.tables[sequence_.table + (key / kPageTokens)] : -1;
     };
     Cursor<T::kStages> cursor;
-    for (int block = first_block_, next_page = page_for(block); block < end_block_; ++block, cursor.advance()) {
+    for (int block = first_block_, next_page = page_for(block); block < end_block_;
+         ++block, cursor.advance()) {
       const int page = next_page;
       next_page = page_for(block + 1);
       const int held = page < 0 ? 0 : min(kPageTokens, end_key_ - (block * T::kKeys) - within);
@@ -69,8 +71,10 @@ class AttentionBlock {
         __syncwarp();
         if (within >= T::kKeys) continue;
         uint8_t* to = &shared_.tiles[kind][cursor.stage].slabs[slab][within * kSlabBytes];
-        if (held > 0) ring.copy(cursor, to, p_.slab_of<T::kHead>(page, kv_head(), kind, slab), held * kSlabBytes);
-        if (held < kPageTokens) ring.copy(cursor, to + (held * kSlabBytes), kZeros, (kPageTokens - held) * kSlabBytes);
+        if (held > 0)
+          ring.copy(cursor, to, p_.slab_of<T::kHead>(page, kv_head(), kind, slab), held * kSlabBytes);
+        if (held < kPageTokens)
+          ring.copy(cursor, to + (held * kSlabBytes), kZeros, (kPageTokens - held) * kSlabBytes);
       }
     }
   }
@@ -126,8 +130,10 @@ class AttentionBlock {
 
   __device__ void load_queries() {
     UNROLLED(r, 2) {
-      const auto* pairs = reinterpret_cast<const uint32_t*>(p_.queries + (query_of(row_ + (8 * r)) * T::kHead));
-      UNROLLED(i, T::kHead / 8) queries_[i / 2][(i % 2 * 2) + r] = __ldcg(pairs + (4 * i) + (threadIdx.x % 4));
+      const auto* pairs =
+          reinterpret_cast<const uint32_t*>(p_.queries + (query_of(row_ + (8 * r)) * T::kHead));
+      UNROLLED(i, T::kHead / 8)
+      queries_[i / 2][(i % 2 * 2) + r] = __ldcg(pairs + (4 * i) + (threadIdx.x % 4));
       positions_[r] = position_of(row_ + (8 * r));
     }
   }
@@ -137,7 +143,8 @@ class AttentionBlock {
     cute::warpgroup_arrive();
     UNROLLED(step, T::kHead / 16) {
       multiply<typename Instructions<T::kKeys>::F16>(
-          scores_, queries_[step], advanced(keys, (step / 4 * T::kKeys * kSlabBytes) + (step % 4 * 32)), step > 0);
+          scores_, queries_[step], advanced(keys, (step / 4 * T::kKeys * kSlabBytes) + (step % 4 * 32)),
+          step > 0);
     }
     cute::warpgroup_commit_batch();
   }
@@ -238,7 +245,8 @@ class AttentionBlock {
 };
 
 template <typename T>
-__global__ __launch_bounds__(T::kThreads, T::kUnitBlocks) void attention(const __grid_constant__ Attention p) {
+__global__ __launch_bounds__(T::kThreads,
+                             T::kUnitBlocks) void attention(const __grid_constant__ Attention p) {
   extern __shared__ __align__(1024) uint8_t memory[];
   auto& shared = *reinterpret_cast<typename T::Shared*>(memory);
   if (threadIdx.x < 2) shared.rings[threadIdx.x].init(/*producers=*/1, /*consumers=*/4 * T::kTeams);

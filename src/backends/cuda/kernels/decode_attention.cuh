@@ -45,7 +45,8 @@ class DecodeBlock {
         group_(p_.heads / p_.kv_heads),
         kv_head_(blockIdx.x % p_.kv_heads),
         split_(blockIdx.x / p_.kv_heads) {
-    const int first = max(0, sequence_.position + 1 - p_.window) / kChunkKeys, count = last_chunk() + 1 - first;
+    const int first = max(0, sequence_.position + 1 - p_.window) / kChunkKeys,
+              count = last_chunk() + 1 - first;
     first_chunk_ = first + (split_ * count / p_.splits) + warp_;
     end_chunk_ = first + ((split_ + 1) * count / p_.splits);
   }
@@ -64,7 +65,8 @@ class DecodeBlock {
     }
     share_result();
     __syncthreads();
-    for (int i = threadIdx.x; i < group_ * T::kHead / 2; i += T::kThreads) store(i / (T::kHead / 2), i % (T::kHead / 2));
+    for (int i = threadIdx.x; i < group_ * T::kHead / 2; i += T::kThreads)
+      store(i / (T::kHead / 2), i % (T::kHead / 2));
   }
 
  private:
@@ -83,7 +85,8 @@ class DecodeBlock {
       typename T::Chunk& to = shared_.warps[warp_].ring[turn % T::kDepth];
       UNROLLED(kind, 2) UNROLLED(slab, T::kHead / kSlab) UNROLLED(i, 4) {
         const int at = ((i * kWarp) + lane_index()) * 8;
-        const __half* from = p_.slab_of<T::kHead>(page, kv_head_, kind, slab) + (chunk % kPageChunks * kChunkKeys * kSlab);
+        const __half* from =
+            p_.slab_of<T::kHead>(page, kv_head_, kind, slab) + (chunk % kPageChunks * kChunkKeys * kSlab);
         start_copy(&to[kind][slab][at], from + at, (chunk * kChunkKeys) + (at / kSlab) < sequence_.position);
       }
     }
@@ -99,7 +102,9 @@ class DecodeBlock {
       if (kind >= 0 && split_ == 0) loaded.append(p_, newest_page, sequence_.position, kv_head_, kind);
     }
     __syncthreads();
-    const auto* pairs = reinterpret_cast<const uint32_t*>(shared_.queries[min(lane_index() / 4, group_ - 1)]) + (lane_index() % 4);
+    const auto* pairs =
+        reinterpret_cast<const uint32_t*>(shared_.queries[min(lane_index() / 4, group_ - 1)]) +
+        (lane_index() % 4);
     UNROLLED(step, kSteps) queries_[step] = {pairs[8 * step], pairs[(8 * step) + 4]};
   }
 
@@ -119,7 +124,8 @@ class DecodeBlock {
     float4 halves[2] = {};  // two chains of products are shorter than one
     UNROLLED(step, kSteps) {
       Fragment keys;
-      load_fragment<false>(keys, place_of(chunk, 0, lane_index() % 16, (16 * step) + (lane_index() / 16 * 8)));
+      load_fragment<false>(keys,
+                           place_of(chunk, 0, lane_index() % 16, (16 * step) + (lane_index() / 16 * 8)));
       halves[step % 2] = multiply_add<__half>(keys, queries_[step], halves[step % 2]);
     }
     float weights[4], decay[2];
@@ -134,12 +140,15 @@ class DecodeBlock {
       UNROLLED(i, 2) weights[head + (2 * i)] = fast_exp2(weights[head + (2 * i)] - largest);
       mass_[head] = (mass_[head] * decay[head]) + weights[head] + weights[head + 2];
     }
-    const uint2 right = {transposed(pack_f16(weights[0], weights[1])), transposed(pack_f16(weights[2], weights[3]))};
+    const uint2 right = {transposed(pack_f16(weights[0], weights[1])),
+                         transposed(pack_f16(weights[2], weights[3]))};
     UNROLLED(step, kSteps) {
       Fragment values;
-      load_fragment<true>(values, place_of(chunk, 1, (lane_index() / 16 * 8) + (lane_index() % 8), (16 * step) + (lane_index() & 8)));
+      load_fragment<true>(values, place_of(chunk, 1, (lane_index() / 16 * 8) + (lane_index() % 8),
+                                           (16 * step) + (lane_index() & 8)));
       const float4 old = sums_[step];
-      sums_[step] = multiply_add<__half>(values, right, {old.x * decay[0], old.y * decay[1], old.z * decay[0], old.w * decay[1]});
+      sums_[step] = multiply_add<__half>(
+          values, right, {old.x * decay[0], old.y * decay[1], old.z * decay[0], old.w * decay[1]});
     }
   }
 
@@ -159,11 +168,13 @@ class DecodeBlock {
     Weighted all;
     UNROLLED(warp, T::kWarps) {
       const typename T::Result& result = shared_.warps[warp].result;
-      all.add(reinterpret_cast<const float2*>(result.sums[head])[pair], result.measures[head].x, result.measures[head].y);
+      all.add(reinterpret_cast<const float2*>(result.sums[head])[pair], result.measures[head].x,
+              result.measures[head].y);
     }
     head += kv_head_ * group_;
     if (p_.splits == 1) {
-      p_.y.store_pair(sequence_.first_row, (head * T::kHead) + (2 * pair), all.sum.x / all.mass, all.sum.y / all.mass);
+      p_.y.store_pair(sequence_.first_row, (head * T::kHead) + (2 * pair), all.sum.x / all.mass,
+                      all.sum.y / all.mass);
       return;
     }
     float2* part = p_.part_of<T::kHead>((sequence_.first_row * p_.heads) + head, split_);
@@ -185,7 +196,8 @@ class DecodeBlock {
 };
 
 template <typename T>
-__global__ __launch_bounds__(T::kThreads, 512 / T::kThreads) void decode_attention(const __grid_constant__ Attention p) {
+__global__ __launch_bounds__(T::kThreads,
+                             512 / T::kThreads) void decode_attention(const __grid_constant__ Attention p) {
   extern __shared__ __align__(1024) uint8_t memory[];
   DecodeBlock<T>(p, *reinterpret_cast<typename T::Shared*>(memory)).run();
 }

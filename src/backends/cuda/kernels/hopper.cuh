@@ -52,7 +52,8 @@ struct Ring {
 
   __device__ void await_empty(Cursor<kStages> at) { await(&empty[at.stage], at.lap ^ 1); }
   __device__ void expect(Cursor<kStages> at, uint32_t bytes) {
-    ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, &full[at.stage], bytes);
+    ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, &full[at.stage],
+                                   bytes);
   }
   __device__ void copy(Cursor<kStages> at, void* to, const void* from, uint32_t bytes) {
     ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, to, from, bytes, &full[at.stage]);
@@ -61,9 +62,11 @@ struct Ring {
   __device__ void stream(Cursor<kStages> at, void* to, const void* from, uint32_t bytes) {
     uint64_t policy;
     asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
-    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], [%1], %2, [%3], %4;"
-                 ::"r"(shared_address(to)), "l"(from), "r"(bytes), "r"(shared_address(&full[at.stage])), "l"(policy)
-                 : "memory");
+    asm volatile(
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint [%0], [%1], %2, "
+        "[%3], %4;" ::"r"(shared_address(to)),
+        "l"(from), "r"(bytes), "r"(shared_address(&full[at.stage])), "l"(policy)
+        : "memory");
   }
   // By a producer that has written its part itself.
   __device__ void fill(Cursor<kStages> at) { ptx::mbarrier_arrive(&full[at.stage]); }
@@ -90,7 +93,8 @@ __device__ inline uint64_t advanced(uint64_t descriptor, uint32_t bytes) { retur
 
 // Starts sums += left * right. Sum 4j + 2r + c is of row g + 8r and column 8j + 2t + c.
 template <typename Instruction, int kCount>
-__device__ void multiply(float (&sums)[kCount], const Fragment& left, uint64_t right, bool accumulate = true) {
+__device__ void multiply(float (&sums)[kCount], const Fragment& left, uint64_t right,
+                         bool accumulate = true) {
   [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
     Instruction::fma(left[0], left[1], left[2], left[3], right, sums[kIndex]..., gmma::ScaleOut{accumulate});
   }(std::make_index_sequence<kCount>());
@@ -106,11 +110,11 @@ __device__ void pin(float (&sums)[kCount]) {
 template <int kColumns>
 struct Instructions;
 
-#define INGOT_INSTRUCTIONS(N)                                                              \
-  template <>                                                                              \
-  struct Instructions<N> {                                                                 \
-    using Bf16 = gmma::MMA_64x##N##x16_F32BF16BF16_RS<gmma::Major::K, gmma::Major::K>;     \
-    using F16 = gmma::MMA_64x##N##x16_F32F16F16_RS<gmma::Major::K, gmma::Major::K>;        \
+#define INGOT_INSTRUCTIONS(N)                                                                  \
+  template <>                                                                                  \
+  struct Instructions<N> {                                                                     \
+    using Bf16 = gmma::MMA_64x##N##x16_F32BF16BF16_RS<gmma::Major::K, gmma::Major::K>;         \
+    using F16 = gmma::MMA_64x##N##x16_F32F16F16_RS<gmma::Major::K, gmma::Major::K>;            \
     using F16Transposed = gmma::MMA_64x##N##x16_F32F16F16_RS<gmma::Major::K, gmma::Major::MN>; \
   }
 INGOT_INSTRUCTIONS(16);

@@ -46,7 +46,8 @@ class MatmulBlock {
       __syncwarp();
       if (lane >= T::kStrips) return;
       const auto* from = p_.tile<typename T::Tile>(corner.strip + lane, slab);
-      if (p_.tokens <= T::kTokens) return shared_.ring.stream(cursor_, stage.weights[lane], from, sizeof stage.weights[0]);
+      if (p_.tokens <= T::kTokens)
+        return shared_.ring.stream(cursor_, stage.weights[lane], from, sizeof stage.weights[0]);
       shared_.ring.copy(cursor_, stage.weights[lane], from, sizeof stage.weights[0]);
     });
   }
@@ -59,7 +60,8 @@ class MatmulBlock {
       const uint32_t bytes = min(T::kTokens, p_.x.rows - corner.token) * kSlabBytes;
       if (lane == 0) shared_.ring.expect(cursor_, T::kStageSlabs * bytes);
       __syncwarp();
-      if (lane < T::kStageSlabs) shared_.ring.copy(cursor_, stage.x[lane], p_.x.row(slab + lane, corner.token), bytes);
+      if (lane < T::kStageSlabs)
+        shared_.ring.copy(cursor_, stage.x[lane], p_.x.row(slab + lane, corner.token), bytes);
     });
   }
 
@@ -122,7 +124,8 @@ class MatmulBlock {
         UNROLLED(i, 2) UNROLLED(n, 4) cute::warpgroup_fence_operand(fragments[i][n]);
         cute::warpgroup_arrive();
         UNROLLED(i, 2) {
-          multiply<Instruction>(sums_, fragments[i], advanced(x, (slab * sizeof stage.x[0]) + (((2 * half) + i) * 32)));
+          multiply<Instruction>(sums_, fragments[i],
+                                advanced(x, (slab * sizeof stage.x[0]) + (((2 * half) + i) * 32)));
         }
         cute::warpgroup_commit_batch();
         cute::warpgroup_wait<1>();
@@ -138,13 +141,18 @@ class MatmulBlock {
   static constexpr int kMultipliers = T::kTeams * kWarpgroup;
   static constexpr int kQuads = T::kSums / 4;
 
-  __device__ float4* share_of(int block) const { return p_.shares + (block * kQuads * kMultipliers) + threadIdx.x; }
-  __device__ uint32_t* flag_of(int block) const { return p_.ready + ((block * kMultipliers + threadIdx.x) / kWarp); }
+  __device__ float4* share_of(int block) const {
+    return p_.shares + (block * kQuads * kMultipliers) + threadIdx.x;
+  }
+  __device__ uint32_t* flag_of(int block) const {
+    return p_.ready + ((block * kMultipliers + threadIdx.x) / kWarp);
+  }
   __device__ float* quad(int index) { return &sums_[4 * index]; }
 
   __device__ void hand_over_share() {
     UNROLLED(i, kQuads) {
-      __stcg(share_of(blockIdx.x) + (i * kMultipliers), float4{quad(i)[0], quad(i)[1], quad(i)[2], quad(i)[3]});
+      __stcg(share_of(blockIdx.x) + (i * kMultipliers),
+             float4{quad(i)[0], quad(i)[1], quad(i)[2], quad(i)[3]});
     }
     __syncwarp();
     if (lane_index() == 0) asm volatile("st.release.gpu.u32 [%0], 1;" ::"l"(flag_of(blockIdx.x)) : "memory");
@@ -153,7 +161,8 @@ class MatmulBlock {
   // The block that began a tile ends it. It adds the others' shares in order, so results never vary.
   __device__ void add_shares(int tile) {
     const int other = blockIdx.x + 1 + lane_index();
-    const bool shares = other < p_.schedule.sharers && p_.schedule.share_of(other) < (tile + 1) * p_.schedule.steps;
+    const bool shares =
+        other < p_.schedule.sharers && p_.schedule.share_of(other) < (tile + 1) * p_.schedule.steps;
     for (uint32_t is_ready = !shares; !is_ready;)
       asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(is_ready) : "l"(flag_of(other)) : "memory");
     if (shares) *flag_of(other) = 0;
@@ -191,13 +200,14 @@ class MatmulBlock {
       float2 residuals[kAtOnce] = {};
       UNROLLED(i, kAtOnce) {
         if (p_.residual != nullptr && first_token + row(i) < p_.tokens)
-          residuals[i] = __ldcg(reinterpret_cast<const float2*>(p_.residual + corner + (row(i) * p_.features)));
+          residuals[i] =
+              __ldcg(reinterpret_cast<const float2*>(p_.residual + corner + (row(i) * p_.features)));
       }
       UNROLLED(i, kAtOnce) {
         const float* pair = &sums_[(row(i) / 8 * 4) + (i % 2)];
         if (first_token + row(i) >= p_.tokens) continue;
         *reinterpret_cast<float2*>(p_.y + corner + (row(i) * p_.features)) = {pair[0] + residuals[i].x,
-                                                                           pair[2] + residuals[i].y};
+                                                                              pair[2] + residuals[i].y};
       }
     }
   }

@@ -1,8 +1,8 @@
 // Up to 8 tokens times a weight matrix, which is a matter of bandwidth and of the wait between two kernels.
 //
-// A block takes whole strips, so no sums pass between blocks, and its multiplying warps share the columns. One
-// warp copies weights, and fills the ring while the kernel before is still at work. Another copies inputs, and
-// the last ones add up, so that those which multiply do nothing else.
+// A block takes whole strips, so no sums pass between blocks, and its multiplying warps share the columns.
+// One warp copies weights, and fills the ring while the kernel before is still at work. Another copies
+// inputs, and the last ones add up, so that those which multiply do nothing else.
 #pragma once
 
 #include "backends/cuda/kernels/hopper.cuh"
@@ -47,7 +47,9 @@ class MatvecBlock {
       const uint32_t bytes = slabs * sizeof(typename T::Tile);
       if (lane == 0) shared_.ring.expect(cursor_, T::kStrips * bytes);
       __syncwarp();
-      if (lane < T::kStrips) shared_.ring.stream(cursor_, stage.weights[lane], p_.tile<typename T::Tile>(strip + lane, slab), bytes);
+      if (lane < T::kStrips)
+        shared_.ring.stream(cursor_, stage.weights[lane], p_.tile<typename T::Tile>(strip + lane, slab),
+                            bytes);
     });
   }
 
@@ -79,7 +81,8 @@ class MatvecBlock {
       UNROLLED(n, T::kStrips) UNROLLED(i, std::min(T::kTokens, 2)) {
         const int token = (lane % 4 * 2) + i;
         const float2 pair = sums.result(n, i);
-        if (token < T::kTokens) shared_.sums[round.stage][warp][(((n * T::kTokens) + token) * 8) + (lane / 4)] = pair;
+        if (token < T::kTokens)
+          shared_.sums[round.stage][warp][(((n * T::kTokens) + token) * 8) + (lane / 4)] = pair;
       }
       __syncwarp();
       if (lane == 0) shared_.rounds.fill(round);
@@ -96,7 +99,8 @@ class MatvecBlock {
       const bool is_wanted = pair < T::kPairs && token < p_.tokens && strip < p_.strips;
       const auto load = [&](const float* rows, int row) {
         const bool exists = rows != nullptr && is_wanted && feature < p_.features;
-        return exists ? __ldcg(reinterpret_cast<const float2*>(rows + (row * p_.features) + feature)) : float2{};
+        return exists ? __ldcg(reinterpret_cast<const float2*>(rows + (row * p_.features) + feature))
+                      : float2{};
       };
       const float2 bias = load(p_.bias, 0), residual = load(p_.residual, token), gain = load(p_.next_gain, 0);
       shared_.rounds.await_full(round);
@@ -134,7 +138,8 @@ class MatvecBlock {
     float square = 0;
     for (int first = threadIdx.x % 8; first < p_.square_parts / 4; first += 8 * kAtOnce) {
       float4 loaded[kAtOnce];
-      UNROLLED(i, kAtOnce) loaded[i] = first + (8 * i) < p_.square_parts / 4 ? __ldcg(parts + first + (8 * i)) : float4{};
+      UNROLLED(i, kAtOnce)
+      loaded[i] = first + (8 * i) < p_.square_parts / 4 ? __ldcg(parts + first + (8 * i)) : float4{};
       for (const float4& part : loaded) square += part.x + part.y + part.z + part.w;
     }
     return rsqrtf((lane_sum<0, 3>(square) / static_cast<float>(p_.columns)) + p_.epsilon);

@@ -22,11 +22,11 @@ struct StagedInput {
 template <typename Tile, int kTokens, int kStrips>
 struct StripSums;
 
-// A product has 8 columns. With fewer tokens, each of 8 / kTokens groups of weights gets columns of its own, by
-// meeting zeros in the others, so that all of them are scaled at once.
+// A product has 8 columns. With fewer tokens, each of 8 / kTokens groups of weights gets columns of its own,
+// by meeting zeros in the others, so that all of them are scaled at once.
 //
-// Codes are only masked. As bf16 they are then subnormal, in units of 2^-133 or, in a lane's second row, of 16
-// times that. The sums start at what the codes' zero is worth, so no weight is ever rounded.
+// Codes are only masked. As bf16 they are then subnormal, in units of 2^-133 or, in a lane's second row, of
+// 16 times that. The sums start at what the codes' zero is worth, so no weight is ever rounded.
 template <int kTokens, int kStrips>
 struct StripSums<Int4Tile, kTokens, kStrips> {
   static constexpr int kGroups = 8 / kTokens;
@@ -106,7 +106,8 @@ struct StripSums<Bf16Tile, kTokens, kStrips> {
   template <int kStageSlabs>
   __device__ void add(const Bf16Tile (&tiles)[kStrips][kStageSlabs], int slab, StagedInput x) {
     UNROLLED(step, kSlabSteps) {
-      const uint2 right = reinterpret_cast<const uint2*>(x.of((2 * slab) + (step / 2), lane_index() / 4))[step % 2];
+      const uint2 right =
+          reinterpret_cast<const uint2*>(x.of((2 * slab) + (step / 2), lane_index() / 4))[step % 2];
       UNROLLED(n, kStrips) {
         Fragment fragment;
         Bf16Tile::decode(tiles[n][slab].load(), step, fragment);
@@ -115,7 +116,9 @@ struct StripSums<Bf16Tile, kTokens, kStrips> {
     }
   }
 
-  __device__ float2 result(int n, int i) const { return {(&sums[n].x)[i] / kLaneFactor, (&sums[n].z)[i] / kLaneFactor}; }
+  __device__ float2 result(int n, int i) const {
+    return {(&sums[n].x)[i] / kLaneFactor, (&sums[n].z)[i] / kLaneFactor};
+  }
 };
 
 }  // namespace ingot::cuda

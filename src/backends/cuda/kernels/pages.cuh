@@ -33,7 +33,8 @@ struct Attention {
   // A page holds for each key head its keys (kind 0) and then its values, as slabs of swizzled rows.
   template <int kHead>
   __device__ __half* slab_of(int64_t page, int kv_head, int kind, int slab) const {
-    return pages + ((((page * kv_heads + kv_head) * 2 + kind) * (kHead / kSlab) + slab) * kPageTokens * kSlab);
+    return pages +
+           ((((page * kv_heads + kv_head) * 2 + kind) * (kHead / kSlab) + slab) * kPageTokens * kSlab);
   }
 
   // What one split gives one query: its sums, and then its largest scaled score and its mass.
@@ -64,12 +65,15 @@ struct Head {
     }
   }
 
-  __device__ void store(__half* row) const { UNROLLED(i, kCount) row[(i * kWarp) + lane_index()] = features[i]; }
+  __device__ void store(__half* row) const {
+    UNROLLED(i, kCount) row[(i * kWarp) + lane_index()] = features[i];
+  }
 
   __device__ void append(const Attention& p, int page, int position, int kv_head, int kind) const {
     UNROLLED(i, kCount) {
       const int feature = (i * kWarp) + lane_index(), row = position % kPageTokens;
-      p.slab_of<kHead>(page, kv_head, kind, feature / kSlab)[(row * kSlab) + swizzled(row, feature)] = features[i];
+      p.slab_of<kHead>(page, kv_head, kind, feature / kSlab)[(row * kSlab) + swizzled(row, feature)] =
+          features[i];
     }
   }
 };
@@ -125,13 +129,15 @@ __global__ void merge_splits(const __grid_constant__ Attention p) {
   for (int first = 0; first < p.splits; first += kAtOnce) {
     float2 sums[kAtOnce], measures[kAtOnce];
     UNROLLED(i, kAtOnce) {
-      const float2* part = p.part_of<kHead>((blockIdx.y * p.heads) + blockIdx.x, min(first + i, p.splits - 1));
+      const float2* part =
+          p.part_of<kHead>((blockIdx.y * p.heads) + blockIdx.x, min(first + i, p.splits - 1));
       sums[i] = __ldcg(part + threadIdx.x);
       measures[i] = __ldcg(part + (kHead / 2));
     }
     UNROLLED(i, kAtOnce) all.add(sums[i], first + i < p.splits ? measures[i].x : -INFINITY, measures[i].y);
   }
-  p.y.store_pair(blockIdx.y, (blockIdx.x * kHead) + (2 * threadIdx.x), all.sum.x / all.mass, all.sum.y / all.mass);
+  p.y.store_pair(blockIdx.y, (blockIdx.x * kHead) + (2 * threadIdx.x), all.sum.x / all.mass,
+                 all.sum.y / all.mass);
 }
 
 }  // namespace ingot::cuda

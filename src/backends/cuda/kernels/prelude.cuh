@@ -43,12 +43,13 @@ __device__ float lane_sum(float value) {
 }
 template <int kFirstBit, int kEndBit>
 __device__ float lane_max(float value) {
-  UNROLLED(bit, kEndBit - kFirstBit) value = fmaxf(value, __shfl_xor_sync(~0U, value, 1 << (kFirstBit + bit)));
+  UNROLLED(bit, kEndBit - kFirstBit)
+  value = fmaxf(value, __shfl_xor_sync(~0U, value, 1 << (kFirstBit + bit)));
   return value;
 }
 
-// A thread's part of a left operand, of which a warp holds 16 x 16. Lane 4g + t has, in this order: columns 2t
-// and 2t + 1 of row g; those of row g + 8; and both again 8 columns on.
+// A thread's part of a left operand, of which a warp holds 16 x 16. Lane 4g + t has, in this order: columns
+// 2t and 2t + 1 of row g; those of row g + 8; and both again 8 columns on.
 using Fragment = uint32_t[4];
 
 // Of 8 x 8 halves, of which lane 4g + t holds columns 2t and 2t + 1 of row g.
@@ -77,6 +78,8 @@ __device__ To bits_as(const From& from) {
 __device__ inline uint32_t pack_bf16(float low, float high) {
   return bits_as<uint32_t>(__floats2bfloat162_rn(low, high));
 }
-__device__ inline uint32_t pack_f16(float low, float high) { return bits_as<uint32_t>(__floats2half2_rn(low, high)); }
+__device__ inline uint32_t pack_f16(float low, float high) {
+  return bits_as<uint32_t>(__floats2half2_rn(low, high));
+}
 
 }  // namespace ingot::cuda

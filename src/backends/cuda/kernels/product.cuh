@@ -25,8 +25,9 @@ struct Product {
   float4* shares = nullptr;   // a tile of sums for each block
   uint32_t* ready = nullptr;  // for each warp of each block, whether its share is; zero between kernels
 
-  // For matvec, where an RMS norm takes no kernel of its own. The product before it writes y * gain to `next`,
-  // and each token's sum of squares in parts. The product after it divides its sums by their root mean.
+  // For matvec, where an RMS norm takes no kernel of its own. The product before it writes y * gain to
+  // `next`, and each token's sum of squares in parts. The product after it divides its sums by their root
+  // mean.
   const float* next_gain = nullptr;
   float* next_squares = nullptr;   // [tokens, strips]
   const float* squares = nullptr;  // [tokens, square_parts]

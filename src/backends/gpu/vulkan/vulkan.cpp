@@ -87,6 +87,12 @@ class VulkanDriver : public Driver {
 
 }  // namespace
 
-std::shared_ptr<Driver> load_driver() { return std::make_shared<VulkanDriver>(); }
+std::shared_ptr<Driver> load_driver() {
+  auto driver = std::make_shared<VulkanDriver>();
+  // The loader unloads a driver with its last instance, and NVIDIA's can be loaded only so many times in a
+  // process. So the first instance stays for good.
+  [[maybe_unused]] static const auto* volatile const kFirst = new std::shared_ptr<Driver>(driver);
+  return driver;
+}
 
 }  // namespace ingot::gpu::vulkan

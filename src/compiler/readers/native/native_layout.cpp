@@ -103,7 +103,7 @@ Tensors join_native_shards(const std::vector<Tensors>& shards, const Config& par
 }
 
 Tensors from_native_layout(const Tensors& native, const Config& params, const Config& config) {
-  const bool hears = config.has("audio_config");
+  const bool takes_audio = config.has("audio_config");
   const bool realtime = config.text("model_type") == "voxtral_realtime";
   Tensors tensors;
   for (const auto& [key, stored] : native) {
@@ -115,7 +115,7 @@ Tensors from_native_layout(const Tensors& native, const Config& params, const Co
     const bool is_turned =
         !params.flag("use_hf_rope") && mentions(name, {"attention.wq", "attention.wk", "_norm_fn"});
     if (is_turned && (realtime || !in_encoder)) {
-      const Config stack = hears ? config.section(in_encoder ? "audio_config" : "text_config") : config;
+      const Config stack = takes_audio ? config.section(in_encoder ? "audio_config" : "text_config") : config;
       source = with_halves_apart(source, stack.size("head_dim"));
     }
     if (in_encoder) {
@@ -124,7 +124,7 @@ Tensors from_native_layout(const Tensors& native, const Config& params, const Co
       name = renamed(name, {{"audio_language_projection.0", "multi_modal_projector.linear_1"},
                             {"audio_language_projection.2", "multi_modal_projector.linear_2"}});
     } else {
-      name = (hears ? "language_model." : "") + decoder_name(name);
+      name = (takes_audio ? "language_model." : "") + decoder_name(name);
     }
     tensors[name] = source;
   }

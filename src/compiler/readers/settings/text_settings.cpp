@@ -104,8 +104,8 @@ void use_tokenizer(const Path& file, TextSettings& settings, int64_t vocabulary)
       notice("Using the publisher's chat format. If this is a base model, run it with --raw");
   }
   // A model that takes audio brings a template of its own.
-  const bool hears = std::ranges::count(found.spec.vocabulary, "[BEGIN_AUDIO]") > 0;
-  if (!settings.templates.empty() || hears) found.spec.find_special_tokens_in_text();
+  const bool takes_audio = std::ranges::count(found.spec.vocabulary, "[BEGIN_AUDIO]") > 0;
+  if (!settings.templates.empty() || takes_audio) found.spec.find_special_tokens_in_text();
   settings.tokenizer = Tokenizer::build(found.spec, file.string());
 
   for (const auto& [name, own] : {std::pair{"bos_token", found.bos_token}, {"eos_token", found.eos_token}}) {

@@ -1,4 +1,4 @@
-// Transcribes by asking a language model that hears. Long audio goes in pieces, cut where it is quiet.
+// Transcribes by asking a language model that takes audio. Long audio goes in pieces, cut where it is quiet.
 #include "audio/pieces.h"
 #include "base/notice.h"
 #include "engine/loading.h"

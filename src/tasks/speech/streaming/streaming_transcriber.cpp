@@ -105,11 +105,11 @@ class Stream {
   // before that are invented. An empty span ends the source.
   void listen_for_sound(std::span<const float> samples) {
     if (first_sound_) return;
-    unheard_.insert(unheard_.end(), samples.begin(), samples.end());
-    while (!first_sound_ && std::ssize(unheard_) >= (samples.empty() ? 1 : position_samples_)) {
-      const int64_t count = std::min(position_samples_, std::ssize(unheard_));
-      if (audio::is_audible(std::span(unheard_).first(count))) first_sound_ = silent_slices_;
-      unheard_.erase(unheard_.begin(), unheard_.begin() + count);
+    unchecked_.insert(unchecked_.end(), samples.begin(), samples.end());
+    while (!first_sound_ && std::ssize(unchecked_) >= (samples.empty() ? 1 : position_samples_)) {
+      const int64_t count = std::min(position_samples_, std::ssize(unchecked_));
+      if (audio::is_audible(std::span(unchecked_).first(count))) first_sound_ = silent_slices_;
+      unchecked_.erase(unchecked_.begin(), unchecked_.begin() + count);
       ++silent_slices_;
     }
   }
@@ -149,7 +149,7 @@ class Stream {
   int64_t samples_ = 0;
   int64_t position_ = 0;
   bool ended_ = false;
-  std::vector<float> unheard_;
+  std::vector<float> unchecked_;
   int64_t silent_slices_ = 0;
   std::optional<int64_t> first_sound_;
 };

@@ -1,0 +1,199 @@
+#include "backends/cuda/cuda.h"
+
+#include "backends/cuda/ptx/translate.h"
+#include "backends/cuda/ptx/types.h"
+#include "backends/cuda/queue.h"
+#include "base/numeric.h"
+#include "base/strings.h"
+
+namespace ingot::gpu::cuda {
+namespace {
+
+struct CudaRecording : Recording {
+  std::shared_ptr<const ExecutableGraph> graph;
+};
+
+class CudaDevice : public Device {
+ public:
+  // The context is current.
+  CudaDevice(std::shared_ptr<const Context> context, Properties properties)
+      : context_(std::move(context)),
+        api_(context_->api()),
+        properties_(std::move(properties)),
+        recorder_(context_->make("starting", api_.cuStreamCreate, api_.cuStreamDestroy, kNonBlockingStream)),
+        queue_(*context_) {}
+
+  const Properties& properties() const override { return properties_; }
+
+  // The driver rounds each allocation up to 2 MiB, so those that were announced share one.
+  std::unique_ptr<Buffer> allocate(int64_t bytes) override {
+    const Context::Scope scope(*context_);
+    const int64_t size = round_up(std::max<int64_t>(bytes, 1), kTensorAlignment);
+    auto buffer = std::make_unique<CudaBuffer>();
+    if (size > block_left_) {
+      const int64_t wanted = std::max(size, std::exchange(expected_, 0));
+      block_ = context_->make("allocating", api_.cuMemAlloc, api_.cuMemFree, wanted);
+      block_bytes_ = block_left_ = wanted;
+    }
+    buffer->block = block_;
+    buffer->address = *block_ + block_bytes_ - block_left_;
+    block_left_ -= size;
+    if (block_left_ == 0) block_.reset();
+    return buffer;
+  }
+
+  void expect_allocations(int64_t bytes) override {
+    expected_ = round_up(bytes, kTensorAlignment);
+    block_left_ = 0;
+    block_.reset();
+  }
+
+  std::unique_ptr<Pipeline> build(const Shader& shader, std::span<const uint32_t> constants,
+                                  size_t bindings) override {
+    INGOT_ASSERT(bindings <= std::size(ptx::Arguments().bindings));
+    const Context::Scope scope(*context_);
+    return std::make_unique<CudaPipeline>(
+        *context_, ptx::translate(shader.spirv, constants, context_->overlaps()), constants[0]);
+  }
+
+  std::unique_ptr<Recording> record(std::span<const Dispatch> dispatches) override {
+    const Context::Scope scope(*context_);
+    api_.check(api_.cuStreamBeginCapture(*recorder_, kRelaxedCapture), "recording");
+    std::exception_ptr failure;
+    try {
+      for (const Dispatch& dispatch : dispatches)
+        launch(*recorder_, dispatch, &dispatch != dispatches.data());
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    Graph graph = nullptr;
+    const Result ended = api_.cuStreamEndCapture(*recorder_, &graph);
+    const std::unique_ptr<OpaqueGraph, Result (*)(Graph)> owner(graph, api_.cuGraphDestroy);
+    if (failure) std::rethrow_exception(failure);
+    api_.check(ended, "recording");
+    auto recording = std::make_unique<CudaRecording>();
+    recording->graph =
+        context_->make("recording", api_.cuGraphInstantiateWithFlags, api_.cuGraphExecDestroy, graph, 0);
+    return recording;
+  }
+
+  void play(const Recording& recording) override {
+    const Context::Scope scope(*context_);
+    api_.check(api_.cuGraphLaunch(*static_cast<const CudaRecording&>(recording).graph, queue_.stream()),
+               "submitting work");
+  }
+
+  std::vector<double> time(std::span<const Dispatch> dispatches) override {
+    const Context::Scope scope(*context_);
+    std::vector<std::shared_ptr<const Event>> marks(dispatches.size() + 1);
+    for (auto& mark : marks) mark = context_->make("timing", api_.cuEventCreate, api_.cuEventDestroy, 0);
+    for (size_t index = 0; index < marks.size(); ++index) {
+      api_.check(api_.cuEventRecord(*marks[index], queue_.stream()), "timing");
+      if (index < dispatches.size()) launch(queue_.stream(), dispatches[index], false);
+    }
+    queue_.wait(queue_.submit());
+    std::vector<double> seconds;
+    for (size_t index = 0; index < dispatches.size(); ++index) {
+      float milliseconds = 0;
+      api_.check(api_.cuEventElapsedTime(&milliseconds, *marks[index], *marks[index + 1]), "timing");
+      seconds.push_back(milliseconds / 1e3);
+    }
+    return seconds;
+  }
+
+  std::span<std::byte> stage(Region to) override { return queue()->stage(to); }
+  void read(Region from, std::byte* to) override { queue()->read(from, to); }
+  void copy(Region from, Region to) override { queue()->copy(from, to); }
+  Ticket submit() override { return queue()->submit(); }
+  void wait(Ticket ticket) override { queue()->wait(ticket); }
+
+ private:
+  // The queue, with the context current until the end of the expression.
+  struct ScopedQueue {
+    Context::Scope scope;
+    Queue& queue;
+    Queue* operator->() const { return &queue; }
+  };
+  ScopedQueue queue() { return {Context::Scope(*context_), queue_}; }
+
+  // A stream runs its kernels in order, so it needs no barriers.
+  void launch(Stream stream, const Dispatch& dispatch, bool may_overlap) const {
+    ptx::Arguments arguments{};
+    std::ranges::copy(dispatch.parameters, arguments.parameters);
+    std::ranges::transform(dispatch.bindings, arguments.bindings, address_of);
+    static_cast<const CudaPipeline*>(dispatch.pipeline)
+        ->launch(*context_, stream, dispatch.groups, &arguments, may_overlap);
+  }
+
+  std::shared_ptr<const Context> context_;
+  const Api& api_;
+  Properties properties_;
+  std::shared_ptr<const Stream> recorder_;
+  std::shared_ptr<const Address> block_;
+  int64_t block_bytes_ = 0;
+  int64_t block_left_ = 0;
+  int64_t expected_ = 0;
+  Queue queue_;
+};
+
+class CudaDriver : public Driver {
+ public:
+  CudaDriver() {
+    int count = 0;
+    api_->check(api_->cuDeviceGetCount(&count), "starting");
+    for (int ordinal = 0; ordinal < count; ++ordinal) add_device(ordinal);
+  }
+
+  std::vector<Properties> devices() const override { return properties_; }
+
+  std::unique_ptr<Device> open(size_t index) const override {
+    const Context::Scope scope(*contexts_.at(index));
+    return std::make_unique<CudaDevice>(contexts_[index], properties_[index]);
+  }
+
+ private:
+  void add_device(int ordinal) {
+    constexpr int kAmpere = 8, kHopper = 9, kFirstVersionToRecordOverlaps = 12030;
+    int device = 0;
+    api_->check(api_->cuDeviceGet(&device, ordinal), "starting");
+    const auto attribute = [&](int which) {
+      int value = 0;
+      api_->check(api_->cuDeviceGetAttribute(&value, which, device), "starting");
+      return value;
+    };
+    const int generation = attribute(kMajorVersion);
+    if (generation < kAmpere) return;
+    std::array<char, 256> name{};
+    api_->check(api_->cuDeviceGetName(name.data(), name.size() - 1, device), "starting");
+    const bool overlaps = generation >= kHopper && api_->version >= kFirstVersionToRecordOverlaps &&
+                          environment("INGOT_CUDA_GENERATION") != "ampere";
+    const Context::Scope scope(*contexts_.emplace_back(std::make_shared<Context>(api_, device, overlaps)));
+    size_t free = 0, total = 0;
+    api_->check(api_->cuMemGetInfo(&free, &total), "starting");
+    properties_.push_back(
+        {.platform = Platform::kCuda,
+         .name = name.data(),
+         .driver = str("CUDA {}.{}", api_->version / 1000, api_->version % 1000 / 10),
+         .identity =
+             str("{}:{}.{}:{}:" INGOT_VERSION, api_->version, generation, attribute(kMinorVersion), overlaps),
+         .kind = attribute(kIsIntegrated) != 0 ? DeviceKind::kIntegrated : DeviceKind::kDiscrete,
+         .free_memory = static_cast<int64_t>(free),
+         .largest_binding = int64_t{1} << 30,  // shaders index with 32 bits
+         .shared_memory = 48 << 10,
+         .largest_group = 1024,
+         .compute_units = attribute(kUnitCount),
+         .features = kSubgroups | kIntegerDot | kMatrixUnits,
+         .subgroup_size = 32,
+         .matrix_size = ptx::kTileSize});
+  }
+
+  std::shared_ptr<const Api> api_ = std::make_shared<Api>();
+  std::vector<std::shared_ptr<const Context>> contexts_;
+  std::vector<Properties> properties_;
+};
+
+}  // namespace
+
+std::shared_ptr<Driver> load_driver() { return std::make_shared<CudaDriver>(); }
+
+}  // namespace ingot::gpu::cuda
