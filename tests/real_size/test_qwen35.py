@@ -11,6 +11,7 @@ from safetensors.torch import save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from peer import best_seconds
+from program import DEVICES
 from tiny_configs import rope
 
 
@@ -53,7 +54,7 @@ def test_four_layers_match_transformers(ingot, tmp_path):
     model = seeded(4, tmp_path / "model").float()
     ids = torch.randint(248320, (300,))
     logits, tokens = ingot.run(
-        ingot.export(tmp_path / "model", "--quant", "f32"), ids, "vulkan", new_tokens=8
+        ingot.export(tmp_path / "model", "--quant", "f32"), ids, DEVICES[-1], new_tokens=8
     )
     expected = model(torch.cat([ids, torch.tensor(tokens[:-1])])[None].cuda()).logits[0].cpu()
     errors = (logits - expected[:300]).norm(dim=1) / expected[:300].norm(dim=1)
@@ -78,7 +79,7 @@ def test_the_whole_model_exports_in_4_gb_and_runs(ingot, tmp_path):
 
     ids = torch.randint(248320, (1, 512), device="cuda")
     expected = model(ids[:, :128]).logits[0].float().cpu()
-    found = ingot.logits(exported, ids[0, :128], "vulkan")
+    found = ingot.logits(exported, ids[0, :128], DEVICES[-1])
 
     def decode(steps):
         step = model(ids[:, :1], use_cache=True)
@@ -87,7 +88,7 @@ def test_the_whole_model_exports_in_4_gb_and_runs(ingot, tmp_path):
 
     prefill = 512 / best_seconds(lambda: model(ids, logits_to_keep=1))
     print(f"transformers: prefill {prefill:.0f}, decode {32 / best_seconds(lambda: decode(32)):.1f} tokens/s")
-    print(ingot.call("bench", exported, "--device", "vulkan", "--prefill", 512, "--decode", 128).stdout)
+    print(ingot.call("bench", exported, "--device", DEVICES[-1], "--prefill", 512, "--decode", 128).stdout)
 
     # Forty random layers magnify any rounding, so the yardstick is transformers on plainly rounded weights.
     for name, weight in model.named_parameters():

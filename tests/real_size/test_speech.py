@@ -17,7 +17,7 @@ from stages import transcribe
 from tiny_configs import rope
 
 WHERE = "cuda" if torch.cuda.is_available() else "cpu"
-GPU_OR_CPU = "vulkan" if "vulkan" in DEVICES else "cpu"
+DEVICE = DEVICES[-1]
 # Relative L2 error, with activations rounded to f16 on a GPU and keys and values everywhere.
 ALLOWED = 1e-2
 
@@ -47,7 +47,7 @@ def check(name, **pairs):
 def time_in_int4(ingot, source, flags, theirs):
     """From the file to the last token, beside theirs(tokens), which starts from the features."""
     exported, clip = ingot.export(source, "--quant", "int4"), ingot.folder / "clip.wav"
-    command = ["transcribe", exported, *flags, "--device", GPU_OR_CPU, clip]
+    command = ["transcribe", exported, *flags, "--device", DEVICE, clip]
     tokens = len(json.loads(ingot.call(*command, "--format", "json").stdout)["tokens"])
     ours = min(map(float, re.findall(r"of audio in ([\d.]+) s", ingot.call(*command, clip, clip).stderr)))
     peer = best_seconds(lambda: theirs(tokens), runs=2)
@@ -80,7 +80,7 @@ def test_voxtral(ingot, tmp_path):
     )
     model = seeded(transformers.VoxtralForConditionalGeneration, config, tmp_path / "model", torch.bfloat16)
     exported, flags = ingot.export(tmp_path / "model"), ["--max-new-tokens", 100]
-    _, stages = transcribe(ingot, exported, speechlike(30), *flags, device=GPU_OR_CPU)
+    _, stages = transcribe(ingot, exported, speechlike(30), *flags, device=DEVICE)
     features = stages["features"].T[None].to(WHERE)
     ids = torch.tensor([[1, 3, 25] + [24] * 375 + [4, 34]], device=WHERE)
     check(
@@ -110,7 +110,7 @@ def test_voxtral_realtime(ingot, tmp_path):
         transformers.VoxtralRealtimeForConditionalGeneration, config, tmp_path / "model", torch.bfloat16
     )
     exported = ingot.export(tmp_path / "model")
-    _, stages = transcribe(ingot, exported, speechlike(20), device=GPU_OR_CPU)
+    _, stages = transcribe(ingot, exported, speechlike(20), device=DEVICE)
     features = stages["features"].T[None].to(WHERE)
     prompt = [1] + [32] * 38
     ids = torch.tensor([prompt + stages["logits"].argmax(1).tolist()[:-1]], device=WHERE)
@@ -155,7 +155,7 @@ def test_parakeet(ingot, tmp_path, name, pieces):
     if name == "v2":  # which is published only as a NeMo archive
         source = nemo_layout.convert(source, tmp_path / "v2.nemo", nemo_layout.train_pieces())
     exported = ingot.export(source, "--quant", "f16")
-    _, stages = transcribe(ingot, exported, speechlike(30), device=GPU_OR_CPU)
+    _, stages = transcribe(ingot, exported, speechlike(30), device=DEVICE)
     encoded = model.get_audio_features(input_features=stages["features"][None].to(WHERE))
     predicted, _ = model.decoder.lstm(model.decoder.embedding(torch.tensor([[pieces]], device=WHERE)))
     first = model.joint.head(
