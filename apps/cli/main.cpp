@@ -63,8 +63,9 @@ Translation in_own_terms(CLI::App& app, std::vector<std::string> arguments) {
 int parse_and_execute(int argc, char** argv) {
   CLI::App app;
   Action chosen;
-  define_commands(app, chosen);
-  const auto [arguments, notices] = in_own_terms(app, {argv + std::min(argc, 1), argv + argc});
+  const std::vector<std::string> given(argv + std::min(argc, 1), argv + argc);
+  define_commands(app, given, chosen);
+  const auto [arguments, notices] = in_own_terms(app, given);
   try {
     app.parse(std::vector(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::Success& request) {

@@ -104,7 +104,11 @@ def paged(runs: list[tuple[int, int]], keys: list[Tensor], values: list[Tensor],
         room = steps * count + -(position + steps * count) % PAGE
         padded = torch.nn.functional.pad(torch.stack(both), (0, 0, 0, 0, 0, room), value=math.nan)
         pages.append(
-            swizzled(padded.unflatten(3, (-1, SLAB)).unflatten(1, (-1, PAGE)).permute(1, 3, 0, 4, 2, 5))
+            swizzled(
+                torch.unflatten(torch.unflatten(padded, 3, (-1, SLAB)), 1, (-1, PAGE)).permute(
+                    1, 3, 0, 4, 2, 5
+                )
+            )
         )
         records.append([rows, count, position, first_page])
         rows, first_page = rows + count, first_page + len(pages[-1])

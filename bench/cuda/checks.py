@@ -66,7 +66,7 @@ def attention_error(kernels: Kernels, draw: random.Random) -> float:
         turned = torch.cat([low * cosine - high * sine, high * cosine + low * sine], -1)
         wanted = []
         for n, (heads, new_values) in enumerate(
-            zip(turned.split(counts), qkv[:, -kv_heads:].split(counts), strict=True)
+            zip(torch.split(turned, counts), torch.split(qkv[:, -kv_heads:], counts), strict=True)
         ):
             keys[n], values[n] = (
                 torch.cat([keys[n], heads[:, -kv_heads:]]),

@@ -2,6 +2,8 @@ ingot_component(audio
   SOURCES byte_stream.cpp containers.cpp downmix.cpp ffmpeg.cpp fft.cpp file_range.cpp frames.cpp loudness.cpp mel.cpp
           mel_settings.cpp microphone.cpp source.cpp wav.cpp
   USES base)
+# Plain loops over samples, which the compiler turns into vectors only at this level.
+target_compile_options(ingot_audio PRIVATE $<$<NOT:$<BOOL:${INGOT_SANITIZE}>>:-O3>)
 
 if(INGOT_AUDIO_CODECS)
   find_package(PkgConfig REQUIRED)

@@ -7,6 +7,7 @@
 #include "audio/fft.h"
 #include "audio/source.h"
 #include "base/error.h"
+#include "base/numeric.h"
 #include "base/parallel.h"
 
 namespace ingot::audio {
@@ -14,7 +15,7 @@ namespace {
 
 using Scaling = MelSettings::Scaling;
 
-constexpr int64_t kFramesPerJob = 512;
+constexpr int64_t kFramesPerJob = 384;
 constexpr float kDynamicRange = 8;
 
 // Slaney's scale is linear below 1 kHz and logarithmic above.
@@ -169,14 +170,17 @@ std::vector<float> log_mel(const MelSettings& settings, std::span<const float> s
   std::vector<float> features(frames * settings.bins);
   if (frames == 0) return features;
   const Analyzer model(settings);
+  std::vector<float> maxima(ceil_div(frames, kFramesPerJob));
   parallel_for(frames, kFramesPerJob, [&](int64_t first, int64_t last) {
-    Analyzer(model).analyze({samples}, first, last, std::span(features).subspan(first * settings.bins));
+    const auto part = std::span(features).subspan(first * settings.bins, (last - first) * settings.bins);
+    Analyzer(model).analyze({samples}, first, last, part);
+    maxima[first / kFramesPerJob] = std::ranges::max(part);
   });
   if (settings.scaling == Scaling::kPerBin) {
     normalize_bins(features, settings.bins);
   } else {
     const bool fixed = settings.scaling == Scaling::kFixedFloor;
-    apply_floor(features, fixed ? static_cast<float>(settings.fixed_maximum) : std::ranges::max(features));
+    apply_floor(features, fixed ? static_cast<float>(settings.fixed_maximum) : std::ranges::max(maxima));
   }
   return features;
 }

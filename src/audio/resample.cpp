@@ -75,11 +75,11 @@ class Resampled : public Source {
 
   void decode_more() {
     std::vector<float> frames = read_frames();
-    for (const float sample : frames) {
-      if (!(std::abs(sample) <= kLoudest)) {
-        refuse("{}: holds the sample {}, where sound lies between -1 and 1. It is damaged, or is not float32",
-               name_, sample);
-      }
+    const auto is_sound = [](float sample) { return std::abs(sample) <= kLoudest; };
+    // Unlike a search, a count runs on vectors.
+    if (std::ranges::count_if(frames, is_sound) < std::ssize(frames)) {
+      refuse("{}: holds the sample {}, where sound lies between -1 and 1. It is damaged, or is not float32",
+             name_, *std::ranges::find_if_not(frames, is_sound));
     }
     drained_ = frames.empty();
     block_ = downmix_.push(std::move(frames));

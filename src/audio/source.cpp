@@ -112,11 +112,11 @@ size_t read_fully(Source& source, std::span<float> samples) {
 }
 
 bool fill_to(Source& source, std::vector<float>& samples, size_t size) {
-  // In steps, so that a generous `size` costs nothing when the source is short.
-  constexpr size_t kStep = size_t{30} * kSampleRate;
+  // In steps, so that a generous `size` costs nothing when the source is short. A window fits in one.
+  constexpr size_t kMostAtOnce = size_t{32} * kSampleRate;
   while (samples.size() < size) {
     const size_t before = samples.size();
-    const size_t wanted = std::min(kStep, size - before);
+    const size_t wanted = std::min(kMostAtOnce, size - before);
     samples.resize(before + wanted);
     const size_t count = read_fully(source, std::span(samples).subspan(before));
     samples.resize(before + count);

@@ -29,11 +29,25 @@ struct Encoding {
 
   size_t frame_bytes() const { return sample_bytes * format.channels; }
 
-  float decode(std::string_view bytes, size_t offset) const {
-    if (is_float) {
-      return sample_bytes == sizeof(float) ? field<float>(bytes, offset)
-                                           : static_cast<float>(field<double>(bytes, offset));
+  void decode(std::string_view bytes, std::span<float> samples) const {
+    // A loop for each kind, which the compiler can turn into vectors.
+    const auto convert = [&](auto sample_at) {
+      for (size_t i = 0; i < samples.size(); ++i) samples[i] = static_cast<float>(sample_at(i));
+    };
+    if (is_float && sample_bytes == sizeof(float)) {
+      convert([=](size_t i) { return field<float>(bytes, i * sizeof(float)); });
+    } else if (is_float) {
+      convert([=](size_t i) { return field<double>(bytes, i * sizeof(double)); });
+    } else if (sample_bytes == sizeof(int16_t)) {
+      convert([=](size_t i) {
+        return static_cast<float>(field<int16_t>(bytes, i * sizeof(int16_t))) * 0x1p-15F;
+      });
+    } else {
+      convert([&](size_t i) { return integer_sample(bytes, i * sample_bytes); });
     }
+  }
+
+  float integer_sample(std::string_view bytes, size_t offset) const {
     uint32_t bits = 0;
     for (size_t i = 0; i < sample_bytes; ++i)
       bits = (bits >> 8) | (uint32_t{field<uint8_t>(bytes, offset + i)} << 24);
@@ -125,8 +139,7 @@ class PlainSamples : public Recording {
     const int64_t frames =
         std::min(static_cast<int64_t>(data.size() / encoding_.frame_bytes()), left_.value_or(INT64_MAX));
     std::vector<float> samples(frames * encoding_.format.channels);
-    for (size_t i = 0; i < samples.size(); ++i)
-      samples[i] = encoding_.decode(data, i * encoding_.sample_bytes);
+    encoding_.decode(data, samples);
     bytes_.consume(frames * encoding_.frame_bytes());
     if (left_) *left_ -= frames;
     if (left_ && frames == 0 && !bytes_.stopped()) check_missing(*left_);

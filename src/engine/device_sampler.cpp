@@ -111,12 +111,11 @@ void DeviceSampler::queue(std::span<const Row> rows, Results& results) {
     into.resize(outputs[output].elements());
     backend.read(outputs[output].region, std::as_writable_bytes(std::span(into)));
   };
-  backend.copy(outputs[0].region.part(0, decoder_.samples().size), decoder_.samples());
+  decoder_.replace_samples(outputs[0].region);
   read(0, results.tokens);
   results.columns = stages.columns;
-  if (stages.columns == 0) return;
-  read(1, results.scores);
-  read(2, results.scored);
+  if (stages.columns > 0) read(1, results.scores);
+  if (stages.columns > 1) read(2, results.scored);
 }
 
 }  // namespace ingot

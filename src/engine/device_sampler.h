@@ -28,7 +28,7 @@ class DeviceSampler {
     std::vector<Token> tokens;
     int64_t columns = 0;  // of the two below, which are as op::Score gives them; 0 if no row is scored
     std::vector<float> scores;
-    std::vector<Token> scored;
+    std::vector<Token> scored;  // only if there are alternatives
   };
 
   explicit DeviceSampler(Decoder& decoder) : decoder_(decoder) {}

@@ -96,7 +96,10 @@ std::string remedy(const EngineOptions& given, bool weights_fit) {
 }  // namespace
 
 int64_t least_memory(const DecoderModel& model, const EngineWishes& wishes) {
-  return shrunk_to({.is_gpu = true}, model, wishes).estimate_memory(model).total();
+  EngineOptions options = generous_options(model, wishes, /*is_gpu=*/true);
+  while (shrink(options, wishes)) {
+  }
+  return options.estimate_memory(model).total();
 }
 
 EngineOptions fit_options(const DecoderModel& model, const EngineWishes& wishes, const DeviceRoom& room) {

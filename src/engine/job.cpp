@@ -41,7 +41,8 @@ op::SampleSettings Job::settings(int64_t ahead) const {
           .top_k = sampling.top_k,
           .top_p = sampling.top_p,
           .min_p = sampling.min_p,
-          .key = sampling_key(sampling.seed, generated() + ahead),
+          // A greedy draw has no noise, so its settings need not be sent again.
+          .key = sampling.temperature == 0 ? 0 : sampling_key(sampling.seed, generated() + ahead),
           .limit = static_cast<int32_t>(limit_)};
 }
 

@@ -1,5 +1,6 @@
 #include "engine/scheduler.h"
 
+#include <map>
 #include <thread>
 
 namespace ingot {
@@ -14,6 +15,7 @@ constexpr size_t kMostSpeculatingJobs = 4;
 
 // Up to this depth, a token costs little more than at the start.
 constexpr int64_t kShallowTokens = 1024;
+constexpr int64_t kShortCallTokens = 256;
 // Small calls read first, but one step in so many goes to the prompt that has been in the batch longest.
 constexpr int64_t kStepsToOldest = 4;
 
@@ -126,11 +128,18 @@ std::vector<bool> Scheduler::choose_light_jobs() const {
     if (decodes(*job) && (lightest == nullptr || job->length() < lightest->length())) lightest = job.get();
   }
   if (lightest == nullptr) return {};
+  // A client's short prompts are as urgent as its answers, so they are not kept waiting for those.
+  std::map<const void*, int64_t> call_lengths;
+  for (const auto& job : running_) call_lengths[job->call()] += job->length();
+  const auto is_rival = [&](const Job& job) {
+    return job.call() != lightest->call() &&
+           (job.client() != lightest->client() || call_lengths[job.call()] > kShortCallTokens);
+  };
   std::vector<bool> light;
   bool excludes_rival = false;
   for (const auto& job : running_) {
     light.push_back(decodes(*job) && job->length() <= std::max(kShallowTokens, 2 * lightest->length()));
-    excludes_rival = excludes_rival || (!light.back() && can_step(*job) && job->call() != lightest->call());
+    excludes_rival = excludes_rival || (!light.back() && can_step(*job) && is_rival(*job));
   }
   return excludes_rival ? light : std::vector<bool>();
 }

@@ -79,7 +79,7 @@ void EngineStep::queue(int64_t steps_ahead) {
     more = first.job->request().arguments(first.job->sequence.length(), first.rows());
   submit_after([&] {
     decoder.step(feeds, more);
-    if (!samples_.empty()) decoder.read_samples(samples_);
+    if (!samples_.empty() && !needs_sampler_) decoder.read_samples(samples_);
     for (Part& part : parts_) {
       part.draws_on_host = part.draws > 0 && part.job->draws_on_host();
       if (part.wanted == 0 && !part.draws_on_host) continue;
@@ -120,6 +120,7 @@ void EngineStep::sample(DeviceSampler& sampler) {
   await_masks();
   submit_after([&] {
     Decoder& decoder = session_.decoder();
+    decoder.read_samples(samples_);  // only now, since a GPU pauses for each run of transfers
     std::vector<DeviceSampler::Row> rows(samples_.size(), {.draw = {.limit = 1}});
     bool is_needed = false;
     for (Part& part : parts_) {

@@ -49,7 +49,8 @@ class Decoder {
 
   // The last step's results, a row for each of its outputs.
   Region logits() const { return logits_; }
-  Region samples() const { return samples_; }  // which the next step may take as its tokens
+  // For the next step to take as its tokens, in place of the last step's own.
+  void replace_samples(Region tokens) { samples_ = tokens.part(0, samples_.size); }
   void read_samples(std::span<int32_t> into) const;
   void read_logits(std::span<float> into, int64_t first_row = 0) const;
 

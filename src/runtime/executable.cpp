@@ -120,8 +120,9 @@ Executable::Specialization& Executable::stage(const Call& call) {
     check_argument(function_, call, i, input);
     if (bytes == 0) continue;
     if (const auto* host = std::get_if<Bytes>(&call.arguments[i])) {
-      backend.write(input.region, *host);
+      write_input(i, input.region, *host);
     } else if (const Region from = std::get<Region>(call.arguments[i]); from.buffer != input.region.buffer) {
+      written_.erase(i);
       backend.copy(from.part(0, bytes), input.region);
     }
   }
@@ -129,8 +130,21 @@ Executable::Specialization& Executable::stage(const Call& call) {
     backend.finish();
     const auto age = [](const auto& entry) { return entry.second.last_used; };
     specializations_.erase(std::ranges::min_element(specializations_, {}, age));
+    written_.clear();  // a new buffer might take the address of one that this has freed
   }
   return chosen;
+}
+
+// Most settings and masks are those of the step before, and on a GPU each transfer takes microseconds.
+void Executable::write_input(size_t index, Region to, Bytes bytes) {
+  constexpr size_t kLargestKept = 64 << 10;
+  Written& last = written_[index];
+  if (last.buffer == to.buffer && std::ranges::equal(last.bytes, bytes)) return;
+  last.buffer = nullptr;
+  instance_.backend().write(to, bytes);
+  if (bytes.size() > kLargestKept) return;
+  last.bytes.assign(bytes.begin(), bytes.end());
+  last.buffer = to.buffer;
 }
 
 Executable::Specialization Executable::specialize(const Call& call) {

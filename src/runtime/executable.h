@@ -52,6 +52,11 @@ class Executable {
     std::shared_ptr<Buffer> buffer;
     Region region;
   };
+  // What the host last gave an input.
+  struct Written {
+    const Buffer* buffer = nullptr;
+    std::vector<std::byte> bytes;
+  };
   struct Specialization {
     std::map<ValueId, Node> sized_nodes;  // those with formulas, by their first result
     Plan plan;
@@ -63,6 +68,7 @@ class Executable {
   };
 
   Specialization& stage(const Call& call);
+  void write_input(size_t index, Region to, Bytes bytes);
   Specialization specialize(const Call& call);
   std::map<ValueId, Node> settle_open_nodes(const SymbolValues& values) const;
   void place(const std::vector<const Node*>& nodes, const std::vector<ValueId>& homes,
@@ -76,6 +82,7 @@ class Executable {
   Storage arena_;
   Storage batch_;
   std::map<ValueId, Storage> ports_;  // inputs and results, which outlive a call
+  std::map<size_t, Written> written_;
   std::map<std::pair<std::vector<int64_t>, BatchShape>, Specialization> specializations_;
   std::vector<int32_t> batch_words_;
   std::set<std::string> variants_;

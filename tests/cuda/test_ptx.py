@@ -1,4 +1,4 @@
-"""What can be checked of the CUDA back end without a card. `./dev cuda` runs this, with NVIDIA's tools in CUDA_HOME."""
+"""The CUDA back end without a card. `./dev cuda` runs this, with NVIDIA's tools in CUDA_HOME."""
 
 import os
 import random

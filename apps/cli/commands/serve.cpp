@@ -47,9 +47,10 @@ std::string checked_key(std::string_view given, std::string_view source) {
 std::vector<std::string> api_keys(const ServeCommand& command) {
   constexpr const char* kVariable = "INGOT_API_KEY";
   std::vector<std::string> keys;
+  keys.reserve(command.api_keys.size());
   for (const std::string& key : command.api_keys) keys.push_back(checked_key(key, "--api-key"));
   // An empty variable is most likely a secret that failed to load, and must not leave the server open.
-  if (const auto key = os::variable(kVariable); keys.empty() && key.has_value())
+  if (const auto key = os::variable(kVariable); keys.empty() && key)
     keys.push_back(checked_key(*key, kVariable));
   return keys;
 }

@@ -339,15 +339,22 @@ void define(CLI::App& app, CacheClearCommand& command) {
   app.add_flag("--json", command.json, "Print what was removed as JSON");
 }
 
-// `chosen` becomes the command's action if the arguments name it.
+struct Choice {
+  std::span<const std::string> arguments;
+  Action& action;  // becomes that of the command which they name
+};
+
 template <typename Command>
-void add_command(CLI::App& app, Action& chosen, const char* name, const char* purpose, const char* example) {
+void add_command(CLI::App& app, const Choice& chosen, const char* name, const char* purpose,
+                 const char* example) {
   const auto command = std::make_shared<Command>();
   CLI::App& parser = *app.add_subcommand(name, purpose);
   const char* also =
       aliases_of(name).empty() ? "" : "ExecuTorch's flags work too: see docs/executorch.md\n\n";
   parser.footer(str("{}Example:\n  {} {}", also, full_name(parser), example));
-  parser.callback([command, &chosen] { chosen = [command] { execute(*command); }; });
+  // Defining every command's flags would take a tenth of the time to a small model's first token.
+  if (std::ranges::count(chosen.arguments, name) == 0) return;
+  parser.callback([command, &action = chosen.action] { action = [command] { execute(*command); }; });
   define(parser, *command);
   for (const char* positional : {"MODEL", "SOURCE"}) {
     if (CLI::Option* model = parser.get_option_no_throw(positional))
@@ -355,7 +362,7 @@ void add_command(CLI::App& app, Action& chosen, const char* name, const char* pu
   }
 }
 
-void add_cache_commands(CLI::App& app, Action& chosen) {
+void add_cache_commands(CLI::App& app, const Choice& chosen) {
   CLI::App& cache = *app.add_subcommand("cache", "List or clear the exports made on first use");
   cache.require_subcommand(1);
   cache.footer("Example:\n  ingot cache list");
@@ -371,7 +378,8 @@ std::string full_name(const CLI::App& command) {
   return (parent == nullptr ? "" : full_name(*parent) + " ") + command.get_name();
 }
 
-void define_commands(CLI::App& app, Action& chosen) {
+void define_commands(CLI::App& app, std::span<const std::string> arguments, Action& action) {
+  const Choice chosen{arguments, action};
   app.name("ingot");
   app.description("Ingot casts a model into one file, and runs that file on whatever this machine has.");
   app.set_version_flag("--version", "ingot " INGOT_VERSION);

@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 #include <functional>
+#include <span>
 #include <string>
 
 namespace ingot::cli {
@@ -12,8 +13,8 @@ inline constexpr const char* kHidden = "";
 
 using Action = std::function<void()>;
 
-// Parsing with `app` then sets `chosen` to the command that the arguments name.
-void define_commands(CLI::App& app, Action& chosen);
+// Parsing with `app` then sets `action` to the command that the arguments name.
+void define_commands(CLI::App& app, std::span<const std::string> arguments, Action& action);
 
 // "ingot cache list"
 std::string full_name(const CLI::App& command);

@@ -98,6 +98,7 @@ void Generator::finish() {
 void Generator::call(int64_t row_count) {
   const Function& function = b.scenario.module.functions[0];
   std::vector<Blob> arguments;
+  arguments.reserve(fillers_.size());
   const SymbolValues values = values_of(function, {&row_count, 1});
   for (size_t i = 0; i < fillers_.size(); ++i)
     arguments.push_back(fillers_[i](elements_at(function.values[function.inputs[i]].type, values)));

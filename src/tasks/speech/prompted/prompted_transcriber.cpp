@@ -103,6 +103,7 @@ class PromptedTranscriber : public EngineTranscriber {
 
   void dump_stages(Request& request, const TranscribeOptions& options) {
     std::vector<float> prompt;
+    prompt.reserve(request.prompt.tokens.size());
     for (const Token token : request.prompt.tokens) prompt.push_back(static_cast<float>(std::max(token, -1)));
     options.on_tensor("prompt", {std::ssize(prompt)}, prompt);
     engine().run([&](DecoderSession& session) {

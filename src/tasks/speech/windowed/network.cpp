@@ -56,6 +56,7 @@ void EncodedWindow::encode(DecoderSession& session, std::span<const float> featu
   INGOT_ASSERT(has_pages);
   const std::vector<Tensor>& results =
       network_.encode_->run({.arguments = {std::as_bytes(features)}, .batch = batch_of(positions)});
+  session.backend().submit();  // so that it runs while the prompt is made
   sequence_.tables[kAudio].length = positions;
   if (options.on_tensor)
     options.on_tensor("encoder", results[0].shape, read_floats(session.backend(), results[0]));

@@ -124,9 +124,13 @@ class Transcription {
 
   // As in transformers, a short window is filled with silence before its features are computed.
   std::vector<float> features_of(std::span<const float> samples) const {
-    std::vector<float> padded(settings_.window_samples());
-    std::ranges::copy(samples, padded.begin());
-    std::vector<float> features = audio::log_mel(settings_.mel, padded);
+    std::vector<float> padded;
+    if (std::ssize(samples) < settings_.window_samples()) {
+      padded.resize(settings_.window_samples());
+      std::ranges::copy(samples, padded.begin());
+      samples = padded;
+    }
+    std::vector<float> features = audio::log_mel(settings_.mel, samples);
     if (options_.on_tensor)
       options_.on_tensor("features", {std::ssize(features) / settings_.mel.bins, settings_.mel.bins},
                          features);
