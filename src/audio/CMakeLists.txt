@@ -3,7 +3,9 @@ ingot_component(audio
           mel_settings.cpp microphone.cpp source.cpp wav.cpp
   USES base)
 # Plain loops over samples, which the compiler turns into vectors only at this level.
-target_compile_options(ingot_audio PRIVATE $<$<NOT:$<BOOL:${INGOT_SANITIZE}>>:-O3>)
+if(NOT INGOT_SANITIZE)
+  target_compile_options(ingot_audio PRIVATE -O3)
+endif()
 
 if(INGOT_AUDIO_CODECS)
   find_package(PkgConfig REQUIRED)

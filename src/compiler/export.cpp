@@ -128,13 +128,39 @@ std::vector<Token> calibration_sample(const TextSettings& text, const Draft& dra
   return tokens;
 }
 
-void write_model(const Draft& draft, Json task, Assets assets, const Path& source, const Path& output) {
+// A trainer that saves meanwhile would leave the model with weights of two steps.
+class SourceWatch {
+ public:
+  explicit SourceWatch(const std::vector<Path>& files) {
+    for (const Path& file : files) times_.emplace(file, time_of(file));
+  }
+
+  void check() const {
+    for (const auto& [file, time] : times_) {
+      if (time_of(file) != time)
+        refuse("{}: changed while it was being exported. Try again once it is complete", file.string());
+    }
+  }
+
+ private:
+  static fs::file_time_type time_of(const Path& file) {
+    std::error_code absent;
+    return fs::last_write_time(file, absent);
+  }
+
+  std::map<Path, fs::file_time_type> times_;
+};
+
+void write_model(const Draft& draft, Json task, Assets assets, const Path& source, const SourceWatch& watch,
+                 const Path& output) {
   ArtifactWriter writer(output, draft.module, std::move(task), std::move(assets));
   write_weights(draft, writer, "Exporting " + model_name(source));
+  watch.check();
   writer.commit();
 }
 
-void export_archive(const Path& source, const Path& output, const ExportOptions& options, bool wants_check) {
+void export_archive(const Path& source, const SourceWatch& watch, const Path& output,
+                    const ExportOptions& options, bool wants_check) {
   if (wants_check || options.encoder_format || !options.tokenizer.empty() || !options.params.empty() ||
       !options.adapter.empty()) {
     refuse(
@@ -147,17 +173,19 @@ void export_archive(const Path& source, const Path& output, const ExportOptions&
   round_matrices(draft, choose_formats(draft, options), options.layout, {});
   merge_gated_linears(draft);
   remove_dead_weights(draft);
-  write_model(draft, std::move(task), {}, source, output);
+  write_model(draft, std::move(task), {}, source, watch, output);
 }
 
 }  // namespace
 
 std::optional<CheckResult> export_model(const Path& source, const Path& output, const ExportOptions& options,
                                         const std::optional<std::string>& text_to_check) {
-  refuse_to_overwrite(source_files(source, options), output);
+  const std::vector<Path> files = source_files(source, options);
+  const SourceWatch watch(files);
+  refuse_to_overwrite(files, output);
   static_cast<void>(AtomicFile(output));  // refuses a place that cannot be written before minutes of work
   if (pt2::is_archive(source)) {
-    export_archive(source, output, options, text_to_check.has_value());
+    export_archive(source, watch, output, options, text_to_check.has_value());
     return std::nullopt;
   }
   const Checkpoint checkpoint = open_checkpoint(source, checkpoint_options(options));
@@ -176,7 +204,7 @@ std::optional<CheckResult> export_model(const Path& source, const Path& output, 
   remove_dead_weights(draft);
   mark_split_axes(draft.module);
 
-  write_model(draft, std::move(task), std::move(assets), source, output);
+  write_model(draft, std::move(task), std::move(assets), source, watch, output);
   if (!checkpoint.text.tokenizer) {
     notice("{}, so the model takes and gives ids only. Add one with --tokenizer",
            checkpoint.text.no_tokenizer_reason);

@@ -120,7 +120,7 @@ Executable::Specialization& Executable::stage(const Call& call) {
     check_argument(function_, call, i, input);
     if (bytes == 0) continue;
     if (const auto* host = std::get_if<Bytes>(&call.arguments[i])) {
-      write_input(i, input.region, *host);
+      write_input(chosen, i, *host);
     } else if (const Region from = std::get<Region>(call.arguments[i]); from.buffer != input.region.buffer) {
       written_.erase(i);
       backend.copy(from.part(0, bytes), input.region);
@@ -136,13 +136,16 @@ Executable::Specialization& Executable::stage(const Call& call) {
 }
 
 // Most settings and masks are those of the step before, and on a GPU each transfer takes microseconds.
-void Executable::write_input(size_t index, Region to, Bytes bytes) {
+void Executable::write_input(const Specialization& chosen, size_t index, Bytes bytes) {
   constexpr size_t kLargestKept = 64 << 10;
+  const Region to = chosen.inputs[index].region;
   Written& last = written_[index];
   if (last.buffer == to.buffer && std::ranges::equal(last.bytes, bytes)) return;
   last.buffer = nullptr;
   instance_.backend().write(to, bytes);
-  if (bytes.size() > kLargestKept) return;
+  // The caller may write to a result, which may be an input that was passed through.
+  const auto is_in_place = [&](const Tensor& result) { return result.region.buffer == to.buffer; };
+  if (bytes.size() > kLargestKept || std::ranges::any_of(chosen.outputs, is_in_place)) return;
   last.bytes.assign(bytes.begin(), bytes.end());
   last.buffer = to.buffer;
 }

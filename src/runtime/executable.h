@@ -68,7 +68,7 @@ class Executable {
   };
 
   Specialization& stage(const Call& call);
-  void write_input(size_t index, Region to, Bytes bytes);
+  void write_input(const Specialization& chosen, size_t index, Bytes bytes);
   Specialization specialize(const Call& call);
   std::map<ValueId, Node> settle_open_nodes(const SymbolValues& values) const;
   void place(const std::vector<const Node*>& nodes, const std::vector<ValueId>& homes,

@@ -5,6 +5,8 @@ import math
 import os
 import struct
 import subprocess
+import threading
+import time
 
 import pytest
 import torch
@@ -186,6 +188,30 @@ def test_a_weight_that_cannot_be_converted_is_refused(ingot, copy_of, change, na
     change_tensors(folder, lambda tensors: tensors.update({name: change(tensors[name])}))
     message = refused_export(ingot, folder)
     assert name in message and named in message
+
+
+def test_a_checkpoint_that_is_being_saved_is_refused(ingot, copy_of):
+    folder, done = copy_of("llama"), threading.Event()
+
+    def keep_saving():
+        with open(folder / "model.safetensors", "r+b", buffering=0) as file:
+            while not done.is_set():
+                file.seek(-4, os.SEEK_END)
+                file.write(bytes(4))
+                os.utime(file.fileno(), ns=(time.time_ns(),) * 2)  # a write alone has a coarser clock
+
+    (trainer := threading.Thread(target=keep_saving)).start()
+    try:
+        for attempt in range(100):  # an export this short may fall between two writes
+            output = ingot.folder / f"{attempt}.ingot"
+            result = subprocess.run([PROGRAM, "export", folder, "-o", output], capture_output=True, text=True)
+            if result.returncode != 0:
+                break
+    finally:
+        done.set()
+        trainer.join()
+    assert result.returncode == 2 and "model.safetensors: changed while" in result.stderr
+    assert not output.exists()
 
 
 def test_the_source_is_never_overwritten(ingot, copy_of):
