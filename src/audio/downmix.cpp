@@ -13,6 +13,8 @@ constexpr float kFade = 0.05F;
 // Correlations. The room between them keeps the sign through pauses and noise.
 constexpr double kOpposed = -0.6;
 constexpr double kAgreed = 0.3;
+// A sample of the frames tells as much. A prime keeps it out of step with any usual tone.
+constexpr size_t kCorrelationStride = 7;
 
 }  // namespace
 
@@ -43,7 +45,8 @@ void Downmix::mix(std::span<const float> frames, std::vector<float>& samples) {
     double product = 0;
     double own = 0;
     double others = 0;
-    for (size_t frame = 0; channel > 0 && count == span_frames_ && frame < count; ++frame) {
+    for (size_t frame = 0; channel > 0 && count == span_frames_ && frame < count;
+         frame += kCorrelationStride) {
       const double sample = frames[(frame * channels_) + channel];
       const double sum = sums[frame];
       product += sample * sum;
@@ -55,9 +58,12 @@ void Downmix::mix(std::span<const float> frames, std::vector<float>& samples) {
     if (product < kOpposed * std::sqrt(own * others)) sign = -1;
     if (product > kAgreed * std::sqrt(own * others)) sign = 1;
     const float change = has_begun_ ? sign - old_sign : 0;
-    for (size_t frame = 0; frame < count; ++frame) {
-      const float gain = sign - change * std::max(0.0F, 1 - step * static_cast<float>(frame));
+    const float gain = sign;
+    for (size_t frame = 0; frame < count; ++frame)
       sums[frame] += gain * frames[(frame * channels_) + channel];
+    for (size_t frame = 0; change != 0 && frame < count; ++frame) {
+      const float unfaded = std::max(0.0F, 1 - step * static_cast<float>(frame));
+      sums[frame] -= change * unfaded * frames[(frame * channels_) + channel];
     }
   }
   for (float& sum : sums) sum /= static_cast<float>(channels_);

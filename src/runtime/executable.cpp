@@ -140,12 +140,14 @@ void Executable::write_input(const Specialization& chosen, size_t index, Bytes b
   constexpr size_t kLargestKept = 64 << 10;
   const Region to = chosen.inputs[index].region;
   Written& last = written_[index];
-  if (last.buffer == to.buffer && std::ranges::equal(last.bytes, bytes)) return;
+  if (last.buffer == to.buffer && as_text(last.bytes) == as_text(bytes)) return;
   last.buffer = nullptr;
   instance_.backend().write(to, bytes);
   // The caller may write to a result, which may be an input that was passed through.
   const auto is_in_place = [&](const Tensor& result) { return result.region.buffer == to.buffer; };
-  if (bytes.size() > kLargestKept || std::ranges::any_of(chosen.outputs, is_in_place)) return;
+  if (!instance_.backend().is_asynchronous() || bytes.size() > kLargestKept ||
+      std::ranges::any_of(chosen.outputs, is_in_place))
+    return;
   last.bytes.assign(bytes.begin(), bytes.end());
   last.buffer = to.buffer;
 }

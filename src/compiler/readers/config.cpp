@@ -8,18 +8,20 @@
 namespace ingot {
 namespace {
 
-// Python writes Infinity, as for a token's bias, which JSON lacks. It becomes the largest number.
-std::string as_strict_json(std::string text) {
+// Python writes Infinity, as for a token's bias, and NaN, as for a trainer's loss. JSON lacks both. The first
+// becomes the largest number, and the second text, which no setting takes for a number.
+std::string as_strict_json(std::string_view text) {
+  std::string strict;
   bool in_string = false;
-  for (size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '"') in_string = !in_string;
-    if (in_string) {
-      if (text[at] == '\\') ++at;
-    } else if (text.compare(at, 8, "Infinity") == 0) {
-      text.replace(at, 8, "1.79e308");
-    }
+  while (!text.empty()) {
+    std::string_view word = text.substr(0, in_string && text[0] == '\\' ? 2 : 1), meant = word;
+    if (word == "\"") in_string = !in_string;
+    if (!in_string && text.starts_with("Infinity")) std::tie(word, meant) = std::pair("Infinity", "1.79e308");
+    if (!in_string && text.starts_with("NaN")) std::tie(word, meant) = std::pair("NaN", R"("NaN")");
+    strict += meant;
+    text.remove_prefix(word.size());
   }
-  return text;
+  return strict;
 }
 
 }  // namespace

@@ -190,6 +190,14 @@ def test_a_weight_that_cannot_be_converted_is_refused(ingot, copy_of, change, na
     assert name in message and named in message
 
 
+def test_nan_in_a_config_matters_only_where_it_is_used(ingot, copy_of):
+    folder = copy_of("llama")
+    edit_json(folder / "config.json", best_loss=math.nan, note='" NaN')
+    assert_matches_transformers(ingot, folder)
+    edit_json(folder / "config.json", rms_norm_eps=math.nan)
+    assert "rms_norm_eps" in ingot.refusal("export", folder, "-o", ingot.folder / "nan.ingot")
+
+
 def test_a_checkpoint_that_is_being_saved_is_refused(ingot, copy_of):
     folder, done = copy_of("llama"), threading.Event()
 
