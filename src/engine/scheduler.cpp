@@ -60,6 +60,7 @@ void Scheduler::add(std::unique_ptr<Job> job) {
 
 std::vector<std::unique_ptr<Job>> Scheduler::step() {
   const Job::Clock::time_point start = Job::Clock::now();
+  const double planned = seconds_spent_planning();
   if (queued_.empty()) {
     admit();
     const std::vector<EngineStep::Share> shares = share_rows();
@@ -77,7 +78,9 @@ std::vector<std::unique_ptr<Job>> Scheduler::step() {
   EngineStep& current = queued_.front();
   current.finish(store_, stats_);
   for (const auto& job : running_) FairQueue::note_step(*job);
-  const double seconds = std::chrono::duration<double>(Job::Clock::now() - start).count();
+  // If compiling counted, the pace would answer with a smaller chunk, whose kernels need compiling too.
+  const double seconds =
+      std::chrono::duration<double>(Job::Clock::now() - start).count() - (seconds_spent_planning() - planned);
   is_resting_ ? pace_.add_rest(seconds) : pace_.add_step(seconds, current.prompt_rows());
   queued_.pop_front();
   return retire();

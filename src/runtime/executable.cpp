@@ -55,7 +55,11 @@ std::optional<int64_t> alias_offset(const Node& node, const std::vector<Tensor>&
   return std::nullopt;
 }
 
+thread_local std::chrono::duration<double> planning_time;
+
 }  // namespace
+
+double seconds_spent_planning() { return planning_time.count(); }
 
 Executable::Executable(Instance& instance, Function function)
     : instance_(instance), function_(std::move(function)) {
@@ -109,7 +113,11 @@ Executable::Specialization& Executable::stage(const Call& call) {
 
   const std::pair key(call.symbols, shape_of(call.batch));
   auto found = specializations_.find(key);
-  if (found == specializations_.end()) found = specializations_.emplace(key, specialize(call)).first;
+  if (found == specializations_.end()) {
+    const auto start = std::chrono::steady_clock::now();
+    found = specializations_.emplace(key, specialize(call)).first;
+    planning_time += std::chrono::steady_clock::now() - start;
+  }
   Specialization& chosen = found->second;
   chosen.last_used = ++calls_;
 

@@ -25,6 +25,9 @@ struct StepProfile {
   double operations = 0;  // a multiply-add counts as two
 };
 
+// The time that this thread has spent making plans, which on a GPU includes compiling their kernels.
+double seconds_spent_planning();
+
 // One function of an instance. It is planned anew for each set of sizes, which takes microseconds a step and
 // lets every kernel be chosen for known shapes; recent plans are kept and replayed.
 class Executable {

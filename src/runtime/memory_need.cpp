@@ -20,29 +20,32 @@ int64_t expert_bytes(const Function& function, const Node& node, const SymbolVal
   return visits * (2 * size(op::Mixture::kX, 1) + size(op::Mixture::kDown, 1)) * kElementBytes;
 }
 
-int64_t activation_bytes(const Function& function, ValueId id, const SymbolValues& symbols) {
-  if (id == kAbsent || function.values[id].weight >= 0) return 0;
-  return elements_at(function.values[id].type, symbols) * kElementBytes;
+// For each value, and 0 for a weight.
+std::vector<int64_t> activation_bytes(const Function& function, const SymbolValues& symbols) {
+  std::vector<int64_t> bytes;
+  bytes.reserve(function.values.size());
+  for (const Value& value : function.values)
+    bytes.push_back(value.weight >= 0 ? 0 : elements_at(value.type, symbols) * kElementBytes);
+  return bytes;
 }
 
-int64_t largest_activation(const Function& function, const SymbolValues& symbols) {
+int64_t largest_activation(const Function& function, std::span<const int64_t> sizes) {
   int64_t largest = 0;
-  for (const ValueId id : function.outputs)
-    largest = std::max(largest, activation_bytes(function, id, symbols));
+  for (const ValueId id : function.outputs) largest = std::max(largest, sizes[id]);
   for (const Node& node : function.nodes) {
     if (node.op == op::Gated::kName) continue;  // fusion never stores its input
-    for (const ValueId id : node.inputs) largest = std::max(largest, activation_bytes(function, id, symbols));
+    for (const ValueId id : node.inputs) largest = std::max(largest, id == kAbsent ? 0 : sizes[id]);
   }
   return largest;
 }
 
 // The bytes that the most demanding node reads and writes, weights aside.
-int64_t widest_node(const Function& function, const SymbolValues& symbols) {
+int64_t widest_node(const Function& function, const SymbolValues& symbols, std::span<const int64_t> sizes) {
   int64_t widest = 0;
   for (const Node& node : function.nodes) {
     int64_t bytes = expert_bytes(function, node, symbols);
     for (const auto* ids : {&node.inputs, &node.outputs}) {
-      for (const ValueId id : *ids) bytes += activation_bytes(function, id, symbols);
+      for (const ValueId id : *ids) bytes += id == kAbsent ? 0 : sizes[id];
     }
     widest = std::max(widest, bytes);
   }
@@ -67,7 +70,8 @@ StateGrowth state_growth(const Module& module, const InstanceOptions& options) {
 MemoryEstimate memory_need(const Module& module, const InstanceOptions& room, const Function& function,
                            std::span<const int64_t> numbers) {
   const SymbolValues symbols = values_of(function, numbers);
-  MemoryEstimate need{.largest_tensor = largest_activation(function, symbols)};
+  const std::vector<int64_t> sizes = activation_bytes(function, symbols);
+  MemoryEstimate need{.largest_tensor = largest_activation(function, sizes)};
   for (const Weight& weight : module.weights) need.weights += weight.bytes();
   const std::vector<int64_t> pages = group_pages(module, room);
   for (const State& state : states_for(module, room)) {
@@ -81,7 +85,7 @@ MemoryEstimate memory_need(const Module& module, const InstanceOptions& room, co
   need.state_per_token = growth.per_token;
   need.state_per_sequence = growth.per_sequence;
   // Doubled for the residual stream and for the kernels' own copies of their inputs.
-  need.working = 2 * widest_node(function, symbols);
+  need.working = 2 * widest_node(function, symbols, sizes);
   return need;
 }
 

@@ -52,8 +52,8 @@ class CudaDevice : public Device {
                                   size_t bindings) override {
     INGOT_ASSERT(bindings <= std::size(ptx::Arguments().bindings));
     const Context::Scope scope(*context_);
-    return std::make_unique<CudaPipeline>(
-        *context_, ptx::translate(shader.spirv, constants, context_->overlaps()), constants[0]);
+    return std::make_unique<CudaPipeline>(*context_, ptx::translate(shader, constants, context_->overlaps()),
+                                          constants[0]);
   }
 
   std::unique_ptr<Recording> record(std::span<const Dispatch> dispatches) override {

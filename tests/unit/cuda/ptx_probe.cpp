@@ -22,9 +22,9 @@ class ImaginedDevice : public gpu::Device {
   std::unique_ptr<gpu::Pipeline> build(const gpu::Shader& shader, std::span<const uint32_t> constants,
                                        size_t /*bindings*/) override {
     std::ofstream(folder_ / str("{}.{}.sm_80", shader.name, built_))
-        << ptx::translate(shader.spirv, constants, false);
+        << ptx::translate(shader, constants, false);
     std::ofstream(folder_ / str("{}.{}.sm_90", shader.name, built_))
-        << ptx::translate(shader.spirv, constants, true);
+        << ptx::translate(shader, constants, true);
     ++built_;
     return std::make_unique<gpu::Pipeline>();
   }

@@ -46,6 +46,21 @@ void Memory::release_from(size_t slot) {
   contents.resize(slot);
 }
 
+void Memory::overlap(uint32_t constant_bindings) {
+  constant_bindings_ = constant_bindings;
+  has_waited_ = slots();
+  variables_.push_back(writer_.new_variable());
+  contents.push_back(Word::constant(0));
+  writer_.emit("griddepcontrol.launch_dependents");
+  if (constant_bindings == 0) await_predecessor();
+}
+
+void Memory::await_predecessor() {
+  if (!has_waited_ || contents[*has_waited_] == Word::constant(1)) return;
+  writer_.emit("griddepcontrol.wait");
+  contents[*has_waited_] = Word::constant(1);
+}
+
 void Memory::forget(const Pointer& variable) {
   if (variable.space != Pointer::Space::kRegisters) return;
   for (size_t slot = variable.offset;
@@ -75,6 +90,7 @@ std::vector<std::pair<uint32_t, Word>> Memory::targets(const Pointer& pointer) {
 std::pair<std::string_view, std::string> Memory::address(const Pointer& pointer, uint32_t more_bytes) {
   const bool is_shared = pointer.space == Pointer::Space::kShared,
              is_global = pointer.space == Pointer::Space::kGlobal;
+  if (is_global && pointer.base >= constant_bindings_) await_predecessor();
   const std::string_view space = is_shared ? "shared" : is_global ? "global" : "param";
   std::string base = is_shared   ? str("shared{}", pointer.base)
                      : is_global ? str("%binding{}", pointer.base)

@@ -2,6 +2,8 @@
 // is followed along each path through the code.
 #pragma once
 
+#include <optional>
+
 #include "backends/cuda/ptx/arithmetic.h"
 
 namespace ingot::ptx {
@@ -44,6 +46,11 @@ class Memory {
   // Emits what computes the address, and returns it as an instruction takes it: "shared" and "[%t+16]".
   std::pair<std::string_view, std::string> address(const Pointer& pointer, uint32_t more_bytes = 0);
 
+  // For a kernel that starts while the one before it runs. It then waits for that one only once it touches a
+  // binding beyond the first `constant_bindings`, which no kernel writes.
+  void overlap(uint32_t constant_bindings);
+  void await_predecessor();
+
   // A loop may change it.
   void forget(const Pointer& variable);
 
@@ -56,7 +63,9 @@ class Memory {
 
   Writer& writer_;
   Arithmetic& arithmetic_;
-  Words variables_;  // the register of each slot
+  uint32_t constant_bindings_ = 0;
+  std::optional<size_t> has_waited_;  // the slot that tells, if the kernel overlaps
+  Words variables_;                   // the register of each slot
 };
 
 }  // namespace ingot::ptx

@@ -74,6 +74,7 @@ class InlinedCall {
     const Block& header = routine_.blocks[first];
     for (int round = 0; arrive_at(header.label); ++round) {
       if ((control & spv::LoopControlUnrollMask) == 0 || round == kMostRounds) {
+        memory_.await_predecessor();  // once, and not in every round
         std::set<Id> stored;
         module_.add_stored(std::span(routine_.blocks).subspan(first, end - first), stored);
         for (const Id variable : stored) memory_.forget(values_.pointer(variable));
@@ -175,12 +176,16 @@ std::string header(bool overlaps) {
   return str(".version 7.8\n.target sm_{}\n.address_size 64\n", overlaps ? 90 : 80);
 }
 
-std::string translate(std::span<const uint32_t> spirv, std::span<const uint32_t> constants, bool overlaps) {
-  const Spirv module(spirv);
+std::string translate(const gpu::Shader& shader, std::span<const uint32_t> constants, bool overlaps) {
+  const Spirv module(shader.spirv);
   Writer writer;
   Values values(module, constants, writer);
-  if (overlaps) writer.emit("griddepcontrol.wait; griddepcontrol.launch_dependents");
+  // The vector kernels ask for their first weights before they read their input. weights.glsl has these
+  // bindings.
+  constexpr uint32_t kMatrixBindings = 3;
+  if (overlaps) values.memory().overlap(shader.name.starts_with("matvec") ? kMatrixBindings : 0);
   InlinedCall(module, module.routines.at(module.entry), values, writer).translate();
+  values.memory().await_predecessor();  // the next kernel waits only for this one
   return str("{}.visible .entry {}(.param .align 16 .b8 arguments[{}]) .reqntid {}, 1, 1\n{{\n{}{}ret;\n}}\n",
              header(overlaps), kEntry, sizeof(Arguments), constants[0], values.declarations(),
              writer.finish());

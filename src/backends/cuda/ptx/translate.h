@@ -7,6 +7,8 @@
 #include <span>
 #include <string>
 
+#include "backends/gpu/device.h"
+
 namespace ingot::ptx {
 
 inline constexpr const char* kEntry = "shader";
@@ -22,6 +24,6 @@ struct Arguments {
 std::string header(bool overlaps);
 
 // Constant i specializes constant_id i, and the first is the size of a work group.
-std::string translate(std::span<const uint32_t> spirv, std::span<const uint32_t> constants, bool overlaps);
+std::string translate(const gpu::Shader& shader, std::span<const uint32_t> constants, bool overlaps);
 
 }  // namespace ingot::ptx
