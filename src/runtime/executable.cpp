@@ -1,5 +1,6 @@
 #include "runtime/executable.h"
 
+#include <chrono>
 #include <numeric>
 
 #include "ir/printer.h"
