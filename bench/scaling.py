@@ -193,7 +193,7 @@ class Bench:
             for _ in range(minutes):
                 file.writeframes((10000 * tone).astype("<i2").repeat(2).tobytes())
         model = ROOT / f"tests/formats/v1/{kind}.ingot"
-        # This one's seeded weights never end a text, so without a limit each piece would be tried again in parts.
+        # These seeded weights never end a text, so without a limit each piece is tried again in parts.
         limit = ["--max-new-tokens", 3072] if kind == "prompted" else []
         usage, output = self.measure("transcribe", model, clip, "--format", "srt", *limit, *ONE_THREAD)
         hour, minute, second = map(int, re.findall(r"--> (\d+):(\d+):(\d+)", output)[-1])
