@@ -191,7 +191,7 @@ def test_a_weight_that_cannot_be_converted_is_refused(ingot, copy_of, change, na
 
 
 def test_nan_in_a_config_matters_only_where_it_is_used(ingot, copy_of):
-    folder = copy_of("llama")
+    folder = copy_of("llama31")
     edit_json(folder / "config.json", best_loss=math.nan, note='" NaN')
     assert_matches_transformers(ingot, folder)
     edit_json(folder / "config.json", rms_norm_eps=math.nan)
@@ -199,7 +199,7 @@ def test_nan_in_a_config_matters_only_where_it_is_used(ingot, copy_of):
 
 
 def test_a_checkpoint_that_is_being_saved_is_refused(ingot, copy_of):
-    folder, done = copy_of("llama"), threading.Event()
+    folder, done = copy_of("llama31"), threading.Event()
 
     def keep_saving():
         with open(folder / "model.safetensors", "r+b", buffering=0) as file:
