@@ -37,14 +37,12 @@ Model::~Model() = default;
 
 void Model::check_use() const {
   const Use use = options_.use;
-  const std::string origin = artifact().file().path().string();
-  if (kind_ == TaskKind::kCall && use != Use::kAny && use != Use::kCall) {
-    refuse("{}: does not {}. Run it on tensors with `ingot call`", origin,
-           use == Use::kSpeech ? "transcribe" : "generate text");
-  }
-  if (use == Use::kText && !generates(kind_))
-    refuse("{}: only turns speech into text. Use `ingot transcribe` with an audio file", origin);
-  if (use == Use::kSpeech && !transcribes(kind_)) {
+  if (use == Use::kText || (use == Use::kTextOrSpeech && kind_ == TaskKind::kCall))
+    check_generates_text(artifact());
+  if (use != Use::kSpeech) return;
+  if (kind_ == TaskKind::kCall)
+    refuse("{}: does not transcribe. Run it on tensors with `ingot call`", artifact().file().path().string());
+  if (!transcribes(kind_)) {
     refuse("{} takes only text. Use `ingot run`, or a speech model such as openai/whisper-small",
            artifact().task()["name"].as_string("name"));
   }
@@ -99,9 +97,9 @@ int64_t Model::least_memory() const {
   return blaming_file(artifact(), [&] { return transducer_memory(artifact()); });
 }
 
-DeviceRoom Model::room_on(const OpenedDevice& device, const Neighbours& neighbours) const {
+DeviceRoom Model::room_on(const OpenedDevice& device, int64_t least, const Neighbours& neighbours) const {
   const std::optional<double> fraction = options_.memory_fraction;
-  const int64_t least = least_memory(), taken = least + neighbours.later_bytes;
+  const int64_t taken = least + neighbours.later_bytes;
   int64_t free = device.free_memory - (device.is_gpu ? 0 : neighbours.host_bytes);
   int64_t spare = part_of(free - taken, device.is_gpu ? kGpuShare : kHostShare);
   if (fraction) {
@@ -128,7 +126,7 @@ int64_t Model::load(const Neighbours& neighbours) {
   OpenedDevice device =
       open_measured({options_.device, options_.threads, is_program || options_.device == "auto" ? bytes : 0});
   weights.reset();
-  const DeviceRoom room = room_on(device, neighbours);
+  const DeviceRoom room = room_on(device, bytes, neighbours);
   device_ = room.name;
 
   if (const DecoderModel* model = decoder()) {

@@ -75,7 +75,7 @@ class Model {
   // Null for a model that the engine does not run.
   const DecoderModel* decoder() const;
   EngineWishes wishes() const;
-  DeviceRoom room_on(const struct OpenedDevice& device, const Neighbours& neighbours) const;
+  DeviceRoom room_on(const struct OpenedDevice& device, int64_t least, const Neighbours& neighbours) const;
   // Returns the bytes that it takes of the host's memory.
   int64_t load(const Neighbours& neighbours);
   void start_transcriber();

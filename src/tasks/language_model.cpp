@@ -10,18 +10,22 @@ namespace ingot {
 namespace {
 
 DecoderTraits text_traits(const Artifact& artifact) {
-  const std::string origin = artifact.file().path().string();
-  const TaskKind kind = task_kind(artifact);
-  if (kind == TaskKind::kCall)
-    refuse("{}: does not generate text. Run it on tensors with `ingot call`", origin);
-  if (!generates(kind))
-    refuse("{}: only turns speech into text. Use `ingot transcribe` with an audio file", origin);
+  check_generates_text(artifact);
   const int64_t limit =
       blaming_file(artifact, [&] { return artifact.task()["context_limit"].as_int("context_limit"); });
   return {.context_limit = std::clamp<int64_t>(limit, 0, INT32_MAX)};
 }
 
 }  // namespace
+
+void check_generates_text(const Artifact& artifact) {
+  const std::string origin = artifact.file().path().string();
+  const TaskKind kind = task_kind(artifact);
+  if (kind == TaskKind::kCall)
+    refuse("{}: does not generate text. Run it on tensors with `ingot call`", origin);
+  if (!generates(kind))
+    refuse("{}: only turns speech into text. Use `ingot transcribe` with an audio file", origin);
+}
 
 LanguageModel::LanguageModel(const std::shared_ptr<const Artifact>& file, std::optional<Token> end_token)
     : DecoderModel(file, text_traits(*file)) {

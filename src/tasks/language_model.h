@@ -14,6 +14,9 @@ struct AnswerOptions {
   std::optional<int> likeliest;  // as in Request
 };
 
+// Refuses a file of another task, and names the command for it.
+void check_generates_text(const Artifact& artifact);
+
 // An .ingot file that generates text, with what turns text into its prompts.
 class LanguageModel : public DecoderModel {
  public:
