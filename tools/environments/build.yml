@@ -28,3 +28,6 @@ dependencies:
   - zlib=1.3
   - yaml-cpp=0.8
   - gtest=1.18.0
+  - libjpeg-turbo=3
+  - libpng=1.6
+  - libwebp-base=1.6

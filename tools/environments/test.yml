@@ -30,6 +30,7 @@ dependencies:
   - pip:
       - mistral-common>=1.9,<2
       - peft>=0.18,<1  # the reference for adapters
+      - sentence-transformers>=5,<7  # the reference for embeddings
       - gguf>=0.19,<1  # the reference for its quantized types
       - openai>=3,<4  # the official client, for the server
       - selenium>=4.40,<5  # drives its page
