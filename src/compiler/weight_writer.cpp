@@ -23,13 +23,12 @@ void write_matrix(const TensorSource& source, const Packing& packing,
     read_rows(source, start, chunk, data.data());
     write(std::span(data).first(chunk.padded_rows() * chunk.row_bytes()));
 
-    const int64_t bytes_per_row = packing.scale_row_bytes();
-    const auto keep_plane = [&](int64_t from, int64_t to) {
+    const auto keep_plane = [&](int64_t from, int64_t to, int64_t bytes_per_row) {
       std::copy_n(data.begin() + from, chunk.padded_rows() * bytes_per_row,
                   tail.begin() + (to - tail_at) + start * bytes_per_row);
     };
-    keep_plane(chunk.scales_at(), packing.scales_at());
-    if (packing.format.offsets) keep_plane(chunk.offsets_at(), packing.offsets_at());
+    keep_plane(chunk.scales_at(), packing.scales_at(), packing.scale_row_bytes());
+    keep_plane(chunk.offsets_at(), packing.offsets_at(), packing.offset_row_bytes());
   }
   write(tail);
 }

@@ -6,7 +6,12 @@
 namespace ingot::conformance {
 namespace {
 
-enum class Mask : uint8_t { kCausal, kNone, kReadOnly };
+enum class Mask : uint8_t {
+  kCausal,
+  kNone,
+  kReadOnly,
+  kShared
+};  // the last reads what another layer has stored
 
 struct AttentionSpec {
   int head_size = 64;
@@ -28,14 +33,19 @@ struct AttentionSpec {
   Schedule calls;
 
   int64_t kv_width() const { return int64_t{kv_heads} * head_size; }
-  int64_t v_width() const { return value_size > 0 ? int64_t{kv_heads} * value_size : kv_width(); }
+  int64_t v_width() const {
+    return value_size == 0 ? kv_width() : int64_t{kv_heads} * std::max(value_size, 0);
+  }
   int64_t q_width() const { return kv_width() * ratio; }
 };
 
 void add_history(Builder& b, const AttentionSpec& spec) {
   const int64_t width = spec.kv_width();
   const ValueId kv = b.input({b.begin_function(), width + spec.v_width()});
-  b.add(op::Remember{}, {b.add(op::Slice{0, width}, {kv}), b.add(op::Slice{width, spec.v_width()}, {kv})}, 0);
+  b.add(op::Remember{},
+        {b.add(op::Slice{0, width}, {kv}),
+         spec.v_width() > 0 ? b.add(op::Slice{width, spec.v_width()}, {kv}) : kAbsent},
+        0);
   const int64_t rows = total_rows(spec.history);
   b.call(rows, {blob(b.uneven(rows, width + spec.v_width()))});
   b.scenario.calls.back().batch = spec.history;
@@ -55,7 +65,8 @@ std::vector<int64_t> add_attending_function(Builder& b, const AttentionSpec& spe
            b.add(op::Slice{spec.q_width(), spec.kv_width()}, {all}),
            b.add(op::Slice{spec.q_width() + spec.kv_width(), spec.v_width()}, {all})};
   } else {
-    qkv = {input(spec.q_width()), input(spec.kv_width()), input(spec.v_width())};
+    qkv = {input(spec.q_width()), input(spec.kv_width()),
+           spec.v_width() > 0 ? input(spec.v_width()) : kAbsent};
   }
   const ValueId rotary = spec.turned > 0 ? input(spec.turned) : kAbsent;
   for (const int i : {0, 1}) {
@@ -63,7 +74,7 @@ std::vector<int64_t> add_attending_function(Builder& b, const AttentionSpec& spe
     if (spec.turned > 0) qkv[i] = b.add(op::Rope{spec.head_size}, {qkv[i], rotary});
   }
   const op::Attention attention{.scale = spec.sharpness / std::sqrt(static_cast<float>(spec.head_size)),
-                                .causal = spec.mask == Mask::kCausal,
+                                .causal = spec.mask == Mask::kCausal || spec.mask == Mask::kShared,
                                 .window = spec.window,
                                 .soft_cap = spec.soft_cap};
   if (spec.sinks) {
@@ -71,6 +82,7 @@ std::vector<int64_t> add_attending_function(Builder& b, const AttentionSpec& spe
     qkv.push_back(b.dense(b.uniform(int64_t{spec.kv_heads} * spec.ratio, -1, 7)));
   }
   b.output(b.add(attention, qkv, 0));
+  if (spec.mask == Mask::kShared) b.output(b.add(attention, {b.add(op::Unary{.scale = -1}, {qkv[0]})}, 0));
   return widths;
 }
 
@@ -176,6 +188,11 @@ void add_options(std::vector<Case>& cases, Encoding encoding) {
   with("narrow_values",
        {.head_size = 96, .value_size = 40, .ratio = 2, .head_norms = true, .turned = 32, .sinks = true});
   with("wide_values", {.head_size = 16, .value_size = 72, .ratio = 2, .merged = false, .turned = 16});
+  with("keys_alone", {.value_size = State::kKeysAlone, .merged = false, .turned = 16});
+  with("keys_alone",
+       {.head_size = 576, .value_size = State::kKeysAlone, .kv_heads = 1, .merged = false, .turned = 64});
+  with("shared", {.ratio = 2, .mask = Mask::kShared, .window = 100});
+  with("shared", {.head_size = 512, .kv_heads = 1, .ratio = 2, .turned = 512, .mask = Mask::kShared});
   with("eight_buffers", {.ratio = 2, .turned = 64, .buffers = kMostPageBuffers});
 }
 

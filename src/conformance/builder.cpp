@@ -100,7 +100,11 @@ Format format_named(std::string_view name) {
   // In no order, and spaced unevenly, also in its first four and its first eight.
   constexpr LevelTable kTable = {0.4F,  -1,    -0.3F, 1.1F, 0,    -0.7F,  0.75F, 0.2F,
                                  -0.1F, 0.55F, -0.5F, 0.9F, 0.1F, -0.85F, 0.3F,  -0.2F};
-  return Format::described(name, kTable).value();
+  // In halves, as MXFP4's, which kernels multiply as integers.
+  constexpr LevelTable kHalves = {2,     -5, -1.5F, 5.5F, 0,    -3.5F, 4,    1,
+                                  -0.5F, 3,  -2.5F, 4.5F, 0.5F, -4,    1.5F, -1};
+  const bool has_halves = name.ends_with("+table+e8m0") || name.ends_with("+table+factors");
+  return Format::described(name, has_halves ? kHalves : kTable).value();
 }
 
 std::string label(Format format) {

@@ -58,7 +58,7 @@ Blob blob(const std::vector<T>& values) {
 int64_t total_rows(const std::vector<Run>& batch);
 // What a kernel may lose with weights or state of this encoding.
 double tolerance_for(Encoding encoding);
-// Any format. A table is always the same.
+// Any format. A name always gets the same table.
 Format format_named(std::string_view name);
 // A format's name as one part of a case's name: "int4_128_offset".
 std::string label(Format format);

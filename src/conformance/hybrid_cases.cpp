@@ -107,6 +107,22 @@ void given_experts(Builder& b) {
   }
 }
 
+// As gpt-oss has them, with inputs large enough to be clipped.
+void biased_experts(Builder& b, const Format& format) {
+  constexpr int64_t kExperts = 5, kWidth = 96, kHidden = 64;
+  b.scenario.tolerance = 2 * tolerance_for(format.encoding);
+  const Dim rows = b.begin_function();
+  const ValueId x = b.input({rows, kWidth}),
+                experts = b.add(op::Route{.chosen = 2}, {b.input({rows, kExperts})});
+  b.output(b.add(
+      op::Mixture{op::Activation::kClippedSilu},
+      {x, experts, experts + 1, b.matrix({format, Layout::kPanels, kExperts * 2 * kHidden, kWidth}),
+       b.matrix({format, Layout::kPanels, kExperts * kWidth, kHidden}), kAbsent,
+       b.dense(b.uniform(kExperts * 2 * kHidden, -9, 9)), b.dense(b.uniform(kExperts * kWidth, -9, 9))}));
+  for (const int64_t tokens : {1, 3, 41})
+    b.call(tokens, {blob(b.uneven(tokens, kWidth, 2)), blob(b.uniform(tokens * kExperts, -2, 2))});
+}
+
 void add_route_cases(std::vector<Case>& cases) {
   const auto add = [&](std::string_view name, const op::Route& options, int64_t experts,
                        bool biased = false) {
@@ -151,6 +167,11 @@ void add_hybrid_cases(std::vector<Case>& cases) {
               .layout = Layout::kRows,
               .residual = false});
   add("plain", {"int4/32+table+e8m0"});
+  add("plain", {.format = "int4/32+offset+factors", .width = 256, .hidden = 256});
+  for (const char* name : {"f32", "int4/32", "int4/32+table+e8m0"}) {
+    cases.push_back({str("mixture/biased/{}", label(format_named(name))),
+                     [=](Builder& b) { biased_experts(b, format_named(name)); }});
+  }
   add_route_cases(cases);
   cases.push_back({"mixture/given_experts", given_experts});
   add("ties", {.format = "f16", .ties = true});

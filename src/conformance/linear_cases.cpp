@@ -67,9 +67,11 @@ void linear(Builder& b, const LinearSpec& spec) {
   std::vector<Blob> arguments = {blob(b.uneven(spec.rows, spec.width, size))};
   if (with.residual) arguments.push_back(blob(b.uneven(spec.rows, result_width, spec.magnitude)));
   b.call(spec.rows, std::move(arguments));
-  // What is decoded to floats loses nothing more.
-  const bool is_decoded = packing.format.is_quantized() && !packing.format.is_plain_integer();
-  b.scenario.tolerance = is_decoded ? kFloatTolerance : tolerance_for(packing.format.encoding);
+  // What is decoded to floats loses nothing more, but for matrix units, which take many rows as f16.
+  const bool is_decoded = packing.format.is_quantized() && !packing.format.has_integer_levels();
+  b.scenario.tolerance = !is_decoded      ? tolerance_for(packing.format.encoding)
+                         : spec.rows == 1 ? kFloatTolerance
+                                          : kHalfTolerance;
   b.scenario.typical_value = with.norm == NormKind::kNone ? spec.magnitude : 1;
 }
 
@@ -170,6 +172,14 @@ void add_linear_cases(std::vector<Case>& cases) {
         "int2/16+table+f32", "fp8/128+f32", "fp8/32+e8m0"}) {
     add(cases, {format, 1, 332, 518, kResidual});
     add(cases, {format, 19, 332, 67, kRms, Layout::kRows});
+  }
+  // What GGUF's K-quants, GPTQ, AWQ, MLX and MXFP4 become.
+  for (const char* format : {"int2/16+offset+factors", "int3/16+factors", "int4/32+offset+factors",
+                             "int5/32+offset+factors", "int6/16+factors", "int4/32+table+factors",
+                             "int4/128+zero", "int8/32+zero+bf16", "int4/32+table+e8m0"}) {
+    add(cases, {format, 1, 768, 518, kRmsGated});
+    add(cases, {format, 3, 700, 67, kResidual, Layout::kRows});
+    add(cases, {format, 37, 1280, 66, kRms});
   }
   // An output head, and a speech encoder.
   add(cases, {"int4/32", 1, 64, 70001, kRms});

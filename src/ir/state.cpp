@@ -12,10 +12,10 @@ void verify_state(const State& state) {
       return;
     refuse("the state {} is malformed", state.name);
   }
-  bool known = state.value_size >= 0;
+  bool known = state.value_size >= State::kKeysAlone;
   for (const int size : {state.head_size, state.value_head_size()}) {
-    if (size < 2 || size > 256 || size % 2 != 0)
-      refuse("expected an even attention head size of at most 256, found {}", size);
+    if (size < 2 || size > kLargestHead || size % 2 != 0)
+      refuse("expected an even attention head size of at most {}, found {}", kLargestHead, size);
     known = known && (state.encoding == Encoding::kF16 || state.encoding == Encoding::kF32 ||
                       (state.encoding == Encoding::kInt8 && size % 8 == 0));
   }

@@ -15,20 +15,24 @@ namespace {
 
 namespace fs = std::filesystem;
 
+bool takes_offsets(const std::string& quant) { return quant == "int4" || quant == "int3"; }
+
 // Nothing if `quant` is empty. `prefix` begins the flags' names, as "--embedding-" does.
 std::optional<Format> named_format(std::string_view prefix, const std::string& quant,
                                    std::optional<int> group_size, bool offsets) {
   std::string name = quant;
   if (quant.starts_with("int")) {
-    name += str("/{}{}", group_size.value_or(kBlock), offsets && quant == "int4" ? "+offset" : "");
+    name += str("/{}{}", group_size.value_or(kBlock), offsets && takes_offsets(quant) ? "+offset" : "");
+  } else if (quant == "fp8" && !group_size) {
+    name += "/128+e8m0";
   } else if (group_size) {
     refuse("{0}group-size applies to integer formats. Add {0}quant int8, int6 or int4", prefix);
   }
   const std::optional<Format> format = Format::parse(name);
   if (!format && !name.empty()) {
     refuse(
-        "there is no format {}. Choose f32, f16 or bf16, or int8, int6 or int4 in groups of 32, 64, 128 or "
-        "256",
+        "there is no format {}. Choose f32, f16, bf16 or fp8, or int8, int6, int5, int4 or int3 in groups of "
+        "32, 64, 128 or 256",
         name);
   }
   return format;
@@ -60,9 +64,9 @@ bool is_artifact(const Path& path) {
 
 // Refuses flags that name no format, or that cannot go together. Downloads an adapter that they name.
 ExportOptions export_options(const ExportFlags& flags) {
-  if (flags.offsets && flags.quant != "int4" && flags.embedding_quant != "int4" &&
-      flags.encoder_quant != "int4")
-    refuse("--offsets applies to int4. Add --quant int4");
+  if (flags.offsets && !takes_offsets(flags.quant) && !takes_offsets(flags.embedding_quant) &&
+      !takes_offsets(flags.encoder_quant))
+    refuse("--offsets applies to int4 and int3. Add --quant int4");
   return {.format = named_format("--", flags.quant, flags.group_size, flags.offsets),
           .uniform = flags.uniform,
           .embedding_format =

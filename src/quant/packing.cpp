@@ -24,7 +24,7 @@ Strand scales(const Packing& p, int64_t row) {
   return strand(p, p.scales_at(), p.scale_row_bytes(), p.format.scale_bytes(), row);
 }
 Strand offsets(const Packing& p, int64_t row) {
-  return strand(p, p.offsets_at(), p.format.offsets ? p.scale_row_bytes() : 0, p.format.scale_bytes(), row);
+  return strand(p, p.offsets_at(), p.offset_row_bytes(), std::max(p.format.offset_bytes(), 1), row);
 }
 Strand strand_of(const Packing& p, Plane plane, int64_t row) {
   return plane == Plane::kCodes ? codes(p, row) : plane == Plane::kScales ? scales(p, row) : offsets(p, row);
@@ -54,6 +54,7 @@ void copy(const void* source, Strand from, void* target, Strand to) {
 
 float get_scale(const std::byte* from, ScaleType type) {
   switch (type) {
+    case ScaleType::kFactors:
     case ScaleType::kF16: return from_f16(load<uint16_t>(from));
     case ScaleType::kBF16: return from_bf16(load<uint16_t>(from));
     case ScaleType::kE8M0: return std::bit_cast<float>(uint32_t{load<uint8_t>(from)} << 23);
@@ -64,6 +65,7 @@ float get_scale(const std::byte* from, ScaleType type) {
 
 void put_scale(float value, ScaleType type, std::byte* to) {
   switch (type) {
+    case ScaleType::kFactors:
     case ScaleType::kF16: return store(to, to_f16(value));
     case ScaleType::kBF16: return store(to, to_bf16(value));
     case ScaleType::kE8M0:
@@ -72,23 +74,51 @@ void put_scale(float value, ScaleType type, std::byte* to) {
   }
 }
 
+Grid factored_grid(const PackedRow& row, const Format& format, int64_t group) {
+  const int64_t groups = kSuperBlock / format.group, own = group % groups;
+  const std::byte* start = &row.scales[group / groups * format.super_block_bytes()];
+  const float scale = get_scale(start, ScaleType::kF16);
+  if (!format.offsets) return {scale * static_cast<float>(load<int8_t>(start + 2 + own))};
+  const int bits = format.group / 4;
+  const int both = bits == 4 ? load<uint8_t>(start + 4 + own) : load<uint16_t>(start + 4 + 2 * own);
+  return {scale * static_cast<float>(both & ((1 << bits) - 1)),
+          get_scale(start + 2, ScaleType::kF16) * static_cast<float>(both >> bits)};
+}
+
 }  // namespace
 
 PackedRow::PackedRow(const Packing& packing)
-    : codes(packing.row_bytes()),
-      scales(packing.scale_row_bytes()),
-      offsets(packing.format.offsets ? packing.scale_row_bytes() : 0) {}
+    : codes(packing.row_bytes()), scales(packing.scale_row_bytes()), offsets(packing.offset_row_bytes()) {}
 
 Grid get_grid(const PackedRow& row, const Format& format, int64_t group) {
+  if (format.has_factors()) return factored_grid(row, format, group);
   const int64_t at = group * format.scale_bytes();
-  return {get_scale(&row.scales[at], format.scale_type),
-          format.offsets ? get_scale(&row.offsets[at], format.scale_type) : 0};
+  const float scale = get_scale(&row.scales[at], format.scale_type);
+  if (format.zero_points) return {scale, -scale * std::to_integer<uint8_t>(row.offsets[group])};
+  return {scale, format.offsets ? get_scale(&row.offsets[at], format.scale_type) : 0};
 }
 
 void put_grid(Grid grid, const Format& format, int64_t group, PackedRow& row) {
   const int64_t at = group * format.scale_bytes();
   put_scale(grid.scale, format.scale_type, &row.scales[at]);
-  if (format.offsets) put_scale(grid.offset, format.scale_type, &row.offsets[at]);
+  if (format.zero_points) {
+    const float zero = std::isnormal(grid.scale) ? std::round(-grid.offset / grid.scale) : 0;
+    row.offsets[group] = static_cast<std::byte>(zero > 0 ? static_cast<int>(std::min(zero, 255.0F)) : 0);
+  } else if (format.offsets) {
+    put_scale(grid.offset, format.scale_type, &row.offsets[at]);
+  }
+}
+
+void put_factors(const Factors& factors, const Format& format, int64_t super_block, PackedRow& row) {
+  std::byte* to = &row.scales[super_block * format.super_block_bytes()];
+  store(to, to_f16(factors.shared.scale));
+  if (format.offsets) store(to += 2, to_f16(factors.shared.offset));
+  to += 2;
+  for (int group = 0; group < kSuperBlock / format.group; ++group) {
+    const bool shares_byte = format.offsets && format.group < kBlock;
+    *to++ = static_cast<std::byte>(factors.scales[group] | (shares_byte ? factors.offsets[group] << 4 : 0));
+    if (format.offsets && !shares_byte) *to++ = static_cast<std::byte>(factors.offsets[group]);
+  }
 }
 
 void get_row(const PackedMatrix& matrix, int64_t row, PackedRow& into) {
@@ -127,6 +157,27 @@ void decode_row(const PackedRow& row, Format format, std::span<float> values) {
       }
     }
   }
+}
+
+float bound_on_weights(const PackedMatrix& matrix, int64_t first_row, int64_t rows) {
+  const Format& format = matrix.packing.format;
+  // Only one in so many units is a scale, where factors lie between them.
+  const int64_t period = format.has_factors() ? format.super_block_bytes() / 2 : 1;
+  const auto largest_in = [&](Strand (*plane)(const Packing&, int64_t), int64_t place) {
+    float largest = 0;
+    for (int64_t row = first_row; row < first_row + rows; ++row) {
+      const Strand units = plane(matrix.packing, row);
+      for (int64_t i = place; i < units.count; i += period)
+        largest = std::max(
+            largest, std::abs(get_scale(matrix.data + units.start + i * units.stride, format.scale_type)));
+    }
+    return largest;
+  };
+  float level = 0;
+  for (int code = 0; code < 1 << format.bits(); ++code) level = std::max(level, std::abs(format.level(code)));
+  const float scale = largest_in(scales, 0);
+  if (format.has_factors()) return 255 * std::max(scale * level, format.offsets ? largest_in(scales, 1) : 0);
+  return format.zero_points ? scale * 255 : std::max(scale * level, largest_in(offsets, 0));
 }
 
 int64_t plane_row_bytes(const Packing& packing, Plane plane) {

@@ -150,28 +150,63 @@ void encode_integers(std::span<const float> values, Format format, const Sensiti
   }
 }
 
+// The code of E4M3 that is nearest to a value, ties to even.
+uint8_t nearest_fp8(float value) {
+  const float size = std::min(std::abs(value), 448.0F);
+  const auto bits = std::bit_cast<uint32_t>(size);
+  const uint32_t code = size < 0x1p-6F ? static_cast<uint32_t>(std::lrint(size * 512))
+                                       : (bits - (120U << 23) + 0x7ffff + (bits >> 20 & 1)) >> 20;
+  return static_cast<uint8_t>(code | (value < 0 ? 0x80 : 0));
+}
+
+// The factors that come closest to some grids of one super-block.
+Factors nearest_factors(std::span<const Grid> grids, const Format& format) {
+  const float most = !format.offsets ? 127 : format.group < kBlock ? 15 : 255;
+  Factors factors;
+  for (const Grid& grid : grids) {
+    factors.shared.scale = std::max(factors.shared.scale, rounded_to_f16(grid.scale / most));
+    factors.shared.offset = std::min(factors.shared.offset, rounded_to_f16(grid.offset / most));
+  }
+  const auto factor = [&](float own, float shared) {
+    return static_cast<int>(std::clamp(std::round(own * inverse(shared)), 0.0F, most));
+  };
+  for (size_t i = 0; i < grids.size(); ++i) {
+    factors.scales[i] = factor(grids[i].scale, factors.shared.scale);
+    factors.offsets[i] = factor(grids[i].offset, factors.shared.offset);
+  }
+  return factors;
+}
+
 // For any quantized format: each group's grid spans its extremes, and each weight takes the nearest level.
 void encode_nearest(std::span<const float> values, const Format& format, PackedRow& row) {
-  std::vector<float> levels(size_t{1} << format.bits());
+  const bool is_fp8 = format.encoding == Encoding::kFp8;
+  std::vector<float> levels(is_fp8 ? 0 : size_t{1} << format.bits());
   for (int code = 0; code < std::ssize(levels); ++code) levels[code] = format.level(code);
-  // Without the two codes that E4M3 keeps for NaN.
-  if (format.encoding == Encoding::kFp8) levels[0x7f] = levels[0xff] = 0;
   const auto size = [](float value) { return std::abs(value); };
-  const float largest = size(std::ranges::max(levels, {}, size));
+  const float largest = is_fp8 ? 448 : size(std::ranges::max(levels, {}, size));
+  std::vector<Grid> grids;
+  for (size_t first = 0; first < values.size(); first += format.group) {
+    const auto [low, high] =
+        std::ranges::minmax(values.subspan(first, std::min<size_t>(format.group, values.size() - first)));
+    grids.push_back(format.offsets ? Grid{(high - low) / largest, low}
+                                   : Grid{std::max(-low, high) * inverse(largest)});
+  }
+  const int64_t together = format.has_factors() ? kSuperBlock / format.group : 1;
+  for (int64_t first = 0; first < std::ssize(grids); first += together) {
+    const std::span some = std::span(grids).subspan(first, std::min(together, std::ssize(grids) - first));
+    format.has_factors() ? put_factors(nearest_factors(some, format), format, first / together, row)
+                         : put_grid(some[0], format, first, row);
+  }
   BlockCodes codes{};
-  for (int64_t first = 0; first < std::ssize(values); first += format.group) {
-    const std::span group = values.subspan(first, std::min<size_t>(format.group, values.size() - first));
-    const auto [low, high] = std::ranges::minmax(group);
-    put_grid(
-        format.offsets ? Grid{(high - low) / largest, low} : Grid{std::max(-low, high) * inverse(largest)},
-        format, first / format.group, row);
-    const Grid grid = get_grid(row, format, first / format.group);
-    for (int64_t i = first; i < first + std::ssize(group); ++i) {
-      const auto miss = [&](float level) { return size(level * grid.scale + grid.offset - values[i]); };
-      codes[i % kBlock] = static_cast<uint8_t>(std::ranges::min_element(levels, {}, miss) - levels.begin());
-      if ((i + 1) % kBlock == 0 || i + 1 == std::ssize(values))
-        pack_block(codes, format.encoding, &row.codes[i / kBlock * kBlock * format.bits() / 8]);
-    }
+  Grid grid;
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
+    if (i % format.group == 0) grid = get_grid(row, format, i / format.group);
+    const auto miss = [&](float level) { return size(level * grid.scale + grid.offset - values[i]); };
+    codes[i % kBlock] =
+        is_fp8 ? nearest_fp8(values[i] * inverse(grid.scale))
+               : static_cast<uint8_t>(std::ranges::min_element(levels, {}, miss) - levels.begin());
+    if ((i + 1) % kBlock == 0 || i + 1 == std::ssize(values))
+      pack_block(codes, format.encoding, &row.codes[i / kBlock * kBlock * format.bits() / 8]);
   }
 }
 

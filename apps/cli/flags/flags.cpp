@@ -40,7 +40,7 @@ void add_export_flags(CLI::App& app, ModelFlags& flags) {
   const auto add_format = [&](const std::string& prefix, std::string& quant, std::optional<int>& group_size,
                               const std::string& help) {
     app.add_option(prefix + "quant", quant, help)
-        ->check(CLI::IsMember({"f32", "f16", "bf16", "int8", "int6", "int4"}))
+        ->check(CLI::IsMember({"f32", "f16", "bf16", "fp8", "int8", "int6", "int5", "int4", "int3"}))
         ->group(group);
     add_optional(app, prefix + "group-size", group_size, "Weights that share a scale there (default: 32)")
         ->check(CLI::IsMember({32, 64, 128, 256}))
@@ -48,7 +48,8 @@ void add_export_flags(CLI::App& app, ModelFlags& flags) {
   };
   add_format("--", flags.quant, flags.group_size,
              "The format of the weights (default: the checkpoint's own)");
-  app.add_flag("--offsets", flags.offsets, "Give each int4 group an offset beside its scale")->group(group);
+  app.add_flag("--offsets", flags.offsets, "Give each int4 or int3 group an offset beside its scale")
+      ->group(group);
   app.add_flag("--uniform", flags.uniform, "Give sensitive layers no more bits than the rest")->group(group);
   add_format("--embedding-", flags.embedding_quant, flags.embedding_group_size,
              "Another format for the embeddings");

@@ -68,7 +68,7 @@ class AttentionTask {
                .page_bytes = step.state->page_bytes(),
                .words = host_data<int32_t>(context.plan.batch),
                .head_size = step.state->head_size,
-               .value_size = step.state->value_head_size(),
+               .value_size = step.state->values_are_keys() ? 0 : step.state->value_head_size(),
                .encoding = step.state->encoding},
         sequences_(context.plan.batch_shape.sequences),
         rows_(context.plan.batch_shape.rows),
@@ -98,7 +98,8 @@ class AttentionTask {
     // Results wait in shared memory if they are to be merged, and otherwise in the thread's own.
     partial_bytes_ = tile_queries_ * (stride_ * kElementBytes + static_cast<int64_t>(sizeof(SoftmaxState)));
     queries_bytes_ = tile_queries_ * (stride_ * kElementBytes + static_cast<int64_t>(sizeof(Range)));
-    workers_.reserve_own(queries_bytes_ + partial_bytes_);
+    const int64_t turned_bytes = cache_.value_size > 0 ? 0 : (kPageTokens + 1) * stride_ * kElementBytes;
+    workers_.reserve_own(queries_bytes_ + partial_bytes_ + turned_bytes);
     if (splits_ > 1) workers_.shared.reserve(std::ssize(tiles_) * kv_heads_ * splits_ * partial_bytes_);
   }
 
@@ -142,7 +143,7 @@ class AttentionTask {
       const SequenceRecord& sequence = batch_.sequence_of_row(row);
       kernels_.remember(cache_of(sequence, head), sequence.position + row - sequence.first_row,
                         prepare(k_, row, head, workers_.own[thread].as<float>()),
-                        v_.data + row * v_.stride + head * value_size_);
+                        v_.data + row * v_.stride + head * cache_.value_size);
     }
   }
 
@@ -178,14 +179,16 @@ class AttentionTask {
     const int64_t first_page = visible[0].first / kPageTokens;
     const int64_t pages = ceil_div(visible[count - 1].last, kPageTokens) - first_page;
     const auto boundary = [&](int64_t index) { return (first_page + pages * index / splits_) * kPageTokens; };
-    kernels_.attend(cache_of(*tile.sequence, kv_head), {.count = count,
-                                                        .stride = stride_,
-                                                        .queries = queries,
-                                                        .visible = visible,
-                                                        .keys = {boundary(split), boundary(split + 1)},
-                                                        .soft_cap = options_.attention.soft_cap,
-                                                        .sums = sums_of(item, thread),
-                                                        .states = states_of(item, thread)});
+    kernels_.attend(cache_of(*tile.sequence, kv_head),
+                    {.count = count,
+                     .stride = stride_,
+                     .queries = queries,
+                     .visible = visible,
+                     .keys = {boundary(split), boundary(split + 1)},
+                     .soft_cap = options_.attention.soft_cap,
+                     .sums = sums_of(item, thread),
+                     .states = states_of(item, thread),
+                     .turned_keys = workers_.own[thread].as<std::byte>() + queries_bytes_ + partial_bytes_});
   }
 
   // Joins the splits of one tile and key head, and divides by the softmax's total.

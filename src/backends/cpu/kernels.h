@@ -25,6 +25,22 @@ struct QuantizedBlock {
   float sum;
 };
 
+// The same for groups of 16, where `sum` is that of the first half.
+struct QuantizedHalves : QuantizedBlock {
+  float second_sum;
+};
+
+// How weights meet the rows.
+enum class Method : uint8_t {
+  kFloats,   // as they are
+  kDecoded,  // once they have been decoded to floats
+  // In these the rows are rounded, and multiply the codes.
+  kPlain,   // an f16 scale for whole blocks, and no offsets
+  kGrids,   // any scale and offset for whole blocks
+  kHalves,  // or for half blocks
+  kTable,   // the codes are first looked up, as bytes
+};
+
 // Rows that share one unpacking of integer weights.
 inline constexpr int kIntegerTileRows = 32;
 
@@ -39,15 +55,20 @@ struct Product {
   Encoding encoding = Encoding::kF32;
   const std::byte* codes = nullptr;
   const std::byte* scales = nullptr;
-  const std::byte* offsets = nullptr;  // null if there are none
-  int64_t panel_bytes = 0;             // of codes
-  int64_t groups = 0;
+  const std::byte* offsets = nullptr;  // null if there are none; factors have theirs among the scales
+  bool zero_points = false;
+  int64_t panel_bytes = 0;  // of codes
+  int64_t scale_units = 0;  // of a row, in the plane of scales
   int group_shift = 0;  // block b belongs to group b >> group_shift, or if that is negative has two groups
   int zero_point = 0;
   int bits = 0;
   ScaleType scale_type = ScaleType::kF16;
   const float* table = nullptr;  // null if there is none
-  bool in_integers = false;      // whether rows are rounded, to multiply the codes as they are
+  // For Method::kTable: level = (byte - zero_point) * step
+  uint8_t table_bytes[16] = {};
+  float table_step = 1;
+  Method method = Method::kFloats;
+  int64_t staged_block_bytes = kBlock * sizeof(float);
   int64_t outputs = 0;
   int64_t panels = 0;
   int64_t stripes = 0;  // stripe s has the panels s, s + stripes, ...
@@ -82,14 +103,14 @@ struct Range {
 
 // The pages of one key head of one sequence. In a page, a head has its values as [position][feature], then
 // its keys as [feature][position], so that both of attention's products run along vectors. In int8 the scales
-// of the values follow, and then those of the keys.
+// of the values follow, and then those of the keys. A state of keys alone has no values, nor their scales.
 struct HeadCache {
   std::byte* pool = nullptr;  // at this head's place in page 0
   int64_t page_bytes = 0;
   const int32_t* words = nullptr;  // position p lies in the page words[table + p / kPageTokens]
   int64_t table = 0;
   int head_size = 0;
-  int value_size = 0;
+  int value_size = 0;  // 0 if the keys are the values
   Encoding encoding = Encoding::kF32;
 };
 
@@ -113,6 +134,7 @@ struct QueryTile {
 
   float* sums = nullptr;  // of values, each weighted by exp(score - largest)
   SoftmaxState* states = nullptr;
+  void* turned_keys = nullptr;  // if the keys are the values: room for a page of them, and a vector more
 };
 
 inline constexpr int kDeltaChunk = 4;

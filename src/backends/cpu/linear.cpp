@@ -38,9 +38,16 @@ Product describe(const Step& step, const Kernels& kernels) {
   return product;
 }
 
-int64_t staged_row_bytes(const Product& product) {
-  return product.blocks *
-         static_cast<int64_t>(product.in_integers ? sizeof(QuantizedBlock) : kBlock * sizeof(float));
+int64_t staged_row_bytes(const Product& product) { return product.blocks * product.staged_block_bytes; }
+
+// Each width costs code in every instruction set, so only those that files have get integer kernels.
+Method method_for(const Format& format) {
+  if (!format.is_quantized()) return Method::kFloats;
+  const int bits = format.bits();
+  if (!format.has_integer_levels() || bits == 7) return Method::kDecoded;
+  if (format.table) return Method::kTable;
+  if (format.group < kBlock) return bits <= 3 || bits == 6 ? Method::kHalves : Method::kDecoded;
+  return format.is_plain_integer() && !format.offsets && bits >= 4 ? Method::kPlain : Method::kGrids;
 }
 
 // Zero if the rows are better staged for all threads.
@@ -48,7 +55,7 @@ int64_t own_band_rows(const Product& product, int threads) {
   constexpr int kLeastBandsEach = 4;
   const int64_t rows = std::min(std::max(kOwnBandBytes / staged_row_bytes(product), kLeastOwnBandRows),
                                 product.rows / (int64_t{kLeastBandsEach} * threads));
-  const bool suits = !product.in_integers && rows >= kLeastOwnBandRows &&
+  const bool suits = product.method < Method::kPlain && rows >= kLeastOwnBandRows &&
                      product.panels * product.panel_bytes <= kMostPassingBytes;
   return suits ? rows / product.tile_rows * product.tile_rows : 0;
 }
@@ -166,28 +173,38 @@ Matrix::Matrix(const PackedMatrix& source) : LoadedMatrix(source.packing), packe
 Product product_of(const Tensor& matrix, int64_t first_row, int64_t rows, const Kernels& kernels) {
   const auto& [packing, data] = static_cast<const Matrix*>(matrix.matrix)->packed;
   const Format& format = packing.format;
-  // Each width costs code in every instruction set, so only the common ones have integer kernels.
-  const bool in_integers = format.is_plain_integer() && format.bits() >= 4 && format.bits() != 7;
-  const int64_t skipped_scales = first_row * plane_row_bytes(packing, Plane::kScales);
-  return {.encoding = format.encoding,
-          .codes = data + first_row * packing.row_bytes(),
-          .scales = format.is_quantized() ? data + packing.scales_at() + skipped_scales : nullptr,
-          .offsets = format.offsets ? data + packing.offsets_at() + skipped_scales : nullptr,
-          .panel_bytes = packing.row_bytes() * kPanelRows,
-          .groups = packing.groups(),
-          .group_shift =
-              std::countr_zero(static_cast<unsigned>(format.group)) - std::countr_zero(unsigned{kBlock}),
-          .zero_point = format.zero_point(),
-          .bits = format.bits(),
-          .scale_type = format.scale_type,
-          .table = format.table ? format.table->data() : nullptr,
-          .in_integers = in_integers,
-          .outputs = rows,
-          .panels = ceil_div(rows, kPanelRows),
-          .stripes = ceil_div(rows, kPanelRows * kStreams),
-          .width = packing.columns,
-          .blocks = ceil_div(packing.columns, kBlock),
-          .tile_rows = in_integers ? kIntegerTileRows : kernels.float_tile_rows};
+  const Method method = method_for(format);
+  Product product{.encoding = format.encoding,
+                  .codes = data + first_row * packing.row_bytes(),
+                  .scales = data + packing.scales_at() + first_row * packing.scale_row_bytes(),
+                  .offsets = format.offsets
+                                 ? data + packing.offsets_at() + first_row * packing.offset_row_bytes()
+                                 : nullptr,
+                  .zero_points = format.zero_points,
+                  .panel_bytes = packing.row_bytes() * kPanelRows,
+                  .scale_units = packing.scale_row_bytes() / format.scale_bytes(),
+                  .group_shift = std::countr_zero(static_cast<unsigned>(format.group)) -
+                                 std::countr_zero(unsigned{kBlock}),
+                  .zero_point = format.zero_point(),
+                  .bits = format.bits(),
+                  .scale_type = format.scale_type,
+                  .table = format.table ? format.table->data() : nullptr,
+                  .method = method,
+                  .outputs = rows,
+                  .panels = ceil_div(rows, kPanelRows),
+                  .stripes = ceil_div(rows, kPanelRows * kStreams),
+                  .width = packing.columns,
+                  .blocks = ceil_div(packing.columns, kBlock),
+                  .tile_rows = method >= Method::kPlain ? kIntegerTileRows : kernels.float_tile_rows};
+  if (method >= Method::kPlain)
+    product.staged_block_bytes = method == Method::kHalves ? sizeof(QuantizedHalves) : sizeof(QuantizedBlock);
+  if (method == Method::kTable) {
+    product.zero_point = 128;
+    product.table_step = 1.0F / static_cast<float>(format.table_steps());
+    for (int code = 0; code < 16; ++code)
+      product.table_bytes[code] = static_cast<uint8_t>(product.table[code] / product.table_step + 128);
+  }
+  return product;
 }
 
 Task make_linear(const TaskContext& context) {

@@ -17,6 +17,8 @@ class MixtureTask {
         x_(floats(context.step.inputs[kX])),
         weights_(floats(context.step.inputs[kWeights])),
         residual_(floats(context.step.input(kResidual))),
+        up_bias_(floats(context.step.input(kUpBias))),
+        down_bias_(floats(context.step.input(kDownBias))),
         y_(floats(context.step.outputs[0])),
         visited_(integers(context.step.inputs[kExperts])),
         tokens_(context.step.inputs[kX].rows()),
@@ -45,8 +47,8 @@ class MixtureTask {
     workers_.pool.for_each(std::ssize(sources_), kBandRows, [&](int64_t row, int /*thread*/) {
       std::copy_n(x_ + sources_[row] * width_, width_, rows + row * width_);
     });
-    multiply(up_, rows, hidden, true);
-    multiply(down_, hidden, rows, false);
+    multiply(up_, up_bias_, rows, hidden, true);
+    multiply(down_, down_bias_, hidden, rows, false);
     workers_.pool.for_each(tokens_, kBandRows, [&](int64_t token, int /*thread*/) { combine(token, rows); });
   }
 
@@ -79,7 +81,7 @@ class MixtureTask {
     }
   }
 
-  void multiply(const Tensor& matrix, const float* from, float* to, bool gated) {
+  void multiply(const Tensor& matrix, const float* bias, const float* from, float* to, bool gated) {
     const int64_t features = matrix.rows() / experts_, columns = matrix.width();
     products_.clear();
     for (const Band& band : bands_) {
@@ -91,6 +93,7 @@ class MixtureTask {
           workers_.shared.as<std::byte>() + band.first_row * product.blocks * kBlock * kElementBytes;
       product.activation = gated ? options_.activation : op::Activation::kNone;
       product.gated = gated;
+      if (bias != nullptr) product.bias = bias + band.expert * features;
       product.result = to + band.first_row * (gated ? features / 2 : features);
     }
     workers_.pool.for_each(std::ssize(products_), kBandRows, [&](int64_t band, int thread) {
@@ -132,7 +135,7 @@ class MixtureTask {
   const Kernels& kernels_;
   Workers& workers_;
   op::Mixture options_;
-  const float *x_, *weights_, *residual_;
+  const float *x_, *weights_, *residual_, *up_bias_, *down_bias_;
   float* y_;
   const int32_t* visited_;  // the experts of one token after another
   int64_t tokens_, width_, hidden_, experts_, active_;

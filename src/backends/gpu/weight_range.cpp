@@ -28,6 +28,8 @@ std::array<int16_t, kLanes> largest_in_lanes(const std::byte* words, int64_t cou
 
 void WeightRange::measure(const PackedMatrix& matrix, Plane plane, int64_t first_row, int64_t rows) {
   const Packing& packing = matrix.packing;
+  if (plane == Plane::kScales && packing.format.is_quantized() && !packing.format.is_plain_integer())
+    merge({.largest = bound_on_weights(matrix, first_row, rows)});
   if (plane == Plane::kCodes ? packing.format.encoding != Encoding::kBF16
                              : !packing.format.is_plain_integer())
     return;

@@ -41,7 +41,8 @@ class Cache {
 
  private:
   std::byte* head_at(const SequenceRecord& sequence, int64_t position, Half half, int64_t head) const {
-    const int64_t first = half == kKeys ? 0 : state_.kv_heads * state_.head_bytes(state_.head_size);
+    const int64_t first =
+        half == kKeys || state_.values_are_keys() ? 0 : state_.kv_heads * state_.head_bytes(state_.head_size);
     return pages_ + batch.page(sequence, position) * state_.page_bytes() +
            position % kPageTokens * (state_.page_bytes() / kPageTokens) + first +
            head * state_.head_bytes(head_size(half));
@@ -70,7 +71,7 @@ class Cache {
 void remember(const Step& step, const Plan& plan) {
   const Cache cache(step, plan);
   cache.append(step.inputs[0], kKeys);
-  cache.append(step.inputs[1], kValues);
+  if (step.input(1)) cache.append(step.inputs[1], kValues);
 }
 
 void attention(const Step& step, const Plan& plan) {
@@ -79,7 +80,7 @@ void attention(const Step& step, const Plan& plan) {
   const bool appends = static_cast<bool>(step.input(1));
   if (appends) {
     cache.append(step.inputs[1], kKeys);
-    cache.append(step.inputs[2], kValues);
+    if (step.input(2)) cache.append(step.inputs[2], kValues);
   }
   const Tensor& q = step.inputs[0];
   const int64_t size = cache.head_size(kKeys), value_size = cache.head_size(kValues),

@@ -82,8 +82,14 @@ double activate(op::Activation activation, double x) {
     case kRelu: return std::max(x, 0.0);
     case kSigmoid: return 1 / (1 + std::exp(-x));
     case kTanh: return std::tanh(x);
+    case kClippedSilu: return std::min(x, 7.0) / (1 + std::exp(-1.702 * std::min(x, 7.0)));
   }
   return x;
+}
+
+double gate(op::Activation activation, double x, double y) {
+  return activate(activation, x) *
+         (activation == op::Activation::kClippedSilu ? std::clamp(y, -7.0, 7.0) + 1 : y);
 }
 
 void unary(const Step& step, const Plan& /*plan*/) {
@@ -97,7 +103,7 @@ void gated(const Step& step, const Plan& /*plan*/) {
   const op::Activation activation = step.options<op::Gated>().activation;
   const Tensor& x = step.inputs[0];
   fill_rows(step, [&](int64_t row, int64_t i) {
-    return activate(activation, at(x, row, 2 * i)) * at(x, row, 2 * i + 1);
+    return gate(activation, at(x, row, 2 * i), at(x, row, 2 * i + 1));
   });
 }
 

@@ -13,6 +13,7 @@ struct Matrix : LoadedMatrix {
 
 void read_row(const Tensor& matrix, int64_t row, std::span<float> values);
 double activate(op::Activation activation, double x);
+double gate(op::Activation activation, double x, double y);
 
 // In place. Scores that are all -infinity stay so.
 void log_softmax(std::span<double> scores, bool hidden_is_nan);

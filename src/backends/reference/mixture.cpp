@@ -5,11 +5,13 @@ namespace ingot::reference {
 namespace {
 
 // One expert's rows of the matrix, times x.
-std::vector<double> multiply(const Tensor& matrix, int64_t rows, int expert, const std::vector<double>& x) {
+std::vector<double> multiply(const Tensor& matrix, const float* bias, int64_t rows, int expert,
+                             const std::vector<double>& x) {
   std::vector<float> weights(x.size());
   std::vector<double> sums(rows);
   for (int64_t row = 0; row < rows; ++row) {
     read_row(matrix, expert * rows + row, weights);
+    if (bias != nullptr) sums[row] = bias[expert * rows + row];
     for (size_t i = 0; i < x.size(); ++i) sums[row] += x[i] * weights[i];
   }
   return sums;
@@ -43,12 +45,14 @@ void mixture(const Step& step, const Plan& /*plan*/) {
       const int32_t expert = integers(step.inputs[kExperts])[visit];
       const float weight = floats(step.inputs[kWeights])[visit];
       if (expert < 0 || expert >= step.inputs[kDown].rows() / width) continue;
-      const std::vector<double> pairs = multiply(step.inputs[kUp], 2 * hidden, expert, {x.begin(), x.end()});
+      const std::vector<double> pairs =
+          multiply(step.inputs[kUp], floats(step.input(kUpBias)), 2 * hidden, expert, {x.begin(), x.end()});
       std::vector<double> gated(hidden);
       for (int64_t i = 0; i < hidden; ++i) {
-        gated[i] = activate(options.activation, pairs[2 * i]) * pairs[2 * i + 1];
+        gated[i] = gate(options.activation, pairs[2 * i], pairs[2 * i + 1]);
       }
-      const std::vector<double> answer = multiply(step.inputs[kDown], width, expert, gated);
+      const std::vector<double> answer =
+          multiply(step.inputs[kDown], floats(step.input(kDownBias)), width, expert, gated);
       for (int64_t i = 0; i < width; ++i) y[i] += weight * answer[i];
     }
     std::ranges::transform(y, row_of(step.outputs[0], token).begin(),

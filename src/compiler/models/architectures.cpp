@@ -1,5 +1,5 @@
 #include "base/strings.h"
-#include "compiler/models/dense_decoder.h"
+#include "compiler/models/families/families.h"
 #include "compiler/models/models.h"
 
 namespace ingot {
@@ -10,66 +10,16 @@ struct Architecture {
   Json (*build)(nn::Builder&);
 };
 
-// `defaults` are those of the family's configuration class in transformers, where they differ from Llama's.
-Json dense(nn::Builder& builder, const DenseFamily& family, const Json::Object& defaults = {}) {
-  return build_dense_decoder(builder, builder.checkpoint().config.with_defaults(defaults), family);
-}
+// Of these, Ingot reads the text model.
+constexpr std::pair<std::string_view, std::string_view> kWrappers[] = {
+    {"gemma3", "gemma3_text"}, {"gemma4", "gemma4_text"}, {"mistral3", "mistral"}};
 
-using enum DenseFamily::Windows;
-
+// Beside these, families/families.cpp has the relatives of Llama.
 constexpr Architecture kArchitectures[] = {
-    {"llama", [](nn::Builder& b) { return dense(b, {}); }},
-    {"mistral",
-     [](nn::Builder& b) {
-       return dense(
-           b, {.windows = kEveryLayer},
-           {{"intermediate_size", 14336}, {"num_key_value_heads", 8}, {"max_position_embeddings", 131072}});
-     }},
-    {"mixtral",
-     [](nn::Builder& b) {
-       b.checkpoint().config.require("norm_topk_prob", true);
-       return dense(b, {.windows = kEveryLayer, .expert_size = "intermediate_size"},
-                    {{"intermediate_size", 14336},
-                     {"num_key_value_heads", 8},
-                     {"max_position_embeddings", 131072},
-                     {"rms_norm_eps", 1e-5},
-                     {"rope_theta", 1e6},
-                     {"sliding_window", Json()},
-                     {"num_experts", 8},
-                     {"num_experts_per_tok", 2},
-                     {"norm_topk_prob", true}});
-     }},
-    {"qwen2",
-     [](nn::Builder& b) {
-       return dense(b, {.qkv_bias = true, .windows = kChosenLayers},
-                    {{"vocab_size", 151936}, {"max_position_embeddings", 32768}});
-     }},
-    {"qwen3",
-     [](nn::Builder& b) {
-       return dense(b, {.head_norms = true, .windows = kChosenLayers},
-                    {{"vocab_size", 151936}, {"max_position_embeddings", 32768}, {"head_dim", 128}});
-     }},
-    {"qwen3_moe",
-     [](nn::Builder& b) {
-       return dense(
-           b, {.head_norms = true, .windows = kEveryLayerIfAsked, .expert_size = "moe_intermediate_size"},
-           {{"vocab_size", 151936},
-            {"hidden_size", 2048},
-            {"num_hidden_layers", 24},
-            {"num_key_value_heads", 4},
-            {"max_position_embeddings", 32768},
-            {"moe_intermediate_size", 768},
-            {"num_experts", 128},
-            {"num_experts_per_tok", 8}});
-     }},
     {"qwen3_5", build_qwen35},
     {"qwen3_5_text", build_qwen35},
     {"qwen3_5_moe", build_qwen35},
     {"qwen3_5_moe_text", build_qwen35},
-    {"gemma2", build_gemma},
-    {"gemma3_text", build_gemma},
-    {"gemma3", build_gemma},
-    {"mimo_v2_flash", build_mimo},
     {"gpt2", build_gpt2},
     {"whisper", build_whisper},
     {"voxtral", build_voxtral},
@@ -99,14 +49,35 @@ void refuse_other_tasks(const Config& config) {
     config.reject("architectures", "a model that generates");
 }
 
+// Null for a model that is no relative of Llama.
+std::unique_ptr<DenseDecoder> decoder_for(const Config& whole) {
+  std::string type = whole.text("model_type");
+  Config config = whole;
+  for (const auto& [wrapper, usual] : kWrappers) {
+    if (type != wrapper) continue;
+    if (whole.has("text_config")) config = whole.section("text_config");
+    type = whole.section("text_config").text("model_type", std::string(usual));
+    break;
+  }
+  const auto found = std::ranges::find(dense_families(), type, &NamedFamily::model_type);
+  return found == dense_families().end() ? nullptr : make_decoder(config, found->family);
+}
+
+void refuse_for_all(const Config& config) {
+  for (const Config& each : {config, config.section("text_config")}) refuse_quantized(each);
+  refuse_other_tasks(config);
+}
+
 const Architecture& architecture_of(const Config& config) {
   for (const Config& each : {config, config.section("text_config")}) {
-    refuse_quantized(each);
     if (each.is_set("per_layer_config")) each.reject("per_layer_config", "none");
   }
-  refuse_other_tasks(config);
   const std::string type = config.text("model_type");
   std::vector<std::string> known;
+  for (const NamedFamily& each : dense_families()) known.emplace_back(each.model_type);
+  for (const auto& wrapper : kWrappers) known.emplace_back(wrapper.first);
+  if (std::ranges::count(known, type) > 0)
+    config.section("text_config").reject("model_type", "a text model that Ingot runs");
   for (const Architecture& architecture : kArchitectures) {
     if (architecture.model_type == type) return architecture;
     known.emplace_back(architecture.model_type);
@@ -117,8 +88,20 @@ const Architecture& architecture_of(const Config& config) {
 
 }  // namespace
 
-void check_architecture(const Config& config) { architecture_of(config); }
+void check_architecture(const Config& config) {
+  refuse_for_all(config);
+  if (!decoder_for(config)) architecture_of(config);
+}
 
-Json build_model(nn::Builder& builder) { return architecture_of(builder.checkpoint().config).build(builder); }
+Json build_model(nn::Builder& builder) {
+  const Config& config = builder.checkpoint().config;
+  refuse_for_all(config);
+  const std::unique_ptr<DenseDecoder> decoder = decoder_for(config);
+  if (!decoder) return architecture_of(config).build(builder);
+  if (config.has("text_config") || config.text("model_type").starts_with("gemma"))
+    builder.ignore_parts(
+        {"vision_tower.", "multi_modal_projector.", "audio_tower.", "embed_vision.", "embed_audio."});
+  return decoder->build(builder);
+}
 
 }  // namespace ingot

@@ -18,7 +18,8 @@ DecoderInputs::DecoderInputs(nn::Builder& builder) : graph(builder.function("for
 
 void check_heads(const Config& config, int64_t heads, int64_t kv_heads, int64_t head_size) {
   if (heads % kv_heads != 0) config.reject("num_key_value_heads", "a divisor of num_attention_heads");
-  if (head_size % 2 != 0 || head_size > 256) config.reject("head_dim", "an even size of at most 256");
+  if (head_size % 2 != 0 || head_size > kLargestHead)
+    config.reject("head_dim", str("an even size of at most {}", kLargestHead));
 }
 
 std::optional<bool> is_layer_of(std::string_view kind, const Config& config, int64_t layer) {
@@ -45,6 +46,19 @@ Array swiglu(const Scope& scope, Array x, int64_t hidden, bool inner_bias, bool 
   const Array gate = strict_linear(scope["gate_proj"], x, hidden, inner_bias);
   const Array up = strict_linear(scope["up_proj"], x, hidden, inner_bias);
   return strict_linear(scope["down_proj"], silu(gate) * up, x.width(), outer_bias);
+}
+
+Array add_experts_and_shared(const Scope& scope, const Config& config, Array x, Array residual,
+                             const op::Route& route) {
+  const int64_t hidden = config.size("moe_intermediate_size");
+  const int64_t shared_hidden = config.size("shared_expert_intermediate_size");
+  nn::Experts experts(scope, x.width(), hidden);
+  experts.add_routed(scope["experts"], scope["gate"], config.size("num_experts"));
+  if (shared_hidden != hidden || !experts.add_shared(scope["shared_expert"], scope["shared_expert_gate"])) {
+    residual = residual + activate(linear(scope["shared_expert_gate"], x, 1), op::Activation::kSigmoid) *
+                              swiglu(scope["shared_expert"], x, shared_hidden, false, false);
+  }
+  return experts.apply(x, experts.route(x, route), residual);
 }
 
 Json generation_task(int64_t context_limit) {

@@ -1,7 +1,7 @@
 // What the definitions of language models share.
 #pragma once
 
-#include "compiler/nn/builder.h"
+#include "compiler/nn/experts.h"
 
 namespace ingot {
 
@@ -27,6 +27,11 @@ nn::Array strict_linear(const nn::Scope& scope, nn::Array x, int64_t features, b
 
 // The feed-forward part of a block.
 nn::Array swiglu(const nn::Scope& scope, nn::Array x, int64_t hidden, bool inner_bias, bool outer_bias);
+
+// residual + the answer of the experts under `scope`, of Qwen's kind: one more, of the size
+// shared_expert_intermediate_size, serves every token through a gate.
+nn::Array add_experts_and_shared(const nn::Scope& scope, const Config& config, nn::Array x,
+                                 nn::Array residual, const op::Route& route);
 
 // The description of a task that generates text.
 Json generation_task(int64_t context_limit);

@@ -10,9 +10,7 @@ Json build_model(nn::Builder& builder);
 // Refuses what build_model() would before it looks for a definition's settings and tensors.
 void check_architecture(const Config& config);
 
-Json build_gemma(nn::Builder& builder);
 Json build_gpt2(nn::Builder& builder);
-Json build_mimo(nn::Builder& builder);
 Json build_qwen35(nn::Builder& builder);
 Json build_voxtral(nn::Builder& builder);
 Json build_voxtral_realtime(nn::Builder& builder);

@@ -67,16 +67,9 @@ class Qwen35 {
   Array gated_attention(const Scope& scope, Array x, Array angles) const {
     // q_proj gives each head's query and then its gate.
     const auto half_of_q_proj = [&](std::string_view name, int64_t half) {
-      const auto rows = [&](std::string_view part, Shape shape) {
-        shape.insert(shape.begin(), 2 * heads_ * head_size_);
-        const auto order = [half, size = head_size_](int64_t row) {
-          return row + (row / size + half) * size;
-        };
-        const Source picked = permuted(scope["q_proj"].require(part, shape), order, heads_ * head_size_);
-        return scope.graph().weight(scope[name].name(part), picked, shape.size() == 2);
-      };
-      return scope.graph().apply(op::Linear{},
-                                 {x, rows("weight", {width_}), bias_ ? rows("bias", {}) : Array{}});
+      return linear_of_rows(scope["q_proj"], scope[name], x, 2 * heads_ * head_size_, bias_, [&](Source all) {
+        return rows_of(std::move(all), half * head_size_, heads_ * head_size_, head_size_, 2 * head_size_);
+      });
     };
     Array q = half_of_q_proj("query", 0);
     Array k = strict_linear(scope["k_proj"], x, kv_heads_ * head_size_, bias_);
@@ -94,7 +87,7 @@ class Qwen35 {
     nn::Graph& graph = scope.graph();
     const Source strengths = scope.require("in_proj_b.weight", {delta.heads, width_});
     const Source decays = scope.require("in_proj_a.weight", {delta.heads, width_});
-    const Source both = concatenated({strengths, converted(decays, strengths->format(), scope.path())});
+    const Source both = concatenated({strengths, decays});
     std::vector<float> rates = scope.require("A_log", {delta.heads})->all_floats();
     for (float& rate : rates) rate = std::exp(rate);
 
@@ -113,17 +106,8 @@ class Qwen35 {
 
   Array add_feed_forward(const Scope& scope, Array x, Array h) const {
     if (!has_experts_) return x + swiglu(scope, h, config_.size("intermediate_size"), false, false);
-    const int64_t hidden = config_.size("moe_intermediate_size");
-    const int64_t shared_hidden = config_.size("shared_expert_intermediate_size");
-    nn::Experts experts(scope, width_, hidden);
-    experts.add_routed(scope["experts"], scope["gate"], config_.size("num_experts"));
-    if (shared_hidden == hidden) {
-      experts.add_shared(scope["shared_expert"], scope["shared_expert_gate"]);
-    } else {
-      x = x + activate(linear(scope["shared_expert_gate"], h, 1), op::Activation::kSigmoid) *
-                  swiglu(scope["shared_expert"], h, shared_hidden, false, false);
-    }
-    return experts.apply(h, {.chosen = static_cast<int>(config_.size("num_experts_per_tok"))}, x);
+    return add_experts_and_shared(scope, config_, h, x,
+                                  {.chosen = static_cast<int>(config_.size("num_experts_per_tok"))});
   }
 
   Config config_;

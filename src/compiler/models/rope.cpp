@@ -64,17 +64,39 @@ void scale_as_yarn(const Config& scaling, double theta, RopeTable& table) {
   table.context_limit = static_cast<int64_t>(std::clamp<double>(trained * factor, limit, INT32_MAX));
 }
 
-// How GGUF stores the llama3 scheme.
-void divide_each(const Config& scaling, RopeTable& table) {
-  constexpr std::string_view kKey = "frequency_divisors";
-  const Json::Array divisors = scaling.list(kKey);
-  if (!divisors.empty() && divisors.size() != table.frequencies.size())
-    scaling.reject(kKey, "one for each pair");
+void divide_each(const Config& scaling, std::string_view key, std::vector<float>& frequencies) {
+  const Json::Array divisors = scaling.list(key);
+  if (divisors.size() != frequencies.size()) scaling.reject(key, "one for each pair");
   for (size_t pair = 0; pair < divisors.size(); ++pair) {
-    table.frequencies[pair] /= static_cast<float>(divisors[pair].as_number(scaling.name(kKey)));
-    if (!(table.frequencies[pair] >= 0 && table.frequencies[pair] <= 1))
-      scaling.reject(kKey, "numbers from 1 up");
+    frequencies[pair] /= static_cast<float>(divisors[pair].as_number(scaling.name(key)));
+    if (!(frequencies[pair] >= 0 && frequencies[pair] < 2)) scaling.reject(key, "numbers from about 1 up");
   }
+}
+
+// "LongRoPE: Extending LLM Context Window Beyond 2 Million Tokens".
+void scale_as_longrope(const Config& scaling, RopeTable& table) {
+  const int64_t trained = scaling.size(kTrainedContext, table.context_limit);
+  if (!scaling.has("short_factor")) scaling.reject("short_factor", "the factors of longrope");
+  table.long_frequencies = table.frequencies;
+  divide_each(scaling, "short_factor", table.frequencies);
+  divide_each(scaling, "long_factor", table.long_frequencies);
+  const double factor =
+      scaling.positive("factor", static_cast<double>(table.context_limit) / static_cast<double>(trained));
+  const double amplitude = factor <= 1 ? 1 : std::sqrt(1 + std::log(factor) / std::log(trained));
+  table.amplitude = static_cast<float>(scaling.positive("attention_factor", amplitude));
+  // The engine shifts a long sequence's positions by so much.
+  table.context_limit = std::min(table.context_limit, INT32_MAX - trained);
+  table.long_after =
+      trained < table.context_limit && table.long_frequencies != table.frequencies ? trained : 0;
+}
+
+// Gemma 4's: the pairs are those of the whole head, and only the first of them turn.
+void scale_in_proportion(const Config& scaling, RopeTable& table) {
+  const double part = scaling.positive("proportion", 1);
+  if (part > 1) scaling.reject("partial_rotary_factor", "at most 1");
+  const auto turning = static_cast<size_t>(part * static_cast<double>(table.frequencies.size()));
+  for (size_t pair = 0; pair < table.frequencies.size(); ++pair)
+    table.frequencies[pair] = pair < turning ? blend(table.frequencies[pair], 0, factor_of(scaling, 1)) : 0;
 }
 
 }  // namespace
@@ -87,7 +109,11 @@ RopeTable read_rope(const Config& config, int64_t head_size, std::optional<doubl
   if (scaling.text("rope_type", scaling.text("type", "")) == "dynamic") scaling.set("rope_type", "default");
   constexpr std::string_view kPart = "partial_rotary_factor";
   double part = usual_part.value_or(1);
+  const bool is_proportional = scaling["rope_type"] == Json("proportional");
+  if (is_proportional) scaling.set("proportion", scaling[kPart]);
   for (const Config& each : {config, parameters, scaling}) {
+    each.require("llama_4_scaling_beta", 0);  // a family that follows it has taken it out
+    if (is_proportional) continue;
     if (!usual_part) each.require(kPart, 1);
     part = each.positive(kPart, part);
     if (part > 1) each.reject(kPart, "at most 1");
@@ -109,7 +135,6 @@ double read_theta(const Config& config, std::string_view key, double fallback) {
 }
 
 RopeTable scaled_rope(const Config& scaling, double theta, int64_t size, int64_t context_limit) {
-  scaling.require("llama_4_scaling_beta", 0);  // scales queries by their position
   RopeTable table{.context_limit = context_limit};
   for (int64_t feature = 0; feature < size; feature += 2) {
     // In float32, as the model was trained: a last bit grows with the position.
@@ -125,10 +150,15 @@ RopeTable scaled_rope(const Config& scaling, double theta, int64_t size, int64_t
     scale_as_llama3(scaling, table);
   } else if (type == "yarn") {
     scale_as_yarn(scaling, theta, table);
+  } else if (type == "longrope" || type == "su") {
+    scale_as_longrope(scaling, table);
+  } else if (type == "proportional") {
+    scale_in_proportion(scaling, table);
   } else if (type != "default") {
-    scaling.reject(type_key, "default, linear, llama3 or yarn");
+    scaling.reject(type_key, "default, linear, llama3, yarn, longrope or proportional");
   }
-  divide_each(scaling, table);
+  // How GGUF stores the llama3 scheme.
+  if (scaling.has("frequency_divisors")) divide_each(scaling, "frequency_divisors", table.frequencies);
   return table;
 }
 

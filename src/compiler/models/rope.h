@@ -9,6 +9,9 @@ struct RopeTable {
   std::vector<float> frequencies;
   float amplitude = 1;
   int64_t context_limit = 0;
+  // LongRoPE: a sequence of more than `long_after` tokens turns by these at all its positions.
+  std::vector<float> long_frequencies;
+  int64_t long_after = 0;
 };
 
 // Accepts rope_parameters, and the older rope_theta with rope_scaling.

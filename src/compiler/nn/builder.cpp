@@ -36,6 +36,8 @@ std::vector<std::string> by_kind(const std::vector<std::string>& names) {
 
 int64_t Array::width() const { return graph->function().values[id].type.shape.back().fixed(); }
 
+Dim Array::rows() const { return graph->function().values[id].type.shape[0]; }
+
 Builder::Builder(const Checkpoint& checkpoint) : checkpoint_(checkpoint) {}
 Builder::~Builder() = default;
 

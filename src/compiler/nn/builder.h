@@ -15,6 +15,8 @@ struct Array {
   ValueId id = kAbsent;
 
   int64_t width() const;
+  Dim rows() const;
+  explicit operator bool() const { return id != kAbsent; }
 };
 
 // Records the functions of one model, which share its weights and its state.
@@ -74,9 +76,9 @@ class Graph {
     return apply({.op = Op::kName, .attributes = to_attributes(op), .state = state}, inputs);
   }
 
- private:
   Array apply(Node node, std::initializer_list<Array> inputs);
 
+ private:
   Builder& builder_;
   Function function_;
 };

@@ -18,6 +18,25 @@ Array silu(Array x) { return activate(x, op::Activation::kSilu); }
 Array gelu(Array x) { return activate(x, op::Activation::kGelu); }
 Array slice(Array x, int64_t start, int64_t width) { return x.graph->apply(op::Slice{start, width}, {x}); }
 Array reshape(Array x, Shape inner) { return x.graph->apply(op::Reshape{std::move(inner)}, {x}); }
+
+Array view(Array x, const Sizes& shape) {
+  Json::Array sizes;
+  for (const Dim& size : shape) sizes.push_back(size.is_constant() ? Json(size.fixed()) : Json(size.text()));
+  return x.graph->apply({.op = op::View::kName, .attributes = Json::Object{{"shape", sizes}}}, {x});
+}
+
+Array ones(Graph& graph, int64_t size) {
+  return graph.constant(str("ones_{}", size), std::vector<float>(size, 1));
+}
+
+Array clamp(Array x, float limit) {
+  Graph& graph = *x.graph;
+  x = graph.apply(op::Binary{op::Arithmetic::kMinimum},
+                  {x, graph.constant(str("at_most_{}", limit), {limit})});
+  return graph.apply(op::Binary{op::Arithmetic::kMaximum},
+                     {x, graph.constant(str("at_least_{}", -limit), {-limit})});
+}
+
 Array unfold(Array x, op::Unfold windows) { return x.graph->apply(windows, {x}); }
 Array take_rows(Array x, Array rows) { return x.graph->apply(op::TakeRows{}, {x, rows}); }
 
@@ -30,6 +49,16 @@ Array linear(const Scope& scope, Array x, int64_t features, bool bias) {
   if (!bias && !scope.find(kAdapterBias)) return scope.graph().apply(op::Linear{}, {x, matrix});
   return scope.graph().apply(op::Linear{},
                              {x, matrix, scope.tensor(bias ? "bias" : kAdapterBias, {features})});
+}
+
+Array linear_of_rows(const Scope& stored, const Scope& named, Array x, int64_t rows, bool bias,
+                     const std::function<Source(Source)>& pick) {
+  Graph& graph = stored.graph();
+  const Array matrix =
+      graph.weight(named.name("weight"), pick(stored.require("weight", {rows, x.width()})), true);
+  if (!bias && !stored.find(kAdapterBias)) return graph.apply(op::Linear{}, {x, matrix});
+  const Source shifts = pick(stored.require(bias ? "bias" : kAdapterBias, {rows}));
+  return graph.apply(op::Linear{}, {x, matrix, graph.weight(named.name("bias"), shifts, false)});
 }
 
 Array conv1d(const Scope& scope, Array x, int64_t channels, op::Unfold windows) {
@@ -103,7 +132,7 @@ void remember(const State& state, Array k, Array v) {
   k.graph->apply(op::Remember{}, {k, v}, k.graph->builder().state(state));
 }
 
-Array output_head(const Scope& head, const Scope& embedding, Array x, int64_t vocabulary) {
+Array output_head(const Scope& head, const Scope& embedding, Array x, int64_t vocabulary, bool bias) {
   Builder& builder = head.graph().builder();
   bool tied = TokenMatrices::of(builder.checkpoint().config).tied;
   const Source own = head.find("weight");
@@ -120,7 +149,9 @@ Array output_head(const Scope& head, const Scope& embedding, Array x, int64_t vo
     tied = false;
   }
   if (tied) builder.ignore(head.name("weight"));
-  return linear(tied ? embedding : head, x, vocabulary);
+  if (!tied || !bias) return linear(tied ? embedding : head, x, vocabulary, bias);
+  return head.graph().apply(op::Linear{}, {x, embedding.matrix("weight", vocabulary, x.width()),
+                                           head.tensor("bias", {vocabulary})});
 }
 
 }  // namespace ingot::nn

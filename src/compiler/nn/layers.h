@@ -16,11 +16,17 @@ Array silu(Array x);
 Array gelu(Array x);
 Array slice(Array x, int64_t start, int64_t width);
 Array reshape(Array x, Shape inner);
+Array view(Array x, const Sizes& shape);
+Array ones(Graph& graph, int64_t size);
+Array clamp(Array x, float limit);
 Array unfold(Array x, op::Unfold windows);
 Array take_rows(Array x, Array rows);
 
 Array embedding(const Scope& scope, Array ids, int64_t vocabulary, int64_t width);
 Array linear(const Scope& scope, Array x, int64_t features, bool bias = false);
+// A linear of some of the `rows` that `stored` has, which `pick` takes from its weight and its bias alike.
+Array linear_of_rows(const Scope& stored, const Scope& named, Array x, int64_t rows, bool bias,
+                     const std::function<Source(Source)>& pick);
 // Over [time, channels], with a bias.
 Array conv1d(const Scope& scope, Array x, int64_t channels, op::Unfold windows);
 Array layer_norm(const Scope& scope, Array x, float epsilon = 1e-5F);
@@ -44,6 +50,6 @@ Array attend(const State& state, op::Attention options, Array q, Array k = {}, A
 void remember(const State& state, Array k, Array v);
 
 // Logits from `head`, or from the embedding's matrix if the configuration ties the two.
-Array output_head(const Scope& head, const Scope& embedding, Array x, int64_t vocabulary);
+Array output_head(const Scope& head, const Scope& embedding, Array x, int64_t vocabulary, bool bias = false);
 
 }  // namespace ingot::nn

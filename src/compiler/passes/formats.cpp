@@ -92,6 +92,9 @@ std::optional<Format> wanted_format(const Role& role, const ExportOptions& optio
   if (role.embeds && options.embedding_format) return options.embedding_format;
   const std::optional<Format> base =
       role.encodes && options.encoder_format ? options.encoder_format : options.format;
+  if (base && base->encoding == Encoding::kFp8 && !options.uniform && stored.bits() > 8 &&
+      (role.steers || role.is_head || role.embeds))
+    return Format{Encoding::kInt8};
   if (!base || base->bits() >= 8 || options.uniform || stored.bits() <= base->bits()) return base;
   if (role.steers) return Format{Encoding::kInt8};
   if (role.is_head) return Format{for_head, base->group};
@@ -116,7 +119,7 @@ std::vector<Format> choose_formats(const Draft& draft, const ExportOptions& opti
     formats[index] = wanted.value_or(stored);
     // Rounding integers a second time would only lose.
     if (!options.uniform && formats[index].encoding == stored.encoding &&
-        formats[index].group == stored.group)
+        (formats[index].group == stored.group || !stored.is_plain_integer()))
       formats[index] = stored;
     if (std::string loss = source.loss_as(formats[index]); !loss.empty()) losses.insert(std::move(loss));
   }

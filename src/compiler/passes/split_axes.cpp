@@ -43,7 +43,7 @@ class SplitBlock {
     }
     if (node->op == op::Attention::kName) {
       if (input(op::Attention::kSinks) != kAbsent) cuts_[input(op::Attention::kSinks)] = kByRows;
-      return trace(input(0)) && trace(input(1)) && trace(input(2));
+      return trace(input(0)) && trace(input(1)) && trace(input(2)) && is_sole_reader(*node);
     }
     if (node->op == op::Binary::kName) return type(0) == type(1) && trace(input(0)) && trace(input(1));
     if (node->op == op::Norm::kName) return type(1).shape.back() != type(0).shape.back() && trace(input(0));
@@ -51,6 +51,11 @@ class SplitBlock {
     constexpr std::string_view kPassing[] = {op::Gated::kName, op::Unary::kName, op::Rope::kName,
                                              op::TakeRows::kName};
     return std::ranges::count(kPassing, node->op) > 0 && trace(input(0));
+  }
+
+  // Of its state. A layer that reads another's keys would need that one's share of the heads.
+  bool is_sole_reader(const Node& node) const {
+    return std::ranges::count(function_.nodes, node.state, &Node::state) == 1;
   }
 
   bool is_merged(const Node* node) const {
@@ -78,7 +83,7 @@ std::map<ValueId, int> cuts_in(const Module& module, const Function& function) {
   for (const Node& node : function.nodes) {
     if (node.op == op::Embed::kName) {
       cuts[node.inputs[1]] = kByRows;
-    } else if (node.op == op::Mixture::kName) {
+    } else if (node.op == op::Mixture::kName && node.inputs.size() <= op::Mixture::kUpBias) {
       cuts[node.inputs[op::Mixture::kUp]] = kByRows;
       cuts[node.inputs[op::Mixture::kDown]] = kByColumns;
     } else if (node.op == op::Linear::kName) {

@@ -25,6 +25,7 @@ std::optional<std::pair<ValueId, ValueId>> operands_of(const Graph& graph, Value
 // NaN for one that is not smooth.
 double apply(Activation activation, double x) {
   switch (activation) {
+    case op::Activation::kClippedSilu:
     case Activation::kNone: return x;
     case Activation::kSigmoid: return 1 / (1 + std::exp(-x));
     case Activation::kTanh: return std::tanh(x);

@@ -70,66 +70,28 @@ class StoredFloats : public MappedTensor {
   Shape strides_;
 };
 
-void put_codes(const WeightGroup& group, Format format, std::byte* to) {
-  BlockCodes codes;
-  for (int i = 0; i < kBlock; ++i) codes[i] = static_cast<uint8_t>(group.levels[i] + format.zero_point());
-  pack_block(codes, format.encoding, to);
-}
-
-// Gives its exact numbers: in one of our formats if that can hold them, and otherwise as floats.
 class StoredBlocks : public MappedTensor {
  public:
   StoredBlocks(SharedFile file, Shape shape, Bytes bytes, const BlockType& type)
       : MappedTensor(std::move(file), std::move(shape), bytes), type_(type) {}
 
-  Format format() const override { return type_.loss == Loss::kNothing ? type_.nearest : Format(); }
-  Format default_format() const override { return type_.nearest; }
+  Format format() const override { return type_.format; }
+  std::string loss_as(Format chosen) const override { return loss_between(type_.name, type_.format, chosen); }
 
   void read(int64_t row, PackedRow& into) const override {
-    if (type_.loss == Loss::kNothing && read_codes(row, into)) return;
-    for_each_group(row, [&](int64_t index, const WeightGroup& group) {
-      for (int i = 0; i < kBlock; ++i) {
-        const std::optional<LevelTable>& table = type_.nearest.table;
-        const float level = table ? (*table)[group.levels[i]] : static_cast<float>(group.levels[i]);
-        const int half = i / (kBlock / 2);
-        store(&into.codes[(index * kBlock + i) * sizeof(float)],
-              level * group.scales[half] + group.offsets[half]);
-      }
-    });
-  }
-
-  bool read_codes(int64_t row, PackedRow& into) const override {
-    if (type_.loss == Loss::kRequantized) return false;
-    const Format format = type_.nearest;
-    for_each_group(row, [&](int64_t index, const WeightGroup& group) {
-      const int grids = kBlock / format.group;
-      for (int half = 0; half < grids; ++half)
-        put_grid({group.scales[half], group.offsets[half]}, format, index * grids + half, into);
-      put_codes(group, format, &into.codes[index * kBlock * format.bits() / 8]);
-    });
-    return true;
-  }
-
-  std::string loss_as(Format chosen) const override {
-    const bool keeps_codes = chosen == type_.nearest && type_.loss != Loss::kRequantized;
-    if (chosen == format() || chosen.encoding == Encoding::kF32) return "";
-    return str("{} weights {} {}", type_.name,
-               keeps_codes             ? "keep their codes, with scales rounded to f16, in"
-               : chosen.is_quantized() ? "are requantized to"
-                                       : "are rounded to",
-               chosen.name());
-  }
-
- private:
-  void for_each_group(int64_t row, const auto& visit) const {
+    const Format& own = type_.format;
     const int64_t blocks = columns() / type_.weights;
-    const int groups = type_.weights / kBlock;
+    std::byte* codes = into.codes.data();
+    Factors factors;
     for (int64_t block = 0; block < blocks; ++block) {
-      for (int index = 0; index < groups; ++index)
-        visit(block * groups + index, type_.unpack(at((row * blocks + block) * type_.bytes), index));
+      for (int index = 0; index < type_.weights / kBlock; ++index, codes += kBlock * own.bits() / 8)
+        pack_block(type_.unpack(at((row * blocks + block) * type_.bytes), index, factors), own.encoding,
+                   codes);
+      own.has_factors() ? put_factors(factors, own, block, into) : put_grid(factors.shared, own, block, into);
     }
   }
 
+ private:
   const BlockType& type_;
 };
 
@@ -183,7 +145,9 @@ Source stored_tensor(SharedFile file, TensorRecord record) {
   if (const auto type = std::ranges::find(block_types(), record.type, &BlockType::name);
       type != block_types().end()) {
     const Bytes bytes = locate(elements / type->weights * type->bytes, type->weights);
-    return std::make_shared<StoredBlocks>(file, record.shape, bytes, *type);
+    const Shape flat{element_count(std::span(record.shape).first(record.shape.size() - 1)),
+                     record.shape.back()};
+    return reshaped(std::make_shared<StoredBlocks>(file, flat, bytes, *type), record.shape);
   }
   const auto* type = std::ranges::find(kFloatTypes, record.type, &FloatType::name);
   if (type == std::end(kFloatTypes)) {

@@ -18,6 +18,34 @@ std::string_view model_type(const Config& config) {
   return config["model_type"].is_string() ? config["model_type"].as_string("model_type") : std::string_view();
 }
 
+struct Respelling {
+  std::string_view model_type;
+  std::string_view parts;  // theirs=ours, for parts between dots
+};
+
+// Families that are Llama's relatives in all but their names, also as MLX saves them.
+constexpr Respelling kRespellings[] = {
+    {"mixtral", "block_sparse_moe=mlp w1=gate_proj w3=up_proj w2=down_proj"},
+    {"granitemoe",
+     "block_sparse_moe=mlp router=gate layer= input_linear=experts.gate_up_proj "
+     "output_linear=experts.down_proj"},
+    {"gpt_oss", "router=gate"},
+    {"mimo_v2_flash", "attention_sink_bias=sinks"},
+    {"phi",
+     "dense=o_proj fc1=up_proj fc2=down_proj final_layernorm=norm q_layernorm=q_norm k_layernorm=k_norm"},
+    {"stablelm", "q_layernorm=q_norm k_layernorm=k_norm"},
+    {"starcoder2", "c_fc=up_proj c_proj=down_proj"},
+    {"gpt_neox",
+     "gpt_neox=model embed_in=embed_tokens embed_out=lm_head final_layer_norm=norm attention=self_attn "
+     "dense=o_proj dense_h_to_4h=up_proj dense_4h_to_h=down_proj"},
+    {"glm4",
+     "post_self_attn_layernorm=post_attention_layernorm post_attention_layernorm=pre_feedforward_layernorm "
+     "post_mlp_layernorm=post_feedforward_layernorm"},
+    {"lfm2",
+     "operator_norm=input_layernorm ffn_norm=post_attention_layernorm embedding_norm=norm out_proj=o_proj "
+     "q_layernorm=q_norm k_layernorm=k_norm feed_forward=mlp w1=gate_proj w3=up_proj w2=down_proj"},
+};
+
 Tensors renamed_all(const Tensors& tensors, const Path& origin, const auto& rename) {
   Tensors result;
   for (const auto& [name, source] : tensors) {
@@ -49,8 +77,26 @@ Tensors unwrapped(const Tensors& tensors, const Path& origin) {
   return renamed_all(tensors, origin, [](const std::string& name) { return unwrapped(name); });
 }
 
+std::string respelled(std::string_view name, std::string_view pairs) {
+  std::vector<std::string> parts;
+  for (std::string_view part : split(name, '.')) {
+    if (const std::optional<std::string_view> ours = look_up(pairs, part)) part = *ours;
+    if (!part.empty()) parts.emplace_back(part);
+  }
+  return join(parts, ".");
+}
+
+std::optional<std::string_view> look_up(std::string_view pairs, std::string_view key) {
+  for (const std::string_view pair : split(pairs, ' ')) {
+    if (pair.starts_with(key) && pair.substr(key.size()).starts_with('=')) return pair.substr(key.size() + 1);
+  }
+  return std::nullopt;
+}
+
 std::string usual_name(std::string_view name, const Config& config) {
-  std::string_view bare = name;
+  const auto* const own = std::ranges::find(kRespellings, model_type(config), &Respelling::model_type);
+  const std::string spelled = own == std::end(kRespellings) ? std::string(name) : respelled(name, own->parts);
+  std::string_view bare = spelled;
   while (bare != first_part(bare) && is_among(first_part(bare), {"model", "transformer", "language_model"}))
     bare.remove_prefix(first_part(bare).size() + 1);
 
@@ -75,9 +121,11 @@ Tensors with_usual_names(const Tensors& tensors, const Config& config, const Pat
 TokenMatrices TokenMatrices::of(const Config& config) {
   constexpr std::string_view kKey = "tie_word_embeddings";
   const std::string_view type = model_type(config);
-  const bool usually = is_among(type, {"gpt2", "whisper", "gemma2", "gemma3", "gemma3_text"});
-  const bool tied =
-      type == "voxtral_realtime" || config.flag(kKey, config.section("text_config").flag(kKey, usually));
+  const bool usually = type.starts_with("gemma") || is_among(type, {"gpt2", "whisper", "smollm3", "lfm2",
+                                                                    "cohere2", "starcoder2", "mistral3"});
+  const bool tied = type == "voxtral_realtime" ||
+                    config.flag(type == "lfm2" && config.has("tie_embedding") ? "tie_embedding" : kKey,
+                                config.section("text_config").flag(kKey, usually));
   if (type == "gpt2") return {"transformer.wte.weight", "lm_head.weight", tied};
   if (type == "whisper") return {"model.decoder.embed_tokens.weight", "proj_out.weight", tied};
   return {usual_name("embed_tokens.weight", config), usual_name("lm_head.weight", config), tied};

@@ -11,6 +11,11 @@ namespace ingot {
 std::string unwrapped(std::string_view name);
 Tensors unwrapped(const Tensors& tensors, const Path& origin);
 
+// `pairs` is a list such as "fc1=up_proj fc2=down_proj".
+std::optional<std::string_view> look_up(std::string_view pairs, std::string_view key);
+// With each part between dots replaced as the pairs say, or dropped if they give nothing for it.
+std::string respelled(std::string_view name, std::string_view pairs);
+
 // What the definitions call an unwrapped tensor or module of transformers.
 std::string usual_name(std::string_view name, const Config& config);
 // Also gives a tied embedding and head both of their names, whichever was saved.

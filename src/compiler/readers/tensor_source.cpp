@@ -28,7 +28,6 @@ class ConvertedTensor : public TensorSource {
 
   Format format() const override { return format_; }
   void read(int64_t row, PackedRow& into) const override {
-    if (format_ == source_->default_format() && source_->read_codes(row, into)) return;
     std::vector<float> values(columns());
     source_->read_floats(row, values);
     if (encode_row(values, format_, into)) return;
@@ -43,6 +42,78 @@ class ConvertedTensor : public TensorSource {
   std::string name_;
 };
 
+class ComputedTensor : public TensorSource {
+ public:
+  using Compute = std::function<void(int64_t, std::span<float>)>;
+  ComputedTensor(Shape shape, std::vector<Source> inputs, Compute compute)
+      : TensorSource(std::move(shape)), inputs_(std::move(inputs)), compute_(std::move(compute)) {}
+
+  Format format() const override { return {}; }
+  void read(int64_t row, PackedRow& into) const override {
+    std::vector<float> values(columns());
+    compute_(row, values);
+    std::ranges::copy(std::as_bytes(std::span(values)), into.codes.begin());
+  }
+  void release() const override {
+    for (const Source& input : inputs_) input->release();
+  }
+
+ private:
+  std::vector<Source> inputs_;
+  Compute compute_;
+};
+
+class ReshapedTensor : public ComputedTensor {
+ public:
+  ReshapedTensor(const Source& source, Shape shape)
+      : ComputedTensor(std::move(shape), {source},
+                       [source](int64_t row, std::span<float> values) {
+                         std::vector<float> own(source->columns());
+                         for (int64_t done = 0, at = row * std::ssize(values); done < std::ssize(values);) {
+                           source->read_floats((at + done) / source->columns(), own);
+                           const int64_t skipped = (at + done) % source->columns();
+                           const int64_t count =
+                               std::min(std::ssize(own) - skipped, std::ssize(values) - done);
+                           std::copy_n(own.begin() + skipped, count, values.begin() + done);
+                           done += count;
+                         }
+                       }),
+        source_(source) {}
+
+  Source as_matrix() const override {
+    return source_->shape().size() == 2 && source_->columns() == shape().back() ? source_
+                                                                                : TensorSource::as_matrix();
+  }
+
+ private:
+  Source source_;
+};
+
+class RestoredTensor : public ComputedTensor {
+ public:
+  explicit RestoredTensor(const Regrouped& stored)
+      : ComputedTensor(stored.matrix->shape(), {stored.matrix},
+                       [stored](int64_t row, std::span<float> values) {
+                         std::vector<float> own(values.size());
+                         stored.matrix->read_floats(row, own);
+                         for (size_t i = 0; i < own.size(); ++i) values[(*stored.order)[i]] = own[i];
+                       }),
+        stored_(stored) {}
+
+  Format default_format() const override {
+    return stored_.matrix->format().is_quantized() ? Format{Encoding::kInt8} : stored_.matrix->format();
+  }
+  std::string loss_as(Format chosen) const override {
+    return stored_.matrix->format().is_quantized() ? loss_between("Reordered", {}, chosen) : "";
+  }
+  std::optional<Regrouped> regrouped() const override {
+    return stored_.matrix->format().is_quantized() ? std::optional(stored_) : std::nullopt;
+  }
+
+ private:
+  Regrouped stored_;
+};
+
 // The rows of some tensors in another order.
 class RearrangedTensor : public TensorSource {
  public:
@@ -51,17 +122,28 @@ class RearrangedTensor : public TensorSource {
                    std::optional<int64_t> rows = {})
       : TensorSource(joint_shape(parts, rows)), parts_(std::move(parts)), order_(std::move(order)) {}
 
-  Format format() const override { return parts_[0]->format(); }
-  Format default_format() const override { return parts_[0]->default_format(); }
+  Format format() const override { return are_alike_ ? parts_[0]->format() : Format(); }
+  Format default_format() const override {
+    if (are_alike_) return parts_[0]->default_format();
+    const auto is_quantized = [](const Source& part) { return part->default_format().is_quantized(); };
+    return {std::ranges::any_of(parts_, is_quantized) ? Encoding::kInt8 : Encoding::kF32};
+  }
   void read(int64_t row, PackedRow& into) const override {
     const auto [part, its_row] = locate(row);
-    part->read(its_row, into);
+    if (are_alike_) return part->read(its_row, into);
+    std::vector<float> values(columns());
+    part->read_floats(its_row, values);
+    std::ranges::copy(std::as_bytes(std::span(values)), into.codes.begin());
   }
-  bool read_codes(int64_t row, PackedRow& into) const override {
-    const auto [part, its_row] = locate(row);
-    return part->default_format() == default_format() && part->read_codes(its_row, into);
+  std::optional<Regrouped> regrouped() const override {
+    std::optional<Regrouped> found = parts_.size() == 1 ? parts_[0]->regrouped() : std::nullopt;
+    if (found) found->matrix = permuted(found->matrix, order_, rows());
+    return found;
   }
-  std::string loss_as(Format chosen) const override { return parts_[0]->loss_as(chosen); }
+  std::string loss_as(Format chosen) const override {
+    if (are_alike_) return parts_[0]->loss_as(chosen);
+    return default_format().is_quantized() ? loss_between("Experts' mixed", {}, chosen) : "";
+  }
   void release() const override {
     for (const Source& part : parts_) part->release();
   }
@@ -77,7 +159,7 @@ class RearrangedTensor : public TensorSource {
   static Shape joint_shape(const std::vector<Source>& parts, std::optional<int64_t> rows) {
     Shape shape = parts[0]->shape();
     for (const Source& part : std::span(parts).subspan(1)) {
-      INGOT_ASSERT(part->format() == parts[0]->format() && part->columns() == parts[0]->columns());
+      INGOT_ASSERT(part->columns() == parts[0]->columns());
       shape[0] += part->rows();
     }
     shape[0] = rows.value_or(shape[0]);
@@ -86,6 +168,10 @@ class RearrangedTensor : public TensorSource {
 
   std::vector<Source> parts_;
   std::function<int64_t(int64_t)> order_;
+  bool are_alike_ =
+      parts_.size() == 1 || std::ranges::all_of(parts_, [&](const Source& part) {
+        return part->format() == parts_[0]->format() && part->default_format() == parts_[0]->default_format();
+      });
 };
 
 class SideBySideTensor : public TensorSource {
@@ -140,6 +226,22 @@ Source converted(Source source, Format format, std::string name) {
   return std::make_shared<ConvertedTensor>(std::move(source), format, std::move(name));
 }
 
+Source computed(Shape shape, std::vector<Source> inputs,
+                std::function<void(int64_t, std::span<float>)> compute) {
+  return std::make_shared<ComputedTensor>(std::move(shape), std::move(inputs), std::move(compute));
+}
+
+Source reshaped(Source source, Shape shape) {
+  INGOT_ASSERT(element_count(shape) == element_count(source->shape()));
+  return shape == source->shape() ? std::move(source)
+                                  : std::make_shared<ReshapedTensor>(source, std::move(shape));
+}
+
+Source with_columns_restored(TensorSource::Regrouped stored) {
+  if (std::ranges::is_sorted(*stored.order)) return std::move(stored.matrix);
+  return std::make_shared<RestoredTensor>(stored);
+}
+
 Source concatenated(std::vector<Source> parts) {
   return std::make_shared<RearrangedTensor>(std::move(parts), std::identity());
 }
@@ -160,13 +262,25 @@ Source permuted(Source source, std::function<int64_t(int64_t)> order, std::optio
   return std::make_shared<RearrangedTensor>(std::vector{std::move(source)}, std::move(order), rows);
 }
 
-Source with_halves_apart(Source source, int64_t head_size) {
-  if (head_size % 2 != 0 || source->shape().empty() || source->rows() % head_size != 0)
+Source rows_of(Source source, int64_t first, int64_t count, int64_t run, int64_t stride) {
+  return permuted(
+      std::move(source), [=](int64_t row) { return first + row / run * stride + row % run; }, count);
+}
+
+Source with_halves_apart(Source source, int64_t head_size, int64_t turned) {
+  if (turned == 0) turned = head_size;
+  if (turned % 2 != 0 || turned > head_size || source->shape().empty() || source->rows() % head_size != 0)
     return source;  // the model refuses its shape
-  return permuted(std::move(source), [head_size, half = head_size / 2](int64_t row) {
+  return permuted(std::move(source), [head_size, half = turned / 2](int64_t row) {
     const int64_t feature = row % head_size;
-    return row - feature + feature % half * 2 + feature / half;
+    return feature < 2 * half ? row - feature + feature % half * 2 + feature / half : row;
   });
+}
+
+std::string loss_between(std::string_view name, const Format& own, const Format& chosen) {
+  if (chosen == own || chosen.encoding == Encoding::kF32) return "";
+  return str("{} weights are {} to {}", name, chosen.is_quantized() ? "requantized" : "rounded",
+             chosen.name());
 }
 
 bool have_equal_values(const TensorSource& a, const TensorSource& b) {

@@ -6,7 +6,7 @@
 namespace ingot::op {
 
 // rotary(positions [tokens], frequencies [n]) = [tokens, 2n]: the cosines of position * frequency, then the
-// sines. Scaling schemes are just other frequencies, each from 0 to 1.
+// sines. Scaling schemes are just other frequencies, each from 0 to under 2.
 struct Rotary {
   static constexpr const char* kName = "rotary";
   float amplitude = 1;  // multiplies both
@@ -47,17 +47,20 @@ struct Remember {
 
   void fields(auto&& /*field*/) {}
   static Types infer(const Operands& in) {
-    in.expect_at_most(2);
     const State& state = in.state();
     in.expect(0, {in.tensor(0).shape[0], int64_t{state.kv_heads} * state.head_size});
-    in.expect(1, {in.tensor(0).shape[0], int64_t{state.kv_heads} * state.value_head_size()});
+    in.expect_at_most(2);
+    if (state.values_are_keys() && in.has(1)) refuse("its state holds no values");
+    if (!state.values_are_keys())
+      in.expect(1, {in.tensor(0).shape[0], int64_t{state.kv_heads} * state.value_head_size()});
     return {};
   }
 };
 
 // attention(q [tokens, heads * head_size], k?, v?, sinks [heads]?) = [tokens, heads * value_size] remembers k
 // and v, then lets each row attend to its own sequence's keys in the state. Without k and v it only reads, as
-// cross attention does. Query head h uses key head h / (heads / kv_heads). A head's sink is one more score in
+// cross attention does, or a causal layer that shares an earlier one's keys. A state of keys alone takes no
+// v. Query head h uses key head h / (heads / kv_heads). A head's sink is one more score in
 // each softmax, which has no value.
 struct Attention {
   static constexpr const char* kName = "attention";
@@ -85,10 +88,10 @@ struct Attention {
       refuse("{} query features do not share {} evenly", in.width(kQ), key_width);
     if (window < 0 || (window > 0 && !causal)) refuse("a window of {} is impossible here", window);
     if (soft_cap < 0) refuse("a soft cap of {} is impossible", soft_cap);
-    if (causal || in.has(kK) || in.has(kV)) {
-      in.expect(kK, {tokens, key_width});
+    if (in.has(kK) || in.has(kV)) in.expect(kK, {tokens, key_width});
+    if (state.values_are_keys() && in.has(kV)) refuse("its state holds no values");
+    if (!state.values_are_keys() && in.has(kK))
       in.expect(kV, {tokens, int64_t{state.kv_heads} * state.value_head_size()});
-    }
     if (in.has(kSinks)) in.expect(kSinks, {heads});
     return {with_width(in.tensor(kQ), heads * state.value_head_size())};
   }

@@ -7,9 +7,19 @@
 namespace ingot::op {
 
 // The shaders number these alike, in activation.glsl.
-enum class Activation : uint8_t { kNone, kSilu, kGelu, kGeluTanh, kRelu, kSigmoid, kTanh };
+enum class Activation : uint8_t {
+  kNone,
+  kSilu,
+  kGelu,
+  kGeluTanh,
+  kRelu,
+  kSigmoid,
+  kTanh,
+  // gpt-oss's: m * sigmoid(1.702 m) for m = min(x, 7). As a gate, it multiplies clamp(y, -7, 7) + 1, not y.
+  kClippedSilu,
+};
 constexpr auto names_of(Activation /*tag*/) {
-  return std::array{"none", "silu", "gelu", "gelu_tanh", "relu", "sigmoid", "tanh"};
+  return std::array{"none", "silu", "gelu", "gelu_tanh", "relu", "sigmoid", "tanh", "clipped_silu"};
 }
 
 // unary(x) = activation(x * scale + shift)

@@ -65,13 +65,14 @@ struct Route {
   }
 };
 
-// mixture(x [tokens, width], experts i32 [tokens, active], weights [tokens, active], up, down, residual?):
+// mixture(x [tokens, width], experts i32 [tokens, active], weights [tokens, active], up, down, residual?,
+//         up_bias [rows of up]?, down_bias [rows of down]?):
 //   y = residual + the sum over a token's experts e of its weight * linear(gated(linear(x, up[e])), down[e])
 // The matrices hold one expert's rows after another's: up is [count * 2 * hidden, width], and down is
 // [count * width, hidden]. An expert that they do not hold adds nothing.
 struct Mixture {
   static constexpr const char* kName = "mixture";
-  enum Input : uint8_t { kX, kExperts, kWeights, kUp, kDown, kResidual, kInputs };
+  enum Input : uint8_t { kX, kExperts, kWeights, kUp, kDown, kResidual, kUpBias, kDownBias, kInputs };
 
   Activation activation = Activation::kSilu;
 
@@ -93,6 +94,8 @@ struct Mixture {
     in.expect(kExperts, {tokens, active}, DType::kI32);
     in.expect(kWeights, {tokens, active});
     if (in.has(kResidual)) in.expect(kResidual, {tokens, width});
+    if (in.has(kUpBias)) in.expect(kUpBias, {up.rows});
+    if (in.has(kDownBias)) in.expect(kDownBias, {down.rows});
     if (active > kMostActiveExperts || experts > kMostExperts) {
       refuse("expected at most {} of at most {} experts for a token, found {} of {}", kMostActiveExperts,
              kMostExperts, active, experts);

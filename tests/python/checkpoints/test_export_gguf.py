@@ -88,35 +88,29 @@ def test_int4_leaves_a_four_bit_file_as_it_is(ingot, gguf):
     assert ingot.export(path, "--quant", "int4").read_bytes() == ingot.export(path).read_bytes()
 
 
-@pytest.mark.parametrize(
-    ("kind", "told", "error"),
-    [
-        ("Q4_K", "Q4_K weights keep their codes, with scales rounded to f16, in int4/32+offset", 0.004),
-        ("Q5_K", "Q5_K weights keep their codes, with scales rounded to f16, in int5/32+offset", 0.004),
-        ("Q2_K", "Q2_K weights keep their codes, with scales rounded to f16, in int2/16+offset", 0.004),
-        ("Q3_K", "Q3_K weights keep their codes, with scales rounded to f16, in int3/16", 0.004),
-        ("IQ4_XS", "IQ4_XS weights keep their codes, with scales rounded to f16, in int4/32+table", 0.004),
-        ("Q6_K", "Q6_K weights are requantized to int8/32", 0.02),
-    ],
-)
-def test_k_types_are_read_exactly_and_their_loss_is_told(ingot, tmp_path, kind, told, error):
+@pytest.mark.parametrize("kind", ["Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "IQ4_XS"])
+@torch.no_grad()
+def test_k_types_keep_their_numbers_in_about_as_many_bytes(ingot, tmp_path, kind):
     sizes = {"hidden_size": 512, "intermediate_size": 256, "num_hidden_layers": 1}
     model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**tiny_configs.TEXT | sizes))
     path, output = tmp_path / "model.gguf", tmp_path / "a.ingot"
-    with torch.no_grad():
-        make_tiny.randomise(model, seed=1)
-        gguf_writer.write_model(path, model, lambda name: kind)
-        expected = model(torch.tensor([IDS[:4]])).logits[0]
+    make_tiny.randomise(model, seed=1)
+    gguf_writer.write_model(path, model, lambda name: kind)
+    expected = model(torch.tensor([IDS[:4]])).logits[0]
     assert kind not in ingot.call("export", path, "-o", output, "--quant", "f32").stderr
     torch.testing.assert_close(ingot.logits(output, IDS[:4]), expected, atol=1e-4, rtol=0)
+    for target in ("cpu", "gpu"):
+        assert kind not in ingot.call("export", path, "-o", output, "--target", target).stderr
+        weights = [w for w in ingot.json("inspect", output)["weights"] if w["layout"] != "dense"]
+        stored = read_matrices(output, weights, model.state_dict())
+        assert all(torch.equal(stored[name][1], w) for name, w in model.state_dict().items() if w.ndim == 2)
+        assert sum(w["bytes"] for w in weights) < 1.05 * path.stat().st_size
+    assert (ingot.logits(output, IDS[:4]) - expected).norm() < 0.002 * expected.norm()
 
-    assert told in ingot.call("export", path, "-o", output).stderr
-    found = ingot.logits(output, IDS[:4])
-    assert (found - expected).norm() < error * expected.norm()
 
-
-@pytest.mark.parametrize(("inner", "outer", "error"), [("Q5_1", "Q5_0", 0.05), ("MXFP4", "IQ4_NL", 0.005)])
-def test_other_types_run_on_every_device(ingot, gguf, device, inner, outer, error):
+@pytest.mark.parametrize(("inner", "outer"), [("Q5_1", "Q5_0"), ("MXFP4", "IQ4_NL")])
+def test_other_types_run_on_every_device(ingot, gguf, device, inner, outer):
+    error = 0.005 if device == "reference" else 0.05  # the others round activations to 8 bits
     path, model = gguf(kind_of=lambda name: inner if "ffn" in name else outer)
     with torch.no_grad():
         expected = model(torch.tensor([IDS])).logits[0]

@@ -30,11 +30,44 @@ def unpack(codes, bits):
     return quads
 
 
+def read_scales(data, rows, columns, group, options, layout):
+    """Each group's scale and offset."""
+    unit = 1 if "e8m0" in options else 4 if "f32" in options else 2
+
+    def floats(plane):
+        if unit == 1 or "bf16" in options:
+            return (plane.view(f"u{unit}").astype(np.uint32) << (23 if unit == 1 else 16)).view(np.float32)
+        return plane.view(f"f{unit}").astype(np.float32)
+
+    scales, data = read_plane(data, rows, columns // group * unit, unit, layout)
+    scales = floats(scales)
+    if "zero" in options:
+        return scales, -scales * read_plane(data, rows, columns // group, 1, layout)[0]
+    if "offset" in options:
+        return scales, floats(read_plane(data, rows, columns // group * unit, unit, layout)[0])
+    return scales, np.zeros_like(scales)
+
+
+def read_factors(data, rows, columns, group, options, layout):
+    size = 20 if "offset" in options else 2 + 256 // group
+    blocks = read_plane(data, rows, columns // 256 * size, 2, layout)[0].reshape(rows, -1, size)
+    shared = blocks.view(np.float16)[..., :2].astype(np.float32)
+    if "offset" not in options:
+        scales = (shared[..., :1] * blocks[..., 2:].view(np.int8)).reshape(rows, -1)
+        return scales, np.zeros_like(scales)
+    own = blocks[..., 4:]
+    factors = (own & 15, own >> 4) if group == 16 else (own[..., 0::2], own[..., 1::2])
+    return [(shared[..., [part]] * factors[part]).reshape(rows, -1) for part in (0, 1)]
+
+
 def decode(data, shape, format_name, layout, table=None):
     head, *options = format_name.split("+")
     encoding, _, group = head.partition("/")
     bits, group = int(encoding.lstrip("bfint")), int(group or 32)
-    rows, columns = round_up(shape[0], 16 if layout == "panels" else 1), round_up(shape[1], group)
+    rows, columns = (
+        round_up(shape[0], 16 if layout == "panels" else 1),
+        round_up(shape[1], 256 if "factors" in options else max(group, 32)),
+    )
     codes, data = read_plane(data, rows, columns * bits // 8, 2 if encoding == "f16" else 4, layout)
     if encoding == "f16":
         numbers = codes.view(np.float16)
@@ -42,17 +75,15 @@ def decode(data, shape, format_name, layout, table=None):
         numbers = (codes.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
     else:
         codes = unpack(codes, bits).reshape(rows, columns)
-        codes = np.float32(table)[codes] if table else codes.astype(np.float32)
-        unit = 1 if "e8m0" in options else 2
-        scales, data = read_plane(data, rows, columns // group * unit, unit, layout)
-        scales = (scales.view(np.float16) if unit == 2 else np.exp2(scales - 127.0)).repeat(group, 1)
         if table:
-            numbers = codes * scales
-        elif "offset" in options:
-            offsets = read_plane(data, rows, columns // group * 2, 2, layout)[0].view(np.float16)
-            numbers = codes * scales + offsets.repeat(group, 1)
+            levels = np.float32(table)[codes]
+        elif encoding == "fp8":
+            levels = torch.tensor(codes).view(torch.float8_e4m3fn).float().numpy()
         else:
-            numbers = (codes - 2 ** (bits - 1)) * scales
+            levels = codes.astype(np.float32) - (0 if {"offset", "zero"} & set(options) else 2 ** (bits - 1))
+        read_grids = read_factors if "factors" in options else read_scales
+        scales, offsets = read_grids(data, rows, columns, group, options, layout)
+        numbers = levels * scales.repeat(group, 1) + offsets.repeat(group, 1)
     return torch.tensor(numbers[: shape[0], : shape[1]], dtype=torch.float32)
 
 

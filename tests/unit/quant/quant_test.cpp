@@ -57,7 +57,7 @@ double squared_error(const std::vector<float>& a, const std::vector<float>& b) {
 
 TEST(Format, NamesRoundTrip) {
   for (const char* name : kFormats) EXPECT_EQ(named(name).name(), name);
-  for (const char* name : {"", "int4", "int4/48", "f16/32", "int3/32"})
+  for (const char* name : {"", "int4", "int4/48", "f16/32", "int2/32"})
     EXPECT_FALSE(Format::parse(name)) << name;
 }
 

@@ -15,17 +15,17 @@ struct SquareDot : SignedDot {
     return hn::BitCast(kU8, half == 0 ? hn::InterleaveLower(kI32, a, b) : hn::InterleaveUpper(kI32, a, b));
   }
 
-  // The products of a block, as [row][part of the panel]. `pairs(quad + half, part)` is the pair() of an even
-  // quad and the next.
-  template <int kRows>
-  static HWY_INLINE void multiply(const auto& pairs, const QuantizedBlock* x, Integers* exact) {
+  // The products of some quads, as [row][part of the panel]. `pairs(quad + half, part)` is the pair() of an
+  // even quad and the next.
+  template <int kRows, int kFirstQuad, int kQuadCount>
+  static HWY_INLINE void multiply(const auto& pairs, const auto* x, Integers* exact) {
     constexpr int kSquaresAcross = 2 * kPanelVectors;
     constexpr int kCount = (kRows + 1) / 2 * kSquaresAcross;
     int32x4_t squares[kCount];  // each is [2 rows][2 outputs]
     INGOT_UNROLL
     for (int32x4_t& square : squares) square = vdupq_n_s32(0);
     INGOT_UNROLL
-    for (int quad = 0; quad < kQuads; quad += 2) {
+    for (int quad = kFirstQuad; quad < kFirstQuad + kQuadCount; quad += 2) {
       INGOT_UNROLL
       for (int index = 0; index < kCount; ++index) {
         // An odd last row is paired with itself.

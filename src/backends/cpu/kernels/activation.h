@@ -49,6 +49,8 @@ HWY_INLINE Floats hyperbolic_tangent(Floats x) {
   return hn::IfThenElse(hn::Abs(x) < splat(0.2F), near, far);
 }
 
+HWY_INLINE Floats at_most(Floats x, float most) { return hn::IfThenElse(x > splat(most), splat(most), x); }
+
 HWY_INLINE Floats activate(op::Activation activation, Floats x) {
   using enum op::Activation;
   constexpr float kSlope = 1.59576912F;  // 2 * sqrt(2 / pi), since (1 + tanh(u)) / 2 = sigmoid(2u)
@@ -60,8 +62,14 @@ HWY_INLINE Floats activate(op::Activation activation, Floats x) {
     case kRelu: return hn::IfThenZeroElse(x < splat(0), x);
     case kSigmoid: return sigmoid(x, -87);  // a probability, whose logarithm a model may take
     case kTanh: return hyperbolic_tangent(x);
+    case kClippedSilu: x = at_most(x, 7); return x * sigmoid(x * splat(1.702F));
   }
   return x;
+}
+
+HWY_INLINE Floats gate(op::Activation activation, Floats x, Floats y) {
+  if (activation == op::Activation::kClippedSilu) y = splat(1) - at_most(hn::Neg(at_most(y, 7)), 7);
+  return activate(activation, x) * y;
 }
 
 }  // namespace

@@ -44,7 +44,7 @@ HWY_INLINE float* value_scales(const HeadCache& cache, int64_t position) {
   return reinterpret_cast<float*>(page_keys<int8_t>(cache, position) + kPageTokens * cache.head_size);
 }
 HWY_INLINE float* key_scales(const HeadCache& cache, int64_t position) {
-  return value_scales(cache, position) + kPageTokens;
+  return value_scales(cache, position) + (cache.value_size > 0 ? kPageTokens : 0);
 }
 
 // As scatter(), in codes. Returns their scale, which is NaN unless every number is finite.
@@ -72,6 +72,7 @@ inline void remember(const HeadCache& cache, int64_t position, const float* key,
   const int64_t slot = position % kPageTokens, size = cache.value_size;
   key_scales(cache, position)[slot] =
       scatter_codes(key, cache.head_size, page_keys<int8_t>(cache, position) + slot, kPageTokens);
+  if (size == 0) return;
   value_scales(cache, position)[slot] =
       scatter_codes(value, size, page_values<int8_t>(cache, position) + slot * size, 1);
 }
@@ -179,7 +180,10 @@ void attend_page(const HeadCache& cache, const QueryTile& tile, int64_t first, i
   const int64_t first_slot = larger(visible[0].first - start, 0);
   const int64_t last_slot = smaller(visible[kRows - 1].last - start, kPageTokens);
   if (first_slot >= last_slot) return;
-  const Stored* values = page_values<Stored>(cache, start);
+  const bool has_values = cache.value_size > 0;
+  const Stored* values =
+      has_values ? page_values<Stored>(cache, start) : static_cast<Stored*>(tile.turned_keys);
+  const int64_t value_size = has_values ? cache.value_size : cache.head_size;
   const int64_t next = start + kPageTokens < tile.keys.last ? start + kPageTokens : start;
   float* sums = tile.sums + first * tile.stride;
 
@@ -204,14 +208,23 @@ void attend_page(const HeadCache& cache, const QueryTile& tile, int64_t first, i
   }
   multiply_page<kRows, Stored>({.a = scores + first_slot,
                                 .a_stride = kPageTokens,
-                                .b = values + first_slot * cache.value_size,
-                                .b_stride = cache.value_size,
+                                .b = values + first_slot * value_size,
+                                .b_stride = value_size,
                                 .c = sums,
                                 .c_stride = tile.stride,
                                 .depth = last_slot - first_slot,
                                 .adds = true,
                                 .upcoming = page_keys<Stored>(cache, next)},
-                               cache.value_size);
+                               value_size);
+}
+
+// From [feature][position] to [position][feature], once for all the queries of a tile.
+template <typename Stored>
+void turn_keys(const Stored* keys, int64_t size, int64_t slots, Stored* to) {
+  for (int64_t slot = 0; slot < slots; ++slot) {
+    for (int64_t feature = 0; feature < size; ++feature)
+      to[slot * size + feature] = keys[feature * kPageTokens + slot];
+  }
 }
 
 template <typename Stored>
@@ -220,6 +233,11 @@ void attend_as(const HeadCache& cache, const QueryTile& tile) {
   // Finite, so that a page with nothing visible gives weights of zero rather than NaN.
   for (int64_t query = 0; query < tile.count; ++query) tile.states[query] = {-__FLT_MAX__, 0};
   for (int64_t start = tile.keys.first; start < tile.keys.last; start += kPageTokens) {
+    if (cache.value_size == 0) {
+      turn_keys(page_keys<Stored>(cache, start), cache.head_size,
+                smaller(tile.visible[tile.count - 1].last - start, kPageTokens),
+                static_cast<Stored*>(tile.turned_keys));
+    }
     for (int64_t first = 0; first < tile.count;) {
       // Seven queries go faster as four and three than as six and one.
       const int64_t left = tile.count - first;

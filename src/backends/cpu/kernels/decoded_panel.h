@@ -8,21 +8,6 @@
 namespace ingot::cpu {
 namespace {
 
-// One vector from a plane of scales or offsets, from its number `index` on.
-inline Floats load_scales(const std::byte* plane, ScaleType type, int64_t index) {
-  const auto widened = [=]<typename Stored>(Stored /*type*/) {
-    const hn::Rebind<Stored, decltype(kI32)> narrow;
-    return hn::PromoteTo(kI32, hn::LoadU(narrow, reinterpret_cast<const Stored*>(plane) + index));
-  };
-  switch (type) {
-    case ScaleType::kF16: return load_halves(plane + index * 2);
-    case ScaleType::kBF16: return hn::BitCast(kF32, hn::ShiftLeft<16>(widened(uint16_t{})));
-    case ScaleType::kE8M0: return hn::BitCast(kF32, hn::ShiftLeft<23>(widened(uint8_t{})));
-    case ScaleType::kF32: break;
-  }
-  return load_floats(reinterpret_cast<const float*>(plane) + index);
-}
-
 HWY_INLINE Floats table_levels(const float* table, Integers codes) {
   const auto lanes = hn::IndicesFromVec(kF32, hn::And(codes, hn::Set(kI32, kLanes - 1)));
   Floats levels = hn::TableLookupLanes(load_floats(table), lanes);
@@ -34,12 +19,12 @@ HWY_INLINE Floats table_levels(const float* table, Integers codes) {
   return levels;
 }
 
+// Of the code in each lane's top byte. Taken as normal, a subnormal code gives half its value plus 2^-7.
 HWY_INLINE Floats fp8_levels(Integers codes) {
-  const Integers size = hn::And(codes, hn::Set(kI32, 127));
-  const Floats normal = hn::BitCast(kF32, hn::ShiftLeft<20>(size) + hn::Set(kI32, 120 << 23));
-  const Floats level = hn::IfThenElse(hn::RebindMask(kF32, size < hn::Set(kI32, 8)),
-                                      hn::ConvertTo(kF32, size) * splat(0x1p-9F), normal);
-  return hn::CopySignToAbs(level, hn::BitCast(kF32, hn::ShiftLeft<24>(codes)));
+  const Integers size = hn::And(hn::ShiftRight<4>(codes), hn::Set(kI32, 127 << 20));
+  const Floats normal = hn::BitCast(kF32, size + hn::Set(kI32, 120 << 23));
+  return hn::CopySignToAbs(hn::Min(normal, hn::MulSub(normal, splat(2), splat(0x1p-6F))),
+                           hn::BitCast(kF32, codes));
 }
 
 // Writes one block as [column][row of the panel].
@@ -49,22 +34,20 @@ void decode_block(const Product& product, int64_t panel, int64_t block, float* w
       product.codes + panel * product.panel_bytes + block * kPanelRows * kBlock * kBits / 8;
   const float* table = product.table;
   const bool is_fp8 = product.encoding == Encoding::kFp8;
-  const Integers zero_point = hn::Set(kI32, product.zero_point);
   for (int half = 0; half < 2; ++half) {
-    const int64_t group = (2 * block + half) >> (product.group_shift + 1);
+    PanelGrids grids;
+    product.group_shift < 0 ? load_grids<true>(product, panel, 2 * block + half, grids)
+                            : load_grids<false>(product, panel, block >> product.group_shift, grids);
     for (int part = 0; part < kPanelVectors; ++part) {
-      const int64_t index = (panel * product.groups + group) * kPanelRows + part * kLanes;
-      const Floats scale = load_scales(product.scales, product.scale_type, index);
-      const Floats offset =
-          product.offsets != nullptr ? load_scales(product.offsets, product.scale_type, index) : splat(0);
+      const Floats scale = grids.scales[part], offset = grids.offsets[part];
       for (int quad = half * kQuads / 2; quad < (half + 1) * kQuads / 2; ++quad) {
         Integers four = hn::BitCast(kI32, quad_codes<kBits>(packed, quad, part));
         INGOT_UNROLL
         for (int column = 0; column < 4; ++column, four = hn::ShiftRight<8>(four)) {
           const Integers codes = hn::And(four, hn::Set(kI32, 255));
           const Floats levels = kBits <= 4 && table != nullptr ? table_levels(table, codes)
-                                : kBits == 8 && is_fp8         ? fp8_levels(codes)
-                                                               : hn::ConvertTo(kF32, codes - zero_point);
+                                : kBits == 8 && is_fp8         ? fp8_levels(hn::ShiftLeft<24>(codes))
+                                                               : hn::ConvertTo(kF32, codes);
           store_floats(hn::MulAdd(levels, scale, offset),
                        weights + (4 * quad + column) * kPanelRows + part * kLanes);
         }
@@ -95,7 +78,38 @@ inline void decoded_panel(const Product& product, int64_t panel, const std::byte
   }
 }
 
+// A single row uses each weight once, so it is not worth storing.
+inline void fp8_stripe(const Product& product, const int64_t* panels, float* out, int64_t out_stride) {
+  const auto* x = reinterpret_cast<const float*>(product.staged);
+  Floats totals[kStreams * kPanelVectors];
+  for (Floats& total : totals) total = splat(0);
+  for (int64_t block = 0; block < product.blocks; ++block, x += kBlock) {
+    for (int stream = 0; stream < kStreams; ++stream) {
+      const std::byte* packed =
+          product.codes + panels[stream] * product.panel_bytes + block * kPanelRows * kBlock;
+      Floats scales[kPanelVectors];
+      load_scales(product.scales, product.scale_type,
+                  panels[stream] * product.scale_units + (block >> product.group_shift), scales);
+      for (int part = 0; part < kPanelVectors; ++part) {
+        Floats sums[2] = {splat(0), splat(0)};
+        INGOT_UNROLL
+        for (int column = 0; column < kBlock; ++column) {
+          const Integers four = hn::BitCast(kI32, quad_codes<8>(packed, column / 4, part));
+          const Floats levels = fp8_levels(hn::ShiftLeftSame(four, 24 - column % 4 * 8));
+          sums[column % 2] = hn::MulAdd(levels, splat(x[column]), sums[column % 2]);
+        }
+        Floats& total = totals[stream * kPanelVectors + part];
+        total = hn::MulAdd(sums[0] + sums[1], scales[part], total);
+      }
+    }
+  }
+  for (int index = 0; index < kStreams * kPanelVectors; ++index)
+    store_floats(totals[index], out + index / kPanelVectors * out_stride + index % kPanelVectors * kLanes);
+}
+
 inline void decoded_stripe(const Product& product, const int64_t* panels, float* out, int64_t out_stride) {
+  if (product.encoding == Encoding::kFp8 && product.group_shift >= 0)
+    return fp8_stripe(product, panels, out, out_stride);
   for (int stream = 0; stream < kStreams; ++stream)
     decoded_panel(product, panels[stream], product.staged, 1, out + stream * out_stride, out_stride);
 }

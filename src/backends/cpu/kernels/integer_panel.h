@@ -4,7 +4,7 @@
 // broadcast, it adds to one output in each 32-bit lane, so nothing is ever summed across lanes.
 #pragma once
 
-#include "backends/cpu/kernels/simd.h"
+#include "backends/cpu/kernels/grids.h"
 
 namespace ingot::cpu {
 namespace {
@@ -51,6 +51,14 @@ inline void quantize_block(const float* from, float sum_factor, QuantizedBlock& 
   to.sum = static_cast<float>(hn::ReduceSum(kI32, sums)) * to.scale * sum_factor;
 }
 
+inline void quantize_halves(const float* from, QuantizedHalves& to) {
+  quantize_block(from, 1, to);
+  int second = 0;
+  for (int at = kBlock / 2; at < kBlock; ++at) second += to.codes[at];
+  to.second_sum = static_cast<float>(second) * to.scale;
+  to.sum -= to.second_sum;
+}
+
 HWY_INLINE UnsignedBytes nibbles(UnsignedBytes bytes, bool high) {
   return high ? hn::ShiftRight<4>(bytes) : hn::And(bytes, hn::Set(kU8, 15));
 }
@@ -95,14 +103,18 @@ HWY_INLINE UnsignedBytes quad_codes(const std::byte* block, int quad, int part) 
   }
 }
 
-template <typename Dot, int kBits, bool kOffsets>
+template <typename Dot, int kStoredBits, Method kMethod>
 class IntegerPanel {
+  static constexpr int kBits = kMethod == Method::kTable ? 8 : kStoredBits;  // of what is multiplied
+  static constexpr int kGroups = kMethod == Method::kHalves ? 2 : 1;         // in a block
+  static constexpr int kGroupQuads = kQuads / kGroups;
+  using Staged = hwy::If<kGroups == 2, QuantizedHalves, QuantizedBlock>;
   static constexpr int kDigits = kBits == 2 * Dot::kDigitBits ? 2 : 1;
   // Five or six bits are too many for narrow sums to hold a block, and too few to be worth a second digit.
   static constexpr bool kWidensEarly = kBits < 8 && kBits > Dot::kDigitBits;
-  static constexpr int kQuadsPerSum = !kWidensEarly ? kQuads : kBits == 5 ? 4 : 2;
+  static constexpr int kQuadsPerSum = !kWidensEarly ? kGroupQuads : kBits == 5 ? 4 : 2;
   static constexpr int kVectors = kPanelVectors * kDigits;  // for each quad
-  static constexpr int kBlockBytes = kPanelRows * kBlock * kBits / 8;
+  static constexpr int kBlockBytes = kPanelRows * kBlock * kStoredBits / 8;
   // Whether 128 is taken from each code, to make it a signed byte.
   static constexpr bool kCentred = kBits == 8 && Dot::kSignedCodes;
   static constexpr int kRowRegisters =
@@ -116,7 +128,7 @@ class IntegerPanel {
   static void stripe(const Product& product, const int64_t* panels, float* out, int64_t out_stride) {
     Floats totals[kStreams * kPanelVectors];
     for (Floats& total : totals) total = splat(0);
-    const auto* x = reinterpret_cast<const QuantizedBlock*>(product.staged);
+    const auto* x = reinterpret_cast<const Staged*>(product.staged);
     for (int64_t index = 0; index < product.blocks; ++index) {
       for (int stream = 0; stream < kStreams; ++stream) {
         const Block block(product, panels[stream], index);
@@ -133,10 +145,10 @@ class IntegerPanel {
     Floats totals[kRows * kPanelVectors];
     INGOT_UNROLL
     for (Floats& total : totals) total = splat(0);
-    const auto* x = reinterpret_cast<const QuantizedBlock*>(tile);
+    const auto* x = reinterpret_cast<const Staged*>(tile);
     for (int64_t index = 0; index < product.blocks; ++index, x += kRows) {
       const Block block(product, panel, index);
-      block.prefetch(product, group_at(product, panel, index));
+      block.prefetch(product, panel, index);
       add_packed_block<kRows>(block, x, totals);
     }
     INGOT_UNROLL
@@ -148,10 +160,10 @@ class IntegerPanel {
                         float* out, int64_t out_stride) {
     Floats totals[kIntegerTileRows * kPanelVectors];
     for (int64_t index = 0; index < rows * kPanelVectors; ++index) totals[index] = splat(0);
-    const auto* x = reinterpret_cast<const QuantizedBlock*>(tile);
+    const auto* x = reinterpret_cast<const Staged*>(tile);
     for (int64_t index = 0; index < product.blocks; ++index, x += rows) {
       const Block block(product, panel, index);
-      block.prefetch(product, group_at(product, panel, index));
+      block.prefetch(product, panel, index);
       UnsignedBytes unpacked[kQuads * kVectors];
       INGOT_UNROLL
       for (int i = 0; i < kQuads * kVectors; ++i)
@@ -170,29 +182,39 @@ class IntegerPanel {
   }
 
  private:
-  // Where a block's group lies in the planes of scales and offsets.
+  // Where a block's group lies in a plane of f16 scales.
   static HWY_INLINE int64_t group_at(const Product& product, int64_t panel, int64_t block) {
-    return (panel * product.groups + (block >> product.group_shift)) * kPanelRows * 2;
+    return (panel * product.scale_units + (block >> product.group_shift)) * kPanelRows * 2;
   }
 
   // 32 columns of the panel.
   struct Block {
     HWY_INLINE Block(const Product& product, int64_t panel, int64_t index)
         : codes(product.codes + panel * product.panel_bytes + index * kBlockBytes) {
-      const int64_t at = group_at(product, panel, index);
-      INGOT_UNROLL
-      for (int part = 0; part < kPanelVectors; ++part) {
-        scales[part] = load_halves(product.scales + at + part * kLanes * 2);
-        offsets[part] = kOffsets ? load_halves(product.offsets + at + part * kLanes * 2) : splat(0);
-        if constexpr (kOffsets && kCentred)
-          offsets[part] = hn::MulAdd(scales[part], splat(128), offsets[part]);
+      if constexpr (kMethod == Method::kPlain) {
+        load_scales(product.scales + group_at(product, panel, index), ScaleType::kF16, 0, grids[0].scales);
+      } else if constexpr (kGroups == 2) {
+        load_grids<true>(product, panel, 2 * index, grids[0]);
+        load_grids<true>(product, panel, 2 * index + 1, grids[1]);
+      } else {
+        load_grids<false>(product, panel, index >> product.group_shift, grids[0]);
+        if constexpr (kMethod == Method::kTable) table = hn::LoadDup128(kU8, product.table_bytes);
+        INGOT_UNROLL
+        for (int part = 0; part < kPanelVectors; ++part) {
+          Floats &scale = grids[0].scales[part], &offset = grids[0].offsets[part];
+          if constexpr (kCentred) offset = hn::MulAdd(scale, splat(128), offset);
+          if constexpr (kMethod == Method::kTable) {
+            scale *= splat(product.table_step);
+            offset *= splat(product.table_step);
+          }
+        }
       }
     }
 
-    HWY_INLINE void prefetch(const Product& product, int64_t group) const {
+    HWY_INLINE void prefetch(const Product& product, int64_t panel, int64_t index) const {
       prefetch_ahead<kBlockBytes>(codes);
-      __builtin_prefetch(product.scales + group + kPrefetchBytes / 4);
-      if constexpr (kOffsets) __builtin_prefetch(product.offsets + group + kPrefetchBytes / 4);
+      if constexpr (kMethod == Method::kPlain)
+        __builtin_prefetch(product.scales + group_at(product, panel, index) + kPrefetchBytes / 4);
     }
 
     template <bool kSquares>
@@ -206,14 +228,15 @@ class IntegerPanel {
 
     // Vectors count [part of the panel][digit].
     HWY_INLINE UnsignedBytes digits(int quad, int vector) const {
-      const UnsignedBytes whole = quad_codes<kBits>(codes, quad, vector / kDigits);
+      UnsignedBytes whole = quad_codes<kStoredBits>(codes, quad, vector / kDigits);
+      if constexpr (kMethod == Method::kTable) whole = hn::TableLookupBytes(table, whole);
       if constexpr (kCentred) return hn::Xor(whole, hn::Set(kU8, 128));
       return kDigits == 1 ? whole : nibbles(whole, vector % kDigits == 1);
     }
 
     const std::byte* codes;
-    Floats scales[kPanelVectors];
-    Floats offsets[kPanelVectors];
+    PanelGrids grids[kGroups];
+    UnsignedBytes table;
   };
 
   static HWY_INLINE SignedBytes broadcast(const QuantizedBlock& x, int quad) {
@@ -223,15 +246,15 @@ class IntegerPanel {
   }
 
   template <int kRows>
-  static HWY_INLINE void add_quads(int first_step, const auto& digits, const QuantizedBlock* x,
-                                   Integers* exact) {
+  static HWY_INLINE void add_quads(int first_step, const auto& digits, const Staged* x, Integers* exact) {
     typename Dot::Partial partials[kRows * kVectors];
     INGOT_UNROLL
     for (auto& partial : partials) partial = Dot::zero();
     INGOT_UNROLL
     for (int turn = 0; turn < kQuadsPerSum; ++turn) {
       const int step = first_step + turn;
-      const int quad = kBits == 6 ? step : step / 2 + step % 2 * 4;  // all of a byte while it is at hand
+      const int quad =
+          kBits == 6 || kGroups == 2 ? step : step / 2 + step % 2 * 4;  // all of a byte while it is at hand
       INGOT_UNROLL
       for (int index = 0; index < kRows * kVectors; ++index) {
         partials[index] =
@@ -244,7 +267,7 @@ class IntegerPanel {
   }
 
   template <int kRows>
-  static HWY_INLINE void add_packed_block(const Block& block, const QuantizedBlock* x, Floats* totals) {
+  static HWY_INLINE void add_packed_block(const Block& block, const Staged* x, Floats* totals) {
     constexpr bool kSquares = Dot::kSquares && kRows > 1;
     add_block<kRows, kSquares>(
         block, [&](int quad, int vector) { return block.template operand<kSquares>(quad, vector); }, x,
@@ -252,29 +275,37 @@ class IntegerPanel {
   }
 
   template <int kRows, bool kSquares>
-  static HWY_INLINE void add_block(const Block& block, const auto& digits, const QuantizedBlock* x,
+  static HWY_INLINE void add_block(const Block& block, const auto& digits, const Staged* x, Floats* totals) {
+    add_group<kRows, kSquares, 0>(block.grids[0], digits, x, totals);
+    if constexpr (kGroups == 2) add_group<kRows, kSquares, kGroupQuads>(block.grids[1], digits, x, totals);
+  }
+
+  template <int kRows, bool kSquares, int kFirstQuad>
+  static HWY_INLINE void add_group(const PanelGrids& grids, const auto& digits, const Staged* x,
                                    Floats* totals) {
     Integers exact[kRows * kPanelVectors];
     if constexpr (kSquares) {
-      Dot::template multiply<kRows>(digits, x, exact);
+      Dot::template multiply<kRows, kFirstQuad, kGroupQuads>(digits, x, exact);
     } else {
       INGOT_UNROLL
       for (Integers& each : exact) each = hn::Zero(kI32);
       INGOT_UNROLL
-      for (int step = 0; step < kQuads; step += kQuadsPerSum) add_quads<kRows>(step, digits, x, exact);
+      for (int step = 0; step < kGroupQuads; step += kQuadsPerSum)
+        add_quads<kRows>(kFirstQuad + step, digits, x, exact);
     }
     INGOT_UNROLL
     for (int index = 0; index < kRows * kPanelVectors; ++index) {
       const int row = index / kPanelVectors, part = index % kPanelVectors;
-      const Floats products = hn::ConvertTo(kF32, exact[index]), scale = splat(x[row].scale),
-                   sum = splat(x[row].sum);
-      if constexpr (kOffsets) {
-        totals[index] = hn::MulAdd(products * scale, block.scales[part],
-                                   hn::MulAdd(sum, block.offsets[part], totals[index]));
+      const Floats products = hn::ConvertTo(kF32, exact[index]), scale = splat(x[row].scale);
+      Floats sum = splat(x[row].sum);
+      if constexpr (kFirstQuad > 0) sum = splat(x[row].second_sum);
+      if constexpr (kMethod != Method::kPlain) {
+        totals[index] = hn::MulAdd(products * scale, grids.scales[part],
+                                   hn::MulAdd(sum, grids.offsets[part], totals[index]));
       } else if constexpr (kCentred) {  // 128 is the zero point, so the sum has nothing left to supply
-        totals[index] = hn::MulAdd(products * scale, block.scales[part], totals[index]);
+        totals[index] = hn::MulAdd(products * scale, grids.scales[part], totals[index]);
       } else {
-        totals[index] = hn::MulAdd(hn::MulAdd(products, scale, sum), block.scales[part], totals[index]);
+        totals[index] = hn::MulAdd(hn::MulAdd(products, scale, sum), grids.scales[part], totals[index]);
       }
     }
   }

@@ -7,12 +7,8 @@
 namespace ingot::cpu {
 namespace {
 
-HWY_INLINE int64_t staged_block_bytes(const Product& product) {
-  return product.in_integers ? sizeof(QuantizedBlock) : kBlock * sizeof(float);
-}
-
 HWY_INLINE std::byte* staged_tile(const Product& product, int64_t first_row) {
-  return product.staged + first_row * product.blocks * staged_block_bytes(product);
+  return product.staged + first_row * product.blocks * product.staged_block_bytes;
 }
 
 inline void stage_row(const Product& product, int64_t row, float* scratch) {
@@ -22,11 +18,13 @@ inline void stage_row(const Product& product, int64_t row, float* scratch) {
     x = scratch;
   }
   const int64_t first_row = row - row % product.tile_rows;
-  const int64_t stride = smaller(product.tile_rows, product.rows - first_row) * staged_block_bytes(product);
-  const float sum_factor = product.offsets != nullptr ? 1 : -static_cast<float>(product.zero_point);
-  std::byte* to = staged_tile(product, first_row) + (row - first_row) * staged_block_bytes(product);
+  const int64_t stride = smaller(product.tile_rows, product.rows - first_row) * product.staged_block_bytes;
+  const float sum_factor = product.method != Method::kPlain ? 1 : -static_cast<float>(product.zero_point);
+  std::byte* to = staged_tile(product, first_row) + (row - first_row) * product.staged_block_bytes;
   const auto stage = [&](const float* block) {
-    if (product.in_integers) {
+    if (product.method == Method::kHalves) {
+      quantize_halves(block, *reinterpret_cast<QuantizedHalves*>(to));
+    } else if (product.method >= Method::kPlain) {
       quantize_block(block, sum_factor, *reinterpret_cast<QuantizedBlock*>(to));
     } else {
       __builtin_memcpy(to, block, kBlock * sizeof(float));
@@ -69,20 +67,31 @@ PanelKernel integer_kernel(int64_t rows) {
   return kernel;
 }
 
-template <typename Dot, int kBits>
-PanelKernel integer_kernel(bool offsets, int64_t rows) {
-  return offsets ? integer_kernel<IntegerPanel<Dot, kBits, true>>(rows)
-                 : integer_kernel<IntegerPanel<Dot, kBits, false>>(rows);
+// Gives choose.operator()<Panel>(), for the IntegerPanel of a product whose rows are rounded.
+template <typename Dot>
+auto with_integer_panel(const Product& product, auto choose) {
+  using enum Method;
+  const auto chosen = [&]<Method kMethod, int... kWidths> {
+    decltype(choose.template operator()<IntegerPanel<Dot, 4, kPlain>>()) kernel = nullptr;
+    ((kernel = product.bits == kWidths ? choose.template operator()<IntegerPanel<Dot, kWidths, kMethod>>()
+                                       : kernel),
+     ...);
+    return kernel;
+  };
+  switch (product.method) {
+    case kPlain: return chosen.template operator()<kPlain, 4, 5, 6, 8>();
+    case kHalves: return chosen.template operator()<kHalves, 2, 3, 6>();
+    case kTable: return chosen.template operator()<kTable, 4>();
+    default: return chosen.template operator()<kGrids, 2, 3, 4, 5, 6, 8>();
+  }
 }
 
 template <typename Dot>
 PanelKernel panel_kernel(const Product& product, int64_t rows) {
-  if (product.scales != nullptr && !product.in_integers) return decoded_panel;
+  if (product.method >= Method::kPlain)
+    return with_integer_panel<Dot>(product, [&]<typename Panel> { return integer_kernel<Panel>(rows); });
+  if (product.method == Method::kDecoded) return decoded_panel;
   switch (product.encoding) {
-    case Encoding::kInt4: return integer_kernel<Dot, 4>(product.offsets != nullptr, rows);
-    case Encoding::kInt5: return integer_kernel<Dot, 5>(product.offsets != nullptr, rows);
-    case Encoding::kInt6: return integer_kernel<Dot, 6>(product.offsets != nullptr, rows);
-    case Encoding::kInt8: return integer_kernel<Dot, 8>(product.offsets != nullptr, rows);
     case Encoding::kF16: return float_kernel<Encoding::kF16>(rows);
     case Encoding::kBF16: return float_kernel<Encoding::kBF16>(rows);
     default: return float_kernel<Encoding::kF32>(rows);
@@ -116,17 +125,10 @@ void multiply(const Product& product, Range rows, Range panels) {
 
 template <typename Dot>
 auto stripe_kernel(const Product& product) {
-  if (product.scales != nullptr && !product.in_integers) return decoded_stripe;
-  const bool offsets = product.offsets != nullptr;
+  if (product.method >= Method::kPlain)
+    return with_integer_panel<Dot>(product, []<typename Panel> { return &Panel::stripe; });
+  if (product.method == Method::kDecoded) return decoded_stripe;
   switch (product.encoding) {
-    case Encoding::kInt4:
-      return offsets ? IntegerPanel<Dot, 4, true>::stripe : IntegerPanel<Dot, 4, false>::stripe;
-    case Encoding::kInt5:
-      return offsets ? IntegerPanel<Dot, 5, true>::stripe : IntegerPanel<Dot, 5, false>::stripe;
-    case Encoding::kInt6:
-      return offsets ? IntegerPanel<Dot, 6, true>::stripe : IntegerPanel<Dot, 6, false>::stripe;
-    case Encoding::kInt8:
-      return offsets ? IntegerPanel<Dot, 8, true>::stripe : IntegerPanel<Dot, 8, false>::stripe;
     case Encoding::kF16: return float_stripe<Encoding::kF16>;
     case Encoding::kBF16: return float_stripe<Encoding::kBF16>;
     default: return float_stripe<Encoding::kF32>;

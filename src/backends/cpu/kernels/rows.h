@@ -48,8 +48,7 @@ HWY_NOINLINE inline void gated(const float* from, int64_t pairs, op::Activation 
     const size_t count = 2 * vector.count();
     const Floats low = hn::LoadN(kF32, from + 2 * at, count);
     const Floats high = count > kLanes ? hn::LoadN(kF32, from + 2 * at + kLanes, count - kLanes) : splat(0);
-    vector.store(activate(activation, hn::ConcatEven(kF32, high, low)) * hn::ConcatOdd(kF32, high, low),
-                 to + at);
+    vector.store(gate(activation, hn::ConcatEven(kF32, high, low), hn::ConcatOdd(kF32, high, low)), to + at);
   });
 }
 

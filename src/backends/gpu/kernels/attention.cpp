@@ -52,8 +52,9 @@ class AttentionStep {
         .threads = threads,
         .constants = {head_size_, heads_, step_.state->kv_heads, step_.state->encoding,
                       width(FusedAttention::kQGain) > 0, width(FusedAttention::kRotary) / 2, appends_,
-                      options_.attention.causal, value_size_, options_.attention.soft_cap > 0,
-                      width(FusedAttention::kSinks) > 0, buffers, buffers > 1 ? step_.pages.buffer_pages : 1},
+                      options_.attention.causal, step_.state->values_are_keys() ? 0 : value_size_,
+                      options_.attention.soft_cap > 0, width(FusedAttention::kSinks) > 0, buffers,
+                      buffers > 1 ? step_.pages.buffer_pages : 1},
         .parameters = {records_at(batch_, step_.state->group), batch_.rows, options_.q_start,
                        width(FusedAttention::kQ), options_.k_start, width(FusedAttention::kK),
                        options_.v_start, width(FusedAttention::kV), options_.attention.window, splits,
@@ -77,7 +78,9 @@ class AttentionStep {
     const int64_t row_heads = (with_queries ? heads_ : 0) + (appends_ ? 2 * step_.state->kv_heads : 0);
     if (row_heads == 0) return;
     const std::string_view shader = planner_.with_subgroups("attention_append");
-    Launch launch = common(shader, kBaselineThreads, {with_queries});
+    // In int8, each team holds its head in shared memory.
+    const int most = std::max(head_size_, value_size_) > 256 ? 4 * planner_.lanes(shader) : kBaselineThreads;
+    Launch launch = common(shader, std::min(most, kBaselineThreads), {with_queries});
     bind_pages(launch.writes);
     launch.writes.push_back(with_queries ? queries : planner_.scratch(kTensorAlignment));
     planner_.launch_over(batch_.rows * row_heads * planner_.lanes(shader), launch);
@@ -92,8 +95,8 @@ class AttentionStep {
   // The keys that attention_matrix can take at a time, or 0 if it cannot run.
   int matrix_slab() const {
     const int size = device_.matrix_size;
-    if (!suits_variants_ || !planner_.can_use("attention_matrix") || head_size_ % size != 0 ||
-        device_.subgroup_size < size)
+    if (!suits_variants_ || !planner_.can_use("attention_matrix") || head_size_ > 256 ||
+        head_size_ % size != 0 || device_.subgroup_size < size)
       return 0;
     for (int slab = device_.is_software() ? size : 32;
          slab >= size && slab * size >= 8 * device_.subgroup_size; slab /= 2) {
@@ -122,6 +125,7 @@ class AttentionStep {
   int64_t most_group_heads() const {
     const int64_t sharing = heads_ / step_.state->kv_heads;
     int64_t count = std::min<int64_t>(sharing, sharing % 4 == 0 ? 4 : 7);
+    if (head_size_ > 256) count = std::min<int64_t>(count, device_.shared_memory >= 32 << 10 ? 2 : 1);
     while (sharing % count != 0) --count;
     return count;
   }

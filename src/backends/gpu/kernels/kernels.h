@@ -35,8 +35,8 @@ inline const Matrix& matrix_of(const Tensor& tensor) { return *static_cast<const
 // Those of weights.glsl.
 inline std::vector<Word> weight_constants(const Packing& packing) {
   const Format& format = packing.format;
-  return {format.encoding, format.group,      format.offsets,
-          packing.columns, format.scale_type, format.table.has_value()};
+  return {format.encoding, format.group,      format.zero_points ? 2 : int{format.offsets},
+          packing.columns, format.scale_type, format.table ? 1 + format.table_steps() : 0};
 }
 
 using Kernel = void (*)(Planner&, const Step&, const Plan&);

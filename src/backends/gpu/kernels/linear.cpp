@@ -8,6 +8,8 @@ using op::FusedLinear;
 // What a compute unit can be counted on to hold at once.
 constexpr int kResidentThreads = 1024;
 
+// The shared memory of weights.glsl.
+constexpr int kTableBytes = 2 * sizeof(LevelTable);
 // The tile of the baseline `matmul`.
 constexpr int64_t kMatmulTokens = 32, kMatmulFeatures = 64;
 
@@ -34,9 +36,10 @@ bool try_matvec_dot(Planner& planner, const Product& product) {
   // Experts need more and smaller ones, to share the device evenly.
   const int threads = planner.threads_up_to(product.is_routed() ? 256 : kResidentThreads);
   const int64_t teams = threads / lanes;
-  const int64_t fitting =
-      (device.shared_memory - teams * 4) / (packing.padded_columns() / kBlock * 40 + teams * 4);
-  if (!packing.format.is_plain_integer() || !planner.can_use("matvec_dot") || lanes < 8 || fitting < 1)
+  const int block_bytes = packing.format.group < kBlock ? 44 : 40;
+  const int64_t fitting = (device.shared_memory - teams * 4 - kTableBytes) /
+                          (packing.padded_columns() / kBlock * block_bytes + teams * 4);
+  if (!packing.format.has_integer_levels() || !planner.can_use("matvec_dot") || lanes < 8 || fitting < 1)
     return false;
   // Passes run side by side, so all but one find the weights in the cache.
   constexpr int64_t kMostPassTokens = 4;  // one pass of 8 was 14% slower on an H200
@@ -61,7 +64,8 @@ bool try_matvec_int4(Planner& planner, const Product& product) {
   constexpr int64_t kTeamRows = 4, kMostPassTokens = 4;
   constexpr int kThreads = 64;
   const Format& format = product.part->packing.format;
-  if (format.encoding != Encoding::kInt4 || !format.is_plain_integer() || !planner.can_use("matvec_int4"))
+  if (format.encoding != Encoding::kInt4 || format.table || format.group < kBlock ||
+      !planner.can_use("matvec_int4"))
     return false;
   const int lanes = planner.lanes("matvec_int4");
   const int64_t team_outputs = kTeamRows / product.paired();
@@ -103,7 +107,7 @@ struct Tiling {
   int64_t features(int size) const { return int64_t{teams_across} * across * size; }
   int64_t shared_bytes(int size) const {
     return (tokens(size) + features(size)) * (2 * slab + 16 + 4) +
-           int64_t{teams_down} * teams_across * size * size * 4;
+           int64_t{teams_down} * teams_across * size * size * 4 + kTableBytes;
   }
 };
 
@@ -189,8 +193,8 @@ void convert_to_half(Planner& planner, Product& product) {
 // Whoever keeps weights in f32 wants f32 arithmetic, which matrix units do not have.
 bool suits_matrix_units(const Planner& planner, const Matrix& matrix) {
   const Format& format = matrix.packing().format;
-  return (format.bits() == 16 || format.is_plain_integer()) && matrix.range.fits_f16() &&
-         planner.can_use("matmul_matrix") && planner.can_use("to_half");
+  return format.encoding != Encoding::kF32 && matrix.range.fits_f16() && planner.can_use("matmul_matrix") &&
+         planner.can_use("to_half");
 }
 
 }  // namespace

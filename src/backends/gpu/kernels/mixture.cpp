@@ -83,12 +83,18 @@ class MixtureStep {
               .tokens = rows,
               .y_width = hidden_,
               .x = rows_of(step_.inputs[kX]),
+              .bias = step_.input(kUpBias).region,
               .y = hidden,
               .routing = routing});
     routing.expert_rows = width_;
     routing.source_rows = routing.source_routes = 0;
     multiply(planner_, down_,
-             {.tokens = rows, .y_width = width_, .x = hidden, .y = answers, .routing = routing});
+             {.tokens = rows,
+              .y_width = width_,
+              .x = hidden,
+              .bias = step_.input(kDownBias).region,
+              .y = answers,
+              .routing = routing});
 
     const Region residual = rows_of(step_.input(kResidual));
     planner_.launch_over(tokens * width_ / 4,

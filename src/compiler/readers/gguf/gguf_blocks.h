@@ -1,32 +1,28 @@
-// llama.cpp's quantized types, as runs of 32 weights that can be compared with our groups.
+// llama.cpp's quantized types, each of which one of our formats holds exactly.
 #pragma once
 
-#include <array>
 #include <span>
 #include <string_view>
 
-#include "quant/format.h"
+#include "quant/block.h"
+#include "quant/packing.h"
 
 namespace ingot {
 
-// weight = level * scale + offset. For a type with a table, the levels are places in that.
-struct WeightGroup {
-  std::array<int8_t, kBlock> levels{};
-  std::array<float, 2> scales{};  // for each half
-  std::array<float, 2> offsets{};
-};
-
-// What is lost by storing a type in the nearest of our formats.
-enum class Loss : uint8_t { kNothing, kScalesRounded, kRequantized };
+// The numbers of E2M1 under a power of two.
+inline constexpr Format kMxfp4{
+    .encoding = Encoding::kInt4,
+    .scale_type = ScaleType::kE8M0,
+    .table = LevelTable{0, 0.5F, 1, 1.5F, 2, 3, 4, 6, 0, -0.5F, -1, -1.5F, -2, -3, -4, -6}};
 
 struct BlockType {
   std::string_view name;
   int weights;  // in a block
   int bytes;
-  Format nearest;
-  Loss loss;
-  // Gives the `index`th group of a block.
-  WeightGroup (*unpack)(const std::byte* block, int index);
+  Format format;
+  // Gives the codes of a block's `index`th run of 32 weights. Sets the factors of their groups, and the scale
+  // and offset that the whole block shares.
+  BlockCodes (*unpack)(const std::byte* block, int index, Factors& factors);
 };
 
 std::span<const BlockType> block_types();

@@ -11,12 +11,15 @@ layout(constant_id = 6) const bool NORMED = false;
 layout(constant_id = 7) const uint ROTARY_PAIRS = 0;
 layout(constant_id = 8) const bool APPENDS = true;
 layout(constant_id = 9) const bool CAUSAL = true;
-layout(constant_id = 10) const uint VALUE_SIZE = 64;
+layout(constant_id = 10) const uint STORED_VALUE_SIZE = 64;  // 0 if the keys are the values
 layout(constant_id = 11) const bool CAPPED = false;
 layout(constant_id = 12) const bool SINKS = false;
 layout(constant_id = 13) const uint BUFFERS = 1;       // that the pages lie in
 layout(constant_id = 14) const uint BUFFER_PAGES = 1;  // in each, if there are several
 
+const bool HAS_VALUES = STORED_VALUE_SIZE > 0;
+const uint VALUE_SIZE = HAS_VALUES ? STORED_VALUE_SIZE : HEAD_SIZE;
+const uint STORED_KINDS = HAS_VALUES ? 2 : 1;
 const bool NARROW = ENCODING == 1, QUANTIZED = ENCODING == 4;  // f16 and int8
 // Each quantized head is its codes, their scale, and a word of padding.
 const uint KEY_WORDS = QUANTIZED ? HEAD_SIZE / 4 + 2 : NARROW ? HEAD_SIZE / 2 : HEAD_SIZE;
@@ -56,9 +59,9 @@ float sink_of(uint head) { return sinks[head] * 1.44269504; }
 uint size_of(uint kind) { return kind == VALUES ? VALUE_SIZE : HEAD_SIZE; }
 
 // Where a head's key or value starts: a word, and the buffer that has it.
-const uint VALUES_AFTER = KV_HEADS * PAGE_TOKENS * KEY_WORDS;
+const uint VALUES_AFTER = HAS_VALUES ? KV_HEADS * PAGE_TOKENS * KEY_WORDS : 0;
 uvec2 head_at(uint kind, Sequence sequence, uint position, uint kv_head) {
-  const uint PAGE_WORDS = KV_HEADS * PAGE_TOKENS * (KEY_WORDS + VALUE_WORDS);
+  const uint PAGE_WORDS = VALUES_AFTER + KV_HEADS * PAGE_TOKENS * VALUE_WORDS;
   uint page = batch[sequence.table + position / PAGE_TOKENS], index = kv_head * PAGE_TOKENS + position % PAGE_TOKENS;
   uint within = kind == KEYS ? index * KEY_WORDS : VALUES_AFTER + index * VALUE_WORDS;
   if (BUFFERS == 1) return uvec2(page * PAGE_WORDS + within, 0);

@@ -32,7 +32,7 @@ void store_quantized(uvec2 at, uint size) {
 
 void main() {
   const uint QUERY_HEADS = WITH_QUERIES ? HEADS : 0;
-  const uint ROW_HEADS = QUERY_HEADS + (APPENDS ? 2 * KV_HEADS : 0);
+  const uint ROW_HEADS = QUERY_HEADS + (APPENDS ? STORED_KINDS * KV_HEADS : 0);
   for (uint first = gl_WorkGroupID.x * TEAMS; first < rows * ROW_HEADS; first += gl_NumWorkGroups.x * TEAMS) {
     uint index = min(first + team, rows * ROW_HEADS - 1);
     uint row = index / ROW_HEADS, head = index % ROW_HEADS, kind = QUERIES;

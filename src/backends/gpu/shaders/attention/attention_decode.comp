@@ -49,7 +49,7 @@ void load_ahead(Sequence sequence, uint kv_head, uint first, uint end) {
     uvec2 at = head_at(KEYS, sequence, min(first + d * CLUSTERS + thread / CLUSTER, end - 1), kv_head);
     UNROLLED(w, LANE_WORDS) {
       ahead[d].key[w] = load_word(KEYS, at, my_word(w));
-      ahead[d].value[w] = load_word(VALUES, at, my_word(w));
+      ahead[d].value[w] = HAS_VALUES ? load_word(VALUES, at, my_word(w)) : ahead[d].key[w];
     }
   }
 }
@@ -133,7 +133,7 @@ void main() {
   uint first = keys.x + split * share, end = min(first + share, keys.y);
   if (first < end) load_ahead(sequence, kv_head, first, end);
 
-  for (uint h = team; h < GROUP_HEADS + (takes_new ? 2 : 0); h += TEAMS) {
+  for (uint h = team; h < GROUP_HEADS + (takes_new ? STORED_KINDS : 0); h += TEAMS) {
     vec2 pairs[LANE_PAIRS];
     load_head(h < GROUP_HEADS ? QUERIES : KEYS + h - GROUP_HEADS, row, h < GROUP_HEADS ? first_head + h : kv_head, pairs);
     FOR_EACH_PAIR(n, pair, KEYS) heads[h * HEAD_SIZE / 2 + pair] = pairs[n];
@@ -154,10 +154,10 @@ void main() {
     uvec2 at = head_at(KEYS, sequence, position, kv_head);
     UNROLLED(w, LANE_WORDS) {
       fresh[0].key[w] = shared_word(GROUP_HEADS, w);
-      fresh[0].value[w] = shared_word(GROUP_HEADS + 1, w);
+      fresh[0].value[w] = shared_word(GROUP_HEADS + STORED_KINDS - 1, w);
       if (first_head % (HEADS / KV_HEADS) != 0 || lane >= CLUSTER || !has_word(w)) continue;
       store_pages(at.y, at.x / 4 + my_word(w), fresh[0].key[w]);
-      store_pages(at.y, (at.x + VALUES_AFTER) / 4 + my_word(w), fresh[0].value[w]);
+      if (HAS_VALUES) store_pages(at.y, (at.x + VALUES_AFTER) / 4 + my_word(w), fresh[0].value[w]);
     }
     attend(fresh, 1, 0, 1);
   }

@@ -19,6 +19,8 @@ float normal_cdf(float x) {
   return x < 0.0 ? tail : 1.0 - tail;
 }
 
+float at_most(float x, float most) { return x > most ? most : x; }
+
 // `kind` is an op::Activation.
 float activate(uint kind, float x) {
   switch (kind) {
@@ -28,6 +30,10 @@ float activate(uint kind, float x) {
     case 4: return floatBitsToUint(x) - 0x80000001u < 0x7f800000u ? 0.0 : x;  // by its bits, so that NaN stays
     case 5: return sigmoid(x);
     case 6: return hyperbolic_tangent(x);
+    case 7: return at_most(x, 7.0) * sigmoid(1.702 * at_most(x, 7.0));
     default: return x;
   }
 }
+
+// What a gate of that kind multiplies.
+float gate_partner(uint kind, float y) { return kind == 7 ? 1.0 - at_most(-at_most(y, 7.0), 7.0) : y; }

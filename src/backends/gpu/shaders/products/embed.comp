@@ -8,6 +8,7 @@ INPUT(3, uint, ids);
 OUTPUT(4, float, y);
 
 void main() {
+  load_table();
   const uint QUADS = (COLUMNS + 3) / 4;
   FOR_EACH(i, tokens * QUADS) {
     uint token = i / QUADS, quad = i % QUADS;

@@ -31,6 +31,7 @@ OUTPUT(10, float, y);
 // What this part of the matrix gives, and where that starts in the result.
 uint outputs = part_rows / PAIRED;
 uint first_output = part_start / PAIRED;
+uint first_bias = part_start;
 
 // Narrows the matrix to the expert that has this token. False if none of that expert lies in this part.
 bool choose_expert(uint token) {
@@ -38,6 +39,7 @@ bool choose_expert(uint token) {
   uint start = routing[token / tile_rows] * EXPERT_ROWS;
   uint first = max(start, part_start), end = min(start + EXPERT_ROWS, part_start + part_rows);
   row_zero = first - part_start;
+  first_bias = first;
   first_output = (first - start) / PAIRED;
   outputs = (end - first) / PAIRED;
   return first < end;
@@ -55,7 +57,7 @@ struct Addends {
 };
 
 Addends load_addends(uint token, uint column) {
-  uint feature = (first_output + column) * PAIRED;
+  uint feature = first_bias + column * PAIRED;
   return Addends(BIASED ? vec2(bias[feature], bias[feature + PAIRED - 1]) : vec2(0.0),
                  RESIDUAL ? residual[token * y_width + first_output + column] : 0.0);
 }
@@ -63,5 +65,5 @@ Addends load_addends(uint token, uint column) {
 // `sums` are the output's features; the second counts only if GATED.
 void store_output(uint token, uint column, vec2 sums, Addends addends) {
   sums += addends.bias;
-  y[token * y_width + first_output + column] = activate(ACTIVATION, sums.x) * (GATED ? sums.y : 1.0) + addends.residual;
+  y[token * y_width + first_output + column] = activate(ACTIVATION, sums.x) * (GATED ? gate_partner(ACTIVATION, sums.y) : 1.0) + addends.residual;
 }

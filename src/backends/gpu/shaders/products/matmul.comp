@@ -17,6 +17,7 @@ uint my_feature(uint f) { return thread % 16 * 2 + f % 2 + f / 2 * 32; }
 uint my_token(uint t) { return thread / 16 * 4 + t; }
 
 void main() {
+  load_table();
   uint first_feature = gl_WorkGroupID.x * TILE_FEATURES;
   uint first_token = gl_WorkGroupID.y * TILE_TOKENS;
   if (!choose_expert(first_token)) return;

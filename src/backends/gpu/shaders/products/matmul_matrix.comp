@@ -72,8 +72,16 @@ uvec4 widen(Unit unit, uint word) {
     }
     return result;
   }
-  f16vec2 scale = unpackFloat2x16(unit.scale >> (16 * unit.which)).xx;
-  f16vec2 offset = unpackFloat2x16(unit.offset >> (16 * unit.which)).xx;
+  if (!PLAIN) {
+    UNROLLED(i, 2) {
+      vec4 four = decode_quad(unit, 2 * word + i);
+      result[2 * i] = packHalf2x16(four.xz);
+      result[2 * i + 1] = packHalf2x16(four.yw);
+    }
+    return result;
+  }
+  f16vec2 scale = unpackFloat2x16(unit.scale >> (unit.group % 2 * 16)).xx;
+  f16vec2 offset = unpackFloat2x16(unit.offset >> (unit.group % 2 * 16)).xx;
   UNROLLED(i, 4) {
     // A code set into the low bits of the half 1024 reads as 1024 + code. Bytes 0 and 2 come out together, then
     // 1 and 3, and to_half has ordered the inputs to match.
@@ -127,6 +135,7 @@ Sums results(uint d, uint o) {
     parts[p] += addend;
   }
   if (ACTIVATION != 0) UNROLLED(i, parts[0].length()) parts[0][i] = activate(ACTIVATION, parts[0][i]);
+  if (GATED && ACTIVATION == 7) UNROLLED(i, parts[0].length()) parts[PAIRED - 1][i] = gate_partner(ACTIVATION, parts[PAIRED - 1][i]);
   if (GATED) parts[0] = parts[0] * parts[PAIRED - 1];
   return parts[0];
 }
@@ -166,6 +175,7 @@ void store_results() {
 }
 
 void main() {
+  load_table();
   // An expert that is cut between two parts has fewer features in each than the grid covers.
   if (!choose_expert(group_token()) || (EXPERT_ROWS > 0 && gl_WorkGroupID.y * GROUP_FEATURES >= outputs * PAIRED)) return;
   UNROLLED(n, INPUT_LOADS) sources[n] = source_of(group_token() + (n * THREADS + thread) / SLAB_WORDS % GROUP_TOKENS);
@@ -177,7 +187,7 @@ void main() {
   for (uint i = thread; i < GROUP_TOKENS; i += THREADS) {
     factors[i] = row_factors[source_of(min(group_token() + i, tokens - 1))] * uintBitsToFloat((127 - LIFT) << 23);
   }
-  for (uint i = thread; BIASED && i < GROUP_FEATURES; i += THREADS) biases[i] = bias[first_output * PAIRED + feature_at(i)];
+  for (uint i = thread; BIASED && i < GROUP_FEATURES; i += THREADS) biases[i] = bias[first_bias + feature_at(i)];
   UNROLLED(d, DOWN) UNROLLED(a, ACROSS) sums[d][a] = Sums(0.0);
 
   [[dont_unroll]] for (; slab < end; ++slab) {

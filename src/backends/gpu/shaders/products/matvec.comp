@@ -17,6 +17,7 @@ void load_units(uint column, uint start) {
 }
 
 void main() {
+  load_table();
   uint first_token = EXPERT_ROWS > 0 ? gl_WorkGroupID.y : 0;
   if (!choose_expert(first_token)) return;
   uint source = source_of(first_token);

@@ -21,6 +21,8 @@ const uint SPAN = DEPTH * LANES;
 // Columns 0 to 15 of every block, then 16 to 31, so that neighbouring lanes read neighbouring words.
 shared ivec4 rounded[TOKENS * 2 * BLOCKS];
 shared vec2 block_grids[TOKENS * BLOCKS];  // the step of a block, and the sum of its values
+const bool HALVES = GROUP < 32;
+shared float first_sums[HALVES ? TOKENS * BLOCKS : 1];  // of the first half of a block
 shared float team_squares[TOKENS * TEAMS];
 
 #define first_token (IN_PASSES ? gl_WorkGroupID.y * TOKENS : 0)
@@ -55,13 +57,16 @@ void round_row(uint token) {
     UNROLLED(bit, 3) largest = max(largest, subgroupShuffleXor(largest, 1u << bit));
     vec4 levels = roundEven(quads[turn] * (127.0 / max(largest, 1e-30)));
     float total = levels.x + levels.y + levels.z + levels.w;  // a float, so that NaN gets through
-    UNROLLED(bit, 3) total += subgroupShuffleXor(total, 1u << bit);
+    UNROLLED(bit, 2) total += subgroupShuffleXor(total, 1u << bit);
+    float own_half = total;
+    total += subgroupShuffleXor(total, 4u);
 
     uint quad = turn * THREADS + thread;
     if (quad >= ROW_QUADS) continue;
     ivec4 bytes = (ivec4(levels) & 0xff) << ivec4(0, 8, 16, 24);
     rounded[(2 * token + quad / 4 % 2) * BLOCKS + quad / 8][quad % 4] = bytes.x | bytes.y | bytes.z | bytes.w;
     if (quad % 8 == 0) block_grids[token * BLOCKS + quad / 8] = largest / 127.0 * vec2(1.0, total);
+    if (HALVES && quad % 8 == 0) first_sums[token * BLOCKS + quad / 8] = largest / 127.0 * own_half;
   }
   if (NORM_AT_END) {
     square = subgroupAdd(square);
@@ -69,11 +74,31 @@ void round_row(uint token) {
   }
 }
 
+// A quad as unsigned bytes: its codes, or 128 more than their levels in a table's steps.
+uint integer_bytes(Unit unit, uint quad) {
+  uint four = code_bytes(unit, quad);
+  if (!TABLE) return four;
+  return table_bytes[four & 15] | table_bytes[four >> 8 & 15] << 8 | table_bytes[four >> 16 & 15] << 16 | table_bytes[four >> 24] << 24;
+}
+
+float product_by_halves(Unit unit, uint index, uint token, uint block, vec2 block_grid) {
+  float first_sum = first_sums[token * BLOCKS + block], total = 0.0;
+  UNROLLED(own, UNIT_GROUPS) {
+    uint side = ENCODING == INT8 ? index % 2 : own;
+    ivec4 inputs = rounded[(2 * token + side) * BLOCKS + block];
+    int sum = 0;
+    UNROLLED(i, 4) sum += dotPacked4x8EXT(code_bytes(unit, 4 * own + i), inputs[i]);
+    total += dot(grid_of(unit, own), vec2(block_grid.x * float(sum), side == 0 ? first_sum : block_grid.y - first_sum));
+  }
+  return total;
+}
+
 float product(Unit unit, uint index, uint token) {
   uint block = ENCODING == INT8 ? index / 2 : index;
   vec2 block_grid = block_grids[token * BLOCKS + block];
+  if (HALVES) return product_by_halves(unit, index, token, block, block_grid);
   int sum = 0;
-  if (ENCODING == INT4) {
+  if (ENCODING == INT4 && !TABLE) {
     ivec4 low = rounded[2 * token * BLOCKS + block];
     ivec4 high = rounded[(2 * token + 1) * BLOCKS + block];
     // High halves stay where they are, and their sum is shifted once.
@@ -83,17 +108,20 @@ float product(Unit unit, uint index, uint token) {
   } else if (ENCODING != INT8) {
     UNROLLED(side, 2) {
       ivec4 inputs = rounded[(2 * token + side) * BLOCKS + block];
-      UNROLLED(i, 4) sum += dotPacked4x8EXT(code_bytes(unit, 4 * side + i), inputs[i]);
+      UNROLLED(i, 4) sum += dotPacked4x8EXT(integer_bytes(unit, 4 * side + i), inputs[i]);
     }
   } else {
     ivec4 inputs = rounded[(2 * token + index % 2) * BLOCKS + block];
     UNROLLED(i, 4) sum += dotPacked4x8EXT(unit.words[i], inputs[i]);
     block_grid.y *= 0.5;  // two units share the block
   }
-  return dot(grid_of(unit), block_grid * vec2(float(sum), 1.0));
+  vec2 grid = grid_of(unit, 0);
+  if (TABLE) grid = (TABLE_KIND == 3 ? 0.5 : 1.0) * grid.x * vec2(1.0, -128.0);
+  return dot(grid, block_grid * vec2(float(sum), 1.0));
 }
 
 void main() {
+  load_table();
   if (!choose_expert(first_token)) return;
   uint column = (gl_WorkGroupID.x * TEAMS + team) * TEAM_OUTPUTS;
   uint stride = gl_NumWorkGroups.x * TEAMS * TEAM_OUTPUTS;

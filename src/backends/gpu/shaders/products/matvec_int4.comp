@@ -20,10 +20,6 @@ uint sources[TOKENS];
 vec2 measures[TOKENS];
 float sums[TOKENS][TEAM_ROWS], squares[TOKENS];
 
-vec2 load_grid(uint group) {
-  return grid_of(Unit(uvec4(0), uvec4(0), scales[group / 2], OFFSETS ? offsets[group / 2] : 0, group % 2));
-}
-
 // The four codes in the low (0) or high (1) halves of a word's bytes, each times its place.
 uvec4 places(uint side) { return uvec4(1, 256, 1, 256) << 4 * side; }
 vec4 placed_codes(uint word, uint side) { return vec4(uvec2(word, word >> 16).xxyy & 15 * places(side)); }
@@ -34,7 +30,7 @@ void add_piece(uint column, uint piece) {
   UNROLLED(r, TEAM_ROWS) {
     uint index = (row_zero + min(column * PAIRED + r, outputs * PAIRED - 1)) * ROW_PIECES + piece;
     words[r] = code_pairs[index];
-    grids[r] = load_grid(index / (GROUP / PIECE_COLUMNS));
+    grids[r] = grid_of(load_grid(index / (GROUP / PIECE_COLUMNS)), 0);
   }
   UNROLLED(t, TOKENS) {
     vec4 inputs[4], total = vec4(0.0);

@@ -21,7 +21,7 @@ void main() {
     frexp(group_max(max(max(sizes.x, sizes.y), max(sizes.z, sizes.w))), exponent);
     FOR_EACH_QUAD(quad) {
       vec4 values = quads[turn] * ldexp(1.0, 14 - exponent);
-      if (INTEGER) values = values.xzyw;  // the order in which codes unpack fastest
+      if (QUANTIZED) values = values.xzyw;  // the order in which codes unpack fastest
       halves[token * ROW_QUADS + quad] = uvec2(packHalf2x16(values.xy), packHalf2x16(values.zw));
     }
     if (thread == 0) y[token] = ldexp(1.0, exponent - 14);

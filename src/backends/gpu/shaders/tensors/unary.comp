@@ -11,6 +11,6 @@ OUTPUT(1, float, y);
 
 void main() {
   FOR_EACH(i, count) {
-    y[i] = GATED ? activate(ACTIVATION, x[2 * i]) * x[2 * i + 1] : activate(ACTIVATION, x[i] * scale + shift);
+    y[i] = GATED ? activate(ACTIVATION, x[2 * i]) * gate_partner(ACTIVATION, x[2 * i + 1]) : activate(ACTIVATION, x[i] * scale + shift);
   }
 }
