@@ -25,7 +25,12 @@ Timer = Callable[[], float]
 class Case:
     phase: str  # prefill or decode
     tokens: int
-    depth: int  # the tokens that are already in the context
+    depth: int = 0  # the tokens that are already in the context
+    sequences: int = 1  # that decode together
+
+    def __str__(self) -> str:
+        many = f" x {self.sequences} sequences" if self.sequences > 1 else ""
+        return f"{self.phase} {self.tokens}{many}" + (f", {self.depth} deep" if self.depth else "")
 
     def tokens_of(self, phase: str) -> int:
         return self.tokens if phase == self.phase else 0
@@ -79,31 +84,69 @@ class Ingot:
         )
         return dict(json.loads(output))
 
-    def time(self, model: Path, device: str, case: Case, repeat: int) -> dict[str, Any]:
+    def time(self, model: Path, device: str, case: Case, repeat: int, *flags: object) -> dict[str, Any]:
         sizes = ["--prefill", case.tokens_of("prefill"), "--decode", case.tokens_of("decode")]
-        return self.bench(device, model, *sizes, "--depth", case.depth, "--repeat", repeat)
+        return self.bench(
+            device,
+            model,
+            *sizes,
+            "--depth",
+            case.depth,
+            "--batch",
+            case.sequences,
+            "--repeat",
+            repeat,
+            *flags,
+        )
 
 
 class GpuPeer:
-    """llama-bench with its Vulkan back end."""
+    """llama-bench, and llama-batched-bench beside it, with the back end that they were built for."""
 
     def __init__(self, program: Path, gguf: Path, threads: int) -> None:
-        self.command = [program, "-m", gguf, "-t", threads, "-ngl", 99, "-fa", 1, "-o", "jsonl"]
+        self.program, self.flags = program, ["-m", gguf, "-t", threads, "-ngl", 99, "-fa", 1]
         self.description = "llama.cpp"
 
     @contextlib.contextmanager
     def timers(self, case: Case, repeat: int) -> Iterator[list[Timer]]:
-        def measure() -> float:
-            sizes = ["-p", case.tokens_of("prefill"), "-n", case.tokens_of("decode"), "-d", case.depth]
-            result = json.loads(run(*self.command, *sizes, "-r", repeat))
-            if "Vulkan" not in result["backends"] or not result["gpu_info"]:
-                sys.exit(
-                    "llama-bench found no Vulkan GPU and ran on the CPU. Check the driver and the loader"
-                )
-            self.description = f"llama-bench on {result['gpu_info']}"
-            return float(statistics.median(result["samples_ts"]))
+        yield [lambda: self._together(case) if case.sequences > 1 else self._alone(case, repeat)]
 
-        yield [measure]
+    def _alone(self, case: Case, repeat: int) -> float:
+        sizes = [
+            "-p",
+            case.tokens_of("prefill"),
+            "-n",
+            case.tokens_of("decode"),
+            "-d",
+            case.depth,
+            "-r",
+            repeat,
+        ]
+        # Either size of step can be the faster.
+        steps = ["-ub", "512,2048" if case.tokens_of("prefill") > 512 else 2048 if case.depth > 2048 else 512]
+        results = list(
+            map(json.loads, run(self.program, *self.flags, *sizes, *steps, "-o", "jsonl").splitlines())
+        )
+        if not results[0]["gpu_info"]:
+            sys.exit("llama-bench found no GPU and ran on the CPU. Check the driver and the loader")
+        self.description = f"llama-bench with {results[0]['backends']} on {results[0]['gpu_info']}"
+        return max(float(statistics.median(result["samples_ts"])) for result in results)
+
+    def _together(self, case: Case) -> float:
+        depth = max(case.depth, 1)
+        sizes = ["-npp", depth, "-ntg", case.tokens, "-c", case.sequences * (depth + case.tokens)]
+        twice = ["-npl", f"{case.sequences},{case.sequences}"]  # the first warms up
+        output = run(
+            self.program.with_name("llama-batched-bench"),
+            *self.flags,
+            *sizes,
+            *twice,
+            "--output-format",
+            "jsonl",
+        )
+        return max(
+            float(json.loads(line)["speed_tg"]) for line in output.splitlines() if line.startswith("{")
+        )
 
     def close(self) -> None:
         pass
@@ -151,26 +194,31 @@ class CpuPeer:
         """One with flash attention and one without, since either can be the faster."""
         size = case.depth + case.tokens
         with (
-            self._context(size, flash_attention=True) as on,
-            self._context(size, flash_attention=False) as off,
+            self._context(size, flash_attention=True, sequences=case.sequences) as on,
+            self._context(size, flash_attention=False, sequences=case.sequences) as off,
         ):
             yield [self._timer(context, case, repeat) for context in (on, off)]
 
     @contextlib.contextmanager
-    def prompted(self, tokens: int) -> Iterator[None]:
-        """Holds a context that has just read so many tokens."""
-        with self._context(tokens, flash_attention=True) as context:
+    def prompted(self, tokens: int, steps: int = 0) -> Iterator[None]:
+        """Holds a context that has just read so many tokens, and then taken so many steps of one."""
+        with self._context(tokens + steps, flash_attention=True) as context:
             self._feed(context, tokens, self.api.llama_n_batch(context))
+            self._feed(context, steps, 1)
             yield
 
     def _timer(self, context: Any, case: Case, repeat: int) -> Timer:
-        step = self.api.llama_n_batch(context)
+        step, memory = self.api.llama_n_batch(context), self.api.llama_get_memory(context)
 
         def once(tokens: int) -> float:
-            self.api.llama_memory_seq_rm(self.api.llama_get_memory(context), 0, case.depth, -1)
+            self.api.llama_memory_seq_rm(memory, -1, case.depth, -1)
+            if case.sequences > 1:
+                return tokens * case.sequences / self._feed_together(context, tokens, case)
             return tokens / self._feed(context, tokens, step if case.phase == "prefill" else 1)
 
         self._feed(context, case.depth, step)
+        for other in range(1, case.sequences):
+            self.api.llama_memory_seq_cp(memory, 0, other, -1, -1)
         once(case.tokens if case.phase == "prefill" else 1)  # llama-bench's warm-up
         return lambda: statistics.median(once(case.tokens) for _ in range(repeat))
 
@@ -183,6 +231,19 @@ class CpuPeer:
             self._decode(context, batch)
         return time.perf_counter() - start
 
+    def _feed_together(self, context: Any, steps: int, case: Case) -> float:
+        """The seconds of so many steps, each with a token for every sequence."""
+        batch = self.api.llama_batch_init(case.sequences, 0, 1)
+        batch.n_tokens = case.sequences
+        start = time.perf_counter()
+        for position in range(case.depth, case.depth + steps):
+            for row in range(case.sequences):
+                batch.token[row], batch.pos[row], batch.logits[row] = position + row, position, 1
+                batch.n_seq_id[row], batch.seq_id[row][0] = 1, row
+            self._decode(context, batch)
+        self.api.llama_batch_free(batch)
+        return time.perf_counter() - start
+
     def _batch(self, tokens: list[int]) -> Any:
         ids = ctypes.cast((ctypes.c_int32 * len(tokens))(*tokens), ctypes.POINTER(ctypes.c_int32))
         return self.api.llama_batch(n_tokens=len(tokens), token=ids)
@@ -193,9 +254,9 @@ class CpuPeer:
         self.api.llama_synchronize(context)
 
     @contextlib.contextmanager
-    def _context(self, size: int, flash_attention: bool) -> Iterator[Any]:
+    def _context(self, size: int, flash_attention: bool, sequences: int = 1) -> Iterator[Any]:
         parameters = self.api.llama_context_default_params()
-        parameters.n_ctx = size
+        parameters.n_ctx, parameters.n_seq_max = size * sequences, sequences
         parameters.n_threads = parameters.n_threads_batch = self.threads
         parameters.flash_attn_type = int(flash_attention)
         context = self.api.llama_init_from_model(self.model, parameters)

@@ -13,11 +13,20 @@ import statistics
 import sys
 import time
 import urllib.parse
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 TIMEOUT_SECONDS = 600
+PROCESS_CLIENTS = 128
+
+
+@dataclass
+class Work:
+    prompt: int
+    tokens: int
+    vocabulary: int = 20000
+    model: str | None = None
 
 
 @dataclass
@@ -60,21 +69,30 @@ def run_stream(url: str, body: bytes, tokens: int) -> Stream:
     return Stream(start, arrivals)
 
 
-def run_round(arguments: argparse.Namespace, clients: int, requests: int) -> list[Stream]:
-    def body() -> bytes:
-        request = {
-            "model": arguments.model,
-            "prompt": random.choices(range(arguments.vocabulary), k=arguments.prompt),
-            "max_tokens": arguments.tokens,
-            "temperature": 0,
-            "ignore_eos": True,
-            "stream": True,
-        }
-        return json.dumps(request).encode()
-
-    bodies = [body() for _ in range(requests)]
+def run_clients(url: str, work: Work, clients: int, requests: int) -> list[Stream]:
+    draw = random.Random()
+    settings = {
+        "model": work.model,
+        "max_tokens": work.tokens,
+        "temperature": 0,
+        "ignore_eos": True,
+        "stream": True,
+    }
+    prompts = (draw.choices(range(work.vocabulary), k=work.prompt) for _ in range(clients * requests))
+    bodies = [json.dumps(settings | {"prompt": prompt}).encode() for prompt in prompts]
     with ThreadPoolExecutor(clients) as pool:
-        return list(pool.map(lambda each: run_stream(arguments.url, each, arguments.tokens), bodies))
+        return list(pool.map(lambda body: run_stream(url, body, work.tokens), bodies))
+
+
+def run_round(url: str, work: Work, clients: int, requests: int) -> list[Stream]:
+    """So many requests from each client. One process could not read a fast server's tokens in time."""
+    processes = -(-clients // PROCESS_CLIENTS)
+    if processes == 1:
+        return run_clients(url, work, clients, requests)
+    with ProcessPoolExecutor(processes) as pool:
+        shares = [(clients + index) // processes for index in range(processes)]
+        jobs = [pool.submit(run_clients, url, work, share, requests) for share in shares]
+        return [stream for job in jobs for stream in job.result()]
 
 
 def summarize(clients: int, streams: list[Stream]) -> dict[str, float]:
@@ -103,7 +121,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--requests", type=int, default=2, help="from each client, one after another")
     parser.add_argument("--prompt", type=int, default=128, help="tokens of each prompt")
     parser.add_argument("--tokens", type=int, default=256, help="tokens of each answer")
-    parser.add_argument("--vocabulary", type=int, default=20000, help="prompts use the ids below this")
+    parser.add_argument(
+        "--vocabulary", type=int, default=Work.vocabulary, help="prompts use the ids below this"
+    )
     parser.add_argument("--json", action="store_true", help="print a JSON object for each row")
     arguments = parser.parse_args()
     if arguments.tokens < 2 or arguments.requests < 1:
@@ -119,8 +139,9 @@ def main() -> None:
         )
         print("|---" * 7 + "|")
     for clients in map(int, arguments.clients.split(",")):
-        run_round(arguments, clients, clients)  # untimed, so that the device has prepared these sizes
-        row = summarize(clients, run_round(arguments, clients, clients * arguments.requests))
+        work = Work(arguments.prompt, arguments.tokens, arguments.vocabulary, arguments.model)
+        run_round(arguments.url, replace(work, tokens=min(work.tokens, 128)), clients, 1)  # to warm up
+        row = summarize(clients, run_round(arguments.url, work, clients, arguments.requests))
         cells = [str(clients)] + [f"{value:,.2f}" for value in list(row.values())[1:]]
         print(json.dumps(row) if arguments.json else f"| {' | '.join(cells)} |", flush=True)
 

@@ -26,7 +26,7 @@ class ReadMatrix {
       : packing_{matrix.packing().format, Layout::kPanels, rows, matrix.packing().columns},
         data_(packing_.bytes()) {
     read_rows(*matrix.source, start, packing_, data_.data());
-    loaded_ = cpu.load_matrix({packing_, data_.data()});
+    loaded_ = cpu.load_matrix({packing_, data_.data()}, {});
   }
 
   Tensor tensor() const { return {.shape = {packing_.rows, packing_.columns}, .matrix = loaded_.get()}; }
@@ -54,7 +54,8 @@ class StreamingBackend : public HostBackend {
   }
 
   // An instance loads the matrices in their order.
-  std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& /*matrix*/) override {
+  std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& /*matrix*/,
+                                            const MatrixReaders& /*readers*/) override {
     while (!draft_.module.weights[++last_loaded_].packing) continue;
     Source source = draft_.sources[last_loaded_];
     // Integer weights would have their inputs rounded.
@@ -126,7 +127,7 @@ class StreamingBackend : public HostBackend {
       input = matrices.emplace_back(std::make_unique<ReadMatrix>(*cpu_, unread(input), 0, input.shape[0]))
                   ->tensor();
     }
-    cpu_->run(*cpu_->prepare({{step}, plan.batch_shape, plan.batch}));
+    cpu_->run(*cpu_->prepare({.steps = {step}, .batch_shape = plan.batch_shape, .batch = plan.batch}));
   }
 
   const Draft& draft_;

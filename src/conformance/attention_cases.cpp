@@ -201,6 +201,16 @@ void add_options(std::vector<Case>& cases, Encoding encoding) {
 void add_attention_cases(std::vector<Case>& cases) {
   for (const Encoding encoding : {Encoding::kF16, Encoding::kF32, Encoding::kInt8})
     add_options(cases, encoding);
+  // Decoding sequences lead a batch that also has prompts, as a server's do.
+  for (const int head_size : {128, 256}) {
+    add(cases, "served",
+        {.head_size = head_size,
+         .ratio = 2,
+         .turned = 64,
+         .sinks = true,
+         .history = {{0, 1100}, {1, 20}, {2, 1030}},
+         .calls = {{{0, 1}, {1, 1}, {2, 9}, {3, 70}}}});
+  }
   add(cases, "three_buffers",
       {.buffers = 3, .history = {{0, 255}}, .calls = {{{0, 1}}, {{0, 1}}, {{0, 130}}}});
   add(cases, "read_only_sinks",

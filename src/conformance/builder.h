@@ -67,6 +67,7 @@ void add_row_cases(std::vector<Case>& cases);
 void add_tensor_cases(std::vector<Case>& cases);
 void add_executorch_cases(std::vector<Case>& cases);
 void add_linear_cases(std::vector<Case>& cases);
+void add_chain_cases(std::vector<Case>& cases);
 void add_attention_cases(std::vector<Case>& cases);
 void add_conformer_cases(std::vector<Case>& cases);
 void add_hybrid_cases(std::vector<Case>& cases);

@@ -67,6 +67,7 @@ const std::vector<Case>& all_cases() {
     add_row_cases(cases);
     add_tensor_cases(cases);
     add_linear_cases(cases);
+    add_chain_cases(cases);
     add_attention_cases(cases);
     add_conformer_cases(cases);
     add_hybrid_cases(cases);

@@ -9,17 +9,14 @@ namespace {
 constexpr int64_t kVocabulary = 200;
 constexpr int64_t kModelWidth = 96;
 constexpr int64_t kMlpWidth = 172;
-constexpr int kHeadSize = 32;
-constexpr int64_t kQueries = 4 * kHeadSize;
-constexpr int64_t kKeys = 2 * kHeadSize;
 
 class Decoder {
  public:
-  Decoder(Builder& b, Format format) : b_(b), format_(format) {
+  Decoder(Builder& b, Format format, int head_size) : b_(b), format_(format), head_size_(head_size) {
     const Dim rows = b.begin_function();
     const ValueId ids = b.input({rows}, DType::kI32);
     const ValueId positions = b.input({rows}, DType::kI32);
-    const ValueId rotary = b.add(op::Rotary{}, {positions, b.dense(b.uniform(kHeadSize / 2, 0, 0.5F))});
+    const ValueId rotary = b.add(op::Rotary{}, {positions, b.dense(b.uniform(head_size_ / 2, 0, 0.5F))});
     // Large embeddings keep the layers' errors from compounding, as a trained model's residual stream does.
     const Packing table{format, Layout::kPanels, kVocabulary, kModelWidth};
     ValueId x = b.add(op::Embed{}, {ids, b.matrix(table, b.uneven(kVocabulary, kModelWidth, 2))});
@@ -40,20 +37,23 @@ class Decoder {
   ValueId attend(ValueId x, ValueId rotary) {
     std::vector<State>& states = b_.scenario.module.states;
     const Encoding encoding = format_.encoding == Encoding::kF32 ? Encoding::kF32 : Encoding::kF16;
-    states.push_back({str("cache{}", states.size()), 0, kKeys / kHeadSize, kHeadSize, encoding});
-    const ValueId qkv = linear(x, kModelWidth, kQueries + 2 * kKeys);
+    states.push_back({str("cache{}", states.size()), 0, 2, head_size_, encoding});
+    const ValueId qkv = linear(x, kModelWidth, queries_ + 2 * keys_);
     const auto turn = [&](int64_t start, int64_t width) {
-      return b_.add(op::Rope{kHeadSize}, {norm(b_.add(op::Slice{start, width}, {qkv}), kHeadSize), rotary});
+      return b_.add(op::Rope{head_size_}, {norm(b_.add(op::Slice{start, width}, {qkv}), head_size_), rotary});
     };
     const ValueId mixed =
         b_.add(op::Attention{.scale = 0.15F},
-               {turn(0, kQueries), turn(kQueries, kKeys), b_.add(op::Slice{kQueries + kKeys, kKeys}, {qkv})},
+               {turn(0, queries_), turn(queries_, keys_), b_.add(op::Slice{queries_ + keys_, keys_}, {qkv})},
                static_cast<int>(states.size()) - 1);
-    return linear(mixed, kQueries, kModelWidth);
+    return linear(mixed, queries_, kModelWidth);
   }
 
   Builder& b_;
   Format format_;
+  int head_size_;
+  int64_t queries_ = int64_t{4} * head_size_;
+  int64_t keys_ = int64_t{2} * head_size_;
 };
 
 // A token depends only on its sequence and position.
@@ -79,7 +79,7 @@ void add(std::vector<Case>& cases, const char* kind, const Schedule& calls, cons
   for (const char* name : {"f32", "int4/32"}) {
     const Format format = format_named(name);
     cases.push_back({str("decoder/{}/{}", kind, label(format)), [=](Builder& b) {
-                       const Decoder decoder(b, format);
+                       const Decoder decoder(b, format, format.is_quantized() ? 64 : 32);
                        b.scenario.calls = calls_for(calls);
                        b.scenario.regrouped_calls = calls_for(regrouped);
                        b.scenario.tolerance = tolerance_for(format.encoding);

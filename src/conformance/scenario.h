@@ -16,6 +16,8 @@ inline constexpr double kFloatTolerance = 1e-5;
 inline constexpr double kHalfTolerance = 2e-3;
 // Rounding 32 evenly spread activations to 255 levels is off by 1/254 of their typical size, or 4e-3.
 inline constexpr double kIntegerTolerance = 1.5e-2;
+// Rounding to E4M3, which has three bits of fraction, is off by 2.6e-2.
+inline constexpr double kFp8Tolerance = 1e-1;
 
 using Blob = std::vector<std::byte>;
 

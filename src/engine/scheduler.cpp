@@ -202,6 +202,8 @@ std::vector<EngineStep::Share> Scheduler::share_rows() {
     }
     if (index < running_.size()) shares.push_back({&job, rows});
   }
+  // Attention has a kernel for the single rows that lead a batch.
+  std::ranges::stable_partition(shares, [](const EngineStep::Share& share) { return share.rows == 1; });
   return shares;
 }
 

@@ -26,6 +26,9 @@ struct KernelTime {
   double seconds = 0;
 };
 
+// The names of the ops that take a matrix. A product of patches counts as a `patches`.
+using MatrixReaders = std::set<std::string_view>;
+
 // Names a point in a back end's queue.
 using Ticket = uint64_t;
 
@@ -49,7 +52,8 @@ class Backend {
   // Tells that the next allocations and matrices add up to about this much, and will be freed together.
   virtual void expect_allocations(int64_t /*bytes*/) {}
   // May keep pointing at the matrix's bytes, which outlive the result.
-  virtual std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& matrix) = 0;
+  virtual std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& matrix,
+                                                    const MatrixReaders& readers) = 0;
 
   virtual std::unique_ptr<Program> prepare(const Plan& plan) = 0;
   // Allocates nothing.

@@ -8,6 +8,7 @@ namespace ingot {
 BatchShape shape_of(const Batch& batch) {
   BatchShape shape{.sequences = std::ssize(batch)};
   for (const BatchEntry& entry : batch) {
+    if (entry.rows == 1 && shape.rows == shape.leading_singles) ++shape.leading_singles;
     shape.rows += entry.rows;
     shape.longest_run = std::max(shape.longest_run, entry.rows);
     for (size_t group = 0; group < entry.tables.size(); ++group) {

@@ -39,7 +39,8 @@ using Batch = std::vector<BatchEntry>;
 struct BatchShape {
   int64_t sequences = 0;
   int64_t rows = 0;
-  int64_t longest_run = 0;  // the most rows of one sequence
+  int64_t longest_run = 0;      // the most rows of one sequence
+  int64_t leading_singles = 0;  // the sequences of one row that come before any other
   // For each group, a power of two that no sequence's length exceeds, this call's rows included.
   std::array<int64_t, kMostStateGroups> key_bounds{};
 

@@ -224,7 +224,7 @@ Executable::Specialization Executable::specialize(const Call& call) {
     }
   }
   made.inputs = look_up(function_.inputs);
-  made.outputs = look_up(function_.outputs);
+  plan.results = made.outputs = look_up(function_.outputs);
   made.program = instance_.backend().prepare(plan);
   variants_.insert(made.program->variants.begin(), made.program->variants.end());
   return made;

@@ -4,6 +4,8 @@
 
 #include "base/notice.h"
 #include "base/strings.h"
+#include "ir/ops.h"
+#include "ir/rewrite.h"
 #include "ir/state_groups.h"
 #include "runtime/placement.h"
 
@@ -18,6 +20,23 @@ std::optional<int64_t> pages_for_windows(const Module& module, const InstanceOpt
   const int64_t window = widest_window(module, group);
   if (window == 0 || options.step_rows == 0) return std::nullopt;
   return options.slots * window_pages(window) + ceil_div(options.step_rows, kPageTokens);
+}
+
+// For each weight.
+std::vector<MatrixReaders> readers_of_weights(const Module& module) {
+  std::vector<MatrixReaders> readers(module.weights.size());
+  for (const Function& function : module.functions) {
+    const Uses uses(function);
+    for (const Node& node : function.nodes) {
+      const bool convolves = match<op::Linear>(&node) && match<op::Patches>(uses.producer(node.inputs[0]));
+      for (const ValueId id : node.inputs) {
+        if (id == kAbsent || function.values[id].weight < 0) continue;
+        readers[function.values[id].weight].insert(convolves ? op::Patches::kName
+                                                             : std::string_view(node.op));
+      }
+    }
+  }
+  return readers;
 }
 
 }  // namespace
@@ -118,6 +137,7 @@ void Instance::load_weights(std::span<const Bytes> weights, const InstanceOption
     all_bytes += round_up(weight.bytes(), kTensorAlignment);
     if (!weight.packing) dense_bytes += round_up(weight.bytes(), kTensorAlignment);
   }
+  const std::vector<MatrixReaders> readers = readers_of_weights(module_);
   backend_.expect_allocations(all_bytes);
   const Region dense = allocate(dense_bytes, buffers_.emplace_back());
   // Dropping pages takes a quarter as long as loading them, so it goes on alongside.
@@ -133,7 +153,9 @@ void Instance::load_weights(std::span<const Bytes> weights, const InstanceOption
     const bool is_here = placement_->holds_weight(device_, index);
     if (is_here && weight.packing) {
       tensor.matrix =
-          matrices_.emplace_back(backend_.load_matrix({*weight.packing, weights[index].data()})).get();
+          matrices_
+              .emplace_back(backend_.load_matrix({*weight.packing, weights[index].data()}, readers[index]))
+              .get();
     } else if (is_here) {
       tensor.region = dense.part(offset, weight.bytes());
       backend_.write(tensor.region, weights[index]);

@@ -36,6 +36,9 @@ struct Region {
   int64_t size = 0;
 
   Region part(int64_t start, int64_t bytes) const { return {buffer, offset + start, bytes}; }
+  bool overlaps(const Region& other) const {
+    return buffer == other.buffer && offset < other.offset + other.size && other.offset < offset + size;
+  }
 };
 
 // An operand: dense memory, a weight matrix, or neither if it is optional and absent.
@@ -83,6 +86,7 @@ struct Step {
 
 struct Plan {
   std::vector<Step> steps;
+  std::vector<Tensor> results;
   BatchShape batch_shape;
   Region batch;  // its words; they change from run to run
 };

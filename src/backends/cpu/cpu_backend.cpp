@@ -45,7 +45,8 @@ class CpuBackend : public HostBackend {
 
   std::unique_ptr<Buffer> allocate(int64_t bytes) override { return allocate_streamed(bytes); }
 
-  std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& matrix) override {
+  std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& matrix,
+                                            const MatrixReaders& /*readers*/) override {
     return std::make_unique<Matrix>(matrix);
   }
 

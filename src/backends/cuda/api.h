@@ -23,7 +23,8 @@ inline constexpr Result kOutOfMemory = 2;
 inline constexpr int kUnitCount = 16, kIsIntegrated = 18, kMajorVersion = 75, kMinorVersion = 76;
 inline constexpr int kErrorLog = 5, kErrorLogSize = 6;
 inline constexpr int kNonBlockingStream = 1, kUntimedEvent = 2, kRelaxedCapture = 2;
-inline constexpr int kMayOverlap = 6;
+inline constexpr int kClusterSize = 4, kMayOverlap = 6;
+inline constexpr int kMostSharedBytes = 8, kSharedPercent = 9;
 
 struct LaunchAttribute {
   int id = 0;
@@ -71,6 +72,9 @@ struct LaunchConfig {
   F(cuModuleLoadDataEx, , ModuleHandle*, const void*, unsigned, int*, void**)   \
   F(cuModuleUnload, , ModuleHandle)                                             \
   F(cuModuleGetFunction, , Kernel*, ModuleHandle, const char*)                  \
+  F(cuModuleGetGlobal, _v2, Address*, size_t*, ModuleHandle, const char*)       \
+  F(cuMemcpyDtoH, _v2, void*, Address, size_t)                                  \
+  F(cuFuncSetAttribute, , Kernel, int, int)                                     \
   F(cuLaunchKernelEx, , const LaunchConfig*, Kernel, void**, void**)            \
   F(cuGraphInstantiateWithFlags, , ExecutableGraph*, Graph, unsigned long long) \
   F(cuGraphDestroy, , Graph)                                                    \

@@ -1,6 +1,7 @@
 #include "backends/cuda/context.h"
 
 #include "backends/cuda/ptx/translate.h"
+#include "base/strings.h"
 
 namespace ingot::gpu::cuda {
 
@@ -9,32 +10,70 @@ Context::Context(std::shared_ptr<const Api> api, int device, bool overlaps)
   api_->check(api_->cuDevicePrimaryCtxRetain(&handle_, device), "starting");
 }
 
-CudaPipeline::CudaPipeline(const Context& context, const std::string& ptx, unsigned block_threads)
-    : threads(block_threads) {
-  const Api& api = context.api();
+int64_t Context::free_bytes() const {
+  size_t free = 0, total = 0;
+  api_->check(api_->cuMemGetInfo(&free, &total), "measuring its memory");
+  return static_cast<int64_t>(free);
+}
+
+std::unique_ptr<CudaBuffer> Context::allocate(int64_t bytes) const {
+  auto buffer = std::make_unique<CudaBuffer>();
+  buffer->block = make("allocating", api_->cuMemAlloc, api_->cuMemFree, bytes);
+  buffer->address = *buffer->block;
+  return buffer;
+}
+
+std::shared_ptr<const ModuleHandle> Context::load_module(const void* code) const {
   std::array<char, 512> log{};
   std::array options = {kErrorLog, kErrorLogSize};
   std::array<void*, 2> values = {
       log.data(), reinterpret_cast<void*>(log.size() - 1)};  // NOLINT(performance-no-int-to-ptr)
   try {
-    module = context.make("compiling a kernel", api.cuModuleLoadDataEx, api.cuModuleUnload, ptx.c_str(),
-                          options.size(), options.data(), values.data());
+    return make("loading a kernel", api_->cuModuleLoadDataEx, api_->cuModuleUnload, code, options.size(),
+                options.data(), values.data());
   } catch (const std::runtime_error&) {
-    if (log[0] == '\0') throw;
+    if (log[0] == 0) throw;
     fail("NVIDIA's driver cannot compile a kernel: {}. Update it, or use another --device", log.data());
   }
-  api.check(api.cuModuleGetFunction(&kernel, *module, ptx::kEntry), "compiling a kernel");
+}
+
+CudaPipeline::CudaPipeline(const Context& context, const std::string& ptx, int threads)
+    : module(context.load_module(ptx.c_str())), block{threads} {
+  context.api().check(context.api().cuModuleGetFunction(&kernel, *module, ptx::kEntry), "loading a kernel");
+  if (environment("CARVE")) context.api().cuFuncSetAttribute(kernel, kSharedPercent, 100);
+}
+
+CudaPipeline::CudaPipeline(const Context& context, std::shared_ptr<const ModuleHandle> loaded,
+                           const std::string& name, Block wanted)
+    : module(std::move(loaded)), block(wanted), is_shader(false) {
+  constexpr int kAllSharedBytes = 226 << 10;
+  const Api& api = context.api();
+  const auto check = [&](Result result) { api.check(result, "loading a kernel"); };
+  check(api.cuModuleGetFunction(&kernel, *module, name.c_str()));
+  Address described = 0;
+  std::array<int, 2> own{};
+  check(api.cuModuleGetGlobal(&described, nullptr, *module, (name + "_block").c_str()));
+  check(api.cuMemcpyDtoH(own.data(), described, sizeof own));
+  if (block.threads == 0) block.threads = own[0];
+  if (block.shared_bytes == 0) block.shared_bytes = own[1];
+  check(api.cuFuncSetAttribute(kernel, kMostSharedBytes, std::max(own[1], kAllSharedBytes)));
+  // A unit changes its split between shared memory and cache only when it is empty.
+  check(api.cuFuncSetAttribute(kernel, kSharedPercent, 100));
 }
 
 void CudaPipeline::launch(const Context& context, Stream stream, std::array<uint32_t, 3> groups,
                           const void* argument, bool may_overlap) const {
   if (std::ranges::count(groups, 0U) > 0) return;
-  const LaunchAttribute overlap{kMayOverlap, {1}};
+  const std::array attributes = {LaunchAttribute{kMayOverlap, {may_overlap ? 1 : 0}},
+                                 LaunchAttribute{kClusterSize, {block.cluster, 1, 1}}};
   const LaunchConfig config{.grid = {groups[0], groups[1], groups[2]},
-                            .block = {threads, 1, 1},
+                            .block = {static_cast<unsigned>(block.threads), 1, 1},
+                            .shared_bytes = static_cast<unsigned>(block.shared_bytes),
                             .stream = stream,
-                            .attributes = &overlap,
-                            .attribute_count = may_overlap && context.overlaps() ? 1U : 0U};
+                            .attributes = attributes.data(),
+                            .attribute_count = block.cluster > 1    ? 2U
+                                               : context.overlaps() ? 1U
+                                                                    : 0U};
   void* arguments = const_cast<void*>(argument);
   context.api().check(context.api().cuLaunchKernelEx(&config, kernel, &arguments, nullptr),
                       "launching a kernel");

@@ -5,6 +5,11 @@
 
 namespace ingot::gpu::cuda {
 
+struct CudaBuffer : Buffer {
+  std::shared_ptr<const Address> block;  // perhaps shared with other buffers
+  Address address = 0;
+};
+
 // One GPU's primary context, which a host program that uses CUDA shares with Ingot.
 class Context : public std::enable_shared_from_this<Context> {
  public:
@@ -43,6 +48,11 @@ class Context : public std::enable_shared_from_this<Context> {
             }};
   }
 
+  int64_t free_bytes() const;
+  std::unique_ptr<CudaBuffer> allocate(int64_t bytes) const;
+  // Of machine code, or of PTX, which the driver compiles or takes from its own cache.
+  std::shared_ptr<const ModuleHandle> load_module(const void* code) const;
+
  private:
   std::shared_ptr<const Api> api_;
   int device_;
@@ -50,18 +60,23 @@ class Context : public std::enable_shared_from_this<Context> {
   ContextHandle handle_ = nullptr;
 };
 
-struct CudaBuffer : Buffer {
-  std::shared_ptr<const Address> block;  // perhaps shared with other buffers
-  Address address = 0;
-};
-
 inline Address address_of(const Region& region) {
   return static_cast<CudaBuffer*>(region.buffer)->address + region.offset;
 }
 
+struct Block {
+  int threads = 0;
+  int shared_bytes = 0;  // beyond those that the kernel declares
+  int cluster = 1;       // the blocks that run together
+
+  auto operator<=>(const Block&) const = default;
+};
+
 struct CudaPipeline : Pipeline {
-  // Has the driver compile the PTX, or take it from its own cache.
-  CudaPipeline(const Context& context, const std::string& ptx, unsigned block_threads);
+  CudaPipeline(const Context& context, const std::string& ptx, int threads);
+  // A kernel that INGOT_KERNEL has made. What is zero in `wanted` is the kernel's own.
+  CudaPipeline(const Context& context, std::shared_ptr<const ModuleHandle> loaded, const std::string& name,
+               Block wanted);
 
   // `argument` is the kernel's only one.
   void launch(const Context& context, Stream stream, std::array<uint32_t, 3> groups, const void* argument,
@@ -69,7 +84,8 @@ struct CudaPipeline : Pipeline {
 
   std::shared_ptr<const ModuleHandle> module;
   Kernel kernel = nullptr;
-  unsigned threads;
+  Block block;
+  bool is_shader = true;  // otherwise a dispatch's parameters are the whole argument
 };
 
 }  // namespace ingot::gpu::cuda

@@ -1,5 +1,7 @@
 #include "backends/cuda/cuda.h"
 
+#include "backends/cuda/hopper/cubins.h"
+#include "backends/cuda/hopper/hopper.h"
 #include "backends/cuda/ptx/translate.h"
 #include "backends/cuda/ptx/types.h"
 #include "backends/cuda/queue.h"
@@ -10,18 +12,22 @@ namespace ingot::gpu::cuda {
 namespace {
 
 struct CudaRecording : Recording {
-  std::shared_ptr<const ExecutableGraph> graph;
+  std::vector<Dispatch> dispatches;
+  mutable int plays = 0;
+  mutable std::shared_ptr<const ExecutableGraph> graph;
 };
 
 class CudaDevice : public Device {
  public:
   // The context is current.
-  CudaDevice(std::shared_ptr<const Context> context, Properties properties)
+  CudaDevice(std::shared_ptr<const Context> context, Properties properties, bool is_hopper)
       : context_(std::move(context)),
         api_(context_->api()),
         properties_(std::move(properties)),
         recorder_(context_->make("starting", api_.cuStreamCreate, api_.cuStreamDestroy, kNonBlockingStream)),
-        queue_(*context_) {}
+        queue_(*context_) {
+    if (is_hopper) specialist_ = hopper::make_specialist(context_, *this);
+  }
 
   const Properties& properties() const override { return properties_; }
 
@@ -29,12 +35,13 @@ class CudaDevice : public Device {
   std::unique_ptr<Buffer> allocate(int64_t bytes) override {
     const Context::Scope scope(*context_);
     const int64_t size = round_up(std::max<int64_t>(bytes, 1), kTensorAlignment);
-    auto buffer = std::make_unique<CudaBuffer>();
-    if (size > block_left_) {
-      const int64_t wanted = std::max(size, std::exchange(expected_, 0));
-      block_ = context_->make("allocating", api_.cuMemAlloc, api_.cuMemFree, wanted);
-      block_bytes_ = block_left_ = wanted;
+    if (expected_ > 0) {
+      block_bytes_ = std::max(size, std::exchange(expected_, 0));
+      block_ = context_->allocate(block_bytes_)->block;
+      block_left_ = block_bytes_;
     }
+    if (size > block_left_) return context_->allocate(size);
+    auto buffer = std::make_unique<CudaBuffer>();
     buffer->block = block_;
     buffer->address = *block_ + block_bytes_ - block_left_;
     block_left_ -= size;
@@ -43,7 +50,9 @@ class CudaDevice : public Device {
   }
 
   void expect_allocations(int64_t bytes) override {
-    expected_ = round_up(bytes, kTensorAlignment);
+    if (specialist_) specialist_->expect_allocations(bytes);
+    // A specialist's matrices have a factor for each row.
+    expected_ = round_up(bytes + (specialist_ ? bytes / 256 : 0), kTensorAlignment);
     block_left_ = 0;
     block_.reset();
   }
@@ -56,31 +65,25 @@ class CudaDevice : public Device {
                                           constants[0]);
   }
 
+  Specialist* specialist() override { return specialist_.get(); }
+
   std::unique_ptr<Recording> record(std::span<const Dispatch> dispatches) override {
-    const Context::Scope scope(*context_);
-    api_.check(api_.cuStreamBeginCapture(*recorder_, kRelaxedCapture), "recording");
-    std::exception_ptr failure;
-    try {
-      for (const Dispatch& dispatch : dispatches)
-        launch(*recorder_, dispatch, &dispatch != dispatches.data());
-    } catch (...) {
-      failure = std::current_exception();
-    }
-    Graph graph = nullptr;
-    const Result ended = api_.cuStreamEndCapture(*recorder_, &graph);
-    const std::unique_ptr<OpaqueGraph, Result (*)(Graph)> owner(graph, api_.cuGraphDestroy);
-    if (failure) std::rethrow_exception(failure);
-    api_.check(ended, "recording");
     auto recording = std::make_unique<CudaRecording>();
-    recording->graph =
-        context_->make("recording", api_.cuGraphInstantiateWithFlags, api_.cuGraphExecDestroy, graph, 0);
+    recording->dispatches.assign(dispatches.begin(), dispatches.end());
     return recording;
   }
 
+  // Making a graph takes as long as several plays without one, and most of a busy server's steps never recur.
   void play(const Recording& recording) override {
+    constexpr int kPlainPlays = 2;
     const Context::Scope scope(*context_);
-    api_.check(api_.cuGraphLaunch(*static_cast<const CudaRecording&>(recording).graph, queue_.stream()),
-               "submitting work");
+    const auto& own = static_cast<const CudaRecording&>(recording);
+    if (own.plays < kPlainPlays) {
+      ++own.plays;
+      return launch_all(queue_.stream(), own.dispatches);
+    }
+    if (!own.graph) own.graph = capture(own.dispatches);
+    api_.check(api_.cuGraphLaunch(*own.graph, queue_.stream()), "submitting work");
   }
 
   std::vector<double> time(std::span<const Dispatch> dispatches) override {
@@ -118,11 +121,33 @@ class CudaDevice : public Device {
 
   // A stream runs its kernels in order, so it needs no barriers.
   void launch(Stream stream, const Dispatch& dispatch, bool may_overlap) const {
+    const auto& pipeline = *static_cast<const CudaPipeline*>(dispatch.pipeline);
+    if (!pipeline.is_shader)
+      return pipeline.launch(*context_, stream, dispatch.groups, dispatch.parameters.data(), may_overlap);
     ptx::Arguments arguments{};
     std::ranges::copy(dispatch.parameters, arguments.parameters);
     std::ranges::transform(dispatch.bindings, arguments.bindings, address_of);
-    static_cast<const CudaPipeline*>(dispatch.pipeline)
-        ->launch(*context_, stream, dispatch.groups, &arguments, may_overlap);
+    pipeline.launch(*context_, stream, dispatch.groups, &arguments, may_overlap);
+  }
+
+  void launch_all(Stream stream, std::span<const Dispatch> dispatches) const {
+    for (const Dispatch& dispatch : dispatches) launch(stream, dispatch, &dispatch != dispatches.data());
+  }
+
+  std::shared_ptr<const ExecutableGraph> capture(std::span<const Dispatch> dispatches) const {
+    api_.check(api_.cuStreamBeginCapture(*recorder_, kRelaxedCapture), "recording");
+    std::exception_ptr failure;
+    try {
+      launch_all(*recorder_, dispatches);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    Graph graph = nullptr;
+    const Result ended = api_.cuStreamEndCapture(*recorder_, &graph);
+    const std::unique_ptr<OpaqueGraph, Result (*)(Graph)> owner(graph, api_.cuGraphDestroy);
+    if (failure) std::rethrow_exception(failure);
+    api_.check(ended, "recording");
+    return context_->make("recording", api_.cuGraphInstantiateWithFlags, api_.cuGraphExecDestroy, graph, 0);
   }
 
   std::shared_ptr<const Context> context_;
@@ -133,7 +158,8 @@ class CudaDevice : public Device {
   int64_t block_bytes_ = 0;
   int64_t block_left_ = 0;
   int64_t expected_ = 0;
-  Queue queue_;
+  std::unique_ptr<Specialist> specialist_;
+  Queue queue_;  // last, since it waits for the work that uses the others
 };
 
 class CudaDriver : public Driver {
@@ -148,7 +174,7 @@ class CudaDriver : public Driver {
 
   std::unique_ptr<Device> open(size_t index) const override {
     const Context::Scope scope(*contexts_.at(index));
-    return std::make_unique<CudaDevice>(contexts_[index], properties_[index]);
+    return std::make_unique<CudaDevice>(contexts_[index], properties_[index], are_hopper_[index]);
   }
 
  private:
@@ -168,16 +194,15 @@ class CudaDriver : public Driver {
     const bool overlaps = generation >= kHopper && api_->version >= kFirstVersionToRecordOverlaps &&
                           environment("INGOT_CUDA_GENERATION") != "ampere";
     const Context::Scope scope(*contexts_.emplace_back(std::make_shared<Context>(api_, device, overlaps)));
-    size_t free = 0, total = 0;
-    api_->check(api_->cuMemGetInfo(&free, &total), "starting");
+    are_hopper_.push_back(overlaps && generation == kHopper);
     properties_.push_back(
         {.platform = Platform::kCuda,
          .name = name.data(),
          .driver = str("CUDA {}.{}", api_->version / 1000, api_->version % 1000 / 10),
-         .identity =
-             str("{}:{}.{}:{}:" INGOT_VERSION, api_->version, generation, attribute(kMinorVersion), overlaps),
+         .identity = str("{}:{}.{}:{}:{}:" INGOT_VERSION, api_->version, generation, attribute(kMinorVersion),
+                         overlaps, hopper::all_cubins().size()),
          .kind = attribute(kIsIntegrated) != 0 ? DeviceKind::kIntegrated : DeviceKind::kDiscrete,
-         .free_memory = static_cast<int64_t>(free),
+         .free_memory = contexts_.back()->free_bytes(),
          .largest_binding = int64_t{1} << 30,  // shaders index with 32 bits
          .shared_memory = 48 << 10,
          .largest_group = 1024,
@@ -190,6 +215,7 @@ class CudaDriver : public Driver {
   std::shared_ptr<const Api> api_ = std::make_shared<Api>();
   std::vector<std::shared_ptr<const Context>> contexts_;
   std::vector<Properties> properties_;
+  std::vector<bool> are_hopper_;
 };
 
 }  // namespace

@@ -75,6 +75,8 @@ class Recording {
   virtual ~Recording() = default;
 };
 
+class Specialist;
+
 class Device {
  public:
   // The most that one stage() may ask for.
@@ -82,6 +84,8 @@ class Device {
 
   virtual ~Device() = default;
   virtual const Properties& properties() const = 0;
+  // Null unless the device has kernels beside the shaders.
+  virtual Specialist* specialist() { return nullptr; }
 
   virtual std::unique_ptr<Buffer> allocate(int64_t bytes) = 0;
   // A buffer for reading that is the host's own memory, which outlives it. Null if the bytes must be copied.

@@ -10,6 +10,7 @@ class ForwardingDevice : public Device {
   explicit ForwardingDevice(Device& inner) : inner_(inner) {}
 
   const Properties& properties() const override { return inner_.properties(); }
+  Specialist* specialist() override { return inner_.specialist(); }
   std::unique_ptr<Buffer> allocate(int64_t bytes) override { return inner_.allocate(bytes); }
   std::unique_ptr<Buffer> map(Bytes bytes) override { return inner_.map(bytes); }
   void expect_allocations(int64_t bytes) override { inner_.expect_allocations(bytes); }

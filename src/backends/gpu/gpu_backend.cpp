@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "backends/gpu/kernels/kernels.h"
+#include "backends/gpu/specialist.h"
 #include "backends/gpu/submissions.h"
 #include "base/notice.h"
 #include "base/parallel.h"
@@ -28,7 +28,9 @@ class GpuBackend : public Backend {
 
   void expect_allocations(int64_t bytes) override { device_->expect_allocations(bytes); }
 
-  std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& source) override {
+  std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& source,
+                                            const MatrixReaders& readers) override {
+    if (auto special = load_special(source, readers)) return special;
     std::unique_ptr<Buffer> table =
         source.packing.format.table ? device_->allocate(kTensorAlignment) : nullptr;
     std::unique_ptr<Matrix> matrix = load_planes(source);
@@ -42,6 +44,10 @@ class GpuBackend : public Backend {
 
   std::unique_ptr<Program> prepare(const Plan& plan) override {
     loaders_.reset();
+    if (transit_.buffer) {
+      finish();
+      transit_ = {};
+    }
     for (;;) {
       try {
         return plan_dispatches(plan);
@@ -108,6 +114,33 @@ class GpuBackend : public Backend {
     }
   }
 
+  // The rows pass through the device's memory a few at a time.
+  std::unique_ptr<Matrix> load_special(const PackedMatrix& source, const MatrixReaders& readers) {
+    constexpr int64_t kMostWeights = 16 << 20, kRowsBytes = 2 * kMostWeights, kSpareBytes = 5 * kMostWeights;
+    Packing whole = source.packing;
+    whole.layout = Layout::kRows;
+    Specialist* specialist = device_->specialist();
+    auto matrix = specialist != nullptr ? specialist->claim(whole, readers, rejected_variants) : nullptr;
+    if (!matrix) return nullptr;
+    if (!transit_.buffer) transit_.buffer = specialist->allocate_apart(kRowsBytes + kSpareBytes);
+    transit_.packing = whole;
+    const int64_t most_rows = kMostWeights / whole.padded_columns() / kPanelRows * kPanelRows;
+    try {
+      for (transit_.first_row = 0; transit_.first_row < whole.rows; transit_.first_row += most_rows) {
+        transit_.packing.rows = std::min(most_rows, whole.rows - transit_.first_row);
+        upload(source, transit_, nullptr);
+        GpuProgram program;
+        Planner planner(resources_, rejected_variants, program);
+        matrix->take(planner, transit_, {transit_.buffer.get(), kRowsBytes, kSpareBytes});
+        device_->play(*device_->record(program.dispatches));
+      }
+    } catch (...) {
+      finish();
+      throw;
+    }
+    return matrix;
+  }
+
   std::unique_ptr<Matrix> load_planes(const PackedMatrix& source) {
     Packing whole = source.packing;
     whole.layout = Layout::kRows;
@@ -131,7 +164,7 @@ class GpuBackend : public Backend {
       part.buffer = device_->allocate(part.packing.bytes());
     }
     try {
-      for (const Matrix::Part& part : matrix->parts) upload(source, part, matrix->range);
+      for (const Matrix::Part& part : matrix->parts) upload(source, part, &matrix->range);
     } catch (...) {
       finish();
       throw;
@@ -141,7 +174,7 @@ class GpuBackend : public Backend {
 
   // Reorders rows straight into staging memory, a plane at a time. It measures them while they are in the
   // processor's cache.
-  void upload(const PackedMatrix& source, const Matrix::Part& part, WeightRange& range) {
+  void upload(const PackedMatrix& source, const Matrix::Part& part, WeightRange* range) {
     constexpr int64_t kBundleBytes = 64 << 10;
     constexpr int kMostLoaders = 16;  // more only wait for the bus
     if (!loaders_) loaders_.emplace(std::min(available_cores(), kMostLoaders));
@@ -162,10 +195,11 @@ class GpuBackend : public Backend {
           const int64_t count = std::min(last * bundle, rows) - first * bundle;
           const int64_t start = part.first_row + row + first * bundle;
           gather_rows(source, plane, start, staged.subspan(first * bundle * row_bytes, count * row_bytes));
+          if (range == nullptr) return;
           WeightRange own;
           own.measure(source, plane, start, count);
           const std::scoped_lock lock(measuring);
-          range.merge(own);
+          range->merge(own);
         });
       }
     }
@@ -176,7 +210,11 @@ class GpuBackend : public Backend {
     Planner planner(resources_, rejected_variants, *program);
     for (size_t index = 0; index < plan.steps.size(); ++index) {
       const Step& step = plan.steps[index];
-      planner.plan_step(index, [&] { find_kernel(step.node->op)(planner, step, plan); });
+      Specialist* specialist = device_->specialist();
+      planner.plan_step(index, [&] {
+        if (specialist == nullptr || !specialist->plan(planner, plan, index))
+          find_kernel(step.node->op)(planner, step, plan);
+      });
     }
     std::span<const Dispatch> left = program->dispatches;
     for (const Stretch& stretch : cut_by_work(device_->properties(), plan, program->kernels)) {
@@ -191,6 +229,7 @@ class GpuBackend : public Backend {
   Resources resources_;
   double unsubmitted_load_ = 0;
   std::optional<ThreadPool> loaders_;  // while weights are being loaded
+  Matrix::Part transit_;               // likewise
 };
 
 }  // namespace

@@ -27,7 +27,7 @@ class Hazards {
   static bool overlap(std::span<const Region> these, std::span<const Region> those) {
     for (const Region& a : these) {
       for (const Region& b : those) {
-        if (a.buffer == b.buffer && a.offset < b.offset + b.size && b.offset < a.offset + a.size) return true;
+        if (a.overlaps(b)) return true;
       }
     }
     return false;

@@ -22,8 +22,7 @@ const Shader& find_shader(std::string_view name) {
 
 bool Planner::can_use(std::string_view shader) const {
   const Shader& found = find_shader(shader);
-  return found.exists_on(device().platform) && (found.needs & ~device().features) == 0 &&
-         !rejected_.contains(std::string(shader));
+  return found.exists_on(device().platform) && (found.needs & ~device().features) == 0 && may_use(shader);
 }
 
 std::string_view Planner::with_subgroups(std::string_view shader) const {
@@ -99,6 +98,12 @@ void Planner::launch(const Launch& launch) {
 void Planner::launch_over(int64_t count, Launch launch) {
   launch.groups[0] = std::min(ceil_div(count, launch.threads), kMostGroups);
   this->launch(launch);
+}
+
+void Planner::launch_special(std::string_view variant, std::string name, Dispatch dispatch) {
+  program_.variants.emplace(variant);
+  program_.dispatches.push_back(std::move(dispatch));
+  program_.kernels.push_back({step_, std::move(name)});
 }
 
 const Pipeline& Planner::pipeline(const Launch& launch) {

@@ -63,6 +63,7 @@ class Planner {
       : resources_(resources), rejected_(rejected), program_(program) {}
 
   const Properties& device() const { return resources_.device.properties(); }
+  bool may_use(std::string_view variant) const { return !rejected_.contains(std::string(variant)); }
   bool can_use(std::string_view shader) const;
   // NAME_subgroups if it can be used, and otherwise the baseline NAME.
   std::string_view with_subgroups(std::string_view shader) const;
@@ -81,6 +82,8 @@ class Planner {
   void launch(const Launch& launch);
   // For a shader whose FOR_EACH covers `count` items.
   void launch_over(int64_t count, Launch launch);
+  // For a specialist, whose device runs dispatches in order.
+  void launch_special(std::string_view variant, std::string name, Dispatch dispatch);
 
  private:
   const Pipeline& pipeline(const Launch& launch);

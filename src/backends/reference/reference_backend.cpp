@@ -16,7 +16,8 @@ class ReferenceBackend : public HostBackend {
   std::string description() const override { return "reference"; }
   bool supports(std::string_view op) const override { return reference::find_kernel(op) != nullptr; }
 
-  std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& matrix) override {
+  std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& matrix,
+                                            const MatrixReaders& /*readers*/) override {
     return std::make_unique<reference::Matrix>(matrix);
   }
 

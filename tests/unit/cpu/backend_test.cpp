@@ -37,8 +37,9 @@ class Watched : public HostBackend {
 
   std::string description() const override { return inner_->description(); }
   bool supports(std::string_view op) const override { return inner_->supports(op); }
-  std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& matrix) override {
-    return inner_->load_matrix(matrix);
+  std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& matrix,
+                                            const MatrixReaders& readers) override {
+    return inner_->load_matrix(matrix, readers);
   }
   std::vector<KernelTime> profile(Program& program) override { return inner_->profile(program); }
 

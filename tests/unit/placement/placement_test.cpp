@@ -20,8 +20,9 @@ class Lacking : public Backend {
   std::string description() const override { return "lacking"; }
   bool supports(std::string_view op) const override { return op != op_ && inner_->supports(op); }
   std::unique_ptr<Buffer> allocate(int64_t bytes) override { return inner_->allocate(bytes); }
-  std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& matrix) override {
-    return inner_->load_matrix(matrix);
+  std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& matrix,
+                                            const MatrixReaders& readers) override {
+    return inner_->load_matrix(matrix, readers);
   }
   std::unique_ptr<Program> prepare(const Plan& plan) override {
     for (const Step& step : plan.steps) EXPECT_NE(step.node->op, op_);

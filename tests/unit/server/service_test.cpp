@@ -18,8 +18,9 @@ class FailingBackend : public Backend {
   std::string description() const override { return "a failing device"; }
   bool supports(std::string_view op) const override { return cpu_->supports(op); }
   std::unique_ptr<Buffer> allocate(int64_t bytes) override { return cpu_->allocate(bytes); }
-  std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& matrix) override {
-    return cpu_->load_matrix(matrix);
+  std::unique_ptr<LoadedMatrix> load_matrix(const PackedMatrix& matrix,
+                                            const MatrixReaders& readers) override {
+    return cpu_->load_matrix(matrix, readers);
   }
   std::unique_ptr<Program> prepare(const Plan& plan) override { return cpu_->prepare(plan); }
   void run(Program& program) override {

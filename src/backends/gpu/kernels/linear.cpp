@@ -1,5 +1,7 @@
 #include "backends/gpu/kernels/linear.h"
 
+#include "backends/gpu/specialist.h"
+
 namespace ingot::gpu {
 namespace {
 
@@ -221,6 +223,8 @@ Launch Product::launch(std::string_view shader, int threads,
 }
 
 int64_t expert_tile_rows(const Planner& planner, const Matrix& matrix, int64_t rows) {
+  if (const auto* special = dynamic_cast<const SpecialMatrix*>(&matrix))
+    return special->expert_tile_rows(rows);
   if (!suits_matrix_units(planner, matrix)) return kMatmulTokens;
   // Experts get very unequal shares, so the largest tile pays only where nearly all fill several.
   const int size = planner.device().matrix_size;
@@ -229,6 +233,8 @@ int64_t expert_tile_rows(const Planner& planner, const Matrix& matrix, int64_t r
 }
 
 void multiply(Planner& planner, const Matrix& matrix, Product product) {
+  if (const auto* special = dynamic_cast<const SpecialMatrix*>(&matrix))
+    return special->multiply(planner, product);
   const bool few = product.is_routed() ? product.routing.tile_rows == 1 : product.tokens <= kMostVectorTokens;
   const bool on_matrix_units = !few && suits_matrix_units(planner, matrix);
   product.part = matrix.parts.data();
@@ -254,17 +260,20 @@ void multiply(Planner& planner, const Matrix& matrix, Product product) {
   }
 }
 
+Product product_of(const Step& step) {
+  return {.options = step.options<FusedLinear>(),
+          .tokens = step.inputs[FusedLinear::kX].rows(),
+          .y_width = step.outputs[0].width(),
+          .x = step.inputs[FusedLinear::kX].region,
+          .bias = step.inputs[FusedLinear::kBias].region,
+          .residual = step.inputs[FusedLinear::kResidual].region,
+          .gain = step.inputs[FusedLinear::kGain].region,
+          .shift = step.inputs[FusedLinear::kShift].region,
+          .y = step.outputs[0].region};
+}
+
 void fused_linear(Planner& planner, const Step& step, const Plan& /*plan*/) {
-  multiply(planner, matrix_of(step.inputs[FusedLinear::kMatrix]),
-           {.options = step.options<FusedLinear>(),
-            .tokens = step.inputs[FusedLinear::kX].rows(),
-            .y_width = step.outputs[0].width(),
-            .x = step.inputs[FusedLinear::kX].region,
-            .bias = step.inputs[FusedLinear::kBias].region,
-            .residual = step.inputs[FusedLinear::kResidual].region,
-            .gain = step.inputs[FusedLinear::kGain].region,
-            .shift = step.inputs[FusedLinear::kShift].region,
-            .y = step.outputs[0].region});
+  multiply(planner, matrix_of(step.inputs[FusedLinear::kMatrix]), product_of(step));
 }
 
 void embed(Planner& planner, const Step& step, const Plan& /*plan*/) {

@@ -38,6 +38,9 @@ struct Product {
   Launch launch(std::string_view shader, int threads, std::initializer_list<Word> more_constants = {}) const;
 };
 
+// Of a `fused_linear`.
+Product product_of(const Step& step);
+
 // Picks the kernels and launches them for each part of the matrix.
 void multiply(Planner& planner, const Matrix& matrix, Product product);
 

@@ -70,6 +70,7 @@ shader(matmul_matrix NEEDS kSubgroups kMatrixUnits)
 shader(matvec_dot ONLY vulkan NEEDS kSubgroups kIntegerDot)
 shader(matvec_int4 ONLY metal NEEDS kSubgroups)
 shader(to_half NEEDS kSubgroups)
+shader(unpack ONLY vulkan)
 
 configure_file(table.cpp.in table.cpp @ONLY)
 ingot_component(shaders SOURCES ${CMAKE_CURRENT_BINARY_DIR}/table.cpp ${compiled} USES runtime)

@@ -1,0 +1,1 @@
+"""Speed across formats, sizes, settings and interfaces, at sizes that are drawn from a seed."""

@@ -1,0 +1,61 @@
+"""Time cells of every kind in turn, at sizes drawn from a seed, and print them worst first.
+
+The first column is the ratio to the peer, and `limit` is our share of what the hardware allows.
+"""
+
+import argparse
+import importlib
+import itertools
+import random
+import time
+
+from contest import HEADING, Contest, Figures, add_options
+from wide.cell import Cell
+
+# Modules of this folder. One that is named twice gets twice the turns.
+KINDS = ["text", "text", "sampling", "interfaces"]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    add_options(parser)
+    add, names = parser.add_argument, lambda text: text.split(",")
+    add("--minutes", type=float, default=10, help="after which no further cell is begun")
+    add("--seed", type=int, default=random.randrange(10000), help="repeats the cells of an earlier run")
+    add("--kinds", type=names, default=",".join(KINDS), help="of cells")
+    add("--shapes", type=names, default="0.6b,1b", help="of language models")
+    add("--formats", type=names, default="int4,bf16,int8,q4_k_m", help="of their weights")
+    options = parser.parse_args()
+    if unknown := set(options.kinds) - set(KINDS):
+        parser.error(f"there is no kind called {unknown.pop()}; choose from {', '.join(sorted(set(KINDS)))}")
+    return options
+
+
+def line(cell: Cell, figures: Figures) -> str:
+    mark = "!" if figures.ours < cell.goal * figures.theirs else " "
+    return f"{figures.row()} {mark} {cell.name} ({figures.unit}, beside {figures.peer})"
+
+
+def main() -> None:
+    options = parse_arguments()
+    contest, draw, end = (
+        Contest(options),
+        random.Random(options.seed),
+        time.monotonic() + 60 * options.minutes,
+    )
+    results = []
+    for kind in itertools.cycle(options.kinds):
+        cell = importlib.import_module(f"wide.{kind}").draw_cell(contest, draw)
+        results.append((cell, cell.measure()))
+        print(line(*results[-1]), flush=True)
+        if time.monotonic() > end:
+            break
+    results.sort(key=lambda result: result[1].ours / result[1].theirs / result[0].goal)
+    print(f"\nSeed {options.seed}, worst first; ! marks a cell below its goal\n{HEADING}")
+    print(*itertools.starmap(line, results), *sorted(contest.descriptions), sep="\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,135 @@
+#include "backends/cuda/hopper/attention.h"
+
+#include <numbers>
+
+#include "backends/cuda/hopper/products.h"
+
+namespace ingot::gpu::hopper {
+namespace {
+
+using op::FusedAttention;
+
+static_assert(sizeof(Sequence) == sizeof(SequenceRecord) &&
+              offsetof(Sequence, table) == offsetof(SequenceRecord, table));
+static_assert(sizeof(Attention::page_buffers) == kMostPageBuffers * sizeof(void*));
+
+Attention describe_attention(const Plan& plan, const Step& step) {
+  using enum FusedAttention::Input;
+  const auto options = step.options<FusedAttention>();
+  const auto heads = [&](FusedAttention::Input input, int64_t start, const Tensor& gain) {
+    const Tensor& tensor = step.inputs[input];
+    if (!tensor) return Heads{};
+    return Heads{pointer_to(tensor.region) + start, static_cast<int>(tensor.width()),
+                 pointer_to(gain.region)};
+  };
+  const auto is_on_state = [&](const Step& other) { return other.state == step.state; };
+  const int window = options.attention.window;
+  Attention p{
+      .q = heads(kQ, options.q_start, step.inputs[kQGain]),
+      .k = heads(kK, options.k_start, step.inputs[kKGain]),
+      .v = heads(kV, options.v_start, {}),
+      .epsilon = options.epsilon,
+      .rotary = pointer_to(step.inputs[kRotary].region),
+      .turned = step.inputs[kRotary] ? static_cast<int>(step.inputs[kRotary].width() / 2) : 0,
+      .buffer_pages = static_cast<int>(step.pages.buffer_pages),
+      .pages_are_settled = &*std::ranges::find_if(plan.steps, is_on_state) == &step,
+      .batch = pointer_to<int>(plan.batch),
+      .sequences = pointer_to<Sequence>(
+          plan.batch.part(records_at(plan.batch_shape, step.state->group) * kElementBytes, 0)),
+      .heads = step.outputs.empty() ? 0 : static_cast<int>(step.outputs[0].width() / step.state->head_size),
+      .kv_heads = step.state->kv_heads,
+      .causal = options.attention.causal,
+      .window = window > 0 ? window : INT32_MAX,
+      .scale = options.attention.scale * std::numbers::log2e_v<float>,
+      .soft_cap = options.attention.soft_cap * std::numbers::log2e_v<float>,
+      .sinks = pointer_to(step.inputs[kSinks].region)};
+  std::ranges::transform(step.pages.buffers, p.page_buffers, pointer_to<void>);
+  return p;
+}
+
+class AttentionLaunches {
+ public:
+  AttentionLaunches(Launcher& launcher, Planner& planner, const Plan& plan, const Step& step,
+                    const Attention& p)
+      : launcher_(launcher),
+        planner_(planner),
+        batch_(plan.batch_shape),
+        p_(p),
+        head_size_(step.state->head_size),
+        group_(p.heads / p.kv_heads),
+        keys_(std::min<int64_t>(batch_.key_bounds[step.state->group], p.window)) {}
+
+  // The first sequences, which have a row each.
+  void decode(int64_t count) {
+    const int64_t sets = ceil_div(group_, kMostSharingHeads), blocks = p_.kv_heads * count * sets;
+    // Long contexts are a matter of bandwidth, which takes two blocks on each unit.
+    split(blocks, count, launcher_.units() * (keys_ >= tune("LONG", 8192) ? 2 : 1));
+    launch(blocks > int64_t{tune("MANY", 4)} * launcher_.units() ? "decode_many" : "decode_few",
+           {int64_t{p_.kv_heads} * p_.splits, count, sets});
+    merge(count);
+  }
+
+  // All but the first sequences.
+  void attend(int64_t skipped) {
+    const int64_t rows = batch_.rows - skipped, sequences = batch_.sequences - skipped;
+    p_.first_sequence = p_.first_row = static_cast<int>(skipped);
+    if (p_.heads > 0) p_.queries = pointer_to(planner_.scratch(batch_.rows * p_.heads * head_size_ * 2));
+    launch("append", {rows, p_.kv_heads, 1}, std::min(group_ + 2, 8) * kWarp);
+    if (p_.heads == 0) return;
+    const PromptShape shape = prompt_shape(head_size_);
+    const int64_t across = int64_t{p_.kv_heads} * head_size_ / shape.values;
+    const int64_t tiles = ceil_div(batch_.longest_run * group_, shape.rows());
+    split(across * sequences * tiles, rows, launcher_.units());
+    launch("attend", {across * p_.splits, sequences, tiles});
+    merge(rows);
+  }
+
+ private:
+  void launch(std::string_view kernel, std::array<int64_t, 3> grid, int threads = 0) {
+    launcher_.launch(planner_,
+                     {.module = "attention",
+                      .kernel = str("{}_{}", kernel, head_size_),
+                      .grid = grid,
+                      .block = {.threads = threads}},
+                     p_);
+  }
+
+  // Splits fill a device that has too few blocks, at the cost of a further kernel.
+  void split(int64_t blocks, int64_t rows, int64_t places) {
+    const int64_t kFewestKeys = tune("FEWEST", 1024), kFewestSplitKeys = tune("SPLITKEYS", 256);
+    const int64_t wanted = keys_ < kFewestKeys ? 1 : std::min(places / blocks, keys_ / kFewestSplitKeys);
+    p_.splits = static_cast<int>(std::clamp<int64_t>(wanted, 1, kMostSplits));
+    if (p_.splits > 1)
+      p_.parts = pointer_to(planner_.scratch(rows * p_.heads * p_.splits * (head_size_ + 2) * kElementBytes));
+  }
+
+  void merge(int64_t rows) {
+    if (p_.splits > 1) launch("merge", {rows, p_.heads, 1});
+  }
+
+  Launcher& launcher_;
+  Planner& planner_;
+  const BatchShape& batch_;
+  Attention p_;
+  int head_size_, group_;
+  int64_t keys_;
+};
+
+}  // namespace
+
+bool suits_attention(const State& state) {
+  return state.encoding == Encoding::kF16 && !state.values_are_keys() &&
+         state.value_head_size() == state.head_size && std::ranges::count(kHeadSizes, state.head_size) > 0;
+}
+
+void plan_attention(Launcher& launcher, Planner& planner, const Plan& plan, const Step& step,
+                    const Activations& y) {
+  Attention p = describe_attention(plan, step);
+  if (p.heads > 0) p.y = y.data != nullptr ? y : in_rows(step.outputs[0].region, step.outputs[0].width());
+  const int64_t decoding = p.heads > 0 ? plan.batch_shape.leading_singles : 0;
+  AttentionLaunches launches(launcher, planner, plan, step, p);
+  if (decoding > 0) launches.decode(decoding);
+  if (decoding < plan.batch_shape.sequences) launches.attend(decoding);
+}
+
+}  // namespace ingot::gpu::hopper

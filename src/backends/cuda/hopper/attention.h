@@ -1,0 +1,14 @@
+#pragma once
+
+#include "backends/cuda/hopper/launcher.h"
+
+namespace ingot::gpu::hopper {
+
+// Whether the kernels take this state. They then take every step on it, since they order its pages.
+bool suits_attention(const State& state);
+
+// `y` is where the result goes in place of the step's own, if it has data.
+void plan_attention(Launcher& launcher, Planner& planner, const Plan& plan, const Step& step,
+                    const Activations& y);
+
+}  // namespace ingot::gpu::hopper

@@ -1,0 +1,29 @@
+// The kernels of attention, for each of kHeadSizes.
+#include "backends/cuda/hopper/kernels/attend.cuh"
+#include "backends/cuda/hopper/kernels/decode.cuh"
+
+namespace ingot::gpu::hopper {
+
+// `decode_few` is for a device that is far from full, and so waits for memory with more warps.
+template <int kHead>
+using Few = DecodeTiling<kHead,
+                         kHead == 64    ? 8
+                         : kHead == 128 ? 6
+                                        : 5,
+                         2>;
+template <int kHead>
+using Many = DecodeTiling<kHead, 2, kHead == 64 ? 4 : 2>;
+
+#define INGOT_TILED(name, kernel, T, blocks) \
+  INGOT_KERNEL(name, Attention, T::kThreads, blocks, sizeof(T::Shared)) { kernel<T>(p); }
+#define INGOT_ATTENTION(head)                                                                   \
+  INGOT_KERNEL(append_##head, Attention, 256, 4, 0) { append<head>(p); }                        \
+  INGOT_KERNEL(merge_##head, Attention, head / 2, 1, 0) { merge_splits<head>(p); }              \
+  INGOT_TILED(attend_##head, attend, AttentionTiling<head>, AttentionTiling<head>::kUnitBlocks) \
+  INGOT_TILED(decode_few_##head, decode, Few<head>, 2)                                          \
+  INGOT_TILED(decode_many_##head, decode, Many<head>, 6)
+INGOT_ATTENTION(64)
+INGOT_ATTENTION(128)
+INGOT_ATTENTION(256)
+
+}  // namespace ingot::gpu::hopper

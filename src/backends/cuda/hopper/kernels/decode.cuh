@@ -1,0 +1,204 @@
+// Attention for one new token of each sequence, which also stores that token's key and value.
+//
+// A block takes one key head, and each warp streams chunks of its keys and values through a ring of its own,
+// starting while earlier kernels are still at work. Keys are the rows of the products, and the up to 8 query
+// heads that share them the columns.
+#pragma once
+
+#include "backends/cuda/hopper/kernels/pages.cuh"
+#include "backends/cuda/hopper/kernels/warp.cuh"
+
+namespace ingot::gpu::hopper {
+
+inline constexpr int kChunkKeys = 16;
+
+template <int kHead_, int kWarps_, int kDepth_>
+struct DecodeTiling {
+  static constexpr int kHead = kHead_, kWarps = kWarps_, kDepth = kDepth_;
+  static constexpr int kThreads = kWarps * kWarp;
+
+  using Chunk = __half[2][kHead / kSlab][kChunkKeys * kSlab];  // keys, and values
+  struct Result {
+    float sums[kMostSharingHeads][kHead + 4];  // the padding spreads heads over the banks
+    float2 measures[kMostSharingHeads];
+  };
+  struct Shared {
+    union {
+      Chunk ring[kDepth];
+      Result result;
+    } warps[kWarps];
+    __half queries[kMostSharingHeads][kHead + 8];
+    __half newest[2][kHead];
+  };
+};
+
+// The grid is key heads x splits, then sequences, then sets of query heads.
+template <typename T>
+class DecodeBlock {
+ public:
+  __device__ DecodeBlock(const Attention& attention, typename T::Shared& shared)
+      : p_(attention),
+        shared_(shared),
+        sequence_(p_.sequences[blockIdx.y]),
+        warp_(warp_index()),
+        kv_head_(blockIdx.x % p_.kv_heads),
+        split_(blockIdx.x / p_.kv_heads),
+        first_head_((kv_head_ * (p_.heads / p_.kv_heads)) + (blockIdx.z * kMostSharingHeads)),
+        heads_(min(kMostSharingHeads, ((kv_head_ + 1) * (p_.heads / p_.kv_heads)) - first_head_)),
+        last_key_(last_key_of(p_, sequence_, 0)) {
+    const int first = max(0, last_key_ + 1 - p_.window) / kChunkKeys;
+    const int count = ((last_key_ + kChunkKeys) / kChunkKeys) - first;
+    first_chunk_ = first + (split_ * count / p_.splits) + warp_;
+    end_chunk_ = first + ((split_ + 1) * count / p_.splits);
+  }
+
+  __device__ void run() {
+    __half* newest_page =
+        appends() ? page_of<T::kHead>(p_, sequence_, sequence_.position, kv_head_) : nullptr;
+    if (!p_.pages_are_settled) await_earlier_kernels();
+    UNROLLED(turn, T::kDepth) fetch(turn);
+    await_earlier_kernels();
+    release_later_kernels();
+    load_heads(newest_page);
+    for (int turn = 0; chunk_at(turn) < end_chunk_; ++turn) {
+      await_copies<T::kDepth - 1>();
+      attend(chunk_at(turn), shared_.warps[warp_].ring[turn % T::kDepth]);
+      __syncwarp();
+      fetch(turn + T::kDepth);
+    }
+    share_result();
+    __syncthreads();
+    for (int i = threadIdx.x; i < heads_ * T::kHead / 2; i += T::kThreads)
+      store(i / (T::kHead / 2), i % (T::kHead / 2));
+  }
+
+ private:
+  static constexpr int kSteps = T::kHead / 16;
+
+  __device__ bool appends() const { return p_.k.first != nullptr; }
+  __device__ int chunk_at(int turn) const { return first_chunk_ + (turn * T::kWarps); }
+
+  // Positions that hold nothing yet become zeros: they get no weight, but 0 x NaN would be NaN.
+  __device__ void fetch(int turn) {
+    constexpr int kPageChunks = kPageTokens / kChunkKeys;
+    if (turn % kWarp == 0 && chunk_at(turn + lane_index()) < end_chunk_)
+      page_ahead_ = page_of<T::kHead>(p_, sequence_, chunk_at(turn + lane_index()) * kChunkKeys, kv_head_);
+    if (const int chunk = chunk_at(turn); chunk < end_chunk_) {
+      auto* page = bits_as<__half*>(__shfl_sync(~0U, bits_as<uint64_t>(page_ahead_), turn % kWarp));
+      typename T::Chunk& to = shared_.warps[warp_].ring[turn % T::kDepth];
+      UNROLLED(kind, 2) UNROLLED(slab, T::kHead / kSlab) UNROLLED(i, 4) {
+        const int at = ((i * kWarp) + lane_index()) * 8;
+        const __half* from = slab_of<T::kHead>(page, kind, slab) + (chunk % kPageChunks * kChunkKeys * kSlab);
+        start_copy(&to[kind][slab][at], from + at,
+                   (chunk * kChunkKeys) + (at / kSlab) < last_key_ + (appends() ? 0 : 1));
+      }
+    }
+    end_copy_group();
+  }
+
+  __device__ void load_heads(__half* newest_page) {
+    for (int i = warp_; i < heads_ + (appends() ? 2 : 0); i += T::kWarps) {
+      const int kind = i < heads_ ? kQueries : i - heads_;
+      const Head<T::kHead> loaded(p_, sequence_.first_row, kind,
+                                  kind == kQueries ? first_head_ + i : kv_head_);
+      loaded.store(kind == kQueries ? shared_.queries[i] : shared_.newest[kind]);
+      if (kind != kQueries && split_ == 0 && blockIdx.z == 0)
+        loaded.append(newest_page, sequence_.position, kind);
+    }
+    __syncthreads();
+    const auto* pairs =
+        reinterpret_cast<const uint32_t*>(shared_.queries[min(lane_index() / 4, heads_ - 1)]) +
+        (lane_index() % 4);
+    UNROLLED(step, kSteps) queries_[step] = {pairs[8 * step], pairs[(8 * step) + 4]};
+  }
+
+  __device__ static __half* place_of(typename T::Chunk& chunk, int kind, int key, int feature) {
+    return &chunk[kind][feature / kSlab][(key * kSlab) + swizzled(key, feature)];
+  }
+
+  __device__ void attend(int index, typename T::Chunk& chunk) {
+    if (appends() && index == last_key_ / kChunkKeys) {
+      const int kind = lane_index() / 16;
+      for (int feature = lane_index() % 16 * 8; feature < T::kHead; feature += 16 * 8) {
+        *reinterpret_cast<uint4*>(place_of(chunk, kind, sequence_.position % kChunkKeys, feature)) =
+            *reinterpret_cast<const uint4*>(&shared_.newest[kind][feature]);
+      }
+      __syncwarp();
+    }
+    float4 halves[2] = {};  // two chains of products are shorter than one
+    UNROLLED(step, kSteps) {
+      Fragment keys;
+      load_fragment<false>(keys,
+                           place_of(chunk, 0, lane_index() % 16, (16 * step) + (lane_index() / 16 * 8)));
+      halves[step % 2] = multiply_add<__half>(keys, queries_[step], halves[step % 2]);
+    }
+    float weights[4], decay[2];
+    UNROLLED(i, 4) {
+      const uint32_t behind = last_key_ - ((index * kChunkKeys) + (lane_index() / 4) + (i / 2 * 8));
+      const float score = (&halves[0].x)[i] + (&halves[1].x)[i];
+      weights[i] = behind >= p_.window ? -INFINITY : p_.soft_cap > 0 ? capped(p_, score) : score;
+    }
+    UNROLLED(head, 2) {
+      const float largest = fmaxf(largest_[head], lane_max<2, 5>(fmaxf(weights[head], weights[head + 2])));
+      decay[head] = fast_exp2(largest_[head] - largest);
+      largest_[head] = largest;
+      UNROLLED(i, 2) weights[head + (2 * i)] = fast_exp2(weights[head + (2 * i)] - largest);
+      mass_[head] = (mass_[head] * decay[head]) + weights[head] + weights[head + 2];
+    }
+    const uint2 right = {transposed(pack_f16(weights[0], weights[1])),
+                         transposed(pack_f16(weights[2], weights[3]))};
+    UNROLLED(step, kSteps) {
+      Fragment values;
+      load_fragment<true>(values, place_of(chunk, 1, (lane_index() / 16 * 8) + (lane_index() % 8),
+                                           (16 * step) + (lane_index() & 8)));
+      const float4 old = sums_[step];
+      sums_[step] = multiply_add<__half>(
+          values, right, {old.x * decay[0], old.y * decay[1], old.z * decay[0], old.w * decay[1]});
+    }
+  }
+
+  __device__ void share_result() {
+    typename T::Result& result = shared_.warps[warp_].result;
+    UNROLLED(i, 2) {
+      const int head = (lane_index() % 4 * 2) + i;
+      const float mass = lane_sum<2, 5>(mass_[i]);
+      if (lane_index() < 4) result.measures[head] = {largest_[i], mass};
+      UNROLLED(step, kSteps) UNROLLED(half, 2) {
+        result.sums[head][(16 * step) + (8 * half) + (lane_index() / 4)] = (&sums_[step].x)[(2 * half) + i];
+      }
+    }
+  }
+
+  __device__ void store(int head, int pair) const {
+    Weighted all;
+    UNROLLED(warp, T::kWarps) {
+      const typename T::Result& result = shared_.warps[warp].result;
+      all.add(reinterpret_cast<const float2*>(result.sums[head])[pair], result.measures[head].x,
+              result.measures[head].y);
+    }
+    head += first_head_;
+    if (p_.splits == 1) return all.store(p_, sequence_.first_row, head, (head * T::kHead) + (2 * pair));
+    float2* part = part_of<T::kHead>(p_, sequence_.first_row, head, split_);
+    part[pair] = all.sum;
+    if (pair == 0) part[T::kHead / 2] = {all.largest, all.mass};
+  }
+
+  const Attention& p_;
+  typename T::Shared& shared_;
+  const Sequence sequence_;
+  const int warp_, kv_head_, split_, first_head_, heads_, last_key_;
+  int first_chunk_, end_chunk_;   // of this warp, and of this split
+  __half* page_ahead_ = nullptr;  // each lane has that of one of the next 32 turns
+
+  uint2 queries_[kSteps];
+  float4 sums_[kSteps] = {};
+  float largest_[2] = {kLowest, kLowest};
+  float mass_[2] = {};
+};
+
+template <typename T>
+__device__ void decode(const Attention& p) {
+  DecodeBlock<T>(p, shared_memory<typename T::Shared>()).run();
+}
+
+}  // namespace ingot::gpu::hopper
