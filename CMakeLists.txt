@@ -46,7 +46,7 @@ endif()
 foreach(folder
     src/os src/base src/quant src/ir src/artifact src/text src/text/grammar src/audio src/runtime
     src/backends/reference src/backends/cpu src/backends/gpu src/backends/cuda src/conformance src/backends
-    src/engine src/tasks src/tasks/call src/tasks/chat src/tasks/speech)
+    src/engine src/tasks src/tasks/call src/tasks/chat src/tasks/embed src/tasks/speech)
   add_subdirectory(${folder})
 endforeach()
 set(upper_layers src/hub src/compiler src/model src/api apps/server apps/cli)

@@ -42,6 +42,7 @@ USES: dict[str, list[str]] = {
     "src/tasks": ["src/engine"],
     "src/tasks/call": ["src/artifact", "src/runtime"],
     "src/tasks/chat": ["src/tasks", "src/text/grammar"],
+    "src/tasks/embed": ["src/engine"],
     "src/tasks/speech": ["src/engine"],
     "src/model": [
         "src/backends",
@@ -49,6 +50,7 @@ USES: dict[str, list[str]] = {
         "src/hub",
         "src/tasks/call",
         "src/tasks/chat",
+        "src/tasks/embed",
         "src/tasks/speech",
     ],
     "src/api": ["include", "src/model"],

@@ -124,6 +124,19 @@ struct TranscribeCommand {
   std::string timed_lists;  // to print after the text: segment, word, token or all
 };
 
+struct EmbedCommand {
+  ModelFlags model;
+  DeviceFlags device;
+  std::vector<std::string> texts;
+  std::optional<std::string> file;
+  EmbedOptions options;
+  bool json = false;
+};
+
+struct RerankCommand : EmbedCommand {
+  std::string query;
+};
+
 // The flags of `mlc_llm serve` that Ingot spells otherwise, or has no use for.
 struct MlcServeFlags {
   std::vector<std::string> additional_models;
@@ -206,6 +219,8 @@ void execute(const ExportRequest& request);
 void execute(const RunCommand& given);
 void execute(const ChatCommand& command);
 void execute(const TranscribeCommand& command);
+void execute(const EmbedCommand& command);
+void execute(const RerankCommand& command);
 void execute(const ServeCommand& given);
 void execute(const CallCommand& command);
 void execute(const TokenizeCommand& command);

@@ -15,7 +15,7 @@ configure_file(page.cpp.in page.cpp @ONLY)
 
 ingot_component(server
   SOURCES access.cpp admission.cpp api_error.cpp audio_routes.cpp catalog.cpp chat_route.cpp completion.cpp
-          connection.cpp fair_semaphore.cpp generation_settings.cpp http.cpp json_text.cpp metrics.cpp parameters.cpp
+          connection.cpp embedding_routes.cpp fair_semaphore.cpp generation_settings.cpp http.cpp json_text.cpp metrics.cpp parameters.cpp
           prompt_limits.cpp service.cpp speech_model.cpp text_route.cpp upload.cpp ${CMAKE_CURRENT_BINARY_DIR}/page.cpp
   USES model
   PRIVATE Threads::Threads)

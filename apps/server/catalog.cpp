@@ -6,8 +6,13 @@
 namespace ingot::server {
 namespace {
 
+// Requests that count as running. In truth all that are let in share each step.
+constexpr int64_t kPoolingPlaces = 32;
+
 bool has(const ServedModel& model, Ability ability) {
-  return ability == Ability::kText ? model.text != nullptr : model.speech != nullptr;
+  if (ability == Ability::kText) return model.text != nullptr;
+  if (ability == Ability::kSpeech) return model.speech != nullptr;
+  return model.pooling && model.pooling->reranks == (ability == Ability::kRerank);
 }
 
 }  // namespace
@@ -17,14 +22,25 @@ TextModel::TextModel(const LanguageModel& model, Engine& running, int64_t max_qu
   if (model.has_tokenizer() && model.has_chat_template()) assistant.emplace(model);
 }
 
+ServedEmbedder::ServedEmbedder(Model& model, int64_t max_queue)
+    : embedder(model.embedder()),
+      reranks(model.kind() == TaskKind::kRerank),
+      admission(kPoolingPlaces + max_queue) {}
+
+const Engine* ServedModel::engine() const {
+  if (text) return &text->engine;
+  return pooling ? &pooling->embedder.engine() : nullptr;
+}
+
 void ServedModel::attach(Model& model, int64_t max_queue) {
+  if (pools(model.kind())) pooling = std::make_unique<ServedEmbedder>(model, max_queue);
   if (generates(model.kind()))
     text = std::make_unique<TextModel>(model.language(), model.engine(), max_queue);
   if (transcribes(model.kind())) speech = std::make_unique<SpeechModel>(model, max_queue);
 }
 
 std::optional<std::string> ServedModel::failure() const {
-  std::optional<std::string> cause = text ? text->engine.failure() : std::nullopt;
+  std::optional<std::string> cause = engine() != nullptr ? engine()->failure() : std::nullopt;
   if (!cause && speech) cause = speech->failure();
   return cause;
 }
@@ -52,7 +68,8 @@ const ServedModel& choose_model(const Catalog& catalog, Parameters& parameters, 
   for (const ServedModel& model : catalog) {
     if (has(model, ability)) able.push_back(model.id);
   }
-  const char* work = ability == Ability::kText ? "generate text" : "transcribe";
+  const char* work =
+      std::array{"generate text", "transcribe", "embed", "rerank"}[static_cast<size_t>(ability)];
   if (able.empty()) refuse_parameter("model", "no model of this server can {}", work);
   if (!name && able.size() > 1) refuse_parameter("model", "is missing. Choose from: {}", join(able, ", "));
   const ServedModel& model = find_model(catalog, name.value_or(able[0]));

@@ -21,16 +21,27 @@ struct TextModel {
   Histogram between_tokens;
 };
 
-// It generates text, transcribes, or both.
+struct ServedEmbedder {
+  ServedEmbedder(Model& model, int64_t max_queue);
+
+  Embedder embedder;
+  bool reranks;
+  Admission admission;
+};
+
+// It generates text, transcribes, does both, embeds or reranks.
 struct ServedModel {
   std::string id;
   std::string alias;  // also answered to, but not listed
   std::unique_ptr<TextModel> text;
   std::unique_ptr<SpeechModel> speech;
+  std::unique_ptr<ServedEmbedder> pooling;
 
   // Serves all that the model can do. The model outlives this.
   void attach(Model& model, int64_t max_queue);
 
+  // Null for a model that only transcribes.
+  const Engine* engine() const;
   bool takes_audio() const { return speech || (text && text->language.takes_audio()); }
   std::optional<std::string> failure() const;
   // Throws ApiError 503 with the cause once its device has failed.
@@ -39,7 +50,7 @@ struct ServedModel {
 
 using Catalog = std::vector<ServedModel>;
 
-enum class Ability : uint8_t { kText, kSpeech };
+enum class Ability : uint8_t { kText, kSpeech, kEmbed, kRerank };
 
 // Throws ApiError 404.
 const ServedModel& find_model(const Catalog& catalog, std::string_view name);

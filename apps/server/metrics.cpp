@@ -67,12 +67,13 @@ void add_text_models(const Catalog& catalog, Exposition& out) {
   // One reading for each engine, so that its numbers agree.
   std::vector<std::pair<const ServedModel*, EngineStats>> readings;
   for (const ServedModel& model : catalog) {
-    if (model.text) readings.emplace_back(&model, model.text->engine.stats());
+    if (const Engine* engine = model.engine()) readings.emplace_back(&model, engine->stats());
   }
   for (const EngineMetric& metric : kEngineMetrics) {
     out.begin(metric.name, metric.help);
     for (const auto& [model, stats] : readings) out.add(label_of(*model), stats.*metric.value);
   }
+  std::erase_if(readings, [](const auto& reading) { return !reading.first->text; });
   out.begin("time_to_first_token_seconds", "From a request's admission, with its time in the queue.",
             "histogram");
   for (const auto& [model, stats] : readings) out.add_histogram(label_of(*model), model->text->first_token);

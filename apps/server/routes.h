@@ -16,6 +16,8 @@ struct ApiCall {
 
 HttpResponse complete_text(const ApiCall& call);
 HttpResponse complete_chat(const ApiCall& call);
+HttpResponse embed_texts(const ApiCall& call);
+HttpResponse rerank_documents(const ApiCall& call);
 HttpResponse transcribe_audio(const ApiCall& call);
 HttpResponse translate_audio(const ApiCall& call);
 

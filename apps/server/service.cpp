@@ -55,6 +55,8 @@ const Service::Route* Service::find_route(std::string_view path) {
       {"POST", "/v1/chat/completions", true,
        [](Service& self, In in) { return self.work(complete_chat, in); }},
       {"POST", "/v1/completions", true, [](Service& self, In in) { return self.work(complete_text, in); }},
+      {"POST", "/v1/embeddings", true, [](Service& self, In in) { return self.work(embed_texts, in); }},
+      {"POST", "/v1/rerank", true, [](Service& self, In in) { return self.work(rerank_documents, in); }},
       {"POST", "/v1/audio/transcriptions", true,
        [](Service& self, In in) { return self.work(transcribe_audio, in); }},
       {"POST", "/v1/audio/translations", true,
@@ -191,9 +193,12 @@ Json Service::describe(const ServedModel& model) const {
   if (model.text) {
     capabilities.emplace_back("completion");
     if (model.text->assistant) capabilities.emplace_back("chat");
-    entry.set("max_model_len", model.text->engine.options().context);
-    entry.set("device", model.text->engine.device());
   }
+  if (const Engine* engine = model.engine()) {
+    entry.set("max_model_len", engine->options().context);
+    entry.set("device", engine->device());
+  }
+  if (model.pooling) capabilities.emplace_back(model.pooling->reranks ? "rerank" : "embedding");
   if (model.speech) capabilities.emplace_back("transcription");
   entry.set("capabilities", std::move(capabilities));
   return entry;

@@ -105,13 +105,19 @@ void ingot_load_options_init(ingot_load_options* options, size_t size);
 ingot_status ingot_load(const char* name, const ingot_load_options* options, ingot_model** model);
 void ingot_model_free(ingot_model* model);
 
-enum { INGOT_CAN_CALL = 1, INGOT_CAN_GENERATE = 2, INGOT_CAN_TRANSCRIBE = 4 };
+enum {
+  INGOT_CAN_CALL = 1,
+  INGOT_CAN_GENERATE = 2,
+  INGOT_CAN_TRANSCRIBE = 4,
+  INGOT_CAN_EMBED = 8,
+  INGOT_CAN_RERANK = 16
+};
 
 typedef struct ingot_model_info {
   size_t size;
   const char* device;  // a description for people
   int32_t abilities;   // bits of INGOT_CAN_*
-  int32_t context;     // 0 unless it generates
+  int32_t context;     // 0 unless it generates, embeds or reranks
   const char* const* input_names;
   size_t input_count;  // 0 unless it can be called
 } ingot_model_info;
@@ -231,6 +237,39 @@ ingot_status ingot_chat(ingot_model* model, const ingot_message* messages, size_
 // "response_format" and "chat_template_kwargs", as `ingot serve` takes them.
 ingot_status ingot_chat_json(ingot_model* model, const char* request, const ingot_generate_options* options,
                              ingot_answer** answer);
+
+// ---- Embeddings and reranking
+
+typedef struct ingot_embed_options {
+  size_t size;
+  const ingot_cancellation* cancellation;
+  // What goes before each text, or before the query. With neither, it is the model's default prompt.
+  const char* prompt_name;  // one of the model's own, such as "query"
+  const char* prefix;
+  int32_t dimensions;  // the first so many of each vector; 0 is the model's number
+  int32_t truncate;    // a boolean: cut what is too long, instead of refusing it
+} ingot_embed_options;
+void ingot_embed_options_init(ingot_embed_options* options, size_t size);
+
+typedef struct ingot_embeddings {
+  size_t size;
+  const float* values;  // a row of `dimensions` for each text, in their order
+  size_t count;
+  size_t dimensions;
+  size_t token_count;  // that the model read
+} ingot_embeddings;
+void ingot_embeddings_free(ingot_embeddings* embeddings);
+
+// Texts of any lengths are packed without padding, with those of other threads' calls too.
+ingot_status ingot_embed(ingot_model* model, const char* const* texts, size_t count,
+                         const ingot_embed_options* options, ingot_embeddings** embeddings);
+// `tokens` holds the texts end to end, with their special tokens, and `lengths` says how many each has.
+ingot_status ingot_embed_tokens(ingot_model* model, const int32_t* tokens, const size_t* lengths,
+                                size_t count, const ingot_embed_options* options,
+                                ingot_embeddings** embeddings);
+// Gives each document a row of one score. A higher one answers the query better.
+ingot_status ingot_rerank(ingot_model* model, const char* query, const char* const* documents, size_t count,
+                          const ingot_embed_options* options, ingot_embeddings** scores);
 
 // ---- Speech
 

@@ -55,6 +55,13 @@ Result receive(Function function, Arguments... arguments) {
   return Result(result);
 }
 
+inline std::vector<const char*> c_strings(const std::vector<std::string>& texts) {
+  std::vector<const char*> pointers;
+  pointers.reserve(texts.size());
+  for (const std::string& text : texts) pointers.push_back(text.c_str());
+  return pointers;
+}
+
 // Carries a callback's exception around the library.
 template <typename Event>
 class Relay {
@@ -96,10 +103,12 @@ class Relay {
 using ExportOptions = internal::Initialized<ingot_export_options, ingot_export_options_init>;
 using LoadOptions = internal::Initialized<ingot_load_options, ingot_load_options_init>;
 using GenerateOptions = internal::Initialized<ingot_generate_options, ingot_generate_options_init>;
+using EmbedOptions = internal::Initialized<ingot_embed_options, ingot_embed_options_init>;
 using TranscribeOptions = internal::Initialized<ingot_transcribe_options, ingot_transcribe_options_init>;
 
 using Outputs = internal::Owned<ingot_outputs, ingot_outputs_free>;
 using Answer = internal::Owned<ingot_answer, ingot_answer_free>;
+using Embeddings = internal::Owned<ingot_embeddings, ingot_embeddings_free>;
 using Transcript = internal::Owned<ingot_transcript, ingot_transcript_free>;
 
 // What these throw cancels the call, and comes out of it.
@@ -179,6 +188,16 @@ class Model {
   }
   Answer chat_json(const std::string& request, GenerateOptions options = {}, OnPiece on_piece = {}) {
     return answer(ingot_chat_json, options, std::move(on_piece), request.c_str());
+  }
+
+  Embeddings embed(const std::vector<std::string>& texts, const EmbedOptions& options = {}) {
+    return internal::receive<Embeddings>(ingot_embed, get(), internal::c_strings(texts).data(), texts.size(),
+                                         &options);
+  }
+  Embeddings rerank(const std::string& query, const std::vector<std::string>& documents,
+                    const EmbedOptions& options = {}) {
+    return internal::receive<Embeddings>(ingot_rerank, get(), query.c_str(),
+                                         internal::c_strings(documents).data(), documents.size(), &options);
   }
 
   Transcript transcribe_file(const std::string& path, TranscribeOptions options = {},

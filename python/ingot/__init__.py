@@ -9,7 +9,7 @@ Notices go to the logger "ingot".
 from ._export import export, export_checkpoint
 from ._library import BusyError, CancelledError, Error, InputError, version
 from ._model import Listener, Model
-from ._options import ExportOptions, GenerateOptions, TranscribeOptions
+from ._options import EmbedOptions, ExportOptions, GenerateOptions, TranscribeOptions
 from ._results import Answer, Piece, Segment, ToolCall, Transcript, Word
 
 __version__ = version()
@@ -17,6 +17,7 @@ __all__ = [
     "Answer",
     "BusyError",
     "CancelledError",
+    "EmbedOptions",
     "Error",
     "ExportOptions",
     "GenerateOptions",

@@ -44,6 +44,12 @@ def read_outputs(outputs: Any) -> list[NDArray[Any]]:
     return [read_tensor(tensor) for tensor in outputs.tensors[: outputs.count]]
 
 
+def read_embeddings(embeddings: Any) -> NDArray[np.float32]:
+    rows = np.empty((embeddings.count, embeddings.dimensions), np.float32)
+    ctypes.memmove(rows.ctypes.data, embeddings.values, rows.nbytes)
+    return rows
+
+
 def as_samples(sound: ArrayLike) -> NDArray[np.float32]:
     samples = np.asarray(sound)
     if samples.ndim != 1 or samples.dtype.kind != "f":

@@ -5,7 +5,7 @@ import ctypes
 import logging
 import os
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from ctypes import c_char_p, c_int, c_int32, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any, TypeVar
@@ -45,6 +45,9 @@ GIVING_A_STATUS = {
     "generate": "pspp",
     "generate_from_tokens": "ppnpp",
     "chat_json": "pspp",
+    "embed": "ppnpp",
+    "embed_tokens": "pppnpp",
+    "rerank": "pspnpp",
     "transcribe_file": "pspp",
     "transcribe": "ppnipp",
     "listen": "pipp",
@@ -54,10 +57,10 @@ GIVING_A_STATUS = {
 GIVING_NOTHING = {
     "set_notice_handler": "pp",
     "cancel": "p",
-    **{f"{name}_options_init": "pn" for name in ("export", "load", "generate", "transcribe")},
+    **{f"{name}_options_init": "pn" for name in ("export", "load", "generate", "embed", "transcribe")},
     **{
         f"{name}_free": "p"
-        for name in ("cancellation", "model", "outputs", "answer", "transcript", "listener")
+        for name in ("cancellation", "model", "outputs", "answer", "embeddings", "transcript", "listener")
     },
 }
 
@@ -104,6 +107,12 @@ def c_string(value: PathLike) -> bytes:
     if b"\0" in encoded:
         raise InputError(f"{value!r:.40} holds a zero byte, which would cut it short. Remove that")
     return encoded
+
+
+def c_strings(texts: Iterable[str]) -> tuple[Any, int]:
+    """An array of them, and its length."""
+    encoded = [c_string(text) for text in texts]
+    return (c_char_p * len(encoded))(*encoded), len(encoded)
 
 
 class Handle:

@@ -1,7 +1,7 @@
 import json
 import os
 import threading
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from ctypes import byref
 from typing import Any, Self, Unpack
 
@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _arrays, _options, _results, _structs
 from ._job import Job
-from ._library import Handle, InputError, PathLike, c_string, fetch, library
-from ._options import ExportOptions, GenerateOptions, TranscribeOptions
+from ._library import Handle, InputError, PathLike, c_string, c_strings, fetch, library
+from ._options import EmbedOptions, ExportOptions, GenerateOptions, TranscribeOptions
 from ._results import Answer, Piece, Segment, Transcript
 
 Messages = Sequence[Mapping[str, Any]]
@@ -156,6 +156,39 @@ class Model(Closable):
         job, action = self._generation(prompt, chat, cancel, options, streams=True)
         return job.events(action)
 
+    def embed(
+        self,
+        texts: str | Iterable[str] | Iterable[ArrayLike],
+        *,
+        cancel: threading.Event | None = None,
+        **options: Unpack[EmbedOptions],
+    ) -> NDArray[np.float32]:
+        """Gives a row for each text, or for each list of token ids. One string gives one vector."""
+        given: list[Any] = [texts] if isinstance(texts, str) else list(texts)
+        if all(isinstance(text, str) for text in given):
+            rows = self._pool(library.ingot_embed, c_strings(given), cancel, options)
+        else:
+            lists = [_arrays.as_ids(ids) for ids in given]
+            lengths = np.array([ids.size for ids in lists], np.uintp)
+            arguments = (np.concatenate(lists).ctypes, lengths.ctypes, len(lists))
+            rows = self._pool(library.ingot_embed_tokens, arguments, cancel, options)
+        return rows.reshape(-1) if isinstance(texts, str) else rows
+
+    def rerank(
+        self,
+        query: str,
+        documents: Iterable[str],
+        *,
+        cancel: threading.Event | None = None,
+        **options: Unpack[EmbedOptions],
+    ) -> NDArray[np.float32]:
+        """Gives each document's score, in their order. A higher one answers the query better."""
+        if isinstance(documents, str):
+            raise InputError("the documents are one string. Give a list of them")
+        return self._pool(library.ingot_rerank, (c_string(query), *c_strings(documents)), cancel, options)[
+            :, 0
+        ]
+
     def transcribe(
         self,
         audio: PathLike | ArrayLike,
@@ -183,6 +216,15 @@ class Model(Closable):
     def listen(self, *, rate: int = RATE, **options: Unpack[TranscribeOptions]) -> Listener:
         """Starts on live audio. The model is busy until the listener is finished or closed."""
         return Listener(self._open_handle(), rate, options)
+
+    def _pool(
+        self, function: Any, given: tuple[object, ...], cancel: threading.Event | None, options: EmbedOptions
+    ) -> NDArray[np.float32]:
+        settings = _options.embed_options(options)
+        arguments = (self._open_handle(), *given, byref(settings))
+        return Job[None](settings, cancel).run(
+            lambda: fetch(function, arguments, _structs.Embeddings, _arrays.read_embeddings)
+        )
 
     def _generation(
         self,

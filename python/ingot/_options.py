@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
 from . import _structs
-from ._library import InputError, PathLike, c_string, library
+from ._library import InputError, PathLike, c_string, c_strings, library
 
 
 class ExportOptions(TypedDict, total=False):
@@ -40,6 +40,15 @@ class GenerateOptions(TypedDict, total=False):
     stop: str | Sequence[str]
     raw: bool
     ignore_eos: bool
+
+
+class EmbedOptions(TypedDict, total=False):
+    """As the flags of `ingot embed`."""
+
+    prompt_name: str
+    prefix: str
+    dimensions: int
+    truncate: bool
 
 
 class TranscribeOptions(TypedDict, total=False):
@@ -82,9 +91,12 @@ def load_options(exporting: ExportOptions, **values: object) -> Any:
 def generate_options(values: GenerateOptions) -> Any:
     options = filled(_structs.GenerateOptions, {**values, "stop": None}, GenerateOptions.__annotations__)
     stop = values.get("stop") or []
-    stops = [c_string(text) for text in ([stop] if isinstance(stop, str) else stop)]
-    options.stops, options.stop_count = (ctypes.c_char_p * len(stops))(*stops), len(stops)
+    options.stops, options.stop_count = c_strings([stop] if isinstance(stop, str) else stop)
     return options
+
+
+def embed_options(values: EmbedOptions) -> Any:
+    return filled(_structs.EmbedOptions, values, EmbedOptions.__annotations__)
 
 
 def transcribe_options(values: TranscribeOptions) -> Any:

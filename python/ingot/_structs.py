@@ -100,6 +100,19 @@ class Answer(Structure):
     ]
 
 
+class EmbedOptions(Structure):
+    _fields_ = [
+        *SIZE,
+        ("cancellation", c_void_p),
+        *fields(c_char_p, "prompt_name prefix"),
+        *fields(c_int32, "dimensions truncate"),
+    ]
+
+
+class Embeddings(Structure):
+    _fields_ = [*SIZE, ("values", c_void_p), *fields(c_size_t, "count dimensions token_count")]
+
+
 class Word(Structure):
     _fields_ = [*SIZE, *fields(c_double, "start end"), ("text", Text)]
 

@@ -1,5 +1,5 @@
 ingot_component(api
-  SOURCES boundary.cpp call.cpp generate.cpp listener.cpp model.cpp samples.cpp speech.cpp
+  SOURCES boundary.cpp call.cpp embed.cpp generate.cpp listener.cpp model.cpp samples.cpp speech.cpp
   USES model
   PRIVATE Threads::Threads)
 target_include_directories(ingot_api PUBLIC ${PROJECT_SOURCE_DIR}/include)

@@ -11,6 +11,8 @@ namespace {
 
 const char* describe_ability(int32_t ability) {
   if (ability == INGOT_CAN_CALL) return "be called on tensors";
+  if (ability == INGOT_CAN_EMBED) return "embed";
+  if (ability == INGOT_CAN_RERANK) return "rerank";
   return ability == INGOT_CAN_GENERATE ? "generate text" : "transcribe";
 }
 
@@ -41,6 +43,7 @@ std::shared_ptr<LoadedModel> load(const std::string& name, const ingot_load_opti
        .threads = options.threads,
        .sizes = {.context = options.context, .batch = options.batch, .int8_cache = options.int8_cache != 0}});
   if (model->kind() == TaskKind::kCall) return load_callable(std::move(model));
+  if (pools(model->kind())) return load_embedder(std::move(model));
   return transcribes(model->kind()) ? load_speech_model(std::move(model)) : load_generator(std::move(model));
 }
 

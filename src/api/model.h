@@ -28,6 +28,7 @@ class LoadedModel {
 };
 
 std::shared_ptr<LoadedModel> load_callable(std::unique_ptr<Model> opened);
+std::shared_ptr<LoadedModel> load_embedder(std::unique_ptr<Model> opened);
 std::shared_ptr<LoadedModel> load_generator(std::unique_ptr<Model> opened);
 std::shared_ptr<LoadedModel> load_speech_model(std::unique_ptr<Model> opened);
 

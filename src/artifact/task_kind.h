@@ -15,6 +15,8 @@ enum class TaskKind : uint8_t {
   kTranscribeTransducer,
   kTranscribePrompted,  // generates text too, with audio in the prompt
   kTranscribeStream,
+  kEmbed,
+  kRerank,
 };
 
 // As the task's `kind` spells it.
@@ -25,6 +27,13 @@ TaskKind task_kind(const Artifact& artifact);
 inline bool generates(TaskKind kind) {
   return kind == TaskKind::kGenerate || kind == TaskKind::kTranscribePrompted;
 }
-inline bool transcribes(TaskKind kind) { return kind != TaskKind::kGenerate && kind != TaskKind::kCall; }
+// Whether it makes one row of numbers from each whole text.
+inline bool pools(TaskKind kind) { return kind == TaskKind::kEmbed || kind == TaskKind::kRerank; }
+inline bool transcribes(TaskKind kind) {
+  return kind != TaskKind::kGenerate && kind != TaskKind::kCall && !pools(kind);
+}
+
+// Refuses to use the file for `work`, such as "generate text", and names the command that suits it.
+[[noreturn]] void refuse_task(const Artifact& artifact, std::string_view work);
 
 }  // namespace ingot

@@ -1,9 +1,11 @@
 #include "compiler/export.h"
 
+#include "artifact/pooling_task.h"
 #include "artifact/task_kind.h"
 #include "artifact/text_task.h"
 #include "base/notice.h"
 #include "compiler/check.h"
+#include "compiler/models/embedders/embedder.h"
 #include "compiler/models/models.h"
 #include "compiler/passes/passes.h"
 #include "compiler/pt2/archive/archive.h"
@@ -97,6 +99,8 @@ void refuse_what_cannot_apply(const Checkpoint& checkpoint, const Draft& draft, 
   const std::string origin = checkpoint.path.string();
   if (options.encoder_format && draft.module.find(kEncoderFunction) == nullptr)
     refuse("{}: has no speech encoder. Leave --encoder-quant out", origin);
+  if (text_to_check && draft.module.find(PoolingTask::kFunction) != nullptr)
+    refuse("{}: predicts no tokens, which --check would measure. Leave it out", origin);
   if (text_to_check && !generates_text(task)) {
     refuse(
         "{}: is a speech model, and --check measures text models only. Leave it out, and compare the "
@@ -159,6 +163,12 @@ void write_model(const Draft& draft, Json task, Assets assets, const Path& sourc
   writer.commit();
 }
 
+std::pair<Draft, Json> build_whole(const Checkpoint& checkpoint) {
+  nn::Builder builder(checkpoint);
+  Json task = build_model(builder);
+  return {builder.finish(), std::move(task)};
+}
+
 void export_archive(const Path& source, const SourceWatch& watch, const Path& output,
                     const ExportOptions& options, bool wants_check) {
   if (wants_check || options.encoder_format || !options.tokenizer.empty() || !options.params.empty() ||
@@ -189,10 +199,8 @@ std::optional<CheckResult> export_model(const Path& source, const Path& output, 
     return std::nullopt;
   }
   const Checkpoint checkpoint = open_checkpoint(source, checkpoint_options(options));
-  nn::Builder builder(checkpoint);
-  Json task = build_model(builder);
+  auto [exact, task] = is_embedder(checkpoint) ? build_embedder(checkpoint) : build_whole(checkpoint);
   task.set("name", model_name(source));
-  const Draft exact = builder.finish();
   refuse_what_cannot_apply(checkpoint, exact, task, options, text_to_check);
   Assets assets = embed_text(checkpoint, options, task);
 

@@ -26,6 +26,8 @@ struct AttentionSpec {
   int window = 0;
   float soft_cap = 0;
   bool sinks = false;
+  int bias_reach = 0;
+  int block = 0;  // runs of so many rows of a call see each other
   int group = 0;
   int buffers = 1;      // of pages
   float sharpness = 1;  // the spread of the scores
@@ -81,6 +83,15 @@ std::vector<int64_t> add_attending_function(Builder& b, const AttentionSpec& spe
     qkv.resize(op::Attention::kSinks, kAbsent);
     qkv.push_back(b.dense(b.uniform(int64_t{spec.kv_heads} * spec.ratio, -1, 7)));
   }
+  if (spec.bias_reach > 0) {
+    const int64_t heads = int64_t{spec.kv_heads} * spec.ratio, columns = 2 * spec.bias_reach + 1;
+    qkv.resize(op::Attention::kBias, kAbsent);
+    qkv.push_back(b.add(op::View{{heads, columns}}, {b.dense(b.uniform(heads * columns, -2, 2))}));
+  }
+  if (spec.block > 0) {
+    qkv.resize(op::Attention::kAhead, kAbsent);
+    qkv.push_back(b.input({rows}));
+  }
   b.output(b.add(attention, qkv, 0));
   if (spec.mask == Mask::kShared) b.output(b.add(attention, {b.add(op::Unary{.scale = -1}, {qkv[0]})}, 0));
   return widths;
@@ -101,6 +112,12 @@ void attention(Builder& b, const AttentionSpec& spec) {
     arguments.reserve(widths.size());
     for (const int64_t width : widths) arguments.push_back(blob(b.uneven(rows, width)));
     if (spec.turned > 0) arguments.back() = blob(b.uniform(rows * spec.turned, -1, 1));
+    if (spec.block > 0) {
+      std::vector<float> ahead(rows);
+      for (int64_t row = 0; row < rows; ++row)
+        ahead[row] = static_cast<float>(spec.block - 1 - row % spec.block);
+      arguments.push_back(blob(ahead));
+    }
     b.call(rows, std::move(arguments));
     b.scenario.calls.back().batch = batch;
     b.scenario.calls.back().stores = spec.mask != Mask::kReadOnly;
@@ -193,6 +210,9 @@ void add_options(std::vector<Case>& cases, Encoding encoding) {
        {.head_size = 576, .value_size = State::kKeysAlone, .kv_heads = 1, .merged = false, .turned = 64});
   with("shared", {.ratio = 2, .mask = Mask::kShared, .window = 100});
   with("shared", {.head_size = 512, .kv_heads = 1, .ratio = 2, .turned = 512, .mask = Mask::kShared});
+  with("bias", {.ratio = 2, .mask = Mask::kNone, .bias_reach = 21});
+  with("ahead", {.ratio = 2, .turned = 64, .block = 27});
+  with("ahead_in_window", {.ratio = 1, .window = 10, .block = 27});
   with("eight_buffers", {.ratio = 2, .turned = 64, .buffers = kMostPageBuffers});
 }
 

@@ -95,6 +95,24 @@ void take_rows(Builder& b) {
   }
 }
 
+void pool_rows(Builder& b, op::Pooling pooling) {
+  const Dim texts = b.begin_function();
+  const ValueId x = b.input({90, 173});
+  b.output(b.add(op::PoolRows{pooling}, {x, b.input({texts, op::kRowRangeWords}, DType::kI32)}));
+  const std::vector<op::RowRange> ranges = {{0, 0, 1},  {1, 1, 70}, {70, 74, 90}, {5, 5, 5},
+                                            {-1, 0, 3}, {4, 2, 9},  {80, 80, 91}};
+  b.call(std::ssize(ranges), {blob(b.uneven(90, 173)), blob(ranges)});
+}
+
+void rotary_by_pair(Builder& b) {
+  constexpr int64_t kRows = 19, kPairs = 9;
+  const ValueId positions = b.input({b.begin_function(), kPairs}, DType::kI32);
+  b.output(b.add(op::Rotary{}, {positions, b.dense(b.uniform(kPairs, 0, 1))}));
+  std::vector<int32_t> values(kRows * kPairs);
+  for (int32_t& value : values) value = static_cast<int32_t>(b.random_bits() % 5000);
+  b.call(kRows, {blob(values)});
+}
+
 void embed(Builder& b, const Packing& packing) {
   const ValueId ids = b.input({b.begin_function()}, DType::kI32);
   b.output(b.add(op::Embed{}, {ids, b.matrix(packing)}));
@@ -150,6 +168,12 @@ void add_row_cases(std::vector<Case>& cases) {
       {"unfold/padded", [](Builder& b) { unfold(b, {.size = 3, .stride = 2, .before = 2, .after = 1}); }});
   cases.push_back({"unfold/stacked", [](Builder& b) { unfold(b, {.size = 4, .stride = 4}); }});
   cases.push_back({"take_rows/all_kinds", take_rows});
+  cases.push_back({"rotary/by_pair", rotary_by_pair});
+  constexpr auto kPoolings = names_of(op::Pooling{});
+  for (size_t index = 0; index < kPoolings.size(); ++index) {
+    cases.push_back({str("pool_rows/{}", kPoolings[index]),
+                     [=](Builder& b) { pool_rows(b, static_cast<op::Pooling>(index)); }});
+  }
   for (const char* name : {"f32", "f16", "bf16", "int4/32", "int4/128+offset", "int6/32", "int8/32+offset",
                            "int8/256", "int3/16", "int5/32", "int4/32+table+e8m0", "fp8/128+f32"}) {
     const Packing panels{format_named(name), Layout::kPanels, 50, 300};

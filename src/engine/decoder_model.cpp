@@ -13,7 +13,7 @@ DecoderModel::DecoderModel(std::shared_ptr<const Artifact> artifact, DecoderTrai
   if (std::optional<Tokenizer> stored = stored_tokenizer(*artifact_))
     tokenizer_ = std::make_shared<const Tokenizer>(*std::move(stored));
   blaming_file(*artifact_, [&] {
-    vocabulary_ = vocabulary_of(artifact_->module());
+    vocabulary_ = pooling() ? pooling()->vocabulary : vocabulary_of(artifact_->module());
     name_ = artifact_->task()["name"].as_string("name");
     const size_t groups = group_pages(artifact_->module(), state_for({1})).size();
     for (const State& state : artifact_->module().states) {
@@ -64,6 +64,14 @@ InstanceOptions DecoderModel::state_for(Capacity capacity) const {
   InstanceOptions options{.slots = capacity.sequences + capacity.spare_slots,
                           .step_rows = capacity.prefill_chunk > 0 ? capacity.prefill_chunk : kGpuPrefillChunk,
                           .int8_pages = capacity.int8_cache};
+  if (pooling()) {
+    // Each text starts a page.
+    options.slots = capacity.sequences;
+    options.pages = {std::max(options.step_rows, capacity.context) / kPageTokens + capacity.sequences};
+    options.step_rows = 0;
+    options.int8_pages = false;
+    return options;
+  }
   for (const auto& [each, shared] : traits_.groups)
     options.pages.push_back(each * capacity.sequences + shared);
   if (traits_.groups.empty()) {
@@ -77,6 +85,10 @@ InstanceOptions DecoderModel::state_for(Capacity capacity) const {
 MemoryEstimate DecoderModel::estimate_memory(Capacity capacity) const {
   const Module& module = artifact_->module();
   const InstanceOptions state = state_for(capacity);
+  if (pooling()) {
+    const int64_t most = std::max(capacity.context, capacity.prefill_chunk);
+    return memory_need(module, state, *module.find(Decoder::kFunction), std::array{most, most});
+  }
   const int64_t rows =
       std::max(std::min(capacity.context * capacity.sequences, state.step_rows), capacity.sequences);
   MemoryEstimate need =

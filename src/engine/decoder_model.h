@@ -1,6 +1,7 @@
 #pragma once
 
 #include "artifact/artifact.h"
+#include "artifact/pooling_task.h"
 #include "engine/audio_encoder.h"
 #include "engine/prompt.h"
 #include "runtime/decoder.h"
@@ -13,6 +14,8 @@ namespace ingot {
 // full.
 inline constexpr int64_t kCpuPrefillChunk = 512;
 inline constexpr int64_t kGpuPrefillChunk = 2048;
+// Embedders are narrow, and no stream waits for their steps.
+inline constexpr int64_t kGpuPoolingChunk = 16384;
 
 // How much a session must hold at once.
 struct Capacity {
@@ -35,10 +38,11 @@ struct DecoderTraits {
   bool draws_only_text = true;  // or else also ids that the tokenizer lacks, such as timestamps
   // For a task whose requests bring their own sequences: the pages of every state group.
   std::vector<GroupPages> groups;
-  int64_t encoder_bytes = 0;  // an allowance for the activations of the task's other functions
+  int64_t encoder_bytes = 0;           // an allowance for the activations of the task's other functions
+  std::optional<PoolingTask> pooling;  // for a model that gives pooled states, and no tokens
 };
 
-// What the engine needs of a model whose tokens it makes. It is tied to no device.
+// What the engine needs of a model whose tokens it makes, or whose states it pools. It is tied to no device.
 class DecoderModel {
  public:
   DecoderModel(std::shared_ptr<const Artifact> artifact, DecoderTraits traits);
@@ -54,6 +58,8 @@ class DecoderModel {
   // Refuses a model that has none.
   const Tokenizer& tokenizer() const;
   const std::shared_ptr<const Tokenizer>& shared_tokenizer() const { return tokenizer_; }
+
+  const std::optional<PoolingTask>& pooling() const { return traits_.pooling; }
 
   // Whether its prompts may hold clips.
   bool takes_audio() const { return audio_window_.has_value(); }

@@ -1,5 +1,6 @@
 #include "engine/engine.h"
 
+#include "engine/packer.h"
 #include "engine/scheduler.h"
 
 namespace ingot {
@@ -7,9 +8,13 @@ namespace ingot {
 Engine::Engine(const DecoderModel& model, std::unique_ptr<Backend> backend, const EngineOptions& options)
     : model_(model), options_(options), backend_(std::move(backend)) {
   options.validate(model);
-  scheduler_ = std::make_unique<Scheduler>(model, *backend_, options);
-  device_ = scheduler_->session().instance().description();
-  stats_ = scheduler_->stats();
+  if (model.pooling()) {
+    runner_ = std::make_unique<Packer>(model, *backend_, options);
+  } else {
+    runner_ = std::make_unique<Scheduler>(model, *backend_, options);
+  }
+  device_ = runner_->instance().description();
+  stats_ = runner_->stats();
   thread_ = std::thread(&Engine::work, this);
 }
 
@@ -35,11 +40,13 @@ std::vector<Reply> Engine::submit(std::vector<Request> requests) {
   for (Request& request : requests) {
     INGOT_ASSERT(!(request.logits.take && options_.reuse_prefixes) &&
                  !(request.arguments && options_.batch > 1));
-    model_.check_prompt(request.prompt);
+    INGOT_ASSERT(model_.pooling().has_value() == (request.pooled != nullptr));
+    if (!request.pooled) model_.check_prompt(request.prompt);
     const int64_t context = request.context > 0 ? request.context : options_.context;
     INGOT_ASSERT(context <= std::max(options_.context, options_.longest_context));
     const int64_t start = request.sequence != nullptr ? request.sequence->length() : 0;
-    model_.choose_context(start + std::ssize(request.prompt.tokens), request.max_new_tokens, context);
+    if (!request.pooled)
+      model_.choose_context(start + std::ssize(request.prompt.tokens), request.max_new_tokens, context);
     request.sampling.validate();
     for (const auto& [token, bias] : request.sampling.logit_bias.entries()) {
       if (token >= limit) refuse("a logit bias must name a token id below {}, but names {}", limit, token);
@@ -60,7 +67,7 @@ void Engine::run(const std::function<void(DecoderSession&)>& work) {
   if (failure_) fail("{}", *failure_);
   const auto errand = [&] {
     if (failure_) fail("{}", *failure_);  // which only this thread sets
-    work(scheduler_->session());
+    work(dynamic_cast<Scheduler&>(*runner_).session());
   };
   std::future<void> done = errands_.emplace_back(errand).get_future();
   wake_.notify_one();
@@ -84,20 +91,20 @@ void Engine::work() {
   // With the mutex held.
   const auto take_arrivals = [&] {
     stats_.waiting += std::ssize(arrivals_);
-    for (auto& job : std::exchange(arrivals_, {})) scheduler_->add(std::move(job));
+    for (auto& job : std::exchange(arrivals_, {})) runner_->add(std::move(job));
   };
   try {
     for (;;) {
       {
         std::unique_lock lock(mutex_);
         wake_.wait(lock, [&] {
-          return stopping_ || !arrivals_.empty() || !errands_.empty() || !scheduler_->is_idle();
+          return stopping_ || !arrivals_.empty() || !errands_.empty() || !runner_->is_idle();
         });
         if (stopping_) fail("the engine was stopped before the answer was complete");
         take_arrivals();
       }
       do_errands();
-      if (!scheduler_->is_idle()) publish(scheduler_->step());
+      if (!runner_->is_idle()) publish(runner_->step());
     }
   } catch (const std::exception& error) {
     // Whatever its kind, no client is to blame.
@@ -107,7 +114,12 @@ void Engine::work() {
       failure_ = error.what();
       take_arrivals();
     }
-    publish(scheduler_->abandon_all(std::current_exception(), cause));
+    const Jobs unfinished = runner_->take_all();
+    for (const auto& job : unfinished) {
+      job->abandon(job->origin() != nullptr ? cause : std::current_exception());
+      job->dismiss_thread();
+    }
+    publish(unfinished);
     do_errands();
   }
 }
@@ -120,7 +132,7 @@ void Engine::do_errands() {
 }
 
 void Engine::publish(const std::vector<std::unique_ptr<Job>>& over) {
-  const EngineStats stats = scheduler_->stats();
+  const EngineStats stats = runner_->stats();
   {
     const std::lock_guard lock(mutex_);
     stats_ = stats;

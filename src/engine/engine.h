@@ -10,7 +10,7 @@
 namespace ingot {
 
 class Job;
-class Scheduler;
+class JobRunner;
 
 // Answers many requests at once with one model, on a thread of its own. Any thread may call it.
 class Engine {
@@ -49,7 +49,7 @@ class Engine {
   EngineOptions options_;
   std::unique_ptr<Backend> backend_;
   std::string device_;
-  std::unique_ptr<Scheduler> scheduler_;
+  std::unique_ptr<JobRunner> runner_;
 
   mutable std::mutex mutex_;  // for the members below
   std::condition_variable wake_;

@@ -2,11 +2,9 @@
 
 #include <unordered_map>
 
-#include "engine/job.h"
+#include "engine/job_runner.h"
 
 namespace ingot {
-
-using Jobs = std::vector<std::unique_ptr<Job>>;
 
 // Whose turn it is, as things stand at one moment. Places in the batch are shared evenly among clients, and
 // within a client among its calls. Beyond that a small call goes before a large one, and takes the place of

@@ -19,6 +19,15 @@ int64_t batch_for(Workload workload, bool is_gpu) {
 
 EngineOptions generous_options(const DecoderModel& model, const EngineWishes& wishes, bool is_gpu) {
   EngineOptions options = wishes.options;
+  if (model.pooling()) {
+    constexpr int64_t kShortText = 16, kMostTexts = 512;
+    if (options.prefill_chunk == 0) options.prefill_chunk = is_gpu ? kGpuPoolingChunk : kCpuPrefillChunk;
+    options.batch = std::clamp<int64_t>(options.prefill_chunk / kShortText, 1, kMostTexts);
+    if (options.context == 0)
+      options.context = std::min(model.context_limit(), is_gpu ? kLargestGpuChunk : INT32_MAX);
+    options.validate(model);
+    return options;
+  }
   if (options.batch == 0) options.batch = batch_for(wishes.workload, is_gpu);
   if (options.prefill_chunk == 0) options.prefill_chunk = is_gpu ? kGpuPrefillChunk : kCpuPrefillChunk;
   if (options.context == 0) {
@@ -68,7 +77,10 @@ bool shrink_tensors(EngineOptions& options, const EngineOptions& given, const De
     options = shorter;
     return true;
   }
-  return (given.batch == 0 && halve_to(options.batch, 1)) ||
+  // A text that is pooled is read in one step, however long.
+  if (model.pooling() && options.context > options.prefill_chunk)
+    return given.context == 0 && trim_to(options.context, kLeastContext);
+  return (!model.pooling() && given.batch == 0 && halve_to(options.batch, 1)) ||
          (given.prefill_chunk == 0 && halve_to(options.prefill_chunk, kLeastChunk));
 }
 

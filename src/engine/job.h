@@ -80,6 +80,8 @@ class Job {
   void break_down(const Backend& backend);
   // Ends a stall, if its cause is gone.
   void catch_up();
+  // For one that asks for no tokens.
+  void complete() { finish_ = Finish::kLength; }
   void abandon(std::exception_ptr error) { outcome_.error = std::move(error); }
   // Tells its thread to give up, and returns whether it has.
   bool dismiss_thread();

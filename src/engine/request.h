@@ -28,6 +28,20 @@ struct LogitsWanted {
   std::function<void(std::span<const float>)> take;  // some rows at a time, on the engine's thread
 };
 
+// A text that is read in one piece. Its ids lie in the vocabulary, and their number from 1 to the context.
+struct Passage {
+  std::vector<Token> tokens;
+  size_t first_segment = SIZE_MAX;  // the tokens after so many belong to the second text of a pair
+  size_t unpooled = 0;              // so many at the start are left out of the pooling
+};
+
+// Asks a model that pools for a row for each passage. The caller makes room for the rows, which
+// are there once the outcome has arrived.
+struct PooledStates {
+  std::vector<Passage> passages;
+  std::vector<float> rows;
+};
+
 struct Request {
   Prompt prompt;
   SamplingOptions sampling;
@@ -43,6 +57,8 @@ struct Request {
   // If null, it is a call of its own, by the program itself, which has no secrets from itself.
   std::shared_ptr<const Origin> origin;
   LogitsWanted logits;
+  // In place of a prompt and an answer.
+  std::shared_ptr<PooledStates> pooled;
 
   // The caller's own sequence, with any state that an encoder has filled, for the prompt to continue. The
   // caller sees to it that the engine has pages for it, and leaves it alone until the outcome arrives. It

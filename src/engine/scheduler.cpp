@@ -287,17 +287,12 @@ std::vector<std::unique_ptr<Job>> Scheduler::retire() {
   return over;
 }
 
-std::vector<std::unique_ptr<Job>> Scheduler::abandon_all(const std::exception_ptr& error,
-                                                         const std::exception_ptr& for_clients) {
+Jobs Scheduler::take_all() {
   finish_quietly(session_.backend());
   queued_.clear();
   std::ranges::move(waiting_, std::back_inserter(running_));
   waiting_.clear();
   std::erase(running_, nullptr);
-  for (const auto& job : running_) {
-    job->abandon(job->origin() != nullptr ? for_clients : error);
-    job->dismiss_thread();
-  }
   stats_.failed += std::ssize(running_);
   return std::exchange(running_, {});
 }

@@ -13,23 +13,21 @@ namespace ingot {
 // Continuous batching. Each step decodes the running jobs, and fills up with the next part of a prompt.
 // `FairQueue` says which jobs run, and `Pace` how much a step may hold. A job that is set aside keeps its
 // state for as long as there is room, and otherwise reads its tokens again. One thread uses it.
-class Scheduler {
+class Scheduler : public JobRunner {
  public:
   Scheduler(const DecoderModel& model, Backend& backend, const EngineOptions& options);
-  ~Scheduler();
+  ~Scheduler() override;
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
 
   DecoderSession& session() { return session_; }
 
-  void add(std::unique_ptr<Job> job);
-  bool is_idle() const { return running_.empty() && waiting_.empty(); }
-  // Takes one step, and returns the jobs that are over. After it throws, only abandon_all() may follow.
-  std::vector<std::unique_ptr<Job>> step();
-  std::vector<std::unique_ptr<Job>> abandon_all(const std::exception_ptr& error,
-                                                const std::exception_ptr& for_clients);
-
-  EngineStats stats() const;
+  Instance& instance() override { return session_.instance(); }
+  void add(std::unique_ptr<Job> job) override;
+  bool is_idle() const override { return running_.empty() && waiting_.empty(); }
+  Jobs step() override;
+  Jobs take_all() override;
+  EngineStats stats() const override;
 
  private:
   FairQueue::Move next_move() const;

@@ -3,15 +3,12 @@
 #include "engine/loading.h"
 
 namespace ingot {
-namespace {
 
 InstanceOptions instance_options(const DecoderModel& model, const Backend& backend, Capacity capacity) {
   InstanceOptions options = model.state_for(capacity);
   if (backend.room) options.working_bytes = model.estimate_memory(capacity).working;
   return with_mapped_weights(std::move(options), model.artifact(), backend);
 }
-
-}  // namespace
 
 DecoderSession::DecoderSession(const DecoderModel& model, Backend& backend, Capacity capacity)
     : instance_(backend, model.artifact().module(), model.artifact().weights(),

@@ -4,6 +4,8 @@
 
 namespace ingot {
 
+InstanceOptions instance_options(const DecoderModel& model, const Backend& backend, Capacity capacity);
+
 // A model's weights and state on a device. The model and the back end outlive it.
 class DecoderSession {
  public:

@@ -34,7 +34,8 @@ constexpr const char* kAdapterConfig = "adapter_config.json";
 constexpr std::array kAdapterWeights = {"adapter_model.safetensors", "adapter_model.bin"};
 // What stands in for a missing tokenizer.json.
 constexpr std::array kOtherTokenizers = {"tokenizer.model", "tokenizer.model.v7", "tokenizer.model.v3",
-                                         "tekken.json",     "vocab.json",         "merges.txt"};
+                                         "tekken.json",     "vocab.json",         "merges.txt",
+                                         "vocab.txt"};
 
 // With its final slash; empty at the top level.
 std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
@@ -43,6 +44,18 @@ std::string folder_of(const std::string& path) { return path.substr(0, path.rfin
 bool is_meta_shard(const std::string& path, const std::string& folder) {
   const std::string start = folder + "consolidated.";
   return path.starts_with(start) && path.ends_with(".pth") && parse_integer(path.substr(start.size(), 2));
+}
+
+// What sentence-transformers keeps beside a model. Its modules have folders such as 1_Pooling.
+bool is_sentence_file(const std::string& path, const std::string& folder, const Listing& listing) {
+  if (!path.starts_with(folder) || !listing.contains(folder + "modules.json")) return false;
+  const std::string name = path.substr(folder.size()), module = folder_of(name),
+                    file = name.substr(module.size());
+  if (module.empty())
+    return name == "modules.json" || (name.find("sentence_") != std::string::npos && name.ends_with(".json"));
+  return parse_integer(module.substr(0, module.find('_'))) &&
+         (file == "config.json" || file == "model.safetensors" ||
+          (file == "pytorch_model.bin" && !listing.contains(folder + module + "model.safetensors")));
 }
 
 // Empty if the folder has none.
@@ -111,6 +124,9 @@ Selection select_files(const Name& name, const Listing& listing) {
   if (weights.starts_with(folder + "consolidated") || weights.ends_with(".pth") || weights.ends_with(".pt"))
     add("params.json");
   if (!selection.is_self_contained()) {
+    for (const auto& [path, file] : listing) {
+      if (is_sentence_file(path, folder, listing)) selection.settings.push_back(path);
+    }
     add(kAdapterConfig);
     const std::string adapter = adapter_in(folder, listing);
     if (!adapter.empty() && !weights.starts_with(folder + "adapter_model."))

@@ -40,6 +40,7 @@ constexpr Definition kOps[] = {
     define<op::Score>(),
     define<op::Slice>(),
     define<op::TakeRows>(),
+    define<op::PoolRows>(),
     define<op::Unary>(),
     define<op::Remember>(kWithState),
     define<op::Reshape>(),

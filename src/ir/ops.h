@@ -9,6 +9,7 @@
 #include "ir/ops/linear.h"
 #include "ir/ops/mixture.h"
 #include "ir/ops/norm.h"
+#include "ir/ops/pooling.h"
 #include "ir/ops/products.h"
 #include "ir/ops/recurrent.h"
 #include "ir/ops/reductions.h"

@@ -37,11 +37,11 @@ Model::~Model() = default;
 
 void Model::check_use() const {
   const Use use = options_.use;
-  if (use == Use::kText || (use == Use::kTextOrSpeech && kind_ == TaskKind::kCall))
-    check_generates_text(artifact());
+  if (use == Use::kText || (use == Use::kServe && kind_ == TaskKind::kCall)) check_generates_text(artifact());
+  if (use == Use::kEmbed && kind_ != TaskKind::kEmbed) refuse_task(artifact(), "embed");
+  if (use == Use::kRerank && kind_ != TaskKind::kRerank) refuse_task(artifact(), "rerank");
   if (use != Use::kSpeech) return;
-  if (kind_ == TaskKind::kCall)
-    refuse("{}: does not transcribe. Run it on tensors with `ingot call`", artifact().file().path().string());
+  if (kind_ == TaskKind::kCall || pools(kind_)) refuse_task(artifact(), "transcribe");
   if (!transcribes(kind_)) {
     refuse("{} takes only text. Use `ingot run`, or a speech model such as openai/whisper-small",
            artifact().task()["name"].as_string("name"));
@@ -51,6 +51,8 @@ void Model::check_use() const {
 void Model::read() {
   if (kind_ == TaskKind::kCall || options_.use == Use::kCall) {
     callable_.emplace(artifact().file().path());
+  } else if (pools(kind_)) {
+    pooling_.emplace(file_.artifact);
   } else if (generates(kind_)) {
     language_.emplace(file_.artifact, file_.eos);
     if (!options_.draft.empty())
@@ -65,6 +67,7 @@ bool Model::has_tokenizer() const { return artifact().asset(text_task::kTokenize
 
 const DecoderModel* Model::decoder() const {
   if (language_) return &*language_;
+  if (pooling_) return &*pooling_;
   return speech_decoder_ ? &*speech_decoder_ : nullptr;
 }
 
@@ -81,6 +84,14 @@ EngineWishes Model::wishes() const {
             batches ? Workload::kLocal : Workload::kProgram};
   }
   EngineOptions sizes = options_.sizes;
+  if (pooling_) {
+    // The sizes may be meant for a chat model beside it.
+    return {{.context = std::min(sizes.context, pooling_->context_limit()),
+             .batch = 0,
+             .prefill_chunk = sizes.prefill_chunk,
+             .reuse_prefixes = false},
+            options_.workload};
+  }
   if (has_transcriber()) {
     sizes.longest_context = prompted_context(*language_);
     sizes.reuse_prefixes = sizes.reuse_prefixes && !is_program;

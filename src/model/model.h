@@ -7,6 +7,7 @@
 #include "tasks/call/callable.h"
 #include "tasks/chat/answer.h"
 #include "tasks/chat/assistant.h"
+#include "tasks/embed/embedder.h"
 #include "tasks/speech/subtitles.h"
 
 namespace ingot {
@@ -14,7 +15,7 @@ namespace ingot {
 class Model;
 
 // What the caller wants of a model. One that cannot do it is refused before anything is loaded.
-enum class Use : uint8_t { kAny, kText, kSpeech, kTextOrSpeech, kCall };
+enum class Use : uint8_t { kAny, kText, kSpeech, kServe, kCall, kEmbed, kRerank };
 
 struct OpenOptions {
   Use use = Use::kAny;
@@ -51,11 +52,13 @@ class Model {
 
   // Each needs a model of its kind.
   const LanguageModel& language() const { return language_.value(); }
+  const PoolingModel& pooling() const { return pooling_.value(); }
   const CallableModel& callable() const { return callable_.value(); }
 
   // These need it opened, too.
   const std::string& device() const { return device_; }
   Engine& engine() { return engine_.value(); }
+  Embedder embedder() { return {pooling(), engine()}; }
   Transcriber& transcriber() { return *transcriber_; }
   CallSession& calls() { return calls_.value(); }
 
@@ -86,6 +89,7 @@ class Model {
   std::optional<LanguageModel> language_;
   std::optional<LanguageModel> draft_;
   std::optional<DecoderModel> speech_decoder_;
+  std::optional<PoolingModel> pooling_;
   std::optional<CallableModel> callable_;
 
   std::string device_;

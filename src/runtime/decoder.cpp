@@ -3,8 +3,8 @@
 namespace ingot {
 namespace {
 
-const Function& forward_of(const Module& module) {
-  const Function* forward = module.find(Decoder::kFunction);
+const Function& forward_of(const Module& module, const char* name = Decoder::kFunction) {
+  const Function* forward = module.find(name);
   if (forward != nullptr && forward->symbols.size() == 2 && forward->outputs.size() == 1) {
     const std::vector<Dim>& shape = forward->values[forward->outputs[0]].type.shape;
     if (shape.size() == 2 && shape[0] == forward->symbol(1) && shape[1].is_constant()) return *forward;
@@ -13,8 +13,8 @@ const Function& forward_of(const Module& module) {
 }
 
 // Sampling joins the model's own function, so that a step is one program.
-Function with_sampling(const Module& module) {
-  Function function = forward_of(module);
+Function with_sampling(const Module& module, const char* name = Decoder::kFunction) {
+  Function function = forward_of(module, name);
   const Type settings{DType::kI32, {function.symbol(1), op::kSampleSettingsWords}};
   const ValueId logits = function.outputs[0];
   const ValueId samples =
@@ -48,8 +48,11 @@ Decoder::Decoder(Instance& instance)
       vocabulary_(vocabulary_of(instance.module())),
       sequences_(instance) {}
 
-void Decoder::step(std::span<const Feed> feeds, std::span<const Argument> more) {
-  const std::vector<Tensor>& results = forward_.run(prepare_call(feeds, more));
+void Decoder::step(std::span<const Feed> feeds, std::span<const Argument> more, const char* variant) {
+  if (variant != nullptr && !variants_.contains(variant))
+    variants_.try_emplace(variant, instance_, with_sampling(instance_.module(), variant));
+  Executable& function = variant != nullptr ? variants_.at(variant) : forward_;
+  const std::vector<Tensor>& results = function.run(prepare_call(feeds, more));
   logits_ = results[0].region;
   samples_ = results[1].region.part(0, results[1].elements() * kElementBytes);
   advance(feeds);
@@ -87,7 +90,7 @@ const Call& Decoder::prepare_call(std::span<const Feed> feeds, std::span<const A
     for (int64_t row = 0; row < rows; ++row) {
       if (rows - row <= std::ssize(feed.outputs))
         output_rows_.push_back(static_cast<int32_t>(positions_.size()));
-      positions_.push_back(static_cast<int32_t>(feed.sequence->length() + row));
+      positions_.push_back(static_cast<int32_t>(feed.sequence->length() + feed.position_shift + row));
     }
     BatchEntry& entry = call_.batch.emplace_back(BatchEntry{.rows = rows});
     for (const PageTable& each : feed.sequence->tables) entry.tables.push_back(&each);

@@ -16,6 +16,8 @@ struct Feed {
   std::span<const int32_t> tokens;
   // One for each of the last rows that needs logits and a sample.
   std::span<const op::SampleSettings> outputs;
+  // Added to the positions that the function is told, as after an image that took fewer than its rows.
+  int64_t position_shift = 0;
 };
 
 // The width of the logits. Refuses a module without the function that Decoder calls.
@@ -44,7 +46,8 @@ class Decoder {
   void truncate(Sequence& sequence, int64_t length) { sequences_.truncate(sequence, length); }
 
   // `more` are the function's further arguments, if it has any. The pool must have pages for the new rows.
-  void step(std::span<const Feed> feeds, std::span<const Argument> more = {});
+  // `variant` names a function that takes the place of `forward`, with the same state and results.
+  void step(std::span<const Feed> feeds, std::span<const Argument> more = {}, const char* variant = nullptr);
   std::vector<StepProfile> profile_step(std::span<const Feed> feeds);
 
   // The last step's results, a row for each of its outputs.
@@ -60,6 +63,7 @@ class Decoder {
 
   Instance& instance_;
   Executable forward_;
+  std::map<std::string, Executable> variants_;
   int64_t vocabulary_;
   SequencePool sequences_;
 

@@ -56,14 +56,33 @@ std::optional<int64_t> alias_offset(const Node& node, const std::vector<Tensor>&
   return std::nullopt;
 }
 
+// Some steps as a plan of their own, whose results include what they leave for the later ones.
+Plan piece_of(const Plan& plan, size_t first, size_t count) {
+  const auto steps = std::span(plan.steps).subspan(first, std::min(count, plan.steps.size() - first));
+  Plan piece = plan;
+  piece.steps.assign(steps.begin(), steps.end());
+  std::vector<Region> rewritten;
+  for (const Step& later : std::span(plan.steps).subspan(first + steps.size())) {
+    for (const Tensor& input : later.inputs) {
+      const auto is_it = [&](const Region& region) {
+        return region.buffer == input.region.buffer && region.offset == input.region.offset;
+      };
+      if (input.region.buffer != nullptr && std::ranges::none_of(rewritten, is_it))
+        piece.results.push_back(input);
+    }
+    for (const Tensor& output : later.outputs) rewritten.push_back(output.region);
+  }
+  return piece;
+}
+
 thread_local std::chrono::duration<double> planning_time;
 
 }  // namespace
 
 double seconds_spent_planning() { return planning_time.count(); }
 
-Executable::Executable(Instance& instance, Function function)
-    : instance_(instance), function_(std::move(function)) {
+Executable::Executable(Instance& instance, Function function, size_t piece_steps)
+    : instance_(instance), function_(std::move(function)), piece_steps_(piece_steps) {
   if (instance.device() == 0) {
     const std::vector<size_t> devices = instance.placement().devices_of(function_);
     if (std::ranges::any_of(devices, [](size_t device) { return device > 0; })) {
@@ -91,6 +110,7 @@ const std::vector<Tensor>& Executable::run(const Call& call, std::vector<StepPro
   const Specialization& chosen = stage(call);
   if (profile == nullptr) {
     instance_.backend().run(*chosen.program);
+    unfinished_ = chosen.later_pieces;
     instance_.check_weights();
     return chosen.outputs;
   }
@@ -104,6 +124,14 @@ const std::vector<Tensor>& Executable::run(const Call& call, std::vector<StepPro
     profile->push_back({time.kernel, time.seconds, cost.bytes, cost.operations});
   }
   return chosen.outputs;
+}
+
+bool Executable::resume() {
+  if (unfinished_.empty()) return false;
+  instance_.backend().run(*unfinished_[0]);
+  instance_.check_weights();
+  unfinished_ = unfinished_.subspan(1);
+  return true;
 }
 
 // Finds or makes the plan for the call, and queues its inputs.
@@ -225,6 +253,9 @@ Executable::Specialization Executable::specialize(const Call& call) {
   }
   made.inputs = look_up(function_.inputs);
   plan.results = made.outputs = look_up(function_.outputs);
+  for (size_t first = piece_steps_; first < plan.steps.size(); first += piece_steps_)
+    made.later_pieces.push_back(instance_.backend().prepare(piece_of(plan, first, piece_steps_)));
+  if (piece_steps_ < plan.steps.size()) plan = piece_of(plan, 0, piece_steps_);
   made.program = instance_.backend().prepare(plan);
   variants_.insert(made.program->variants.begin(), made.program->variants.end());
   return made;

@@ -32,7 +32,8 @@ double seconds_spent_planning();
 // lets every kernel be chosen for known shapes; recent plans are kept and replayed.
 class Executable {
  public:
-  Executable(Instance& instance, Function function);
+  // With `piece_steps`, run() queues only so many steps of a plan, and resume() the next so many.
+  Executable(Instance& instance, Function function, size_t piece_steps = SIZE_MAX);
   ~Executable();
   Executable(const Executable&) = delete;
   Executable& operator=(const Executable&) = delete;
@@ -45,6 +46,9 @@ class Executable {
     run(call, &costs);
     return costs;
   }
+
+  // False if nothing was left of the last call.
+  bool resume();
 
   // The optional kernel variants that any call has used.
   const std::set<std::string>& variants() const { return variants_; }
@@ -67,6 +71,7 @@ class Executable {
     std::vector<Tensor> outputs;
     std::vector<std::shared_ptr<Buffer>> buffers;
     std::unique_ptr<Program> program;
+    std::vector<std::unique_ptr<Program>> later_pieces;
     uint64_t last_used = 0;
   };
 
@@ -80,6 +85,8 @@ class Executable {
 
   Instance& instance_;
   Function function_;
+  size_t piece_steps_;
+  std::span<const std::unique_ptr<Program>> unfinished_;
   std::vector<Node> open_nodes_;  // whose checks depend on the symbols; a decoder has none
   std::unique_ptr<Relay> relay_;  // does all the work if there are other devices to share it
   Storage arena_;

@@ -29,7 +29,7 @@ struct FusedLinear {
 // Without k and v it only attends; without q it only remembers, and has no result.
 struct FusedAttention {
   static constexpr const char* kName = "fused_attention";
-  enum Input : uint8_t { kQ, kK, kV, kSinks, kQGain, kKGain, kRotary, kInputs };
+  enum Input : uint8_t { kQ, kK, kV, kSinks, kBias, kAhead, kQGain, kKGain, kRotary, kInputs };
 
   Attention attention;
   int64_t q_start = 0;

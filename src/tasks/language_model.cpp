@@ -19,12 +19,7 @@ DecoderTraits text_traits(const Artifact& artifact) {
 }  // namespace
 
 void check_generates_text(const Artifact& artifact) {
-  const std::string origin = artifact.file().path().string();
-  const TaskKind kind = task_kind(artifact);
-  if (kind == TaskKind::kCall)
-    refuse("{}: does not generate text. Run it on tensors with `ingot call`", origin);
-  if (!generates(kind))
-    refuse("{}: only turns speech into text. Use `ingot transcribe` with an audio file", origin);
+  if (!generates(task_kind(artifact))) refuse_task(artifact, "generate text");
 }
 
 LanguageModel::LanguageModel(const std::shared_ptr<const Artifact>& file, std::optional<Token> end_token)

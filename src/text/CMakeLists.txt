@@ -12,6 +12,6 @@ ingot_component(text
           tokenizer/decoder.cpp tokenizer/implied_merges.cpp tokenizer/json_reader.cpp tokenizer/normalizer.cpp
           tokenizer/pre_tokenizer.cpp tokenizer/regex.cpp tokenizer/sentencepiece_reader.cpp
           tokenizer/storage.cpp tokenizer/tables.cpp tokenizer/tekken_reader.cpp
-          tokenizer/tiktoken_reader.cpp tokenizer/unigram.cpp
+          tokenizer/tiktoken_reader.cpp tokenizer/unigram.cpp tokenizer/word_piece.cpp
   USES base
   PRIVATE PkgConfig::PCRE2 PkgConfig::UTF8PROC)

@@ -13,6 +13,7 @@
 #include "text/tokenizer/pre_tokenizer.h"
 #include "text/tokenizer/tables.h"
 #include "text/tokenizer/unigram.h"
+#include "text/tokenizer/word_piece.h"
 #include "text/unicode.h"
 
 namespace ingot {
@@ -33,7 +34,13 @@ void check_rules(const TokenizerRules& rules, int32_t vocabulary_size, int32_t s
   for (const AddedToken& token : rules.added_tokens) check(token.id, size);
   for (const Token id : rules.prefix) check(id, size);
   for (const Token id : rules.suffix) check(id, size);
-  if (rules.model.unknown != -1) check(rules.model.unknown, vocabulary_size);
+  check_count(rules.pair.items.size(), kMaxAffixTokens, "tokens around a text");
+  for (const Token id : rules.pair.items) {
+    if (id != PairTemplate::kFirst && id != PairTemplate::kSecond) check(id, size);
+  }
+  check_token_length(rules.word_piece.continuation.size());
+  if (rules.model.unknown != -1 || rules.word_piece.longest_word > 0)
+    check(rules.model.unknown, vocabulary_size);
 }
 
 TokenizerTables make_tables(const TokenizerSpec& spec) {
@@ -180,6 +187,8 @@ std::vector<Token> Tokenizer::encode(std::string_view text, EncodeOptions option
   Allowance allowance(text.size(), kRemedy);
   BpeEncoder bpe(impl_->tables);
   const auto apply_model = [&](std::string_view piece) {
+    if (impl_->tables.rules.word_piece.longest_word > 0)
+      return encode_word_pieces(impl_->tables, piece, tokens, allowance);
     impl_->tables.scores.empty() ? bpe.encode(piece, tokens)
                                  : impl_->unigram.encode(piece, tokens, allowance);
   };
@@ -229,6 +238,28 @@ std::vector<Token> Tokenizer::encode(std::string_view text, EncodeOptions option
     tokens.insert(tokens.end(), rules.suffix.begin(), rules.suffix.end());
   }
   return tokens;
+}
+
+FramedTokens Tokenizer::frame(std::span<const Token> first,
+                              std::optional<std::span<const Token>> second) const {
+  const TokenizerRules& rules = impl_->tables.rules;
+  FramedTokens framed;
+  const auto add = [&](std::span<const Token> more) {
+    framed.tokens.insert(framed.tokens.end(), more.begin(), more.end());
+  };
+  if (!second || rules.pair.items.empty()) {
+    add(rules.prefix);
+    add(first);
+    if (second) add(*second);
+    add(rules.suffix);
+    framed.first_segment = framed.tokens.size();
+    return framed;
+  }
+  for (int32_t index = 0; const Token& item : rules.pair.items) {
+    add(item >= 0 ? std::span(&item, 1) : item == PairTemplate::kFirst ? first : *second);
+    if (index++ < rules.pair.first_segment) framed.first_segment = framed.tokens.size();
+  }
+  return framed;
 }
 
 std::string Tokenizer::decode(std::span<const Token> tokens, bool skip_special) const {

@@ -28,6 +28,11 @@ struct EncodeOptions {
   std::function<bool(const AddedToken&, std::optional<Span>)> may_match;
 };
 
+struct FramedTokens {
+  std::vector<Token> tokens;
+  size_t first_segment = 0;  // so many have the type 0, and the rest the type 1
+};
+
 // Text to tokens and back. It never changes once made, so threads may share it.
 class Tokenizer {
  public:
@@ -46,6 +51,8 @@ class Tokenizer {
 
   // Refuses text that is not UTF-8.
   std::vector<Token> encode(std::string_view text, EncodeOptions options = {}) const;
+  // One text, or a pair, with all that the post-processor puts around them.
+  FramedTokens frame(std::span<const Token> first, std::optional<std::span<const Token>> second = {}) const;
   // Always valid UTF-8: stray bytes become U+FFFD. Ids outside the vocabulary give no text.
   std::string decode(std::span<const Token> tokens, bool skip_special = true) const;
 

@@ -34,6 +34,7 @@ struct NormalizerStep {
     kReplace,        // `pattern` by `content`
     kPrecompiled,    // `character_map`, as the tokenizers library applies it
     kSentencePiece,  // `character_map` outside the texts that are `kept`, and then `spaces`
+    kSurround,       // each match of `pattern` with `content`
     kCount
   };
   Kind kind{};
@@ -110,6 +111,19 @@ struct ModelOptions {
   bool single_precision = false;  // of the sums of scores
 };
 
+// WordPiece takes the longest token that fits, again and again. A word that it cannot spell is unknown.
+struct WordPieceOptions {
+  int32_t longest_word = 0;  // in characters; 0 for any other model
+  std::string continuation;  // starts every token of a word but the first
+};
+
+// How two texts become one input, as a reranker takes them.
+struct PairTemplate {
+  static constexpr Token kFirst = -1, kSecond = -2;
+  std::vector<Token> items;   // tokens and the two texts; without any, the texts are joined into one
+  int32_t first_segment = 0;  // the items of type 0; the others have type 1
+};
+
 // Everything but the large tables.
 struct TokenizerRules {
   std::vector<AddedToken> added_tokens;
@@ -120,6 +134,8 @@ struct TokenizerRules {
   std::vector<Token> suffix;
   std::vector<DecoderStep> decoder;
   int32_t strip_leading_spaces = 0;  // how many to drop from the start of a decoded text
+  WordPieceOptions word_piece;
+  PairTemplate pair;
 };
 
 struct Merge {

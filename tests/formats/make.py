@@ -16,12 +16,15 @@ from pathlib import Path
 import torch
 import transformers as tf
 from safetensors.torch import save_file
+from sentence_transformers import CrossEncoder
+from sentence_transformers.sentence_transformer.modules import Normalize
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "python/support"))
 
 import exported
 import make_tiny
+import tiny_embedders
 import tiny_goldens
 from clips import speechlike, write_clip
 from ingot_reader import read_matrices
@@ -321,8 +324,24 @@ def call(shop: Workshop) -> Expected:
     return Expected(["call", *["--input", "inputs.safetensors"] * 2], {}, outputs)
 
 
+def embed(shop: Workshop) -> Expected:
+    texts = tiny_embedders.sentences(2)
+    reference = tiny_embedders.save_embedder(shop.checkpoint, "mpnet", after=[Normalize()])
+    shop.export()
+    vectors = reference.encode(texts, convert_to_tensor=True)
+    return Expected(["embed", "--prompt", texts[0], "--prompt", texts[1]], {}, {"embeddings": vectors})
+
+
+def rerank(shop: Workshop) -> Expected:
+    query, document = tiny_embedders.sentences(2)
+    reference = CrossEncoder(str(tiny_embedders.save_reranker(shop.checkpoint, "bert")), device="cpu")
+    shop.export()
+    scores = reference.predict([(query, document)], convert_to_tensor=True)
+    return Expected(["rerank", "--query", query, "--prompt", document], {}, {"scores": scores})
+
+
 MAKERS = [chat, hybrid, quantized_panels, quantized_rows, quantized_int8]
-MAKERS += [windowed, transducer, prompted, stream, call]
+MAKERS += [windowed, transducer, prompted, stream, call, embed, rerank]
 
 
 @torch.no_grad()
@@ -331,7 +350,7 @@ def main(folder: Path, names: list[str]) -> None:
     if unknown := set(names) - set(makers):
         sys.exit(f"There is no maker of {', '.join(unknown)}. Choose from {', '.join(makers)}")
     folder.mkdir(exist_ok=True)
-    if not (folder / "clip.wav").exists():
+    if not names and not (folder / "clip.wav").exists():
         write_clip(folder / "clip.wav", CLIP)
     for name in names or makers:
         if (folder / f"{name}.json").exists():

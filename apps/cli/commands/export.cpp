@@ -44,6 +44,13 @@ void describe_language_model(const LanguageModel& model, Report& report) {
           human_bytes(need.working));
 }
 
+void describe_pooling_model(const Model& model, Report& report) {
+  report.json.set("context", model.pooling().context_limit());
+  report.json.set("memory_bytes", model.least_memory());
+  report.text += str("It reads texts of up to {} tokens, and takes {} of memory or more.",
+                     model.pooling().context_limit(), human_bytes(model.least_memory()));
+}
+
 void describe_check(const CheckResult& check, Report& report) {
   report.json.set("check", Json::Object{{"input", check.on_text ? "text" : "seeded ids"},
                                         {"tokens", check.tokens},
@@ -78,6 +85,8 @@ void execute(const ExportCommand& command) {
   const TaskKind kind = model.kind();
   if (kind == TaskKind::kCall) {
     describe_callable_model(model.callable(), report);
+  } else if (pools(kind)) {
+    describe_pooling_model(model, report);
   } else if (transcribes(kind)) {
     describe_speech_model(model, report);
   } else {

@@ -98,6 +98,7 @@ int64_t connections_for(const server::Catalog& catalog) {
   int64_t connections = kSpareConnections;
   for (const server::ServedModel& model : catalog) {
     if (model.text) connections += model.text->admission.places();
+    if (model.pooling) connections += model.pooling->admission.places();
     if (model.speech) connections += model.speech->admission().places();
   }
   return connections;
@@ -108,11 +109,12 @@ int64_t connections_for(const server::Catalog& catalog) {
 void execute(const ServeCommand& given) {
   ServeCommand command = given;
   command.engine = in_own_terms(given.engine, given.mlc);
+  if (!given.mlc.embedding_model.empty()) command.models.push_back(given.mlc.embedding_model);
   server::AccessRules access = access_rules(command);
   std::vector<std::unique_ptr<Model>> models;
   server::Catalog catalog = name_models(command);
   models = open_models(command.models,
-                       with_engine_flags(model_options(Use::kTextOrSpeech, command.exporting, command.device),
+                       with_engine_flags(model_options(Use::kServe, command.exporting, command.device),
                                          command.engine, Workload::kShared));
   for (size_t index = 0; index < models.size(); ++index)
     catalog[index].attach(*models[index], command.max_queue);

@@ -225,6 +225,34 @@ void define(CLI::App& app, TranscribeCommand& command) {
   add_export_flags(app, command.model);
 }
 
+void add_pooling_flags(CLI::App& app, EmbedCommand& command, const std::string& text) {
+  app.add_option("MODEL", command.model.model, kModelHelp)->required();
+  add_repeatable(app, "-p,--prompt", command.texts, str("A {}; may be repeated", text));
+  add_optional(app, "--prompt-file", command.file,
+               str("A file with a {} on each line; - is standard input", text))
+      ->type_name("FILE");
+  add_optional(app, "--prompt-name", command.options.prompt_name,
+               "One of the model's own prompts, such as query");
+  add_optional(app, "--prefix", command.options.prefix, "Text to put first, in place of such a prompt");
+  app.add_flag("--truncate", command.options.truncate,
+               "Cut what is too long for the model, instead of refusing it");
+  app.add_flag("--json", command.json, "Print JSON");
+  add_device_flags(app, command.device);
+  add_export_flags(app, command.model);
+}
+
+void define(CLI::App& app, EmbedCommand& command) {
+  add_pooling_flags(app, command, "text");
+  add_optional(app, "--dimensions", command.options.dimensions,
+               "Keep only the first so many numbers of each vector")
+      ->check(at_least(1));
+}
+
+void define(CLI::App& app, RerankCommand& command) {
+  app.add_option("--query", command.query, "What the documents should answer")->required();
+  add_pooling_flags(app, command, "document");
+}
+
 void add_mlc_flags(CLI::App& app, MlcServeFlags& flags) {
   for (CLI::Option* option : {
            app.add_option("--additional-models", flags.additional_models),
@@ -233,7 +261,8 @@ void add_mlc_flags(CLI::App& app, MlcServeFlags& flags) {
            app.add_option("--prefix-cache-mode", flags.prefix_cache_mode)
                ->check(CLI::IsMember({"radix", "disable"})),
            app.add_option("--prefill-mode", flags.prefill_mode)->check(CLI::IsMember({"hybrid", "chunked"})),
-           app.add_option("--embedding-model,--embedding-model-lib", flags.embedding_model)->take_last(),
+           app.add_option("--embedding-model", flags.embedding_model),
+           app.add_option("--embedding-model-lib"),
            app.add_flag("--enable-debug,--enable-tracing", flags.debug),
        }) {
     option->group(kHidden);
@@ -394,6 +423,11 @@ void define_commands(CLI::App& app, std::span<const std::string> arguments, Acti
                            "HuggingFaceTB/SmolLM2-135M-Instruct --system \"Be brief.\"");
   add_command<TranscribeCommand>(app, chosen, "transcribe", "Turn speech into text",
                                  "openai/whisper-small talk.mp3 --format srt");
+  add_command<EmbedCommand>(app, chosen, "embed", "Turn texts into vectors",
+                            "sentence-transformers/all-MiniLM-L6-v2 --prompt-file lines.txt --json");
+  add_command<RerankCommand>(
+      app, chosen, "rerank", "Order documents by how well they answer a query",
+      "cross-encoder/ms-marco-MiniLM-L6-v2 --query \"Why is the sky blue?\" --prompt-file lines.txt");
   add_command<ServeCommand>(app, chosen, "serve", "Serve models through OpenAI's API, and a web page",
                             "HuggingFaceTB/SmolLM2-135M-Instruct openai/whisper-small --port 8000");
   add_command<ExportRequest>(app, chosen, "export", "Cast a checkpoint into an .ingot file",

@@ -74,8 +74,6 @@ EngineFlags in_own_terms(EngineFlags flags) {
 }
 
 EngineFlags in_own_terms(EngineFlags engine, const MlcServeFlags& mlc) {
-  if (!mlc.embedding_model.empty())
-    refuse("--embedding-model: Ingot does not serve embeddings. Leave it out");
   if (mlc.debug) notice("--enable-debug and --enable-tracing have no effect: see /metrics.");
   if (!mlc.prefill_mode.empty())
     notice("--prefill-mode has no effect: prompts and answers always share steps.");

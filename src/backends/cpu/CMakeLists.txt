@@ -28,7 +28,7 @@ ingot_target(ingot_cpu_kernels)
 
 ingot_component(cpu
   SOURCES attention.cpp conformer.cpp cpu_backend.cpp elementwise.cpp image.cpp layout.cpp linear.cpp loops.cpp
-          machine.cpp mixture.cpp norm.cpp products.cpp recurrent.cpp reductions.cpp sample.cpp shape.cpp
+          machine.cpp mixture.cpp norm.cpp pooling.cpp products.cpp recurrent.cpp reductions.cpp sample.cpp shape.cpp
           task_table.cpp wide.cpp winograd.cpp
   USES base quant ir runtime
   PRIVATE ingot_cpu_kernels Threads::Threads)

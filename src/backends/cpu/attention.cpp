@@ -63,6 +63,8 @@ class AttentionTask {
         v_(step.inputs[FusedAttention::kV], options.v_start, {}),
         rotary_(step.inputs[FusedAttention::kRotary], 0, {}),
         sinks_(floats(step.inputs[FusedAttention::kSinks])),
+        ahead_(floats(step.inputs[FusedAttention::kAhead])),
+        bias_(step.inputs[FusedAttention::kBias], 0, {}),
         batch_(host_data<int32_t>(context.plan.batch), context.plan.batch_shape, step.state->group),
         cache_{.pool = host_data<std::byte>(step.pages.whole()),
                .page_bytes = step.state->page_bytes(),
@@ -151,7 +153,9 @@ class AttentionTask {
     const op::Attention& mask = options_.attention;
     if (!mask.causal) return {0, sequence.position + (k_.data != nullptr ? sequence.rows : 0)};
     const int64_t last = sequence.position + row - sequence.first_row + 1;
-    return {mask.window > 0 ? std::max<int64_t>(last - mask.window, 0) : 0, last};
+    const int64_t later = sequence.position + sequence.rows - last;
+    return {mask.window > 0 ? std::max<int64_t>(last - mask.window, 0) : 0,
+            last + (ahead_ != nullptr ? op::Attention::rows_ahead(ahead_[row], later) : 0)};
   }
 
   float* sums_of(int64_t item, int thread) const {
@@ -179,16 +183,21 @@ class AttentionTask {
     const int64_t first_page = visible[0].first / kPageTokens;
     const int64_t pages = ceil_div(visible[count - 1].last, kPageTokens) - first_page;
     const auto boundary = [&](int64_t index) { return (first_page + pages * index / splits_) * kPageTokens; };
-    kernels_.attend(cache_of(*tile.sequence, kv_head),
-                    {.count = count,
-                     .stride = stride_,
-                     .queries = queries,
-                     .visible = visible,
-                     .keys = {boundary(split), boundary(split + 1)},
-                     .soft_cap = options_.attention.soft_cap,
-                     .sums = sums_of(item, thread),
-                     .states = states_of(item, thread),
-                     .turned_keys = workers_.own[thread].as<std::byte>() + queries_bytes_ + partial_bytes_});
+    kernels_.attend(
+        cache_of(*tile.sequence, kv_head),
+        {.count = count,
+         .stride = stride_,
+         .queries = queries,
+         .visible = visible,
+         .keys = {boundary(split), boundary(split + 1)},
+         .soft_cap = options_.attention.soft_cap,
+         .bias = {.table = bias_.data != nullptr ? bias_.data + kv_head * ratio_ * bias_.stride : nullptr,
+                  .reach = bias_.stride / 2,
+                  .heads = ratio_,
+                  .position = tile.sequence->position + tile.first_row - tile.sequence->first_row},
+         .sums = sums_of(item, thread),
+         .states = states_of(item, thread),
+         .turned_keys = workers_.own[thread].as<std::byte>() + queries_bytes_ + partial_bytes_});
   }
 
   // Joins the splits of one tile and key head, and divides by the softmax's total.
@@ -219,6 +228,8 @@ class AttentionTask {
   FusedAttention options_;
   Heads q_, k_, v_, rotary_;
   const float* sinks_;
+  const float* ahead_;
+  Heads bias_;
   BatchView batch_;
   HeadCache cache_;
   int64_t sequences_, rows_, kv_heads_, size_, value_size_, stride_;
@@ -244,11 +255,12 @@ Task make_rotary(const TaskContext& context) {
   const int32_t* positions = integers(step.inputs[0]);
   const float* frequencies = floats(step.inputs[1]);
   const int64_t pairs = step.inputs[1].width();
+  const bool by_pair = step.inputs[0].shape.size() == 2;
   float* result = floats(step.outputs[0]);
   return for_rows(context, step.outputs[0].rows(), pairs * kSineCost, [=](int64_t row, int /*thread*/) {
     for (int64_t pair = 0; pair < pairs; ++pair) {
       // In float32 an angle at position 100,000 would be off by 0.004.
-      const double angle = positions[row] * double{frequencies[pair]};
+      const double angle = positions[by_pair ? row * pairs + pair : row] * double{frequencies[pair]};
       result[2 * row * pairs + pair] = static_cast<float>(amplitude * std::cos(angle));
       result[(2 * row + 1) * pairs + pair] = static_cast<float>(amplitude * std::sin(angle));
     }

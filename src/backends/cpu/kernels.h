@@ -123,6 +123,14 @@ struct SoftmaxState {
   float total;  // of exp(score - largest)
 };
 
+// What a tile's scores gain by the distance of their keys. Its queries count [position][head].
+struct DistanceBias {
+  const float* table = nullptr;  // [heads][2 * reach + 1], or null
+  int64_t reach = 0;
+  int64_t heads = 1;
+  int64_t position = 0;  // of the first query
+};
+
 // Some queries that share a key head, and the keys that they are to meet.
 struct QueryTile {
   int64_t count = 0;
@@ -131,6 +139,7 @@ struct QueryTile {
   const Range* visible = nullptr;  // for each query; neither end ever falls from one query to the next
   Range keys;                      // starts a page
   float soft_cap = 0;
+  DistanceBias bias;
 
   float* sums = nullptr;  // of values, each weighted by exp(score - largest)
   SoftmaxState* states = nullptr;

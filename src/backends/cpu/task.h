@@ -108,5 +108,6 @@ Task make_score(const TaskContext& context);
 Task make_slice(const TaskContext& context);
 Task make_unfold(const TaskContext& context);
 Task make_take_rows(const TaskContext& context);
+Task make_pool_rows(const TaskContext& context);
 
 }  // namespace ingot::cpu

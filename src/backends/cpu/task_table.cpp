@@ -48,6 +48,7 @@ constexpr std::pair<std::string_view, TaskMaker> kMakers[] = {
     {op::Slice::kName, make_slice},
     {op::Unfold::kName, make_unfold},
     {op::TakeRows::kName, make_take_rows},
+    {op::PoolRows::kName, make_pool_rows},
 };
 
 }  // namespace

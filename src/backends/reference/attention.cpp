@@ -86,13 +86,18 @@ void attention(const Step& step, const Plan& plan) {
   const int64_t size = cache.head_size(kKeys), value_size = cache.head_size(kValues),
                 heads = q.width() / size;
   const float* sinks = floats(step.input(op::Attention::kSinks));
+  const float* ahead = floats(step.input(op::Attention::kAhead));
+  const Tensor& bias = step.input(op::Attention::kBias);
+  const int64_t reach = bias ? bias.width() / 2 : 0;
   for (int64_t start = 0; start < q.elements(); start += size) {
     const int64_t row = start / q.width();
     const int64_t head = start / size % heads, kv_head = head / (heads / step.state->kv_heads);
     const SequenceRecord& sequence = cache.batch.sequence_of_row(row);
     const int64_t position = sequence.position + row - sequence.first_row;
-    const int64_t end = options.causal ? position + 1 : sequence.position + (appends ? sequence.rows : 0);
+    int64_t end = options.causal ? position + 1 : sequence.position + (appends ? sequence.rows : 0);
     const int64_t first = options.window > 0 ? std::max<int64_t>(0, end - options.window) : 0;
+    if (ahead != nullptr)
+      end += op::Attention::rows_ahead(ahead[row], sequence.position + sequence.rows - end);
 
     std::vector<double> scores;
     double largest = -INFINITY;
@@ -102,6 +107,7 @@ void attention(const Step& step, const Plan& plan) {
         score += floats(q)[start + i] * cache.get(sequence, key, kKeys, kv_head, i);
       score *= options.scale;
       if (options.soft_cap > 0) score = options.soft_cap * std::tanh(score / options.soft_cap);
+      if (bias) score += at(bias, head, reach + std::clamp(key - position, -reach, reach));
       largest = std::max(largest, scores.emplace_back(score));
     }
     if (sinks != nullptr) largest = std::max(largest, scores.emplace_back(sinks[head]));
@@ -120,8 +126,10 @@ void attention(const Step& step, const Plan& plan) {
 void rotary(const Step& step, const Plan& /*plan*/) {
   const double amplitude = step.options<op::Rotary>().amplitude;
   const int64_t pairs = step.inputs[1].width();
+  const bool by_pair = step.inputs[0].shape.size() == 2;
   fill_rows(step, [&](int64_t row, int64_t column) {
-    const double angle = integers(step.inputs[0])[row] * at(step.inputs[1], 0, column % pairs);
+    const double angle = integers(step.inputs[0])[by_pair ? row * pairs + column % pairs : row] *
+                         at(step.inputs[1], 0, column % pairs);
     return amplitude * (column < pairs ? std::cos(angle) : std::sin(angle));
   });
 }

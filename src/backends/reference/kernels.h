@@ -67,5 +67,6 @@ void score(const Step& step, const Plan& plan);
 void slice(const Step& step, const Plan& plan);
 void unfold(const Step& step, const Plan& plan);
 void take_rows(const Step& step, const Plan& plan);
+void pool_rows(const Step& step, const Plan& plan);
 
 }  // namespace ingot::reference

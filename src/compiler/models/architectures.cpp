@@ -1,4 +1,5 @@
 #include "base/strings.h"
+#include "compiler/models/embedders/embedder.h"
 #include "compiler/models/families/families.h"
 #include "compiler/models/models.h"
 
@@ -21,6 +22,11 @@ constexpr Architecture kArchitectures[] = {
     {"qwen3_5_moe", build_qwen35},
     {"qwen3_5_moe_text", build_qwen35},
     {"gpt2", build_gpt2},
+    {"bert", build_text_encoder},
+    {"distilbert", build_text_encoder},
+    {"roberta", build_text_encoder},
+    {"xlm-roberta", build_text_encoder},
+    {"mpnet", build_text_encoder},
     {"whisper", build_whisper},
     {"voxtral", build_voxtral},
     {"voxtral_realtime", build_voxtral_realtime},
@@ -65,7 +71,7 @@ std::unique_ptr<DenseDecoder> decoder_for(const Config& whole) {
 
 void refuse_for_all(const Config& config) {
   for (const Config& each : {config, config.section("text_config")}) refuse_quantized(each);
-  refuse_other_tasks(config);
+  if (!is_text_encoder(config)) refuse_other_tasks(config);
 }
 
 const Architecture& architecture_of(const Config& config) {

@@ -15,11 +15,6 @@ namespace {
 using std::filesystem::exists;
 using std::filesystem::is_directory;
 
-Tensors read_tensors(const Path& path) {
-  const auto file = std::make_shared<const MappedFile>(path);
-  return is_pickle(path) ? read_state_dict(file, file->bytes()) : read_safetensors(file);
-}
-
 // The files of an index each hold whole tensors.
 Tensors read_together(const std::vector<Path>& files) {
   Tensors tensors;
@@ -92,6 +87,11 @@ Path tokenizer_for(const WeightFiles& files, const Path& named) {
 
 }  // namespace
 
+Tensors read_tensors(const Path& path) {
+  const auto file = std::make_shared<const MappedFile>(path);
+  return is_pickle(path) ? read_state_dict(file, file->bytes()) : read_safetensors(file);
+}
+
 Path Checkpoint::beside(std::string_view name) const {
   const Path own = adapter.parent_path() / name;
   return !adapter.empty() && exists(own) ? own : path.parent_path() / name;
@@ -124,7 +124,7 @@ Checkpoint open_checkpoint(const Path& path, const CheckpointOptions& options) {
 
 Tokenizer open_tokenizer(const Path& path, const CheckpointOptions& options) {
   const bool is_tokenizer = !is_directory(path) && !names_weights(path);
-  if (is_tokenizer && path.filename() != kVocabularyFile) {
+  if (is_tokenizer && path.filename() != kVocabularyFile && path.filename() != kWordPieceFile) {
     const TokenizerFile file = read_tokenizer_file(path);
     check_tiktoken_size(file, path, 0);
     return Tokenizer::build(file.spec, path.string());

@@ -21,6 +21,9 @@ struct Checkpoint {
 // The name of a bias that an adapter gives to a linear layer which has none.
 inline constexpr const char* kAdapterBias = "adapter_bias";
 
+// Of one file: safetensors, or a state dict.
+Tensors read_tensors(const Path& path);
+
 // `path` is a folder, or a weight file or index of any layout in docs/checkpoints.md.
 Checkpoint open_checkpoint(const Path& path, const CheckpointOptions& options = {});
 

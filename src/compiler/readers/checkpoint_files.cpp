@@ -6,6 +6,7 @@
 #include "compiler/readers/lora/adapter_config.h"
 #include "compiler/readers/pickle/pickle.h"
 #include "compiler/readers/safetensors/safetensors.h"
+#include "compiler/readers/sentence/modules.h"
 #include "compiler/readers/settings/text_settings.h"
 #include "compiler/readers/tensor_names.h"
 
@@ -194,6 +195,7 @@ std::vector<Path> checkpoint_files(const Path& path, const CheckpointOptions& op
     const Path folder = weights.parent_path();
     files.insert(files.end(), {folder / "params.json", options.params});
     add_settings(folder, files);
+    std::ranges::copy(SentenceFiles(folder).paths, std::back_inserter(files));
   }
   if (!adapter.empty()) {
     files.insert(files.end(), {adapter, adapter.parent_path() / AdapterConfig::kFile});

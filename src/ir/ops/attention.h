@@ -6,7 +6,8 @@
 namespace ingot::op {
 
 // rotary(positions [tokens], frequencies [n]) = [tokens, 2n]: the cosines of position * frequency, then the
-// sines. Scaling schemes are just other frequencies, each from 0 to under 2.
+// sines. Scaling schemes are just other frequencies, each from 0 to under 2. With positions [tokens, n], each
+// frequency has its own, such as an image's row or column.
 struct Rotary {
   static constexpr const char* kName = "rotary";
   float amplitude = 1;  // multiplies both
@@ -15,7 +16,8 @@ struct Rotary {
   static Types infer(const Operands& in) {
     in.expect_at_most(2);
     const Dim tokens = in.tensor(0, DType::kI32).shape[0];
-    in.expect(0, {tokens}, DType::kI32);
+    const bool by_pair = in.tensor(0, DType::kI32).shape.size() == 2;
+    in.expect(0, by_pair ? std::vector<Dim>{tokens, in.width(1)} : std::vector{tokens}, DType::kI32);
     in.expect(1, {in.width(1)});
     return {{DType::kF32, {tokens, 2 * in.width(1)}}};
   }
@@ -62,9 +64,14 @@ struct Remember {
 // cross attention does, or a causal layer that shares an earlier one's keys. A state of keys alone takes no
 // v. Query head h uses key head h / (heads / kv_heads). A head's sink is one more score in
 // each softmax, which has no value.
+//
+// One of two other inputs may take the place of the sinks:
+// - bias [heads, 2r + 1] adds column r + clamp(j - i, -r, r) to the score of position i for key j.
+// - ahead [tokens] lets a causal row see so many later rows of its sequence in this call too, as the rows of
+//   one image see each other. The last row that is seen must not fall from one row to the next.
 struct Attention {
   static constexpr const char* kName = "attention";
-  enum Input : uint8_t { kQ, kK, kV, kSinks, kInputs };
+  enum Input : uint8_t { kQ, kK, kV, kSinks, kBias, kAhead, kInputs };
 
   float scale = 1;
   bool causal = true;  // position i sees j <= i
@@ -77,6 +84,11 @@ struct Attention {
     field("window", window);
     field("soft_cap", soft_cap);
   }
+  // How many of the `later` rows of its sequence a row sees.
+  static int64_t rows_ahead(float ahead, int64_t later) {
+    return ahead >= 1 ? static_cast<int64_t>(std::min<double>(ahead, static_cast<double>(later))) : 0;
+  }
+
   Types infer(const Operands& in) const {
     in.expect_at_most(kInputs);
     const State& state = in.state();
@@ -93,6 +105,10 @@ struct Attention {
     if (!state.values_are_keys() && in.has(kK))
       in.expect(kV, {tokens, int64_t{state.kv_heads} * state.value_head_size()});
     if (in.has(kSinks)) in.expect(kSinks, {heads});
+    if (in.has(kBias)) in.expect(kBias, {heads, in.width(kBias) | 1});
+    if (in.has(kAhead)) in.expect(kAhead, {tokens});
+    if (in.has(kSinks) + in.has(kBias) + in.has(kAhead) > 1 || (in.has(kAhead) && !causal))
+      refuse("sinks, a bias and looking ahead cannot go together like this");
     return {with_width(in.tensor(kQ), heads * state.value_head_size())};
   }
 };

@@ -8,6 +8,7 @@
 #include "text/tokenizer/limits.h"
 #include "text/tokenizer/patterns.h"
 #include "text/tokenizer/tekken_reader.h"
+#include "text/tokenizer/word_piece.h"
 #include "text/unicode.h"
 
 namespace ingot {
@@ -69,6 +70,14 @@ void read_normalizer(std::string_view type, const Json& step, std::vector<Normal
     steps.push_back({.kind = kPrepend, .content = text(step, "prepend")});
   } else if (type == "Replace") {
     steps.push_back({kReplace, pattern_of(step), text(step, "content")});
+  } else if (type == "StripAccents") {
+    steps.push_back({kReplace, R"(\p{M})", ""});
+  } else if (type == "BertNormalizer") {
+    BertNormalization how{.cleans = flag(step, "clean_text", true),
+                          .parts_chinese = flag(step, "handle_chinese_chars", true),
+                          .lowers = flag(step, "lowercase", true)};
+    how.strips_accents = flag(step, "strip_accents", how.lowers);
+    std::ranges::move(bert_normalizer(how), std::back_inserter(steps));
   } else if (type == "Precompiled") {
     if (step["precompiled_charsmap"].is_null()) return;
     const std::string map = from_base64(text(step, "precompiled_charsmap"));
@@ -122,6 +131,8 @@ void read_pre_tokenizer(std::string_view type, const Json& step, std::vector<Pre
     split(R"([\p{P}$+<=>^`|~])", behavior_of(step));
   } else if (type == "Whitespace") {
     split(R"([\w\x{200c}\x{200d}]+|[^\w\x{200c}\x{200d}\s]+)", Matches::kRemoved, true);
+  } else if (type == "BertPreTokenizer") {
+    steps.push_back(bert_pre_tokenizer());
   } else if (type == "WhitespaceSplit") {
     split(R"(\s)", Matches::kRemoved);
   } else if (type == "CharDelimiterSplit") {
@@ -129,6 +140,27 @@ void read_pre_tokenizer(std::string_view type, const Json& step, std::vector<Pre
   } else {
     unsupported("pre-tokenizer", type);
   }
+}
+
+// Empty unless it has each text once, and one segment after the other. Only a reranker needs more.
+PairTemplate read_pair(const Json& step) {
+  PairTemplate pair;
+  for (const Json& item : list(step, "pair")) {
+    const Json& part = item["Sequence"].is_null() ? item["SpecialToken"] : item["Sequence"];
+    const bool in_second = pair.first_segment < std::ssize(pair.items);
+    if (!item["Sequence"].is_null()) {
+      pair.items.push_back(text(part, "id") == "A" ? PairTemplate::kFirst : PairTemplate::kSecond);
+    } else {
+      for (const Json& id : list(step["special_tokens"][text(part, "id")], "ids"))
+        pair.items.push_back(token_id(id));
+    }
+    check_count(pair.items.size(), kMaxAffixTokens, "tokens around a text");
+    if (part["type_id"] == Json(1)) continue;
+    if (in_second || part["type_id"] != Json(0)) return {};
+    pair.first_segment = static_cast<int32_t>(pair.items.size());
+  }
+  const auto has_once = [&](Token which) { return std::ranges::count(pair.items, which) == 1; };
+  return has_once(PairTemplate::kFirst) && has_once(PairTemplate::kSecond) ? pair : PairTemplate();
 }
 
 void read_post_processor(std::string_view type, const Json& step, TokenizerRules& rules) {
@@ -149,10 +181,17 @@ void read_post_processor(std::string_view type, const Json& step, TokenizerRules
                   "tokens around a text");
     }
     if (sequences != 1) refuse("expected the post-processor to use the text once, found {} times", sequences);
+    rules.pair = read_pair(step);
   } else if (type == "RobertaProcessing" || type == "BertProcessing") {
     for (const std::string_view key : {"cls", "sep"}) {
       if (list(step, key).size() != 2) refuse("{}: expected a token and its id", key);
       (key == "cls" ? before : rules.suffix).push_back(token_id(list(step, key)[1]));
+    }
+    const Token separator = rules.suffix.back();
+    rules.pair = {{before[0], PairTemplate::kFirst, separator, PairTemplate::kSecond, separator}, 3};
+    if (type == "RobertaProcessing") {
+      rules.pair.items.insert(rules.pair.items.begin() + 2, separator);
+      rules.pair.first_segment = static_cast<int32_t>(rules.pair.items.size());
     }
   } else if (type != "ByteLevel") {  // which changes only offsets
     unsupported("post-processor", type);
@@ -182,6 +221,9 @@ void read_decoder(std::string_view type, const Json& step, bool& fused, Tokenize
   } else if (type == "ByteLevel") {
     rules.decoder.push_back({kByteLevel});
     fused = true;
+  } else if (type == "WordPiece") {
+    std::ranges::move(word_piece_decoder(text(step, "prefix"), flag(step, "cleanup", true)),
+                      std::back_inserter(rules.decoder));
   } else if (type == "ByteFallback") {
     rules.decoder.push_back({kByteFallback});
   } else if (type == "Metaspace") {
@@ -206,7 +248,7 @@ Merge read_merge(const Json& merge, int32_t rank) {
 
 void check_is_plain_bpe(const Json& model) {
   if (!model["type"].is_null() && text(model, "type") != "BPE") unsupported("model", text(model, "type"));
-  if (model["merges"].is_null()) unsupported("model", "WordPiece");
+  if (model["merges"].is_null()) unsupported("model", "WordLevel");
   for (const std::string_view key : {"continuing_subword_prefix", "end_of_word_suffix"}) {
     if (!model[key].is_null() && !text(model, key).empty()) unsupported("BPE option", key);
   }
@@ -228,8 +270,7 @@ void read_unigram(const Json& model, TokenizerSpec& spec) {
                       .unknown_score = std::ranges::min(spec.scores) - ModelOptions::kUnknownPenalty};
 }
 
-void read_bpe(const Json& model, TokenizerSpec& spec) {
-  check_is_plain_bpe(model);
+void read_spellings(const Json& model, TokenizerSpec& spec) {
   for (const auto& [spelling, value] : model["vocab"].as_object("vocab")) {
     const size_t id = token_id(value);
     if (id >= spec.vocabulary.size()) spec.vocabulary.resize(id + 1);
@@ -238,6 +279,21 @@ void read_bpe(const Json& model, TokenizerSpec& spec) {
     }
     spec.vocabulary[id] = spelling;
   }
+}
+
+void read_word_piece(const Json& model, TokenizerSpec& spec) {
+  read_spellings(model, spec);
+  const Json& unknown = model["vocab"][text(model, "unk_token")];
+  if (unknown.is_null()) refuse("the vocabulary lacks its unknown token, '{:.60}'", text(model, "unk_token"));
+  spec.rules.model.unknown = token_id(unknown);
+  const int64_t longest = model["max_input_chars_per_word"].as_int("max_input_chars_per_word");
+  spec.rules.word_piece = {static_cast<int32_t>(std::clamp<int64_t>(longest, 1, INT32_MAX)),
+                           text(model, "continuing_subword_prefix")};
+}
+
+void read_bpe(const Json& model, TokenizerSpec& spec) {
+  check_is_plain_bpe(model);
+  read_spellings(model, spec);
   spec.merges.reserve(list(model, "merges").size());
   for (const Json& merge : list(model, "merges")) {
     spec.merges.push_back(read_merge(merge, static_cast<int32_t>(spec.merges.size())));
@@ -258,7 +314,13 @@ TokenizerSpec read_spec(const Json& root) {
   const Json& model = root["model"];
   if (!model.is_object()) refuse("expected a tokenizer.json, found no 'model' in it");
   // Older files do not name the type.
-  (model["type"] == Json("Unigram") || model["vocab"].is_array() ? read_unigram : read_bpe)(model, spec);
+  if (model["type"] == Json("Unigram") || model["vocab"].is_array()) {
+    read_unigram(model, spec);
+  } else {
+    const bool is_word_piece =
+        model["type"] == Json("WordPiece") || !model["max_input_chars_per_word"].is_null();
+    (is_word_piece ? read_word_piece : read_bpe)(model, spec);
+  }
   for (const Json& token : list(root, "added_tokens")) {
     const bool special = flag(token, "special");
     rules.added_tokens.push_back({.id = token_id(token["id"]),

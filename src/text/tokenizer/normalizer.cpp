@@ -5,13 +5,15 @@
 namespace ingot {
 namespace {
 
+// With `surrounds`, each match stays, between two of `content`.
 std::string replace_matches(std::string_view text, const Regex& regex, std::string_view content,
-                            Allowance& allowance) {
+                            bool surrounds, Allowance& allowance) {
   std::string replaced;
   size_t done = 0;
   for (const Span match : regex.find_all(text, allowance)) {
-    allowance.grow(content.size());
+    allowance.grow((surrounds ? 2 : 1) * content.size());
     replaced.append(text, done, match.begin - done).append(content);
+    if (surrounds) replaced.append(match.of(text)).append(content);
     done = match.end;
   }
   return replaced.append(text, done);
@@ -74,7 +76,8 @@ Normalizer::Normalizer(const std::vector<NormalizerStep>& steps) {
     kept.reserve(step.kept.size());
     for (const std::string& symbol : step.kept) kept.push_back({.content = symbol});
     steps_.push_back({step, CharacterMap(step.character_map), AddedTokenMatcher(std::move(kept))});
-    if (step.kind == NormalizerStep::Kind::kReplace) steps_.back().regex.emplace(step.pattern);
+    if (step.kind == NormalizerStep::Kind::kReplace || step.kind == NormalizerStep::Kind::kSurround)
+      steps_.back().regex.emplace(step.pattern);
   }
 }
 
@@ -100,7 +103,10 @@ Normalizer::Result Normalizer::apply(std::string_view text, Allowance& allowance
         break;
       case kStripRight: normal.resize(unicode::strip_right(normal, unicode::is_space).size()); break;
       case kPrepend: become(step.content + normal); break;
-      case kReplace: normal = replace_matches(normal, step.regex.value(), step.content, allowance); break;
+      case kReplace:
+      case kSurround:
+        normal = replace_matches(normal, step.regex.value(), step.content, step.kind == kSurround, allowance);
+        break;
       case kPrecompiled: normal = map_graphemes(normal, step.map, allowance); break;
       case kSentencePiece:
         normal = as_sentencepiece(normal, step.map, step.kept_matcher, step.spaces, allowance);

@@ -15,7 +15,8 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view kMark = "ITOK";
-constexpr uint32_t kVersion = 2;
+constexpr uint32_t kVersion = 3;
+constexpr uint32_t kReleasedVersion = 2;  // which ends before the fields that transfer_later() lists
 
 // Types for which any bytes are a valid value.
 template <typename T>
@@ -49,6 +50,14 @@ void transfer(Archive& archive, T& v) {
     static_assert(std::same_as<Type, StringTable>);
     fields(v.offsets, v.bytes);
   }
+}
+
+template <typename Archive>
+void transfer_later(Archive& archive, auto& rules) {
+  archive.field(rules.word_piece.longest_word);
+  archive.field(rules.word_piece.continuation);
+  archive.field(rules.pair.items);
+  archive.field(rules.pair.first_segment);
 }
 
 struct Writer {
@@ -124,17 +133,20 @@ std::string write_tables(const TokenizerTables& tables) {
   Writer writer{std::string(kMark)};
   writer.field(kVersion);
   writer.field(tables);
+  transfer_later(writer, tables.rules);
   return std::move(writer.out);
 }
 
 TokenizerTables read_tables(std::string_view bytes) {
   Reader reader{bytes};
   if (reader.take(kMark.size()) != kMark) refuse("the tokenizer does not start with {}", kMark);
-  if (const auto version = reader.number<uint32_t>(); version != kVersion) {
+  const auto version = reader.number<uint32_t>();
+  if (version != kVersion && version != kReleasedVersion) {
     refuse("expected tokenizer format {}, found {}", kVersion, version);
   }
   TokenizerTables tables;
   reader.field(tables);
+  if (version == kVersion) transfer_later(reader, tables.rules);
   if (!reader.rest.empty()) refuse("{} stray bytes follow the tokenizer", reader.rest.size());
   return tables;
 }

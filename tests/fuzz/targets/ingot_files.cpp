@@ -38,6 +38,17 @@ void generate_some(const Path& path) {
   if (model->has_tokenizer()) model->language().tokenizer().decode(answer.tokens);
 }
 
+void embed_some(const Path& path) {
+  const auto prepare = [](const Model& found, EngineOptions& sizes) {
+    sizes = {.context = 16, .prefill_chunk = 16};
+    check_room(found.least_memory(), 40'000'000);
+  };
+  const std::array<Token, 3> ids = {1, 2, 3};
+  open_model(path, {.device = "cpu", .threads = 1, .on_read = prepare})
+      ->embedder()
+      .embed(std::array<TextOrIds, 2>{ids, "a b"}, {});
+}
+
 void transcribe_some(const Path& path) {
   const auto weigh = [](const Model& found, EngineOptions& /*sizes*/) {
     check_room(found.least_memory(),
@@ -82,6 +93,8 @@ void try_ingot(std::string_view file) {
     const TaskKind kind = task_kind(artifact);
     if (kind == TaskKind::kCall) {
       call_at_example_sizes(path);
+    } else if (pools(kind)) {
+      embed_some(path);
     } else if (transcribes(kind)) {
       transcribe_some(path);
     } else {

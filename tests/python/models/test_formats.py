@@ -40,12 +40,14 @@ def test_it_is_whole(ingot, model):
 def test_it_gives_the_output_of_its_reference(ingot, model, device):
     case, written = json.loads(model.with_suffix(".json").read_text()), ingot.folder / "out.safetensors"
     command, *flags = case["command"]
-    outputs = [OUTPUT_FLAGS[command], written] * max(flags.count("--input"), 1)
+    outputs = (
+        [OUTPUT_FLAGS[command], written] * max(flags.count("--input"), 1) if command in OUTPUT_FLAGS else []
+    )
     result = ingot.call(command, model, *flags, *outputs, "--device", device, "--json", cwd=model.parent)
     printed = json.loads(result.stdout)
     assert {key: printed[key] for key in case["prints"]} == case["prints"]
     for name, expected in load_file(model.with_suffix(".safetensors")).items():
-        found = load_file(written)[name][-len(expected) :]
+        found = (load_file(written)[name] if outputs else torch.tensor(printed[name]))[-len(expected) :]
         if model.stem.startswith("quantized"):  # the bounds of test_models.py
             assert relative_error(found, expected) < (0.005 if device == "reference" else 0.04)
         else:
@@ -60,7 +62,9 @@ def test_a_file_from_a_newer_version_names_both(ingot, tiny, command):
     newest, newer = max(FILES, key=version_of), ingot.folder / "newer.ingot"
     version = version_of(ingot.export(tiny("qwen2")))
     newer.write_bytes(newest.read_bytes()[:8] + struct.pack("<I", version + 1) + bytes(1000))
-    name, *flags = [newest.with_name("clip.wav") if word == "CLIP" else word for word in command.split()]
+    name, *flags = [
+        ROOT / "tests/formats/v1/clip.wav" if word == "CLIP" else word for word in command.split()
+    ]
     message = ingot.refusal(name, newer, *flags)
     assert (
         f"format version {version + 1}, and this Ingot reads versions 1 to {version}. Update Ingot" in message

@@ -159,7 +159,7 @@ def test_mlcs_command_line(ingot, model):
         (["--overrides", "colour=red"], "no key 'colour'"),
         (["--context", 64, "--overrides", "context_window_size=128"], "contradicts"),
         (["--speculative-mode", "eagle"], "--draft"),
-        (["--embedding-model", "bge"], "embeddings"),
+        (["--embedding-model", "bge"], "bge: there is no such file"),
         (["--api-key", ""], "empty"),
     ],
 )

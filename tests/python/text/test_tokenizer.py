@@ -351,11 +351,11 @@ def test_post_processor(probe, processor):
         ("model", {"merges": ["a b c"]}, "two tokens"),
         ("model", {"vocab": {"a": 2**40}}, "token id"),
         ("model", {"vocab": {"a": 0, "b": 0}}, "share the id"),
-        ("normalizer", {"type": "BertNormalizer"}, "BertNormalizer"),
+        ("normalizer", {"type": "Nmt"}, "Nmt"),
         ("pre_tokenizer", {"type": "UnicodeScripts"}, "UnicodeScripts"),
         ("pre_tokenizer", {"type": "Split", "pattern": {"Regex": "(a"}}, "does not compile"),
         ("pre_tokenizer", {"type": "Split", "pattern": {"Regex": "[a-z&&[^b]]"}}, "&&"),
-        ("decoder", {"type": "WordPiece"}, "WordPiece"),
+        ("decoder", {"type": "CTC"}, "CTC"),
     ],
 )
 def test_refusal_names_the_cause(probe, part, change, named):

@@ -172,6 +172,14 @@ HWY_NOINLINE void cap_softly(float* scores, float cap) {
     store_floats(hyperbolic_tangent(load_floats(scores + at) / splat(cap)) * splat(cap), scores + at);
 }
 
+HWY_NOINLINE void add_bias(float* scores, int64_t slots, const DistanceBias& bias, int64_t query,
+                           int64_t start) {
+  const float* own = bias.table + query % bias.heads * (2 * bias.reach + 1) + bias.reach;
+  const int64_t distance = start - bias.position - query / bias.heads;
+  for (int64_t slot = 0; slot < slots; ++slot)
+    scores[slot] += own[larger(smaller(distance + slot, bias.reach), -bias.reach)];
+}
+
 // Lets kRows queries, from `first` on, meet the page that starts at the position `start`.
 template <int kRows, typename Stored>
 void attend_page(const HeadCache& cache, const QueryTile& tile, int64_t first, int64_t start) {
@@ -202,6 +210,7 @@ void attend_page(const HeadCache& cache, const QueryTile& tile, int64_t first, i
     float* own = scores + row * kPageTokens;
     if constexpr (sizeof(Stored) == 1) scale_by(key_scales(cache, start), own);
     if (tile.soft_cap > 0) cap_softly(own, tile.soft_cap);
+    if (tile.bias.table != nullptr) add_bias(own, last_slot, tile.bias, first + row, start);
     weigh(own, {visible[row].first - start, visible[row].last - start}, tile.states[first + row],
           sums + row * tile.stride, tile.stride);
     if constexpr (sizeof(Stored) == 1) scale_by(value_scales(cache, start), own);

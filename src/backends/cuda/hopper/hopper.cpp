@@ -17,6 +17,7 @@ const TiledMatrix* tiles_of_product(const Step& step) {
 
 bool is_own_attention(const Planner& planner, const Step& step) {
   return step.node->op == op::FusedAttention::kName && suits_attention(*step.state) &&
+         !step.inputs[op::FusedAttention::kBias] && !step.inputs[op::FusedAttention::kAhead] &&
          planner.may_use(kAttentionVariant);
 }
 

@@ -29,7 +29,8 @@ class AttentionStep {
       append({});
     } else if (batch_.longest_run >= kFewestMatrixRows && matrix_slab() > 0) {
       attend_on_matrix_units();
-    } else if (suits_variants_ && head_size_ % 8 == 0 && planner_.can_use("attention_decode")) {
+    } else if (suits_variants_ && head_size_ % 8 == 0 && extra() != FusedAttention::kBias &&
+               planner_.can_use("attention_decode")) {
       attend_by_rows();
     } else {
       append({});
@@ -42,6 +43,14 @@ class AttentionStep {
   }
 
  private:
+  // At most one of these is given, so they share a binding.
+  std::optional<FusedAttention::Input> extra() const {
+    for (const auto input : {FusedAttention::kSinks, FusedAttention::kBias, FusedAttention::kAhead}) {
+      if (step_.inputs[input]) return input;
+    }
+    return std::nullopt;
+  }
+
   // The constants, parameters and first bindings of attention.glsl.
   Launch common(std::string_view shader, int threads, std::initializer_list<Word> more_constants = {},
                 int64_t splits = 1) const {
@@ -53,15 +62,18 @@ class AttentionStep {
         .constants = {head_size_, heads_, step_.state->kv_heads, step_.state->encoding,
                       width(FusedAttention::kQGain) > 0, width(FusedAttention::kRotary) / 2, appends_,
                       options_.attention.causal, step_.state->values_are_keys() ? 0 : value_size_,
-                      options_.attention.soft_cap > 0, width(FusedAttention::kSinks) > 0, buffers,
-                      buffers > 1 ? step_.pages.buffer_pages : 1},
+                      options_.attention.soft_cap > 0, extra() ? *extra() - FusedAttention::kSinks + 1 : 0,
+                      buffers, buffers > 1 ? step_.pages.buffer_pages : 1},
         .parameters = {records_at(batch_, step_.state->group), batch_.rows, options_.q_start,
                        width(FusedAttention::kQ), options_.k_start, width(FusedAttention::kK),
                        options_.v_start, width(FusedAttention::kV), options_.attention.window, splits,
                        options_.epsilon, options_.attention.scale * std::numbers::log2e_v<float>,
-                       options_.attention.soft_cap * std::numbers::log2e_v<float>}};
+                       options_.attention.soft_cap * std::numbers::log2e_v<float>,
+                       width(FusedAttention::kBias) / 2}};
     launch.constants.insert(launch.constants.end(), more_constants);
-    for (const Tensor& input : step_.inputs) launch.reads.push_back(input.region);
+    using enum FusedAttention::Input;
+    for (const auto input : {kQ, kK, kV, extra().value_or(kSinks), kQGain, kKGain, kRotary})
+      launch.reads.push_back(step_.inputs[input].region);
     launch.reads.push_back(plan_.batch);
     return launch;
   }
@@ -195,9 +207,9 @@ void fused_attention(Planner& planner, const Step& step, const Plan& plan) {
 }
 
 void rotary(Planner& planner, const Step& step, const Plan& /*plan*/) {
-  launch_elements(
-      planner, step, "rotary", 2, {},
-      {step.outputs[0].elements() / 2, step.inputs[1].width(), step.options<op::Rotary>().amplitude});
+  launch_elements(planner, step, "rotary", 2, {},
+                  {step.outputs[0].elements() / 2, step.inputs[1].width(), step.inputs[0].shape.size() == 2,
+                   step.options<op::Rotary>().amplitude});
 }
 
 void rope(Planner& planner, const Step& step, const Plan& /*plan*/) {

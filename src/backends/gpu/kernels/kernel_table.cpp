@@ -46,6 +46,7 @@ constexpr std::pair<std::string_view, Kernel> kKernels[] = {
     {op::Slice::kName, slice},
     {op::Unfold::kName, unfold},
     {op::TakeRows::kName, take_rows},
+    {op::PoolRows::kName, pool_rows},
 };
 
 }  // namespace

@@ -83,6 +83,7 @@ void score(Planner& planner, const Step& step, const Plan& plan);
 void slice(Planner& planner, const Step& step, const Plan& plan);
 void unfold(Planner& planner, const Step& step, const Plan& plan);
 void take_rows(Planner& planner, const Step& step, const Plan& plan);
+void pool_rows(Planner& planner, const Step& step, const Plan& plan);
 
 // Launches a shader that reads the step's inputs, and gives each element of its result to one invocation.
 void launch_elements(Planner& planner, const Step& step, std::string_view shader, size_t inputs,

@@ -46,7 +46,7 @@ function(shader name)
 endfunction()
 
 foreach(name add_splits attention attention_merge binary causal_conv copy_rows delta_scan depthwise embed matmul
-             mixture_combine mixture_group read_all rope rotary sample_scan unary unfold)
+             mixture_combine mixture_group pool_rows read_all rope rotary sample_scan unary unfold)
   shader(${name})
 endforeach()
 # Those that only imported models need.

@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "compiler/readers/sentence/word_pieces.h"
 #include "compiler/readers/settings/chat_formats.h"
 #include "compiler/readers/settings/tokenizer_config.h"
 #include "text/tokenizer.h"
@@ -33,8 +34,8 @@ struct TextSettings {
 
 // In order of preference.
 inline constexpr std::string_view kTokenizerFiles[] = {
-    "tokenizer.json",     "tekken.json",        "tokenizer.model",    "tokenizer.model.v7",
-    "tokenizer.model.v3", "tokenizer.model.v2", "tokenizer.model.v1", kVocabularyFile};
+    "tokenizer.json",     "tekken.json",        "tokenizer.model", "tokenizer.model.v7", "tokenizer.model.v3",
+    "tokenizer.model.v2", "tokenizer.model.v1", kVocabularyFile,   kWordPieceFile};
 // The other files that are looked for.
 inline constexpr std::string_view kTextFiles[] = {"merges.txt",
                                                   "tokenizer_config.json",

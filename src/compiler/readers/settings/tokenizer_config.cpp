@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/strings.h"
+#include "compiler/readers/sentence/word_pieces.h"
 #include "text/tokenizer/json_reader.h"
 #include "text/tokenizer/patterns.h"
 
@@ -33,7 +34,11 @@ std::string family_of(const Config& config, std::string_view model_type) {
                                                                  {"whisper", "Whisper"},
                                                                  {"qwen3_5", "Qwen3_5"},
                                                                  {"qwen", "Qwen2"},
-                                                                 {"gemma", "Gemma"}};
+                                                                 {"gemma", "Gemma"},
+                                                                 {"bert", "Bert"},
+                                                                 {"distilbert", "DistilBert"},
+                                                                 {"mpnet", "MPNet"},
+                                                                 {"xlm-roberta", "XLMRoberta"}};
   for (const auto& [start, family] : kUsual) {
     if (model_type.starts_with(start)) return family;
   }
@@ -131,13 +136,15 @@ std::vector<std::string> TokenizerConfig::special_tokens() const {
 }
 
 TokenizerFile TokenizerConfig::read_tokenizer(const Path& file) const {
-  TokenizerFile tokenizer =
-      file.filename() == kVocabularyFile ? read_vocabulary(file) : read_tokenizer_file(file);
+  TokenizerFile tokenizer = file.filename() == kVocabularyFile  ? read_vocabulary(file)
+                            : file.filename() == kWordPieceFile ? read_word_piece_file(file, family_, config_)
+                                                                : read_tokenizer_file(file);
   if (tokenizer.kind == kTekken || tokenizer.kind == kTiktoken)
     return tokenizer;  // as their own libraries do
   TokenizerSpec& spec = tokenizer.spec;
   refuse_what_is_not_followed(spec);
   set_spaces(tokenizer);
+  apply_encoder_class(family_, config_, spec.rules);
   add_listed_tokens(spec);
   add_special_tokens(spec);
   std::vector<PreTokenizerStep>& steps = spec.rules.pre_tokenizer;
@@ -261,7 +268,8 @@ void TokenizerConfig::refuse_what_is_not_followed(const TokenizerSpec& spec) con
   // transformers leaves the text of a BPE tokenizer alone.
   const bool cleans = !spec.scores.empty() ||
                       config_.flag("clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output");
-  if (cleans && config_.flag("clean_up_tokenization_spaces"))
+  const bool writes = model_type_ != "bert" && model_type_ != "xlm-roberta";
+  if (cleans && writes && config_.flag("clean_up_tokenization_spaces"))
     refuse_key("clean_up_tokenization_spaces", "remove spaces from what the model writes");
 }
 

@@ -41,6 +41,7 @@ void main() {
       score = 0.0;
       for (uint pair = 0; pair < HEAD_SIZE / 2; ++pair) score += dot(query[pair], load_pair(KEYS, at, pair));
       score = capped(score);
+      if (BIASED) score += bias_of(head, position_of(sequence, row), first + lane);
     }
     float raised = max(largest, group_max(score));
     float fade = exp2(largest - raised);

@@ -13,13 +13,14 @@ layout(constant_id = 8) const bool APPENDS = true;
 layout(constant_id = 9) const bool CAUSAL = true;
 layout(constant_id = 10) const uint STORED_VALUE_SIZE = 64;  // 0 if the keys are the values
 layout(constant_id = 11) const bool CAPPED = false;
-layout(constant_id = 12) const bool SINKS = false;
+layout(constant_id = 12) const uint EXTRA = 0;         // what `extra` holds
 layout(constant_id = 13) const uint BUFFERS = 1;       // that the pages lie in
 layout(constant_id = 14) const uint BUFFER_PAGES = 1;  // in each, if there are several
 
 const bool HAS_VALUES = STORED_VALUE_SIZE > 0;
 const uint VALUE_SIZE = HAS_VALUES ? STORED_VALUE_SIZE : HEAD_SIZE;
 const uint STORED_KINDS = HAS_VALUES ? 2 : 1;
+const bool SINKS = EXTRA == 1, BIASED = EXTRA == 2, AHEAD = EXTRA == 3;
 const bool NARROW = ENCODING == 1, QUANTIZED = ENCODING == 4;  // f16 and int8
 // Each quantized head is its codes, their scale, and a word of padding.
 const uint KEY_WORDS = QUANTIZED ? HEAD_SIZE / 4 + 2 : NARROW ? HEAD_SIZE / 2 : HEAD_SIZE;
@@ -33,11 +34,12 @@ layout(push_constant) uniform Parameters {
   uint q_start, q_width, k_start, k_width, v_start, v_width;
   uint window, splits;
   float epsilon, scale, soft_cap;
+  uint bias_reach;
 };
 INPUT(0, float, q);
 INPUT(1, float, k);
 INPUT(2, float, v);
-INPUT(3, float, sinks);
+INPUT(3, float, extra);
 INPUT(4, float, q_gain);
 INPUT(5, float, k_gain);
 INPUT(6, float, rotary);
@@ -49,12 +51,22 @@ uint position_of(Sequence sequence, uint row) { return sequence.position + row -
 // The keys that a position sees are those from x to just before y.
 uvec2 visible_keys(Sequence sequence, uint position) {
   uint end = CAUSAL ? position + 1 : sequence.position + (APPENDS ? sequence.rows : 0);
-  return uvec2(window > 0 && end > window ? end - window : 0, end);
+  uint first = window > 0 && end > window ? end - window : 0;
+  if (AHEAD) {
+    float ahead = extra[sequence.first_row + position - sequence.position];
+    if (ahead >= 1.0) end += min(uint(min(ahead, 1e9)), sequence.position + sequence.rows - end);
+  }
+  return uvec2(first, end);
 }
 
 float capped(float score) { return CAPPED ? soft_cap * hyperbolic_tangent(score / soft_cap) : score; }
 
-float sink_of(uint head) { return sinks[head] * 1.44269504; }
+float sink_of(uint head) { return extra[head] * 1.44269504; }
+
+float bias_of(uint head, uint position, uint key) {
+  int column = clamp(int(key + bias_reach - position), 0, int(2 * bias_reach));
+  return extra[head * (2 * bias_reach + 1) + uint(column)] * 1.44269504;
+}
 
 uint size_of(uint kind) { return kind == VALUES ? VALUE_SIZE : HEAD_SIZE; }
 

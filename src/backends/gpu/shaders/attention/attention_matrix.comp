@@ -79,11 +79,12 @@ void score_slab() {
   }
 }
 
-void weigh_slab(uint first, uvec2 visible) {
+void weigh_slab(uint first, uvec2 visible, uint head, uint position) {
   uint column = lane / SIZE * LANE_KEYS;
   vec4 mine[LANE_KEYS / 4];
   UNROLLED(i, LANE_KEYS / 4) mine[i] = scores[my_row() * SCORE_STRIDE + column / 4 + i];
   if (CAPPED) UNROLLED(i, LANE_KEYS) mine[i / 4][i % 4] = capped(mine[i / 4][i % 4]);
+  if (BIASED) UNROLLED(i, LANE_KEYS) mine[i / 4][i % 4] += bias_of(head, position, first + column + i);
   if (first < visible.x || first + SLAB > visible.y) {
     UNROLLED(i, LANE_KEYS) {
       if (first + column + i - visible.x >= visible.y - visible.x) mine[i / 4][i % 4] = 2.0 * LOWEST;
@@ -169,7 +170,7 @@ void main() {
     if (first >= team_end) continue;
     score_slab();
     team_barrier();
-    weigh_slab(first, visible);
+    weigh_slab(first, visible, head, sequence.position + group_row + my_row());
     team_barrier();
     sum_slab();
   }

@@ -3,7 +3,7 @@
 // integers, and a series does the rest.
 #include "common/prelude.glsl"
 
-layout(push_constant) uniform Parameters { uint count, pairs; float amplitude; };
+layout(push_constant) uniform Parameters { uint count, pairs, by_pair; float amplitude; };
 INPUT(0, int, positions);
 INPUT(1, float, frequencies);
 OUTPUT(2, float, table);
@@ -36,8 +36,9 @@ vec2 cosine_and_sine(uint turn) {
 void main() {
   FOR_EACH(i, count) {
     uint row = i / pairs, pair = i % pairs;
-    uint turn = phase(uint(abs(positions[row])), frequencies[pair]);
-    vec2 turned = amplitude * cosine_and_sine(positions[row] < 0 ? 0u - turn : turn);
+    int position = positions[by_pair != 0 ? i : row];
+    uint turn = phase(uint(abs(position)), frequencies[pair]);
+    vec2 turned = amplitude * cosine_and_sine(position < 0 ? 0u - turn : turn);
     table[2 * row * pairs + pair] = turned.x;
     table[(2 * row + 1) * pairs + pair] = turned.y;
   }

@@ -1,0 +1,1 @@
+ingot_component(embed SOURCES embedder.cpp USES engine)
