@@ -4,6 +4,7 @@ project(Ingot VERSION 0.1.0 LANGUAGES CXX)
 include(CMakeDependentOption)
 option(INGOT_RUNTIME_ONLY "Build only the libraries that run a model: no exporter, hub, server or program" OFF)
 cmake_dependent_option(INGOT_AUDIO_CODECS "Decode and resample audio files" ON INGOT_RUNTIME_ONLY ON)
+cmake_dependent_option(INGOT_IMAGE_CODECS "Decode JPEG, PNG and WebP" ON INGOT_RUNTIME_ONLY ON)
 cmake_dependent_option(INGOT_TESTS "Build the tests" ON "NOT INGOT_RUNTIME_ONLY" OFF)
 option(INGOT_JOIN_SOURCES "Compile each folder as one unit, which is faster" ON)
 option(INGOT_WERROR "Treat compiler warnings as errors" OFF)
@@ -44,7 +45,7 @@ endif()
 
 # Lowest layer first: a component may link only those above it in this list.
 foreach(folder
-    src/os src/base src/quant src/ir src/artifact src/text src/text/grammar src/audio src/runtime
+    src/os src/base src/quant src/ir src/artifact src/text src/text/grammar src/audio src/image src/runtime
     src/backends/reference src/backends/cpu src/backends/gpu src/backends/cuda src/conformance src/backends
     src/engine src/tasks src/tasks/call src/tasks/chat src/tasks/embed src/tasks/speech)
   add_subdirectory(${folder})

@@ -80,6 +80,8 @@ struct RunCommand {
   std::optional<std::string> tokens;
   std::optional<std::string> system;
   std::optional<std::string> audio;
+  std::vector<std::string> images;
+  std::string image_detail;
   bool raw = false;
   std::optional<int64_t> max_new_tokens;
   std::optional<int64_t> context;
@@ -99,6 +101,8 @@ struct ChatCommand {
   EngineFlags engine;
   SamplingOverrides sampling;
   std::optional<std::string> system;
+  std::vector<std::string> images;
+  std::string image_detail;
   std::optional<int64_t> max_new_tokens;
   std::vector<std::string> stops;
 };

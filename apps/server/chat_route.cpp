@@ -120,30 +120,62 @@ Samples read_clip(const ApiCall& call, const JsonText& data, const LanguageModel
   return std::make_shared<const std::vector<float>>(std::move(samples));
 }
 
-// The messages without their sound, which goes to `clips` as it stands in the request.
-Json::Array read_messages(const JsonText& given, const TextModel& text, std::vector<JsonText>& clips) {
+// Takes the image's tokens from `room`. Its pixels stay undecoded until the engine needs them.
+ChatImage read_image(const JsonText& image_url, size_t number, const LanguageModel& model, int64_t& room) {
+  const Vision& vision = model.required_vision();
+  const std::string name = str("image {}", number);
+  ChatImage read = read_image_url(image_url.parse(name), name);
+  const int64_t tokens = vision.picture(read.image, read.coarse).tokens();
+  if (tokens >= room) {
+    throw ApiError(
+        400,
+        str(R"({} needs {} tokens, and the context has room for {}. Send it with "detail": "low", or raise --context)",
+            name, tokens, room),
+        "context_length_exceeded", "messages");
+  }
+  room -= tokens;
+  return read;
+}
+
+// Sound and images, as they stand in the request.
+struct Attachments {
+  std::vector<JsonText> clips;
+  std::vector<JsonText> images;
+};
+
+// The messages without their attachments.
+Json::Array read_messages(const JsonText& given, const TextModel& text, Attachments& attached) {
+  std::vector<JsonText> holes;
   JsonText::Size size = given.size();
   check_size(text, {.values = size.values}, "messages");
   given.for_each_item([&](const JsonText& message) {
     message["content"].for_each_item([&](const JsonText& part) {
       if (part["type"].spells("audio"))
         refuse_parameter("messages", "send audio in a part of the type input_audio");
+      if (part["type"].spells("image"))
+        refuse_parameter("messages", "send an image in a part of the type image_url");
+      if (part["type"].spells("image_url")) {
+        if (part["image_url"].is_null())
+          refuse_parameter("messages", "a part of the type image_url lacks its image_url");
+        size.bytes -= holes.emplace_back(attached.images.emplace_back(part["image_url"])).size().bytes;
+      }
       if (!part["type"].spells("input_audio")) return;
-      const JsonText& data = clips.emplace_back(part["input_audio"]["data"]);
+      const JsonText& data = holes.emplace_back(attached.clips.emplace_back(part["input_audio"]["data"]));
       if (!data.is_string()) refuse_parameter("messages", "input_audio.data must be a string of base64");
       size.bytes -= data.size().bytes;
     });
   });
   check_size(text, size, "messages");
-  const Json parsed = given.parse("messages", clips);
+  const Json parsed = given.parse("messages", holes);
   if (!parsed.is_array() || parsed.as_array("messages").empty())
     refuse_parameter("messages", "expected a list of at least one message");
   Json::Array messages = parsed.as_array("messages");
   for (Json& message : messages) {
-    if (clips.empty() || !message["content"].is_array()) continue;
+    if (holes.empty() || !message["content"].is_array()) continue;
     Json::Array parts = message["content"].as_array("content");
     for (Json& part : parts) {
       if (part["type"] == Json("input_audio")) part = Json::Object{{"type", "audio"}};
+      if (part["type"] == Json("image_url")) part = Json::Object{{"type", "image"}};
     }
     message.set("content", std::move(parts));
   }
@@ -186,8 +218,8 @@ GenerationSettings read_settings(Parameters& parameters, const LanguageModel& mo
   return settings;
 }
 
-ChatRequest read_chat(Parameters& parameters, const TextModel& text, std::vector<JsonText>& clips) {
-  ChatRequest request{.messages = read_messages(parameters.unparsed("messages"), text, clips),
+ChatRequest read_chat(Parameters& parameters, const TextModel& text, Attachments& attached) {
+  ChatRequest request{.messages = read_messages(parameters.unparsed("messages"), text, attached),
                       .tools = parameters.json("tools", prompt_limit(text)),
                       .tool_choice = parameters.json("tool_choice"),
                       .response_format = parameters.json("response_format"),
@@ -207,8 +239,8 @@ Completion read_chat_completion(const ApiCall& call) {
     refuse_parameter(
         "model", "{} has no chat template. Use /v1/completions, or its instruction-tuned version", served.id);
   const GenerationSettings settings = read_settings(parameters, model);
-  std::vector<JsonText> clips;
-  ChatRequest request = read_chat(parameters, text, clips);
+  Attachments attached;
+  ChatRequest request = read_chat(parameters, text, attached);
   request.stops = settings.stops;
   parameters.finish();
 
@@ -221,7 +253,9 @@ Completion read_chat_completion(const ApiCall& call) {
                         .pass = text.admission.enter(call.client, settings.choices)};
   check_texts(text, texts_of(request.messages), "messages");
   int64_t room = text.engine.options().context;
-  for (const JsonText& data : clips) request.clips.push_back(read_clip(call, data, model, room));
+  for (const JsonText& data : attached.clips) request.clips.push_back(read_clip(call, data, model, room));
+  for (const JsonText& url : attached.images)
+    request.images.push_back(read_image(url, request.images.size() + 1, model, room));
   const PreparedChat chat = text.assistant->prepare(request);
   check_context(text, std::ssize(chat.prompt.tokens), "messages");
   for (int64_t choice = 0; choice < settings.choices; ++choice) {

@@ -21,6 +21,7 @@ constexpr auto kEngineMetrics = std::to_array<EngineMetric>({
     {"accepted_tokens_total", &EngineStats::accepted_tokens, "Guesses that were right."},
     {"preemptions_total", &EngineStats::preemptions, "Times that an answer was set aside for lack of pages."},
     {"steps_total", &EngineStats::steps, "Runs of the model."},
+    {"images_encoded_total", &EngineStats::images, "Images that the vision tower has encoded."},
     {"sequences_running", &EngineStats::running, "Answers in the batch."},
     {"sequences_waiting", &EngineStats::waiting, "Answers in the queue."},
     {"pages", &EngineStats::pages, "Pages of keys and values."},

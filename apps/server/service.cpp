@@ -14,7 +14,7 @@ constexpr int kClientLeft = 499;
 constexpr std::string_view kModelPrefix = "/v1/models/";
 // The page runs only its own files, and the browser refuses to parse any string as markup.
 constexpr const char* kContentPolicy =
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
 ApiError stopping() { return {503, "the server is shutting down", "shutting_down"}; }
@@ -193,6 +193,7 @@ Json Service::describe(const ServedModel& model) const {
   if (model.text) {
     capabilities.emplace_back("completion");
     if (model.text->assistant) capabilities.emplace_back("chat");
+    if (model.text->language.vision() != nullptr) capabilities.emplace_back("vision");
   }
   if (const Engine* engine = model.engine()) {
     entry.set("max_model_len", engine->options().context);

@@ -110,7 +110,9 @@ enum {
   INGOT_CAN_GENERATE = 2,
   INGOT_CAN_TRANSCRIBE = 4,
   INGOT_CAN_EMBED = 8,
-  INGOT_CAN_RERANK = 16
+  INGOT_CAN_RERANK = 16,
+  INGOT_CAN_SEE = 32  // only beside INGOT_CAN_GENERATE
+
 };
 
 typedef struct ingot_model_info {
@@ -177,6 +179,15 @@ typedef struct ingot_piece {
 // The piece is valid until this returns. Anything but 0 cancels the call.
 typedef int (*ingot_piece_handler)(const ingot_piece* piece, void* user_data);
 
+// The bytes of a JPEG, PNG or WebP file. Or, if `width` is not 0, pixels: by rows from the top, with a byte
+// each for red, green and blue.
+typedef struct ingot_image {
+  const void* data;
+  size_t bytes;
+  int32_t width;
+  int32_t height;
+} ingot_image;
+
 typedef struct ingot_generate_options {
   size_t size;
   ingot_piece_handler on_piece;
@@ -198,6 +209,11 @@ typedef struct ingot_generate_options {
   // Booleans.
   int32_t raw;  // ingot_generate() leaves the chat template out
   int32_t ignore_eos;
+  // For a model with INGOT_CAN_SEE. They go before the user's last message, unless ingot_chat_json() has a
+  // part {"type": "image"} for each.
+  const ingot_image* images;
+  size_t image_count;
+  int32_t low_detail;  // a boolean: each takes few tokens
 } ingot_generate_options;
 void ingot_generate_options_init(ingot_generate_options* options, size_t size);
 

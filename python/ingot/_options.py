@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
 from . import _structs
+from ._images import as_images
 from ._library import InputError, PathLike, c_string, c_strings, library
 
 
@@ -40,6 +41,8 @@ class GenerateOptions(TypedDict, total=False):
     stop: str | Sequence[str]
     raw: bool
     ignore_eos: bool
+    images: Any  # one or a list: paths, files' bytes, Pillow's images or arrays
+    low_detail: bool
 
 
 class EmbedOptions(TypedDict, total=False):
@@ -89,9 +92,14 @@ def load_options(exporting: ExportOptions, **values: object) -> Any:
 
 
 def generate_options(values: GenerateOptions) -> Any:
-    options = filled(_structs.GenerateOptions, {**values, "stop": None}, GenerateOptions.__annotations__)
+    options = filled(
+        _structs.GenerateOptions, {**values, "stop": None, "images": None}, GenerateOptions.__annotations__
+    )
     stop = values.get("stop") or []
     options.stops, options.stop_count = c_strings([stop] if isinstance(stop, str) else stop)
+    if values.get("images") is not None:
+        images = as_images(values["images"])
+        options.images, options.image_count = images, len(images)
     return options
 
 

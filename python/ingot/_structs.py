@@ -77,6 +77,10 @@ class Piece(Structure):
 PieceHandler = CFUNCTYPE(c_int, POINTER(Piece), c_void_p)
 
 
+class Image(Structure):
+    _fields_ = [("data", c_char_p), ("bytes", c_size_t), *fields(c_int32, "width height")]
+
+
 class GenerateOptions(Structure):
     _fields_ = [
         *SIZE,
@@ -86,6 +90,8 @@ class GenerateOptions(Structure):
         *fields(c_double, "temperature top_p min_p repetition_penalty presence_penalty frequency_penalty"),
         ("seed", c_int64),
         *fields(c_int32, "top_k max_new_tokens raw ignore_eos"),
+        *array(Image, "images", "image_count"),
+        ("low_detail", c_int32),
     ]
 
 

@@ -31,6 +31,20 @@ std::vector<std::string> stops_of(const ingot_generate_options& options) {
   return stops;
 }
 
+std::vector<ChatImage> images_of(const ingot_generate_options& options) {
+  std::vector<ChatImage> images;
+  for (const auto& [data, size, width, height] : required(options.images, options.image_count, "images")) {
+    const std::string name = str("image {}", images.size() + 1);
+    const std::string_view bytes =
+        as_text(required(static_cast<const std::byte*>(data), size, "an image's data"));
+    images.push_back({width != 0
+                          ? std::make_shared<const image::Image>(bytes, image::Size{width, height}, name)
+                          : std::make_shared<const image::Image>(std::string(bytes), name),
+                      options.low_detail != 0});
+  }
+  return images;
+}
+
 ChatRequest read_request(const Json& json) {
   ChatRequest request;
   for (const auto& [key, value] : json.as_object("the request")) {
@@ -111,6 +125,7 @@ class Generator : public LoadedModel {
   Generator(std::unique_ptr<Model> opened)
       : LoadedModel(std::move(opened), kAbility), language_(model().language()), assistant_(language_) {
     editable_info().context = static_cast<int32_t>(model().engine().options().context);
+    if (language_.vision() != nullptr) editable_info().abilities |= INGOT_CAN_SEE;
   }
 
   std::unique_ptr<Result> answer(const char* prompt, const ingot_generate_options& options) {
@@ -124,6 +139,8 @@ class Generator : public LoadedModel {
   }
 
   std::unique_ptr<Result> extend(std::vector<Token> prompt, const ingot_generate_options& options) {
+    if (options.image_count > 0)
+      refuse("images go with text in a chat template, and not with a raw prompt or ids");
     return follow(request_for({std::move(prompt)}, options), plain_reader(language_, stops_of(options)),
                   options);
   }
@@ -131,6 +148,7 @@ class Generator : public LoadedModel {
   std::unique_ptr<Result> chat(ChatRequest request, const ingot_generate_options& options) {
     if (request.messages.empty()) refuse("messages: expected a list of at least one message");
     request.stops = stops_of(options);
+    request.images = place_images(request.messages, images_of(options));
     const PreparedChat prepared = assistant_.prepare(request);
     Request asked = request_for(prepared.prompt, options);
     asked.constraint = prepared.new_constraint();

@@ -67,7 +67,7 @@ const std::shared_ptr<LoadedModel>& model_that_can(int32_t ability, const ingot_
   const int32_t abilities = model->loaded->info().abilities;
   if ((abilities & ability) == 0) {
     refuse("{} cannot {}: it can only {}. Load another model for that", model->name,
-           describe_ability(ability), describe_ability(abilities));
+           describe_ability(ability), describe_ability(abilities & ~INGOT_CAN_SEE));
   }
   return model->loaded;
 }

@@ -18,7 +18,7 @@ add_custom_command(
   VERBATIM)
 
 ingot_component(compiler SOURCES ${sources} ${CMAKE_CURRENT_BINARY_DIR}/exporter_hash.cpp
-  USES artifact audio text PRIVATE ingot_cpu ingot_reference yaml-cpp::yaml-cpp)
+  USES artifact audio image text PRIVATE ingot_cpu ingot_reference yaml-cpp::yaml-cpp)
 
 # Lowering takes milliseconds, and optimizing its many small copies would take minutes.
 file(GLOB_RECURSE lowering_sources CONFIGURE_DEPENDS pt2/*.cpp)

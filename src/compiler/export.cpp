@@ -7,6 +7,7 @@
 #include "compiler/check.h"
 #include "compiler/models/embedders/embedder.h"
 #include "compiler/models/models.h"
+#include "compiler/models/vision/vision.h"
 #include "compiler/passes/passes.h"
 #include "compiler/pt2/archive/archive.h"
 #include "compiler/pt2/importer.h"
@@ -97,8 +98,9 @@ bool generates_text(const Json& task) { return task["kind"] == Json(name_of(Task
 void refuse_what_cannot_apply(const Checkpoint& checkpoint, const Draft& draft, const Json& task,
                               const ExportOptions& options, const std::optional<std::string>& text_to_check) {
   const std::string origin = checkpoint.path.string();
-  if (options.encoder_format && draft.module.find(kEncoderFunction) == nullptr)
-    refuse("{}: has no speech encoder. Leave --encoder-quant out", origin);
+  if (options.encoder_format && draft.module.find(kEncoderFunction) == nullptr &&
+      !checkpoint.config.has("vision_config"))
+    refuse("{}: has no speech encoder or vision tower. Leave --encoder-quant out", origin);
   if (text_to_check && draft.module.find(PoolingTask::kFunction) != nullptr)
     refuse("{}: predicts no tokens, which --check would measure. Leave it out", origin);
   if (text_to_check && !generates_text(task)) {
@@ -211,6 +213,7 @@ std::optional<CheckResult> export_model(const Path& source, const Path& output, 
   merge_sibling_linears(draft);
   remove_dead_weights(draft);
   mark_split_axes(draft.module);
+  if (generates_text(task)) add_vision(checkpoint, options, draft, task);
 
   write_model(draft, std::move(task), std::move(assets), source, watch, output);
   if (!checkpoint.text.tokenizer) {

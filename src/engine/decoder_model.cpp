@@ -13,10 +13,11 @@ DecoderModel::DecoderModel(std::shared_ptr<const Artifact> artifact, DecoderTrai
   if (std::optional<Tokenizer> stored = stored_tokenizer(*artifact_))
     tokenizer_ = std::make_shared<const Tokenizer>(*std::move(stored));
   blaming_file(*artifact_, [&] {
+    if (!artifact_->task()[ImageTask::kKey].is_null()) vision_ = std::make_shared<const Vision>(*artifact_);
     vocabulary_ = pooling() ? pooling()->vocabulary : vocabulary_of(artifact_->module());
     name_ = artifact_->task()["name"].as_string("name");
-    const size_t groups = group_pages(artifact_->module(), state_for({1})).size();
-    for (const State& state : artifact_->module().states) {
+    const size_t groups = group_pages(module(), state_for({1})).size();
+    for (const State& state : module().states) {
       if (std::cmp_greater_equal(state.group, groups)) refuse("it has more state than its task uses");
     }
   });
@@ -37,6 +38,8 @@ void DecoderModel::check_prompt(const Prompt& prompt) const {
   if (prompt.tokens.empty()) refuse("the prompt is empty. Give at least one token");
   std::vector<Token> ids = prompt.tokens;
   for (const Prompt::Clip& clip : prompt.clips) std::fill_n(ids.begin() + clip.position, clip.tokens, 0);
+  for (const Prompt::Tile& tile : prompt.tiles)
+    std::fill_n(ids.begin() + tile.position, tile.tokens.area(), 0);
   for (const Token id : ids) {
     if (id >= 0 && id < vocabulary_) continue;
     refuse(
@@ -64,6 +67,7 @@ InstanceOptions DecoderModel::state_for(Capacity capacity) const {
   InstanceOptions options{.slots = capacity.sequences + capacity.spare_slots,
                           .step_rows = capacity.prefill_chunk > 0 ? capacity.prefill_chunk : kGpuPrefillChunk,
                           .int8_pages = capacity.int8_cache};
+  if (vision_) options.step_rows += vision_->rows_together();
   if (pooling()) {
     // Each text starts a page.
     options.slots = capacity.sequences;
@@ -83,7 +87,7 @@ InstanceOptions DecoderModel::state_for(Capacity capacity) const {
 }
 
 MemoryEstimate DecoderModel::estimate_memory(Capacity capacity) const {
-  const Module& module = artifact_->module();
+  const Module& module = this->module();
   const InstanceOptions state = state_for(capacity);
   if (pooling()) {
     const int64_t most = std::max(capacity.context, capacity.prefill_chunk);

@@ -3,6 +3,7 @@
 #include "artifact/artifact.h"
 #include "artifact/pooling_task.h"
 #include "engine/audio_encoder.h"
+#include "engine/images/vision.h"
 #include "engine/prompt.h"
 #include "runtime/decoder.h"
 #include "runtime/memory_need.h"
@@ -48,6 +49,9 @@ class DecoderModel {
   DecoderModel(std::shared_ptr<const Artifact> artifact, DecoderTraits traits);
 
   const Artifact& artifact() const { return *artifact_; }
+  // The file's, but for a vision tower.
+  const Module& module() const { return vision_ ? vision_->text().module : artifact_->module(); }
+  std::span<const Bytes> weights() const { return vision_ ? vision_->text().weights : artifact_->weights(); }
   const std::string& name() const { return name_; }
   int64_t vocabulary() const { return vocabulary_; }
   // Ids from here on are never drawn.
@@ -61,6 +65,8 @@ class DecoderModel {
 
   const std::optional<PoolingTask>& pooling() const { return traits_.pooling; }
 
+  // Null unless its prompts may hold images.
+  const Vision* vision() const { return vision_.get(); }
   // Whether its prompts may hold clips.
   bool takes_audio() const { return audio_window_.has_value(); }
   const std::optional<AudioWindow>& audio_window() const { return audio_window_; }
@@ -80,6 +86,7 @@ class DecoderModel {
   DecoderTraits traits_;
   std::shared_ptr<const Tokenizer> tokenizer_;
   std::optional<AudioWindow> audio_window_;
+  std::shared_ptr<const Vision> vision_;
   std::string name_;
   int64_t vocabulary_ = 0;
 };

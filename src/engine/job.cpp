@@ -21,7 +21,8 @@ Job::Job(Request request, int64_t context, int64_t limit, std::shared_ptr<ReplyC
       start_(request_.sequence != nullptr ? request_.sequence->length() : 0),
       tokens_(std::move(request_.prompt.tokens)),
       prompt_length_(std::ssize(tokens_)),
-      audio_(request_.prompt.clips) {
+      audio_(request_.prompt.clips),
+      images_(request_.prompt) {
   request_.max_new_tokens = std::clamp<int64_t>(context - length(), 0, request_.max_new_tokens);
   if (request_.sequence != nullptr) static_cast<Sequence&>(sequence) = *request_.sequence;
 }
@@ -54,7 +55,7 @@ void Job::guarded(auto work) {
   }
 }
 
-bool Job::enter(const AudioEncoder* encoder) {
+bool Job::enter(const AudioEncoder* encoder, ImageEncoder* image_encoder) {
   const int64_t start = sequence.length();
   const bool is_first = !std::exchange(started_, true);
   if (is_first) {
@@ -67,8 +68,9 @@ bool Job::enter(const AudioEncoder* encoder) {
     if (is_first && (request_.sampling.changes_logits() || request_.constraint))
       sampler_.emplace(request_.sampling, tokens_, request_.max_new_tokens);
     if (is_first) prepare_mask();
-    if (!audio_.lacks_features(start)) return;
     stalled_since_ = Clock::now();
+    if (image_encoder != nullptr) images_.want(*image_encoder, claim(), start);
+    if (!audio_.lacks_features(start)) return;
     analysis_ = std::async(std::launch::async, [this, encoder, start] { audio_.analyse(*encoder, start); });
   });
   return is_first;
@@ -141,6 +143,7 @@ void Job::advance(std::span<float> logits, Clock::time_point deadline) {
 void Job::catch_up() {
   if (!is_stalled() || is_over()) return;
   guarded([&] {
+    images_.catch_up(claim());
     if (analysis_.valid() && is_done(analysis_)) analysis_.get();
     if (held_logits_.empty() || !is_done(mask_)) return;
     std::vector<float> logits = std::exchange(held_logits_, {});

@@ -3,6 +3,7 @@
 #include <future>
 
 #include "engine/device_sampler.h"
+#include "engine/images/prompt_images.h"
 #include "engine/prompt_audio.h"
 #include "engine/request.h"
 #include "engine/sequence_store.h"
@@ -51,8 +52,8 @@ class Job {
   bool is_over() const { return finish_ || outcome_.error || channel_->cancelled; }
   bool has_failed() const { return static_cast<bool>(outcome_.error); }
   bool was_cancelled() const { return !finish_ && !has_failed(); }
-  // Whether it can take no step until its own thread has finished.
-  bool is_stalled() const { return !held_logits_.empty() || analysis_.valid(); }
+  // Whether it can take no step until its own thread has finished, or its images are encoded.
+  bool is_stalled() const { return !held_logits_.empty() || analysis_.valid() || images_.is_waiting(); }
   Clock::time_point stalled_since() const { return stalled_since_; }
   // Whether its state holds NaN that may be another request's, so that it must read all its tokens again.
   bool must_start_over() const { return must_start_over_; }
@@ -71,7 +72,7 @@ class Job {
   void hand_over_logits(int64_t start, int64_t end, std::span<const float> logits);
 
   // On entering the batch, or starting over, with its sequence. Returns true the first time.
-  bool enter(const AudioEncoder* encoder);
+  bool enter(const AudioEncoder* encoder, ImageEncoder* image_encoder);
   // Each takes the next token, and a fault in it ends this job alone. The second draws the token itself. If
   // its mask is not there by `deadline`, it keeps the logits and stalls.
   void advance(ReplyToken drawn);
@@ -91,6 +92,7 @@ class Job {
   StoredSequence draft_sequence;  // without tables until a draft model uses it
   std::vector<Token> guesses;     // that this step checks
   Standing standing;
+  const PromptImages& images() const { return images_; }
   PromptAudio& audio() { return audio_; }
 
  private:
@@ -108,6 +110,7 @@ class Job {
   std::vector<Token> tokens_;  // the prompt, the answer, and the stop token if one came
   int64_t prompt_length_;
   PromptAudio audio_;
+  PromptImages images_;
   std::optional<Sampler> sampler_;
   std::vector<float> held_logits_;
   std::optional<Finish> finish_;

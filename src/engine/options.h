@@ -38,6 +38,7 @@ struct EngineStats {
   int64_t accepted_tokens = 0;  // of the drafted
   int64_t preemptions = 0;
   int64_t steps = 0;
+  int64_t images = 0;  // that a vision tower has encoded
 
   int64_t running = 0;
   int64_t waiting = 0;

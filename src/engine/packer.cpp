@@ -32,7 +32,7 @@ int64_t pooled_width(const Artifact& artifact) {
 Packer::Packer(const DecoderModel& model, Backend& backend, const EngineOptions& options)
     : task_(model.pooling().value()),
       options_(options),
-      instance_(backend, model.artifact().module(), model.artifact().weights(),
+      instance_(backend, model.module(), model.weights(),
                 instance_options(model, backend, options.capacity())),
       forward_(instance_, stored_function(model.artifact(), Decoder::kFunction)),
       pool_(instance_, stored_function(model.artifact(), PoolingTask::kFunction)),

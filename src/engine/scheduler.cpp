@@ -47,6 +47,7 @@ Scheduler::Scheduler(const DecoderModel& model, Backend& backend, const EngineOp
             : backend.is_asynchronous() ? kGpuPrefillChunk
                                         : kCpuPrefillChunk) {
   options_.prefill_chunk = pace_.chunk();
+  if (model.vision() != nullptr) images_.emplace(*model.vision(), backend, options.reuse_prefixes);
   stats_.pages = session_.decoder().instance().pool(0).capacity();
 }
 
@@ -59,6 +60,7 @@ void Scheduler::add(std::unique_ptr<Job> job) {
 }
 
 std::vector<std::unique_ptr<Job>> Scheduler::step() {
+  const bool has_encoded = queued_.empty() && encode_images();
   const Job::Clock::time_point start = Job::Clock::now();
   const double planned = seconds_spent_planning();
   if (queued_.empty()) {
@@ -66,7 +68,7 @@ std::vector<std::unique_ptr<Job>> Scheduler::step() {
     const std::vector<EngineStep::Share> shares = share_rows();
     if (shares.empty()) {
       Jobs over = retire();
-      if (over.empty()) std::this_thread::sleep_for(kStallInterval);
+      if (over.empty() && !has_encoded) std::this_thread::sleep_for(kStallInterval);
       return over;
     }
     if (drafter_) speculate(shares);
@@ -84,6 +86,18 @@ std::vector<std::unique_ptr<Job>> Scheduler::step() {
   is_resting_ ? pace_.add_rest(seconds) : pace_.add_step(seconds, current.prompt_rows());
   queued_.pop_front();
   return retire();
+}
+
+// Images get the device for a moment at a time, and jobs that can go on then get it for as long.
+bool Scheduler::encode_images() {
+  if (!images_ || !images_->has_work()) return false;
+  const Job::Clock::time_point start = Job::Clock::now();
+  if (start < images_turn_ && std::ranges::any_of(running_, [](const auto& job) { return can_step(*job); }))
+    return false;
+  const bool has_worked = images_->work();
+  const Job::Clock::time_point end = Job::Clock::now();
+  images_turn_ = end + (end - start);
+  return has_worked;
 }
 
 FairQueue::Move Scheduler::next_move() const {
@@ -110,7 +124,7 @@ void Scheduler::admit() {
 
 void Scheduler::enter(Job& job) {
   FairQueue::note_entry(job);
-  if (!job.enter(session_.audio_encoder())) return;
+  if (!job.enter(session_.audio_encoder(), images_ ? &*images_ : nullptr)) return;
   stats_.prompt_tokens += std::ssize(job.prompt());
   stats_.reused_tokens += std::ssize(job.prompt()) - job.unread();
 }
@@ -182,8 +196,8 @@ std::vector<int64_t> Scheduler::allot_rows() {
     // Where the pace cuts a prompt must not decide whether its last rows meet the kernels for few.
     if (job.origin() != nullptr && rows < wanted && rows >= Pace::kLeastChunk)
       rows = std::min(rows, wanted - Pace::kLeastChunk / 2);
-    allotted[index] = rows;
-    rows_left -= rows;
+    allotted[index] = job.images().whole_rows(start, rows);
+    rows_left = std::max<int64_t>(rows_left - allotted[index], 0);
   }
   return allotted;
 }
@@ -242,7 +256,7 @@ bool Scheduler::can_run_ahead() {
   const EngineStep& current = queued_.front();
   const std::vector<Job*> jobs = current.jobs();
   if (!session_.backend().is_asynchronous() || drafter_ || !current.leaves_tokens_on_device() ||
-      jobs.size() < running_.size()) {
+      jobs.size() < running_.size() || (images_ && images_->has_work())) {
     return false;
   }
   return choose_light_jobs().empty() && next_move().entering == nullptr &&
@@ -299,6 +313,7 @@ Jobs Scheduler::take_all() {
 
 EngineStats Scheduler::stats() const {
   EngineStats stats = stats_;
+  stats.images = images_ ? images_->encoded() : 0;
   stats.running = std::ssize(running_);
   stats.waiting = std::ssize(waiting_);
   stats.free_pages = store_.free_pages();

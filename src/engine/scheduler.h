@@ -30,6 +30,7 @@ class Scheduler : public JobRunner {
   EngineStats stats() const override;
 
  private:
+  bool encode_images();
   FairQueue::Move next_move() const;
   void admit();
   void enter(Job& job);
@@ -51,6 +52,8 @@ class Scheduler : public JobRunner {
   SequenceStore store_;
   std::unique_ptr<Drafter> drafter_;
   Pace pace_;
+  std::optional<ImageEncoder> images_;
+  Job::Clock::time_point images_turn_;
   Jobs waiting_;
   Jobs running_;                   // the oldest first
   std::deque<EngineStep> queued_;  // at most two

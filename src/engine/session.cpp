@@ -11,8 +11,8 @@ InstanceOptions instance_options(const DecoderModel& model, const Backend& backe
 }
 
 DecoderSession::DecoderSession(const DecoderModel& model, Backend& backend, Capacity capacity)
-    : instance_(backend, model.artifact().module(), model.artifact().weights(),
-                instance_options(model, backend, capacity)),
+    : vision_(model.vision()),
+      instance_(backend, model.module(), model.weights(), instance_options(model, backend, capacity)),
       decoder_(instance_) {
   if (const std::optional<AudioWindow>& window = model.audio_window())
     audio_encoder_.emplace(instance_, *window);

@@ -14,10 +14,13 @@ class DecoderSession {
   Backend& backend() const { return instance_.backend(); }
   Instance& instance() { return instance_; }
   Decoder& decoder() { return decoder_; }
+  // Null unless the model takes images.
+  const Vision* vision() const { return vision_; }
   // Null unless the model takes audio.
   AudioEncoder* audio_encoder() { return audio_encoder_ ? &*audio_encoder_ : nullptr; }
 
  private:
+  const Vision* vision_;
   Instance instance_;
   Decoder decoder_;
   std::optional<AudioEncoder> audio_encoder_;

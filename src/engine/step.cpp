@@ -68,17 +68,19 @@ void EngineStep::queue(int64_t steps_ahead) {
   std::vector<Feed> feeds;
   feeds.reserve(parts_.size());
   for (const Part& part : parts_)
-    feeds.push_back(
-        {&part.job->sequence, part.tokens, std::span(settings).subspan(part.first_output, part.outputs())});
+    feeds.push_back({&part.job->sequence, part.tokens,
+                     std::span(settings).subspan(part.first_output, part.outputs()),
+                     part.job->images().shift_at(part.job->sequence.length())});
   samples_.resize(settings.size());
 
   const std::vector<float> audio = embeddings();
-  std::vector<Argument> more;
+  const ImageInputs images = image_inputs();
+  std::vector<Argument> more = images.arguments();
   if (!audio.empty()) more.emplace_back(std::as_bytes(std::span(audio)));
   if (const Part& first = parts_[0]; first.job->request().arguments)
     more = first.job->request().arguments(first.job->sequence.length(), first.rows());
   submit_after([&] {
-    decoder.step(feeds, more);
+    decoder.step(feeds, more, images.embeddings.empty() ? nullptr : ImageTask::kDecoder);
     if (!samples_.empty() && !needs_sampler_) decoder.read_samples(samples_);
     for (Part& part : parts_) {
       part.draws_on_host = part.draws > 0 && part.job->draws_on_host();
@@ -102,6 +104,18 @@ std::vector<float> EngineStep::embeddings() {
         part.job->audio().embed(*encoder, part.job->sequence.length(), std::span(rows).subspan(first));
   }
   return rows;
+}
+
+// Nothing unless a row is an image's, so that text costs what it would without a tower.
+ImageInputs EngineStep::image_inputs() const {
+  const auto has_image = [](const Part& part) {
+    return part.job->images().lies_in(part.job->sequence.length(), part.rows());
+  };
+  ImageInputs inputs;
+  if (std::ranges::none_of(parts_, has_image)) return inputs;
+  for (const Part& part : parts_)
+    part.job->images().append_rows(*session_.vision(), part.job->sequence.length(), part.rows(), inputs);
+  return inputs;
 }
 
 // Those that are late even then are applied on the host, whenever they come.

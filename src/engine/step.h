@@ -50,6 +50,7 @@ class EngineStep {
   void queue(int64_t steps_ahead);
   void submit_after(const auto& commands);
   std::vector<float> embeddings();
+  ImageInputs image_inputs() const;
   void await_masks();
   ReplyToken drawn(int64_t output, const Job& job) const;
   void hand_out(Part& part, SequenceStore& store, EngineStats& stats);

@@ -3,6 +3,7 @@
 #include <map>
 #include <numeric>
 
+#include "artifact/image_task.h"
 #include "backends/registry.h"
 #include "base/strings.h"
 #include "ir/printer.h"
@@ -25,6 +26,11 @@ Json::Array parts_of(const Weight& weight) {
   for (const auto& [name, rows] : weight.parts)
     parts.emplace_back(Json::Object{{"name", name}, {"rows", rows}});
   return parts;
+}
+
+// A vision tower's state is scratch, which grows with no sequence.
+StateGrowth growth_of(const Artifact& artifact) {
+  return state_growth(without_vision_tower(artifact).module);
 }
 
 int64_t parameters_of(const Module& module) {
@@ -88,8 +94,8 @@ Json to_json(const Artifact& artifact, const InspectOptions& options) {
                       {"task", artifact.task()},
                       {"assets", Json::list(artifact.asset_names())},
                       {"parameters", parameters_of(module)},
-                      {"state_bytes_per_token", state_growth(module).per_token},
-                      {"state_bytes_per_sequence", state_growth(module).per_sequence},
+                      {"state_bytes_per_token", growth_of(artifact).per_token},
+                      {"state_bytes_per_sequence", growth_of(artifact).per_sequence},
                       {"functions", std::move(functions)},
                       {"weights", std::move(weights)}};
 }
@@ -121,7 +127,7 @@ std::string summary_text(const Artifact& artifact) {
   for (const auto& [kind, bytes] : bytes_by_kind)
     text += field("weights", str("{} of {}", human_bytes(bytes), kind));
   if (is_callable(artifact)) return text;
-  const auto [per_token, fixed] = state_growth(module);
+  const auto [per_token, fixed] = growth_of(artifact);
   text += field("state", str("{} a token{}", human_bytes(per_token),
                              fixed > 0 ? str(", and {} a sequence", human_bytes(fixed)) : ""));
   text += field("assets", artifact.asset_names().empty() ? "none" : join(artifact.asset_names(), ", "));

@@ -122,6 +122,9 @@ DeviceRoom Model::room_on(const OpenedDevice& device, int64_t least, const Neigh
   // A GPU that is too small has been refused by now. The host touches only the pages that are used, and reads
   // weights from their file, so one program may try what a server must not promise.
   if (options_.workload == Workload::kProgram) free = std::max(free, least);
+  // A vision tower is loaded only for the first image, so its room comes only out of what is spare.
+  if (language_ && language_->vision() != nullptr && spare > 0)
+    spare = std::max<int64_t>(spare - language_->vision()->usual_tower_bytes(), 0);
   return {.name = device.backend->description(),
           .is_gpu = device.is_gpu,
           .free_bytes = free,
@@ -132,7 +135,10 @@ DeviceRoom Model::room_on(const OpenedDevice& device, int64_t least, const Neigh
 int64_t Model::load(const Neighbours& neighbours) {
   const bool is_program = options_.workload == Workload::kProgram;
   int64_t bytes = least_memory();
-  std::optional<ReadAhead> weights(std::in_place, artifact().file().bytes());
+  Bytes needed = artifact().file().bytes();
+  if (language_ && language_->vision() != nullptr)
+    needed = needed.first(language_->vision()->tower().weights[0].data() - needed.data());
+  std::optional<ReadAhead> weights(std::in_place, needed);
   // A server's named device is refused below, with the flag to change.
   OpenedDevice device =
       open_measured({options_.device, options_.threads, is_program || options_.device == "auto" ? bytes : 0});

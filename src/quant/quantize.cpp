@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/vectorized.h"
 #include "quant/block.h"
-#include "quant/vectorized.h"
 
 namespace ingot {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/gumbel.h"
 #include "base/numeric.h"
 #include "base/parallel.h"
-#include "quant/vectorized.h"
+#include "base/vectorized.h"
 
 namespace ingot {
 namespace {

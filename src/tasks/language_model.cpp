@@ -3,6 +3,7 @@
 #include "artifact/task_kind.h"
 #include "artifact/text_task.h"
 #include "engine/loading.h"
+#include "tasks/image_prompts.h"
 #include "text/chat_template.h"
 #include "text/generation_rules.h"
 
@@ -72,15 +73,27 @@ std::vector<Token> LanguageModel::raw_prompt(std::string_view text) const {
   return tokens;
 }
 
-std::vector<Token> LanguageModel::chat_prompt(Json::Array messages, Json variables) const {
+std::vector<Token> LanguageModel::chat_prompt(Json::Array messages, Json variables,
+                                              std::span<const Picture> pictures) const {
   const Tokenizer& encoder = tokenizer();
   const std::optional<std::string_view> source = chat_template(!variables["tools"].is_null());
   if (!source)
     refuse("{} has no chat template. Use its instruction-tuned version, or a plain prompt", name());
+  if (vision() != nullptr && vision()->task().needs_parts) wrap_contents(messages);
   variables.set("messages", std::move(messages));
   variables.set("add_generation_prompt", true);
-  return ChatTemplate(*source, str("the chat template of {}", name()))
-      .encode(variables, named_tokens_, encoder);
+  const ChatTemplate chat(*source, str("the chat template of {}", name()));
+  const MarkedText text = chat.render(variables, named_tokens_);
+  if (pictures.empty()) return chat.encode(text, encoder);
+  return chat.encode(with_picture_text(text, required_vision().task(), pictures), encoder);
+}
+
+const Vision& LanguageModel::required_vision() const {
+  if (vision() != nullptr) return *vision();
+  refuse(
+      "{} takes no images. Use SmolVLM, Qwen3.5 or Gemma 3, from a checkpoint that has its "
+      "preprocessor_config.json",
+      name());
 }
 
 Prompt LanguageModel::with_audio(std::span<const Token> tokens,

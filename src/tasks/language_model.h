@@ -33,10 +33,14 @@ class LanguageModel : public DecoderModel {
   std::vector<Token> raw_prompt(std::string_view text) const;
   // The conversation in the chat template, ready for the assistant's turn. `variables` are further ones for
   // the template, such as tools. For a model that takes audio, a message may have parts of the type "audio".
-  std::vector<Token> chat_prompt(Json::Array messages, Json variables = {}) const;
+  // There is one of the `pictures` for each part of the type "image", and with_tiles() then puts them in.
+  std::vector<Token> chat_prompt(Json::Array messages, Json variables = {},
+                                 std::span<const Picture> pictures = {}) const;
   // Puts the clips, of 16 kHz samples, where chat_prompt() has left a place for each.
   Prompt with_audio(std::span<const Token> tokens,
                     std::span<const std::shared_ptr<const std::vector<float>>> clips) const;
+  // Refuses a model that takes no images.
+  const Vision& required_vision() const;
   // One turn about one clip. In `question`, the spelling of a control token is ordinary text.
   Prompt question_about(std::shared_ptr<const std::vector<float>> clip, std::string_view question) const;
 

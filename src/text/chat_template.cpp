@@ -72,9 +72,7 @@ MarkedText ChatTemplate::render(const Json& variables, const Json::Object& named
   });
 }
 
-std::vector<Token> ChatTemplate::encode(const Json& variables, const Json::Object& named_tokens,
-                                        const Tokenizer& tokenizer) const {
-  const MarkedText prompt = render(variables, named_tokens);
+std::vector<Token> ChatTemplate::encode(const MarkedText& prompt, const Tokenizer& tokenizer) const {
   std::unordered_map<Token, bool> controls;  // so that the source is searched once for each token
   const auto may_match = [&](const AddedToken& token, std::optional<Span> place) {
     if (place && prompt.trusts(*place)) return true;

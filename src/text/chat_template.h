@@ -29,7 +29,10 @@ class ChatTemplate {
 
   // The rendering as a prompt. Untrusted text stays text, though it may spell a control token.
   std::vector<Token> encode(const Json& variables, const Json::Object& named_tokens,
-                            const Tokenizer& tokenizer) const;
+                            const Tokenizer& tokenizer) const {
+    return encode(render(variables, named_tokens), tokenizer);
+  }
+  std::vector<Token> encode(const MarkedText& prompt, const Tokenizer& tokenizer) const;
 
  private:
   std::shared_ptr<const jinja::Template> template_;

@@ -1,7 +1,7 @@
 add_library(fuzz_targets STATIC
-  targets/checkpoints.cpp targets/ingot_files.cpp targets/requests.cpp targets/targets.cpp targets/text.cpp
-  targets/wav.cpp)
-target_link_libraries(fuzz_targets PUBLIC ingot_base PRIVATE ingot_call ingot_compiler ingot_cpu ingot_grammar ingot_server)
+  targets/checkpoints.cpp targets/image.cpp targets/ingot_files.cpp targets/requests.cpp targets/targets.cpp
+  targets/text.cpp targets/wav.cpp)
+target_link_libraries(fuzz_targets PUBLIC ingot_base PRIVATE ingot_call ingot_compiler ingot_cpu ingot_grammar ingot_image ingot_server)
 target_include_directories(fuzz_targets PUBLIC .)
 target_compile_definitions(fuzz_targets PRIVATE FUZZ_MODELS="${PROJECT_SOURCE_DIR}/tests/formats/v1")
 
@@ -19,7 +19,7 @@ if(INGOT_FUZZ)
   target_link_libraries(fuzzer PRIVATE fuzz_mutators)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
   # Coverage guides the fuzzer through the code that reads files and requests. In kernels it would only cost time.
-  foreach(component base ir artifact text grammar audio runtime engine tasks call chat speech compiler model server)
+  foreach(component base ir artifact text grammar audio image runtime engine tasks call chat speech compiler model server)
     target_compile_options(ingot_${component} PRIVATE -fsanitize=fuzzer-no-link)
   endforeach()
 endif()

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import soundfile
 import torch
+from PIL import Image
 from safetensors.torch import load_file
 
 import control_flow_cases
@@ -17,6 +18,7 @@ import make_tiny
 import meta_layout
 import mistral_layout
 import nemo_layout
+import pictures
 import test_chat_template as chats
 import test_json_schema as schemas
 import test_tokenizer as tokenizers
@@ -268,11 +270,17 @@ def wav():
             yield data.getvalue()
 
 
+def image():
+    (turned := Image.Exif())[0x0112] = 6
+    for kind, mode in (("JPEG", "RGB"), ("JPEG", "CMYK"), ("PNG", "RGBA"), ("PNG", "P"), ("WEBP", "RGBA")):
+        yield pictures.saved(pictures.noise(9, 5, channels=4).convert(mode), kind, exif=turned)
+
+
 def ingot():
     yield from (path.read_bytes() for path in TESTS.glob("formats/*/*.ingot"))
 
 
 MAKERS = {
     make.__name__: make
-    for make in (ingot, safetensors, gguf, pickle, nemo, pt2, tokenizer, jinja, schema, request, wav)
+    for make in (ingot, safetensors, gguf, pickle, nemo, pt2, tokenizer, jinja, schema, request, wav, image)
 }

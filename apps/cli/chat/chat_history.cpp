@@ -10,9 +10,11 @@ namespace {
 
 void append_question(ChatRequest& request, const Question& question) {
   Json::Array parts(question.clips.size(), Json::Object{{"type", "audio"}});
+  parts.insert(parts.end(), question.images.size(), Json::Object{{"type", "image"}});
   parts.emplace_back(Json::Object{{"type", "text"}, {"text", question.text}});
   request.messages.emplace_back(Json::Object{{"role", "user"}, {"content", std::move(parts)}});
   request.clips.insert(request.clips.end(), question.clips.begin(), question.clips.end());
+  request.images.insert(request.images.end(), question.images.begin(), question.images.end());
 }
 
 }  // namespace

@@ -7,6 +7,7 @@ namespace ingot::cli {
 struct Question {
   std::string text;
   std::vector<Samples> clips;
+  std::vector<ChatImage> images;
 };
 
 // The turns of a conversation, as far as they fit the context.

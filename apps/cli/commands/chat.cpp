@@ -4,6 +4,7 @@
 #include "cli/chat/chat_input.h"
 #include "cli/chat/chat_settings.h"
 #include "cli/flags/suggestion.h"
+#include "cli/flags/text_flags.h"
 #include "cli/foreign/mlc_flags.h"
 #include "cli/render/chat_printer.h"
 #include "cli/render/output.h"
@@ -25,6 +26,7 @@ constexpr std::string_view kHelp = R"(/help          show this
                repetition_penalty, presence_penalty, frequency_penalty,
                thinking (true or false)
 /audio FILE    add a recording to the next message
+/image FILE    add an image to the next message
 Ctrl-C stops an answer. End a line with \ to go on in the next.
 Write // for a slash at the start of a message.
 )";
@@ -39,17 +41,21 @@ struct TurnRecord {
 Path typed_path(std::string_view text) {
   if (text.size() > 1 && (text[0] == '"' || text[0] == '\'') && text.back() == text[0])
     return text.substr(1, text.size() - 2);
+  std::string name;
+  for (size_t at = 0; at < text.size(); ++at) name += text[text.substr(at).starts_with("\\ ") ? ++at : at];
   const std::optional<Path> home = os::home_folder();
-  return home && text.starts_with("~/") ? *home / text.substr(2) : Path(text);
+  return home && name.starts_with("~/") ? *home / name.substr(2) : Path(name);
 }
 
 class Chat {
  public:
-  Chat(Model& model, std::optional<std::string> system, ChatSettings settings)
+  Chat(Model& model, const ChatCommand& command, ChatSettings settings, std::vector<ChatImage> images)
       : model_(model.language()),
         engine_(model.engine()),
-        history_(model_, std::move(system), engine_.options().context),
-        settings_(std::move(settings)) {}
+        history_(model_, command.system, engine_.options().context),
+        settings_(std::move(settings)),
+        images_(std::move(images)),
+        is_coarse_(command.image_detail == "low") {}
 
   // Returns whether to go on.
   bool take(std::string_view line) {
@@ -60,7 +66,8 @@ class Chat {
       return obey(line.substr(0, end), trim(line.substr(end)));
     }
     if (line.starts_with('/')) line.remove_prefix(1);
-    if (!trim(line).empty() || !clips_.empty()) answer({std::string(line), std::exchange(clips_, {})});
+    if (!trim(line).empty() || !clips_.empty() || !images_.empty())
+      answer({std::string(line), std::exchange(clips_, {}), std::exchange(images_, {})});
     return true;
   }
 
@@ -76,14 +83,18 @@ class Chat {
     } else if (command == "/reset") {
       history_.clear();
       clips_.clear();
+      images_.clear();
       notice("The conversation starts afresh.");
     } else if (command == "/set") {
       settings_ = settings_.with(argument);
     } else if (command == "/audio") {
       attach(argument);
+    } else if (command == "/image") {
+      attach_image(argument);
     } else {
-      const std::optional<std::string> meant = closest_word(
-          std::string(command), {"/help", "/exit", "/stats", "/metrics", "/reset", "/set", "/audio"});
+      const std::optional<std::string> meant =
+          closest_word(std::string(command),
+                       {"/help", "/exit", "/stats", "/metrics", "/reset", "/set", "/audio", "/image"});
       refuse("there is no command '{}'. {}", command,
              meant ? str("Did you mean '{}'?", *meant) : "See /help");
     }
@@ -99,6 +110,15 @@ class Chat {
     if (samples->empty()) refuse("{}: holds no sound. Give another file", path.string());
     notice("{:.1f} s of audio will go with the next message.", audio::seconds_of(std::ssize(*samples)));
     clips_.push_back(std::move(samples));
+  }
+
+  void attach_image(std::string_view file) {
+    const Vision& vision = model_.required_vision();
+    if (file.empty()) refuse("/image needs the name of a file");
+    ChatImage read = read_image_file(typed_path(file), is_coarse_);
+    notice("An image of {} tokens will go with the next message.",
+           vision.picture(read.image, read.coarse).tokens());
+    images_.push_back(std::move(read));
   }
 
   void answer(Question question) {
@@ -163,6 +183,7 @@ class Chat {
                                       {"drafted_tokens", stats.drafted_tokens},
                                       {"accepted_tokens", stats.accepted_tokens},
                                       {"steps", stats.steps},
+                                      {"images", stats.images},
                                       {"pages", stats.pages},
                                       {"free_pages", stats.free_pages}};
     print_line("{}", metrics.dump(2));
@@ -172,7 +193,9 @@ class Chat {
   Engine& engine_;
   ChatHistory history_;
   ChatSettings settings_;
-  std::vector<Samples> clips_;  // for the next message
+  std::vector<Samples> clips_;     // for the next message
+  std::vector<ChatImage> images_;  // likewise
+  bool is_coarse_;
   std::optional<TurnRecord> last_;
 };
 
@@ -182,15 +205,19 @@ void execute(const ChatCommand& command) {
   // Whatever can be refused without the model comes first, since getting that may take minutes.
   const ChatSettings settings{command.sampling, command.max_new_tokens, command.stops};
   settings.validate();
+  if (std::ranges::count(command.images, "-") > 0)
+    refuse("standard input holds the conversation. Give --image a file");
+  const std::vector<ChatImage> images = read_images(command.images, command.image_detail);
   OpenOptions options = with_engine_flags(model_options(Use::kText, command.model, command.device),
                                           in_own_terms(command.engine), Workload::kInteractive);
   // A template that is missing, or that rejects the system message, would refuse every turn.
   options.on_read = [&](const Model& found, EngineOptions& /*sizes*/) {
-    ChatHistory(found.language(), command.system, INT32_MAX).prepare({"Hello"}, {}, 1);
+    ChatHistory(found.language(), command.system, INT32_MAX)
+        .prepare({.text = "Hello", .images = images}, {}, 1);
   };
   const std::unique_ptr<Model> model = open_model(command.model.model, options);
 
-  Chat chat(*model, command.system, settings);
+  Chat chat(*model, command, settings, images);
   ChatInput input;
   if (input.is_interactive()) notice("Type /help for commands, and /exit or Ctrl-D to leave.");
   while (const std::optional<std::string> line = input.read()) {

@@ -19,6 +19,10 @@ void check_flags(const RunCommand& command) {
   }
   if (command.audio && (command.tokens || command.raw || command.system))
     refuse("--audio goes with only text as the prompt. Drop --tokens, --raw and --system");
+  if (!command.images.empty() && (command.tokens || command.raw || command.audio))
+    refuse("--image goes with text in the chat template. Drop --tokens, --raw and --audio");
+  if (std::ranges::count(command.images, "-") + (command.text.prompt_file == "-" ? 1 : 0) > 1)
+    refuse("standard input can be read only once. Name a file instead");
   if (command.audio == "-" && command.text.prompt_file == "-")
     refuse("standard input can be read only once. Give the question with --prompt");
   if (std::ranges::find(command.stops, "") != command.stops.end())
@@ -38,6 +42,13 @@ std::vector<Token> parse_ids(std::string_view list) {
   return ids;
 }
 
+Json::Array one_turn(const RunCommand& command, const std::string& text) {
+  Json::Array messages;
+  if (command.system) messages.emplace_back(Json::Object{{"role", "system"}, {"content", *command.system}});
+  messages.emplace_back(Json::Object{{"role", "user"}, {"content", text}});
+  return messages;
+}
+
 std::vector<Token> text_prompt(const LanguageModel& model, const ModelFile& file, const RunCommand& command,
                                const std::string& text) {
   if (command.runner.active) return runner_prompt(model, file, command.runner, text);
@@ -47,10 +58,14 @@ std::vector<Token> text_prompt(const LanguageModel& model, const ModelFile& file
     return model.raw_prompt(text);
   }
   if (text.empty()) refuse("the prompt is empty. Give the model something to answer");
-  Json::Array messages;
-  if (command.system) messages.emplace_back(Json::Object{{"role", "system"}, {"content", *command.system}});
-  messages.emplace_back(Json::Object{{"role", "user"}, {"content", text}});
-  return model.chat_prompt(std::move(messages));
+  return model.chat_prompt(one_turn(command, text));
+}
+
+Prompt image_prompt(const LanguageModel& model, const RunCommand& command, const std::string& text,
+                    std::span<const ChatImage> images) {
+  ChatRequest request{.messages = one_turn(command, text)};
+  request.images = place_images(request.messages, images);
+  return Assistant(model).prepare(request).prompt;
 }
 
 Prompt audio_prompt(const LanguageModel& model, const RunCommand& command, const std::string& question) {
@@ -125,7 +140,7 @@ void report(const RunCommand& command, std::vector<Token> prompt, const Result& 
   const double decode_rate =
       report_phase("Decode", result.outcome.decode_steps, result.outcome.decode_seconds);
   if (!command.json) return;
-  for (Token& token : prompt) token = std::max(token, -1);  // audio
+  for (Token& token : prompt) token = std::max(token, -1);  // audio and images
   const Json summary =
       Json::Object{{"text", result.text},
                    {"prompt_tokens", Json::list(prompt)},
@@ -172,6 +187,7 @@ void execute(const RunCommand& given) {
   overridden({}, command.sampling);
   Prompt prompt{command.tokens ? parse_ids(*command.tokens) : std::vector<Token>()};
   const std::string text = command.tokens ? "" : read_text(command.text);
+  const std::vector<ChatImage> images = read_images(command.images, command.image_detail);
 
   Room room;
   std::optional<AnswerReader> reader;
@@ -179,7 +195,9 @@ void execute(const RunCommand& given) {
   OpenOptions options = model_options(Use::kText, command.model, command.device);
   options.on_read = [&](const Model& found, EngineOptions& sizes) {
     const LanguageModel& language = found.language();
-    if (command.audio || language.takes_audio()) {
+    if (!images.empty()) {
+      prompt = image_prompt(language, command, text, images);
+    } else if (command.audio || language.takes_audio()) {
       prompt = audio_prompt(language, command, text);
     } else if (!command.tokens) {
       prompt.tokens = text_prompt(language, found.file(), command, text);
@@ -189,8 +207,9 @@ void execute(const RunCommand& given) {
     reader.emplace(plain_reader(language, command.stops));
     sizes = {.context = room.context, .int8_cache = command.int8_cache, .reuse_prefixes = false};
     if (command.logits.empty()) return;
-    refuse_to_overwrite("--logits", command.logits, command.model,
-                        {command.text.prompt_file.value_or(""), command.audio.value_or("")});
+    std::vector<std::string> inputs = command.images;
+    inputs.insert(inputs.end(), {command.text.prompt_file.value_or(""), command.audio.value_or("")});
+    refuse_to_overwrite("--logits", command.logits, command.model, inputs);
     logits.emplace(command.logits)
         .declare({{"logits", {.shape = {std::ssize(prompt.tokens), language.vocabulary()}}}});
   };

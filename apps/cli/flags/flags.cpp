@@ -54,7 +54,7 @@ void add_export_flags(CLI::App& app, ModelFlags& flags) {
   add_format("--embedding-", flags.embedding_quant, flags.embedding_group_size,
              "Another format for the embeddings");
   add_format("--encoder-", flags.encoder_quant, flags.encoder_group_size,
-             "Another format for a speech model's encoder");
+             "Another format for a speech encoder or a vision tower");
   app.add_option("--params", flags.params, "The params.json of a checkpoint in Meta's layout")
       ->type_name("FILE")
       ->group(group);
@@ -133,6 +133,14 @@ void add_stop_flag(CLI::App& app, std::vector<std::string>& stops) {
   add_repeatable(app, "--stop", stops, "End the answer before this text; may be repeated");
 }
 
+void add_image_flags(CLI::App& app, std::vector<std::string>& images, std::string& detail) {
+  add_repeatable(app, "--image", images, "A JPEG, PNG or WebP file to ask about; may be repeated")
+      ->type_name("FILE");
+  app.add_option("--image-detail", detail,
+                 "With low, an image takes few tokens and little time (default: high)")
+      ->check(CLI::IsMember({"low", "high"}));
+}
+
 void add_runner_flags(CLI::App& app, RunnerFlags& flags) {
   for (CLI::Option* option : {
            app.add_flag("--runner", flags.active),
@@ -170,6 +178,7 @@ void define(CLI::App& app, RunCommand& command) {
   add_optional(app, "--tokens", command.tokens, "The prompt as ids, such as 1,2,3")->type_name("IDS");
   add_optional(app, "--system", command.system, "A system message for the chat template");
   add_optional(app, "--audio", command.audio, "Audio for a model that listens")->type_name("FILE");
+  add_image_flags(app, command.images, command.image_detail);
   app.add_flag("--raw", command.raw, "Continue the text, without the chat template");
   add_optional(app, "-n,--max-new-tokens", command.max_new_tokens, "The longest answer (default: 4096)")
       ->check(at_least(0));
@@ -191,6 +200,7 @@ void define(CLI::App& app, RunCommand& command) {
 void define(CLI::App& app, ChatCommand& command) {
   app.add_option("MODEL", command.model.model, kModelHelp)->required();
   add_optional(app, "--system", command.system, "A system message, which every turn keeps");
+  add_image_flags(app, command.images, command.image_detail);
   add_optional(app, "-n,--max-new-tokens", command.max_new_tokens, "The longest answer (default: what fits)")
       ->check(at_least(1));
   add_stop_flag(app, command.stops);

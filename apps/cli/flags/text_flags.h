@@ -15,4 +15,12 @@ inline std::string read_text(const TextFlags& flags) {
   return read_text_file(*flags.prompt_file == "-" ? os::standard_input_path() : Path(*flags.prompt_file));
 }
 
+inline std::vector<ChatImage> read_images(const std::vector<std::string>& files, std::string_view detail) {
+  std::vector<ChatImage> images;
+  images.reserve(files.size());
+  for (const std::string& file : files)
+    images.push_back(read_image_file(file == "-" ? os::standard_input_path() : Path(file), detail == "low"));
+  return images;
+}
+
 }  // namespace ingot::cli

@@ -5,6 +5,8 @@ const byId = (id) => document.getElementById(id);
 const secondsSince = (time) => (performance.now() - time) / 1000;
 
 let messages = [];
+let pictures = []; // data URLs, for the next message
+let seeing = new Set(); // the models that take images
 let running = null; // the AbortController of the request under way
 
 // Follows new text, unless the reader has scrolled up.
@@ -62,8 +64,46 @@ function describeSpeed(tokens, waited, decoding) {
   return parts.join(" · ");
 }
 
-async function ask(content) {
-  addEntry("user", content);
+const sees = () => seeing.has(byId("chat-model").value);
+const isImage = (file) => file.type.startsWith("image/");
+const imageOf = (src) => Object.assign(new Image(), { src, alt: "An attached image" });
+
+function showPictures(urls) {
+  pictures = urls;
+  const removers = urls.map((url, index) => {
+    const button = Object.assign(document.createElement("button"), { type: "button", title: "Remove this image" });
+    button.append(imageOf(url));
+    button.addEventListener("click", () => showPictures(pictures.toSpliced(index, 1)));
+    return button;
+  });
+  byId("pictures").replaceChildren(...removers);
+  byId("warning").textContent = "";
+}
+
+function dataUrlOf(file) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result);
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(file);
+  });
+}
+
+async function attachImages(files) {
+  try {
+    if (!sees()) throw new Error("This model takes no images.");
+    const urls = await Promise.all(files.map(dataUrlOf));
+    showPictures([...pictures, ...urls]);
+    byId("prompt").focus();
+  } catch (error) {
+    byId("warning").textContent = error.message;
+  }
+}
+
+async function ask(text, urls) {
+  addEntry("user", text).article.prepend(...urls.map(imageOf));
+  const parts = urls.map((url) => ({ type: "image_url", image_url: { url } }));
+  const content = urls.length > 0 ? [...parts, { type: "text", text }] : text;
   const conversation = messages;
   const question = { role: "user", content };
   const answer = { role: "assistant", content: "" };
@@ -135,14 +175,17 @@ async function connect(keyWasTyped) {
   }
   const chats = offer("chat-model", models, "chat");
   const transcribes = offer("speech-model", models, "transcription");
+  seeing = new Set(models.filter((model) => model.capabilities.includes("vision")).map((model) => model.id));
   const dropHint = "Drop an audio file anywhere to transcribe it.";
-  if (chats) greet("Ask anything", transcribes ? dropHint : "");
+  const imageHint = "Paste or drop an image to ask about it.";
+  if (chats) greet("Ask anything", [seeing.size > 0 && imageHint, transcribes && dropHint].filter(Boolean).join(" "));
   else if (transcribes) greet("Speech to text", dropHint);
-  else greet("No model here can chat or transcribe", "Use /v1/completions.");
+  else greet("No model here can chat or transcribe", "Use them through the API.");
   byId("device").textContent = [...new Set(models.map((model) => model.device))].filter(Boolean).join(" · ");
   byId("key-form").hidden = true;
   byId("composer").hidden = byId("reset").hidden = !chats && !transcribes;
   byId("attach").hidden = !transcribes;
+  byId("attach-image").hidden = seeing.size === 0;
   byId("prompt").disabled = byId("send").disabled = !chats;
   byId("prompt").placeholder = chats ? "Write a message" : "Choose an audio file";
   byId("prompt").focus();
@@ -156,9 +199,10 @@ byId("key-form").addEventListener("submit", (event) => {
 byId("composer").addEventListener("submit", (event) => {
   event.preventDefault();
   const content = byId("prompt").value.trim();
-  if (!content || running) return;
+  if ((!content && pictures.length === 0) || running) return;
   byId("prompt").value = "";
-  ask(content);
+  ask(content, pictures);
+  showPictures([]);
 });
 byId("prompt").addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
@@ -169,6 +213,7 @@ byId("stop").addEventListener("click", () => running?.abort());
 byId("reset").addEventListener("click", () => {
   running?.abort();
   messages = [];
+  showPictures([]);
   byId("log").replaceChildren();
   byId("prompt").focus();
 });
@@ -178,18 +223,35 @@ byId("file").addEventListener("change", ({ target }) => {
   target.value = "";
 });
 
+byId("attach-image").addEventListener("click", () => byId("image-file").click());
+byId("image-file").addEventListener("change", ({ target }) => {
+  attachImages([...target.files]);
+  target.value = "";
+});
+document.addEventListener("paste", (event) => {
+  const images = [...event.clipboardData.files].filter(isImage);
+  // A word processor offers a picture of the text that was copied, beside that text.
+  if (images.length === 0 || (!sees() && event.clipboardData.types.includes("text/plain"))) return;
+  if (!event.clipboardData.types.includes("text/plain")) event.preventDefault();
+  attachImages(images);
+});
+
 const holdsFiles = (event) => event.dataTransfer.types.includes("Files");
 document.addEventListener("dragover", (event) => {
   if (!holdsFiles(event)) return;
   event.preventDefault();
-  byId("drop").hidden = Boolean(running) || !byId("speech-model").value;
+  const offersImage = [...event.dataTransfer.items].some(isImage);
+  byId("drop").textContent = offersImage ? "Drop to attach" : "Drop to transcribe";
+  byId("drop").hidden = offersImage ? !sees() : Boolean(running) || !byId("speech-model").value;
 });
 document.addEventListener("dragleave", () => (byId("drop").hidden = true));
 document.addEventListener("drop", (event) => {
   if (!holdsFiles(event)) return;
   event.preventDefault();
   byId("drop").hidden = true;
-  transcribe(event.dataTransfer.files[0]);
+  const files = [...event.dataTransfer.files];
+  if (files.some(isImage)) attachImages(files.filter(isImage));
+  else transcribe(files[0]);
 });
 
 connect(false);

@@ -12,8 +12,11 @@ struct Architecture {
 };
 
 // Of these, Ingot reads the text model.
-constexpr std::pair<std::string_view, std::string_view> kWrappers[] = {
-    {"gemma3", "gemma3_text"}, {"gemma4", "gemma4_text"}, {"mistral3", "mistral"}};
+constexpr std::pair<std::string_view, std::string_view> kWrappers[] = {{"gemma3", "gemma3_text"},
+                                                                       {"gemma4", "gemma4_text"},
+                                                                       {"mistral3", "mistral"},
+                                                                       {"idefics3", "llama"},
+                                                                       {"smolvlm", "llama"}};
 
 // Beside these, families/families.cpp has the relatives of Llama.
 constexpr Architecture kArchitectures[] = {
@@ -105,8 +108,8 @@ Json build_model(nn::Builder& builder) {
   const std::unique_ptr<DenseDecoder> decoder = decoder_for(config);
   if (!decoder) return architecture_of(config).build(builder);
   if (config.has("text_config") || config.text("model_type").starts_with("gemma"))
-    builder.ignore_parts(
-        {"vision_tower.", "multi_modal_projector.", "audio_tower.", "embed_vision.", "embed_audio."});
+    builder.ignore_parts({"vision_tower.", "multi_modal_projector.", "audio_tower.", "embed_vision.",
+                          "embed_audio.", "vision_model.", "connector."});
   return decoder->build(builder);
 }
 

@@ -1,5 +1,5 @@
 // Qwen3.5, dense or with experts: most layers mix tokens by Gated DeltaNet, and every few by gated attention.
-// Of a vision-language checkpoint it reads the text part.
+// The tower of a vision-language checkpoint is in vision/.
 #include <cmath>
 
 #include "compiler/models/decoder_parts.h"

@@ -97,7 +97,8 @@ std::string usual_name(std::string_view name, const Config& config) {
   const auto* const own = std::ranges::find(kRespellings, model_type(config), &Respelling::model_type);
   const std::string spelled = own == std::end(kRespellings) ? std::string(name) : respelled(name, own->parts);
   std::string_view bare = spelled;
-  while (bare != first_part(bare) && is_among(first_part(bare), {"model", "transformer", "language_model"}))
+  while (bare != first_part(bare) &&
+         is_among(first_part(bare), {"model", "transformer", "language_model", "text_model"}))
     bare.remove_prefix(first_part(bare).size() + 1);
 
   const std::string_view part = first_part(bare), type = model_type(config);

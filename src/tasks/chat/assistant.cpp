@@ -6,6 +6,7 @@
 #include "base/strings.h"
 #include "tasks/chat/answer_grammar.h"
 #include "tasks/chat/messages.h"
+#include "tasks/image_prompts.h"
 #include "text/grammar/constraint.h"
 #include "text/markers.h"
 
@@ -28,7 +29,11 @@ Json template_variables(const ChatRequest& request, const ToolChoice& choice) {
 }
 
 void check_audio(const LanguageModel& model, const Json::Array& messages) {
-  const auto holds_audio = [](const Json& message) { return message["content"].is_array(); };
+  const auto holds_audio = [](const Json& message) {
+    const auto is_audio = [](const Json& part) { return part["type"] == Json("audio"); };
+    return message["content"].is_array() &&
+           std::ranges::any_of(message["content"].as_array("content"), is_audio);
+  };
   if (!model.takes_audio() && std::ranges::any_of(messages, holds_audio))
     refuse("{} takes only text. Leave the audio out, or use a model that takes audio", model.name());
 }
@@ -55,11 +60,16 @@ PreparedChat Assistant::prepare(const ChatRequest& request) const {
                   .stops = StopStrings(request.stops)};
   check_audio(*model_, messages);
   if (model_->has_chat_template()) check_tool_support(messages, form.choice);
+  std::vector<Picture> pictures;
+  pictures.reserve(request.images.size());
+  for (const auto& [image, coarse] : request.images)
+    pictures.push_back(model_->required_vision().picture(image, coarse));
   const std::vector<Token> tokens =
-      model_->chat_prompt(std::move(messages), template_variables(request, form.choice));
+      model_->chat_prompt(std::move(messages), template_variables(request, form.choice), pictures);
 
   PreparedChat chat;
-  chat.prompt = model_->with_audio(tokens, request.clips);
+  chat.prompt = pictures.empty() ? model_->with_audio(tokens, request.clips)
+                                 : with_tiles(tokens, model_->vision()->task(), std::move(pictures));
   chat.tokenizer_ = &model_->tokenizer();
   const std::string ending = chat.tokenizer_->decode(
       std::span(tokens).last(std::min(tokens.size(), kPromptEndTokens)), /*skip_special=*/false);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tasks/chat/answer_reader.h"
+#include "tasks/chat/images.h"
 #include "tasks/chat/template_traits.h"
 #include "text/token_constraint.h"
 
@@ -16,8 +17,9 @@ using Samples = std::shared_ptr<const std::vector<float>>;  // 16 kHz mono
 
 // Its JSON is as OpenAI's API has it, unchecked, and null where absent.
 struct ChatRequest {
-  Json::Array messages;        // an audio part is {"type": "audio"}
-  std::vector<Samples> clips;  // one for each audio part, in order
+  Json::Array messages;           // an audio part is {"type": "audio"}
+  std::vector<Samples> clips;     // one for each audio part, in order
+  std::vector<ChatImage> images;  // likewise for each part {"type": "image"}
   Json tools;
   Json tool_choice;
   Json response_format;

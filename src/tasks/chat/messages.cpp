@@ -20,23 +20,25 @@ Json read_content(const Json& content, std::string_view role, const std::string&
     refuse("{}: expected a string or a list of parts, found {:.60}", where, content.dump());
   std::string text;
   Json::Array parts;
-  bool has_audio = false;
+  bool is_text = true;
   for (const Json& part : content.as_array(where)) {
     const std::string here = str("{}[{}]", where, parts.size());
     const std::string& type = part["type"].as_string(here + ".type");
     if (type == "text" || type == "refusal") {
       text += part[type].as_string(str("{}.{}", here, type));
       parts.emplace_back(Json::Object{{"type", "text"}, {"text", part[type]}});
-    } else if (type == "audio") {
-      if (role != "user") refuse("{}: only the user's messages may hold audio. Move it to one", here);
-      has_audio = true;
-      parts.emplace_back(Json::Object{{"type", "audio"}});
+    } else if (type == "audio" || type == "image") {
+      if (role != "user" && (role != "tool" || type == "audio"))
+        refuse("{}: only the user's messages may hold {}. Move it to one", here,
+               type == "audio" ? "audio" : "images");
+      is_text = false;
+      parts.emplace_back(Json::Object{{"type", type}});
     } else {
-      refuse("{}.type: \"{:.60}\" is not supported. Give text, or audio to a model that takes audio", here,
-             type);
+      refuse("{}.type: \"{:.60}\" is not supported. Give text, or audio or images to a model that takes them",
+             here, type);
     }
   }
-  return has_audio ? Json(std::move(parts)) : Json(std::move(text));
+  return is_text ? Json(std::move(text)) : Json(std::move(parts));
 }
 
 Json read_arguments(const Json& given, const std::string& where) {

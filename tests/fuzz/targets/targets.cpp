@@ -22,6 +22,7 @@ constexpr Target kTargets[] = {
     {"schema", try_schema},
     {"request", try_request},
     {"wav", try_wav},
+    {"image", try_image},
 };
 
 struct ScratchFolder {

@@ -22,6 +22,7 @@ void try_schema(std::string_view schema);
 // JSON with a `path`, `headers`, and a `body` or a `form`.
 void try_request(std::string_view request);
 void try_wav(std::string_view file);
+void try_image(std::string_view file);
 
 struct Target {
   std::string_view name;

@@ -155,7 +155,7 @@ def test_an_endless_answer_can_be_stopped(talker, way):
 def test_mistakes_are_named(talker, tiny, tmp_path):
     for mistake, part in [
         (lambda: api.Model(tmp_path / "absent.ingot"), "no such file"),
-        (lambda: api.Model(tiny("llama31"), quant="int3"), "no format int3"),
+        (lambda: api.Model(tiny("llama31"), quant="int9"), "no format int9"),
         (lambda: api.Model(tiny("llama31"), target="tpu"), "no target tpu"),
         (lambda: api.Model(tiny("llama31"), device="abacus"), "abacus"),
         (lambda: api.Model(tmp_path / "absent", device="abacus"), "abacus"),

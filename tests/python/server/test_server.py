@@ -186,7 +186,7 @@ def test_what_cannot_be_honoured_is_refused_by_name(chat, options, parameter):
 
 
 def test_an_image_is_refused(chat):
-    with pytest.raises(openai.BadRequestError, match="image_url"):
+    with pytest.raises(openai.BadRequestError, match="takes no images"):
         chat(user([{"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}]))
 
 

@@ -12,8 +12,10 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 
-from served import wait_until
+from pictures import noise
+from served import Server, wait_until
 from synthetic_speech import RATE, speak
+from tiny_vision import Reference, question
 
 # The file input has been given the file, since a script cannot read one by its path.
 DRAG = """
@@ -21,6 +23,12 @@ const [type, input] = arguments;
 const dataTransfer = new DataTransfer();
 dataTransfer.items.add(input.files[0]);
 document.body.dispatchEvent(new DragEvent(type, {dataTransfer, bubbles: true, cancelable: true}));
+"""
+# Firefox empties a ClipboardEvent that a script makes.
+PASTE = """
+const clipboardData = new DataTransfer();
+clipboardData.items.add(arguments[0].files[0]);
+document.activeElement.dispatchEvent(Object.assign(new Event("paste", {bubbles: true}), {clipboardData}));
 """
 CANNED_ANSWER = "window.fetch = async () => new Response(arguments[0])"
 WATCH_POLICY = """
@@ -131,3 +139,29 @@ def test_markup_stays_text(page, real_server):
         assert response.getheader("Content-Security-Policy").startswith(
             "default-src 'none'; script-src 'self';"
         )
+
+
+def test_images_are_pasted_and_dropped(browser, ingot):
+    reference, pictures = Reference("smolvlm", ingot.folder / "model"), [noise(60, 40), noise(30, 50, 1)]
+    with Server(ingot.cache, reference.folder, "--context", 200) as server:
+        browser.get(server.url)
+        page = Page(browser, ingot.folder)
+        wait_until(page["#attach-image"].is_displayed)
+        for index, script in enumerate([PASTE, DRAG, PASTE]):
+            pictures[index % 2].save(ingot.folder / f"{index}.png")
+            holder = browser.execute_script(NEW_INPUT)
+            holder.send_keys(str(ingot.folder / f"{index}.png"))
+            browser.execute_script(script, *["drop"] * (script == DRAG), holder)
+            page[f"#pictures button:nth-child({index + 1})"]
+        page.shoot("attached")
+        page["#pictures button"].click()  # which removes the last
+        page.type("#prompt", "What?")
+        start = reference.tokenizer.decode(
+            reference.answer([question("What?", 2)], pictures, 4), skip_special_tokens=True
+        )
+        assert start.strip() and page.finished(2).text.startswith(start.strip())
+        page.shoot("answered")
+        assert [
+            each.get_property("naturalWidth") for each in browser.find_elements(By.CSS_SELECTOR, ".user img")
+        ] == [60, 30]
+    assert browser.complaints == []

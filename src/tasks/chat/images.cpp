@@ -1,0 +1,99 @@
+#include "tasks/chat/images.h"
+
+#include <fstream>
+#include <ranges>
+
+#include "base/strings.h"
+#include "text/tokenizer/base64.h"
+
+namespace ingot {
+namespace {
+
+Json image_part() { return Json::Object{{"type", "image"}}; }
+
+std::string bytes_in_data_url(std::string_view url, const std::string& where) {
+  const size_t comma = url.find(',');
+  const std::string head = lower_case(url.substr(0, std::min<size_t>(comma, 200)));
+  if (comma == kNowhere || !head.starts_with("data:") || !head.ends_with(";base64"))
+    refuse(
+        "{}: expected data:image/png;base64,... and found '{:.60}'. Ingot opens no address and no file, so "
+        "send the image's bytes",
+        where, url);
+  std::string digits(url.substr(comma + 1));
+  std::erase_if(digits, [](char c) { return c == '\n' || c == '\r'; });
+  try {
+    return from_base64(digits);
+  } catch (const InputError& error) {
+    refuse("{}: {}. Encode the image's bytes again", where, error.what());
+  }
+}
+
+void put_before_last_question(Json::Array& messages, size_t count) {
+  const auto backwards = std::views::reverse(messages);
+  const auto question =
+      std::ranges::find(backwards, Json("user"), [](const Json& message) { return message["role"]; });
+  if (question == backwards.end()) refuse("there are images, and no message of the user's for them. Add one");
+  const Json& content = (*question)["content"];
+  Json::Array parts = content.is_array() ? content.as_array("content")
+                                         : Json::Array{Json::Object{{"type", "text"}, {"text", content}}};
+  parts.insert(parts.begin(), count, image_part());
+  question->set("content", std::move(parts));
+}
+
+}  // namespace
+
+ChatImage read_image_file(const Path& path, bool coarse) {
+  // A photograph of 120 million pixels that does not compress at all.
+  constexpr size_t kMostBytes = 1 << 30;
+  std::string bytes;
+  if (std::error_code absent; std::filesystem::is_fifo(path, absent)) {
+    std::ifstream pipe(path, std::ios::binary);
+    for (std::array<char, 65536> piece{}; pipe && bytes.size() <= kMostBytes;)
+      bytes.append(piece.data(), pipe.read(piece.data(), piece.size()).gcount());
+  } else {
+    const MappedFile file(path);
+    // Of a larger one, its start tells what it is.
+    bytes = as_text(file.bytes()).substr(0, file.bytes().size() > kMostBytes ? 65536 : kMostBytes);
+  }
+  return {std::make_shared<const image::Image>(std::move(bytes), path.string()), coarse};
+}
+
+ChatImage read_image_url(const Json& image_url, const std::string& where) {
+  const Json& detail = image_url["detail"];
+  if (!detail.is_null() && detail != Json("auto") && detail != Json("low") && detail != Json("high") &&
+      detail != Json("original"))
+    refuse("{}.detail: expected auto, low or high, found {:.40}", where, detail.dump());
+  const std::string& url = (image_url.is_object() ? image_url["url"] : image_url).as_string(where + ".url");
+  return {std::make_shared<const image::Image>(bytes_in_data_url(url, where), where), detail == Json("low")};
+}
+
+std::vector<ChatImage> place_images(Json::Array& messages, std::span<const ChatImage> given) {
+  size_t places = 0;
+  for (const Json& message : messages) {
+    if (message["content"].is_array())
+      places += std::ranges::count_if(message["content"].as_array("content"),
+                                      [](const Json& part) { return part["type"] == Json("image"); });
+  }
+  if (places == 0 && !given.empty()) put_before_last_question(messages, given.size());
+  if (places > 0 && places != given.size())
+    refuse("the messages have {} parts of the type image, and {} images are given. Give one for each", places,
+           given.size());
+
+  std::vector<ChatImage> images;
+  for (Json& message : messages) {
+    if (!message["content"].is_array()) continue;
+    Json::Array parts = message["content"].as_array("content");
+    for (Json& part : parts) {
+      if (part["type"] == Json("image")) {
+        images.push_back(std::exchange(given, given.subspan(1))[0]);
+      } else if (part["type"] == Json("image_url")) {
+        images.push_back(read_image_url(std::exchange(part, image_part())["image_url"],
+                                        str("image {}", images.size() + 1)));
+      }
+    }
+    message.set("content", std::move(parts));
+  }
+  return images;
+}
+
+}  // namespace ingot
