@@ -13,6 +13,13 @@ constexpr int64_t kTileQueries = 48;
 // Fewer keys than this are not worth a thread of their own.
 constexpr int64_t kLeastKeysToSplit = 256;
 
+// One head's rows lie too far apart for the processor to foresee them.
+constexpr int64_t kRowsAhead = 6;
+
+void prefetch(const float* from, int64_t size) {
+  for (int64_t at = 0; at < size; at += kMostLanes) __builtin_prefetch(from + at);
+}
+
 // Heads that lie side by side in some columns of a tensor.
 struct Heads {
   Heads(const Tensor& tensor, int64_t start, const Tensor& gains)
@@ -142,6 +149,10 @@ class AttentionTask {
   void store(int64_t item, int thread) const {
     const int64_t head = item % kv_heads_, first_row = item / kv_heads_ * kPageTokens;
     for (int64_t row = first_row; row < std::min(first_row + kPageTokens, rows_); ++row) {
+      if (const int64_t later = row + kRowsAhead; later < rows_) {
+        prefetch(k_.data + later * k_.stride + head * size_, size_);
+        prefetch(v_.data + later * v_.stride + head * cache_.value_size, cache_.value_size);
+      }
       const SequenceRecord& sequence = batch_.sequence_of_row(row);
       kernels_.remember(cache_of(sequence, head), sequence.position + row - sequence.first_row,
                         prepare(k_, row, head, workers_.own[thread].as<float>()),
@@ -173,8 +184,11 @@ class AttentionTask {
     const int64_t count = tile.rows * ratio_;
     auto* queries = workers_.own[thread].as<float>();
     auto* visible = reinterpret_cast<Range*>(queries + tile_queries_ * stride_);
+    for (int64_t row = tile.first_row; row < tile.first_row + tile.rows; ++row)
+      prefetch(q_.data + row * q_.stride + kv_head * ratio_ * size_, ratio_ * size_);
     for (int64_t query = 0; query < count; ++query) {
       const int64_t row = tile.first_row + query / ratio_;
+      prefetch(result_ + ((row * kv_heads_ + kv_head) * ratio_ + query % ratio_) * value_size_, value_size_);
       float* room = queries + query * stride_;
       const float* head = prepare(q_, row, kv_head * ratio_ + query % ratio_, room);
       kernels_.unary(head, size_, {.scale = options_.attention.scale}, room);

@@ -104,13 +104,21 @@ class LinearTask {
                                  kernels_.multiply_stripes(product_, {first, last});
                                });
     }
-    const int64_t most =
-        product_.rows <= product_.tile_rows ? product_.panels : kPanelBytesAtOnce / product_.panel_bytes;
-    workers_.pool.run(ceil_div(product_.rows, band_rows_) * product_.panels, most,
+    const int64_t most = product_.rows <= product_.tile_rows ? groups() : groups_at_once();
+    workers_.pool.run(ceil_div(product_.rows, band_rows_) * groups(), most,
                       [&](int64_t first, int64_t last, int /*thread*/) { multiply(first, last); });
   }
 
  private:
+  // Panels are handed out in groups, since whole tiles of floats may take two at once.
+  int64_t group_panels() const {
+    return product_.method == Method::kFloats && product_.rows > product_.tile_rows ? 2 : 1;
+  }
+  int64_t groups() const { return ceil_div(product_.panels, group_panels()); }
+  int64_t groups_at_once() const {
+    return std::max<int64_t>(kPanelBytesAtOnce / (group_panels() * product_.panel_bytes), 1);
+  }
+
   // The product of at most `most` rows from `first` on, which starts a tile.
   Product rows_from(int64_t first, int64_t most, std::byte* staged) const {
     const int64_t skipped = first * (product_.gated ? product_.outputs / 2 : product_.outputs);
@@ -137,17 +145,18 @@ class LinearTask {
         rows_from(first, own_band_rows_, workers_.own[thread].as<std::byte>() + staging_bytes_);
     for (int64_t row = 0; row < band.rows; row += band.tile_rows)
       stage_tile(first + row, band.staged + row * staged_row_bytes(band), thread);
-    const int64_t most = std::max<int64_t>(kPanelBytesAtOnce / band.panel_bytes, 1);
+    const int64_t most = groups_at_once() * group_panels();
     for (int64_t panel = 0; panel < band.panels; panel += most)
       kernels_.multiply(band, {0, band.rows}, {panel, std::min(panel + most, band.panels)});
   }
 
-  // Items count the panels of one band after another.
+  // Items count the groups of one band after another.
   void multiply(int64_t first, int64_t last) const {
-    for (int64_t band = first / product_.panels; band * product_.panels < last; ++band) {
-      const int64_t start = band * product_.panels;
+    for (int64_t band = first / groups(); band * groups() < last; ++band) {
+      const int64_t start = band * groups();
       kernels_.multiply(product_, {band * band_rows_, std::min((band + 1) * band_rows_, product_.rows)},
-                        {std::max<int64_t>(first - start, 0), std::min(last - start, product_.panels)});
+                        {std::max<int64_t>(first - start, 0) * group_panels(),
+                         std::min((last - start) * group_panels(), product_.panels)});
     }
   }
 

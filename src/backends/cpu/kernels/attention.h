@@ -29,6 +29,8 @@ void scatter(const float* from, int64_t size, Stored* to, int64_t stride) {
     } else {
       hn::StoreU(hn::DemoteTo(kF16, vector.load(from + at)), kF16, lanes);
     }
+    if (stride == 1)
+      return static_cast<void>(__builtin_memcpy(to + at, lanes, vector.count() * sizeof(Stored)));
     for (size_t lane = 0; lane < vector.count(); ++lane) to[(at + lane) * stride] = lanes[lane];
   });
 }
@@ -36,8 +38,16 @@ void scatter(const float* from, int64_t size, Stored* to, int64_t stride) {
 template <typename Stored>
 void remember_as(const HeadCache& cache, int64_t position, const float* key, const float* value) {
   const int64_t slot = position % kPageTokens;
-  scatter(key, cache.head_size, page_keys<Stored>(cache, position) + slot, kPageTokens);
-  scatter(value, cache.value_size, page_values<Stored>(cache, position) + slot * cache.value_size, 1);
+  Stored* keys = page_keys<Stored>(cache, position) + slot;
+  Stored* values = page_values<Stored>(cache, position) + slot * cache.value_size;
+  // Stores wait for their lines one after another, and prefetches all at once.
+  constexpr int64_t kLineSlots = kCacheLine / sizeof(Stored);
+  if (slot % kLineSlots == 0) {
+    for (int64_t at = 0; at < cache.head_size; ++at) __builtin_prefetch(keys + at * kPageTokens, 1);
+    for (int64_t at = 0; at < cache.value_size; ++at) __builtin_prefetch(values + at * kLineSlots, 1);
+  }
+  scatter(key, cache.head_size, keys, kPageTokens);
+  scatter(value, cache.value_size, values, 1);
 }
 
 HWY_INLINE float* value_scales(const HeadCache& cache, int64_t position) {

@@ -7,6 +7,8 @@ namespace ingot::cpu {
 namespace {
 
 constexpr int kFloatTileRows = HWY_MIN(12, kRegisters * 3 / 4 / kPanelVectors);
+// Where a panel is a single vector, a tile has registers for two, and each input that is loaded serves both.
+constexpr bool kPairsPanels = 2 * kFloatTileRows * kPanelVectors <= kRegisters * 3 / 4;
 
 // One vector of one column, counted from `columns`, which is an even one.
 template <Encoding kEncoding>
@@ -51,17 +53,18 @@ void float_stripe(const Product& product, const int64_t* panels, float* out, int
   }
 }
 
-template <Encoding kEncoding, int kRows>
+template <Encoding kEncoding, int kRows, int kPanels = 1>
 HWY_NOINLINE void float_panel(const Product& product, int64_t panel, const std::byte* tile, int64_t /*rows*/,
                               float* out, int64_t out_stride) {
-  constexpr int kColumns = 4;
+  constexpr int kColumns = 4, kVectors = kPanels * kPanelVectors;
   constexpr int kStepBytes = kColumns * kPanelRows * (kEncoding == Encoding::kF32 ? 4 : 2);
   // With few rows, columns take turns among several totals, so that no addition waits for the one before.
-  constexpr int kTurns = kRows * kPanelVectors <= 2 ? 4 : kRows * kPanelVectors <= 4 ? 2 : 1;
+  constexpr int kTurns = kRows * kVectors <= 2 ? 4 : kRows * kVectors <= 4 ? 2 : 1;
   const auto* x = reinterpret_cast<const float*>(tile);
-  const std::byte* packed = product.codes + panel * product.panel_bytes;
+  const int64_t panel_bytes = product.panel_bytes;
+  const std::byte* packed = product.codes + panel * panel_bytes;
 
-  Floats totals[kTurns][kRows * kPanelVectors];
+  Floats totals[kTurns][kRows * kVectors];
   INGOT_UNROLL
   for (auto& turn : totals) {
     INGOT_UNROLL
@@ -69,31 +72,33 @@ HWY_NOINLINE void float_panel(const Product& product, int64_t panel, const std::
   }
   for (int64_t block = 0; block < product.blocks; ++block, x += (kRows - 1) * kBlock) {
     for (const float* end = x + kBlock; x < end; x += kColumns, packed += kStepBytes) {
-      prefetch_ahead<kStepBytes>(packed);
+      INGOT_UNROLL
+      for (int each = 0; each < kPanels; ++each) prefetch_ahead<kStepBytes>(packed + each * panel_bytes);
       INGOT_UNROLL
       for (int column = 0; column < kColumns; ++column) {
         // Hiding the address makes each column load its pairs again; there are no registers to keep them in.
         if constexpr (kEncoding == Encoding::kBF16 && kRows == kFloatTileRows)
           asm volatile("" : "+r"(packed));
-        Floats weights[kPanelVectors];
+        Floats weights[kVectors];
         INGOT_UNROLL
-        for (int part = 0; part < kPanelVectors; ++part)
-          weights[part] = load_column<kEncoding>(packed, column, part);
+        for (int part = 0; part < kVectors; ++part) {
+          weights[part] = load_column<kEncoding>(packed + part / kPanelVectors * panel_bytes, column,
+                                                 part % kPanelVectors);
+        }
         INGOT_UNROLL
-        for (int index = 0; index < kRows * kPanelVectors; ++index) {
+        for (int index = 0; index < kRows * kVectors; ++index) {
           Floats& total = totals[column % kTurns][index];
-          total = hn::MulAdd(splat(x[index / kPanelVectors * kBlock + column]),
-                             weights[index % kPanelVectors], total);
+          total = hn::MulAdd(splat(x[index / kVectors * kBlock + column]), weights[index % kVectors], total);
         }
       }
     }
   }
   INGOT_UNROLL
-  for (int index = 0; index < kRows * kPanelVectors; ++index) {
+  for (int index = 0; index < kRows * kVectors; ++index) {
     Floats total = totals[0][index];
     INGOT_UNROLL
     for (int turn = 1; turn < kTurns; ++turn) total += totals[turn][index];
-    store_floats(total, out + index / kPanelVectors * out_stride + index % kPanelVectors * kLanes);
+    store_floats(total, out + index / kVectors * out_stride + index % kVectors * kLanes);
   }
 }
 
@@ -105,6 +110,19 @@ PanelKernel float_kernel(int64_t rows) {
   PanelKernel kernel = nullptr;
   with_constant<kFloatTileRows>(rows, [&]<int kRows> { kernel = float_panel<kEncoding, kRows>; });
   return kernel;
+}
+
+// For two panels at once, or null.
+inline PanelKernel pair_kernel(const Product& product, int64_t rows) {
+  if constexpr (kPairsPanels) {
+    if (product.method != Method::kFloats || rows != kFloatTileRows) return nullptr;
+    switch (product.encoding) {
+      case Encoding::kF16: return float_panel<Encoding::kF16, kFloatTileRows, 2>;
+      case Encoding::kBF16: return float_panel<Encoding::kBF16, kFloatTileRows, 2>;
+      default: return float_panel<Encoding::kF32, kFloatTileRows, 2>;
+    }
+  }
+  return nullptr;
 }
 
 }  // namespace

@@ -59,6 +59,19 @@ inline void finish_row(const Product& product, int64_t row, int64_t column, int6
   });
 }
 
+// The results of a tall product are too many for the caches, so their lines are fetched while they are
+// summed.
+HWY_INLINE void prefetch_results(const Product& product, Range rows, int64_t column, int64_t count) {
+  const int halved = product.gated ? 1 : 0;
+  for (int64_t row = rows.first; row < rows.last; ++row) {
+    const int64_t start = (row * product.outputs + column) >> halved;
+    for (int64_t at = start; at < start + (count >> halved); at += kCacheLine / sizeof(float)) {
+      __builtin_prefetch(product.result + at, 1);
+      if (product.residual != nullptr) __builtin_prefetch(product.residual + at);
+    }
+  }
+}
+
 template <typename Panel>
 PanelKernel integer_kernel(int64_t rows) {
   constexpr int kFew = Panel::kRowsAtOnce;
@@ -108,14 +121,18 @@ void multiply(const Product& product, Range rows, Range panels) {
 
   for (int64_t first_row = rows.first; first_row < rows.last; first_row += product.tile_rows) {
     const int64_t count = smaller(product.tile_rows, product.rows - first_row);
-    const PanelKernel kernel = panel_kernel<Dot>(product, count);
+    const PanelKernel kernel = panel_kernel<Dot>(product, count), pair = pair_kernel(product, count);
     for (int64_t first = panels.first; first < panels.last; first += kSpan) {
       const int64_t last = smaller(first + kSpan, panels.last);
-      for (int64_t panel = first; panel < last; ++panel) {
-        kernel(product, panel, staged_tile(product, first_row), count, totals + (panel - first) * kPanelRows,
-               kStride);
-      }
       const int64_t columns = smaller(last * kPanelRows, product.outputs) - first * kPanelRows;
+      if (product.rows > product.tile_rows)
+        prefetch_results(product, {first_row, first_row + count}, first * kPanelRows, columns);
+      for (int64_t panel = first; panel < last;) {
+        const bool is_paired = pair != nullptr && panel + 1 < last;
+        (is_paired ? pair : kernel)(product, panel, staged_tile(product, first_row), count,
+                                    totals + (panel - first) * kPanelRows, kStride);
+        panel += is_paired ? 2 : 1;
+      }
       for (int64_t row = 0; row < count; ++row) {
         finish_row(product, first_row + row, first * kPanelRows, columns, totals + row * kStride);
       }
