@@ -13,7 +13,7 @@ from contest import HEADING, Contest, Figures, add_options
 from wide.cell import Cell
 
 # Modules of this folder. One that is named twice gets twice the turns.
-KINDS = ["text", "text", "sampling", "interfaces"]
+KINDS = ["text", "text", "sampling", "interfaces", "embeddings", "images"]
 
 
 def parse_arguments() -> argparse.Namespace:
