@@ -32,6 +32,9 @@ dependencies:
       - peft>=0.18,<1  # the reference for adapters
       - sentence-transformers>=5,<7  # the reference for embeddings
       - gguf>=0.19,<1  # the reference for its quantized types
+      - compressed-tensors>=0.21,<1  # these three write and read their own quantized checkpoints
+      - mlx[cpu]>=0.32,<1
+      - mlx-lm>=0.32,<1
       - openai>=3,<4  # the official client, for the server
       - selenium>=4.40,<5  # drives its page
       - tiktoken>=0.12,<1
