@@ -140,5 +140,6 @@ def operations(shape: random_gguf.Shape, case: Case) -> float:
     """For one token, with a multiply-add as two."""
     projections = shape.width * 2 * (shape.heads + shape.kv_heads) * shape.head_size
     attention = 2 * shape.heads * shape.head_size * (case.depth + case.tokens / 2)
+    feed_forward = 3 * shape.width * shape.feed_forward * shape.chosen
     head = shape.width * shape.vocabulary * (case.phase == "decode")
-    return 2 * (shape.layers * (projections + 3 * shape.width * shape.feed_forward + attention) + head)
+    return 2 * (shape.layers * (projections + feed_forward + attention) + head)

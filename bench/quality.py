@@ -1,8 +1,8 @@
 """Measure what Ingot's and llama.cpp's quantizations lose, on the same tokens against the same reference.
 
-CHECKPOINT is a folder with a Llama-style config.json, bf16 safetensors and a tokenizer. The reference is
-llama.cpp on the unrounded weights in float32. The text comes with Python: its licence and three help topics.
-Only Ingot's side is measured anew on a second run.
+CHECKPOINT is a folder with a Llama-style config.json, bf16 safetensors and a tokenizer. Another family
+needs --gguf. The reference is the checkpoint's own weights. Ingot runs every file, since it keeps a GGUF file's very
+numbers. The text comes with Python: its licence and three help topics. Only Ingot's files are made anew on a second run.
 """
 
 import argparse
@@ -16,11 +16,12 @@ from pydoc_data.topics import topics
 import numpy as np
 import numpy.typing as npt
 
-from engines import CpuPeer, Ingot, Logits, run
+from engines import Ingot, Logits, run
 from gguf_names import GGUF_NAMES
-from random_gguf import F32, Shape, entry, metadata, text
+from random_gguf import Shape, entry, metadata, text
 
 PASSAGE_TOKENS = 512
+F32, BF16 = 0, 30
 
 
 def passages(program: Path, checkpoint: Path) -> list[list[int]]:
@@ -43,7 +44,7 @@ def bf16_tensors(checkpoint: Path) -> Iterator[tuple[str, npt.NDArray[np.uint16]
             yield name, data[start + first : start + last].view(np.uint16).reshape(record["shape"])
 
 
-def write_f32_gguf(checkpoint: Path, path: Path) -> None:
+def write_gguf(checkpoint: Path, path: Path) -> None:
     config = json.loads((checkpoint / "config.json").read_text())
     if config["model_type"] != "llama" or config.get("rope_scaling"):
         raise SystemExit(f"{checkpoint}: is not a Llama without RoPE scaling. Use one, such as SmolLM2")
@@ -65,14 +66,14 @@ def write_f32_gguf(checkpoint: Path, path: Path) -> None:
         for theirs, ours in GGUF_NAMES.items():
             name = name.replace(theirs, ours)
         header += text(name) + struct.pack(f"<I{bits.ndim}Q", bits.ndim, *reversed(bits.shape))
-        header += struct.pack("<IQ", F32, offset)
-        offset += 4 * bits.size
+        header += struct.pack("<IQ", F32 if bits.ndim == 1 else BF16, offset)
+        offset += (4 if bits.ndim == 1 else 2) * bits.size
     with path.open("wb") as out:
         out.write(header + bytes(-len(header) % 32))
         for name, bits in tensors.items():
             if "q_proj" in name or "k_proj" in name:  # llama.cpp rotates neighbouring rows
                 bits = bits.reshape(-1, 2, shape.head_size // 2, width).swapaxes(1, 2)
-            out.write((bits.astype(np.uint32) << 16).tobytes())
+            out.write((bits.astype(np.uint32) << 16 if bits.ndim == 1 else bits).tobytes())
 
 
 def cached(path: Path, make: Callable[[Path], object]) -> Path:
@@ -81,15 +82,6 @@ def cached(path: Path, make: Callable[[Path], object]) -> Path:
         make(partial)
         partial.replace(path)
     return path
-
-
-def peer_logits(gguf: Path, prompts: list[list[int]], threads: int) -> Logits:
-    def compute(path: Path) -> None:
-        peer = CpuPeer(gguf, threads)
-        np.save(path, np.concatenate([peer.logits(prompt) for prompt in prompts]))
-        peer.close()
-
-    return np.asarray(np.load(cached(gguf.with_suffix(".npy"), compute), mmap_mode="r"))
 
 
 def log_softmax(logits: Logits) -> npt.NDArray[np.float64]:
@@ -113,6 +105,7 @@ def main() -> None:
     parser.add_argument("checkpoint", type=Path, metavar="CHECKPOINT")
     parser.add_argument("--ingot", type=Path, default=Path("build/ingot"))
     parser.add_argument("--llama-quantize", default="llama-quantize")
+    parser.add_argument("--gguf", type=Path, help="the checkpoint in bf16, from llama.cpp's converter")
     parser.add_argument("--folder", type=Path, required=True, help="for this checkpoint's files and logits")
     parser.add_argument("--threads", type=int, default=4)
     parser.add_argument("--peer", nargs="*", default=["Q4_K_M", "Q8_0"], help="llama.cpp's types")
@@ -122,21 +115,29 @@ def main() -> None:
     folder.mkdir(parents=True, exist_ok=True)
 
     prompts = passages(options.ingot, options.checkpoint)
-    unrounded = cached(folder / "F32.gguf", lambda path: write_f32_gguf(options.checkpoint, path))
-    reference = peer_logits(unrounded, prompts, threads)
+    ingot, model = Ingot(options.ingot, threads), folder / "model.ingot"
+
+    def logits_of(source: Path, *flags: str) -> Logits:
+        run(options.ingot, "export", source, "-o", model, *flags)
+        return np.concatenate([ingot.logits(model, "cpu", prompt) for prompt in prompts])
+
+    saved = cached(folder / "reference.npy", lambda path: np.save(path, logits_of(options.checkpoint)))
+    reference = np.load(saved, mmap_mode="r")
     print("| File | MB | KL divergence | Same top token |\n|---|---|---|---|")
     for kind in options.peer:
 
         def quantize(path: Path, kind: str = kind) -> None:
+            unrounded = options.gguf or cached(
+                folder / "BF16.gguf", lambda to: write_gguf(options.checkpoint, to)
+            )
             run(options.llama_quantize, unrounded, path, kind, threads)
 
         gguf = cached(folder / f"{kind}.gguf", quantize)
-        print_row(f"llama.cpp {kind}", gguf, peer_logits(gguf, prompts, threads), reference)
-    ingot, model = Ingot(options.ingot, threads), folder / "model.ingot"
+        print_row(f"llama.cpp {kind}", gguf, logits_of(gguf), reference)
     for quant in options.quant:
-        run(options.ingot, "export", options.checkpoint, "-o", model, "--quant", *quant.split())
-        logits = np.concatenate([ingot.logits(model, "cpu", prompt) for prompt in prompts])
-        print_row(f"Ingot `{quant}`", model, logits, reference)
+        print_row(
+            f"Ingot `{quant}`", model, logits_of(options.checkpoint, "--quant", *quant.split()), reference
+        )
 
 
 if __name__ == "__main__":

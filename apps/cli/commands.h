@@ -182,6 +182,15 @@ struct CallCommand {
   bool json = false;
 };
 
+struct PerplexityCommand {
+  ModelFlags model;
+  DeviceFlags device;
+  TextFlags text;
+  std::optional<int64_t> context;
+  bool int8_cache = false;
+  bool json = false;
+};
+
 struct TokenizeCommand {
   std::string model;
   TextFlags text;
@@ -227,6 +236,7 @@ void execute(const EmbedCommand& command);
 void execute(const RerankCommand& command);
 void execute(const ServeCommand& given);
 void execute(const CallCommand& command);
+void execute(const PerplexityCommand& command);
 void execute(const TokenizeCommand& command);
 void execute(const InspectCommand& command);
 void execute(const BenchCommand& command);

@@ -11,9 +11,10 @@ import time
 
 from contest import HEADING, Contest, Figures, add_options
 from wide.cell import Cell
+from wide.weights import FILES
 
 # Modules of this folder. One that is named twice gets twice the turns.
-KINDS = ["text", "text", "sampling", "interfaces", "embeddings", "images"]
+KINDS = ["text", "text", "sampling", "interfaces", "embeddings", "images", "weights", "mixtures"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -27,9 +28,12 @@ def parse_arguments() -> argparse.Namespace:
     add("--kinds", type=names, default=",".join(KINDS), help="of cells")
     add("--shapes", type=names, default="0.6b,1b", help="of language models")
     add("--formats", type=names, default="int4,bf16,int8,q4_k_m", help="of their weights")
+    add("--files", type=names, default=",".join(FILES), help="the kinds of weight file")
     options = parser.parse_args()
     if unknown := set(options.kinds) - set(KINDS):
         parser.error(f"there is no kind called {unknown.pop()}; choose from {', '.join(sorted(set(KINDS)))}")
+    if unknown := set(options.files) - set(FILES):
+        parser.error(f"there is no kind of file called {unknown.pop()}; choose from {', '.join(FILES)}")
     return options
 
 

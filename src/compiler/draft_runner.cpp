@@ -73,10 +73,12 @@ class StreamingBackend : public HostBackend {
   void run(Program& program) override {
     const Plan& plan = static_cast<KeptPlan&>(program).plan;
     for (const Step& step : plan.steps) {
-      if (step.node->op == op::Linear::kName) {
-        const Tensor& x = step.inputs[0];
-        if (observer_ && !observer_(unread(step.inputs[1]).weight, std::span(floats(x), x.elements())))
-          return;
+      const bool is_linear = step.node->op == op::Linear::kName;
+      if (observer_ && (is_linear || step.node->op == op::Mixture::kName)) {
+        const Tensor &x = step.inputs[0], &matrix = step.inputs[is_linear ? 1 : int{op::Mixture::kUp}];
+        if (!observer_(unread(matrix).weight, std::span(floats(x), x.elements()))) return;
+      }
+      if (is_linear) {
         multiply(step);
       } else if (step.node->op == op::Embed::kName) {
         embed(step);

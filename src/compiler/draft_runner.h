@@ -7,7 +7,8 @@
 
 namespace ingot {
 
-// Is shown the input rows of a `linear`, with the index of its matrix. Returns whether to go on.
+// Is shown the input rows of a `linear` or a `mixture`, with the index of the matrix that they meet. Returns
+// whether to go on.
 using InputObserver = std::function<bool(int weight, std::span<const float> inputs)>;
 
 void observe_inputs(const Draft& draft, std::span<const Token> tokens, const InputObserver& observer);

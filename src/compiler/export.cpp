@@ -11,7 +11,9 @@
 #include "compiler/passes/passes.h"
 #include "compiler/pt2/archive/archive.h"
 #include "compiler/pt2/importer.h"
+#include "compiler/readers/gguf/gguf.h"
 #include "compiler/readers/lora/adapter_config.h"
+#include "compiler/readers/mlc/mlc.h"
 #include "compiler/readers/settings/generation_config.h"
 #include "compiler/sample_texts.h"
 #include "compiler/weight_writer.h"
@@ -32,7 +34,7 @@ void refuse_to_overwrite(const std::vector<Path>& sources, const Path& output) {
 }
 
 CheckpointOptions checkpoint_options(const ExportOptions& options) {
-  return {options.tokenizer, options.params, options.adapter, options.fetch};
+  return {options.tokenizer, options.params, options.adapters, options.fetch};
 }
 
 // Null if the model has none.
@@ -174,7 +176,7 @@ std::pair<Draft, Json> build_whole(const Checkpoint& checkpoint) {
 void export_archive(const Path& source, const SourceWatch& watch, const Path& output,
                     const ExportOptions& options, bool wants_check) {
   if (wants_check || options.encoder_format || !options.tokenizer.empty() || !options.params.empty() ||
-      !options.adapter.empty()) {
+      !options.adapters.empty()) {
     refuse(
         "{}: is a torch.export archive, to which --check, --encoder-quant, --tokenizer, --params and --lora "
         "do not apply. Leave them out",
@@ -207,6 +209,7 @@ std::optional<CheckResult> export_model(const Path& source, const Path& output, 
   Assets assets = embed_text(checkpoint, options, task);
 
   Draft draft = exact;
+  gather_regrouped_inputs(draft);
   round_matrices(draft, choose_formats(draft, options), options.layout,
                  calibration_sample(checkpoint.text, draft, task));
   merge_gated_linears(draft);
@@ -229,6 +232,10 @@ std::optional<CheckResult> export_model(const Path& source, const Path& output, 
 void check_description(const Path& file) {
   if (file.filename() == AdapterConfig::kFile) {
     static_cast<void>(AdapterConfig(Config::read(file)));
+  } else if (file.filename() == kMlcConfig) {
+    check_architecture(translate_mlc_config(Config::read(file)));
+  } else if (file.extension() != ".json") {
+    if (is_gguf(file)) check_gguf_start(file);
   } else {
     check_architecture(Config::read(file));
   }

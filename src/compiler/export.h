@@ -16,9 +16,9 @@ struct ExportOptions {
   std::optional<Format> embedding_format;  // of embeddings, and of a head that is tied to one
   std::optional<Format> encoder_format;    // in place of `format`, for a speech model's encoder
   Layout layout = Layout::kPanels;
-  Path tokenizer;  // a tokenizer.json to use in place of the checkpoint's
-  Path params;     // a params.json to use in place of the one beside the weights
-  Path adapter;    // a LoRA adapter to apply, in place of any beside the weights
+  Path tokenizer;              // a tokenizer.json to use in place of the checkpoint's
+  Path params;                 // a params.json to use in place of the one beside the weights
+  std::vector<Path> adapters;  // LoRA adapters to apply in turn, in place of any beside the weights
   std::function<Path(const std::string&)> fetch;  // the local path of a hub name, for an adapter's base
   std::optional<Token> bos;        // in place of the checkpoint's, for a prompt that asks for one
   std::vector<Token> stop_tokens;  // beside the checkpoint's
@@ -37,7 +37,8 @@ struct CheckResult {
 std::optional<CheckResult> export_model(const Path& source, const Path& output, const ExportOptions& options,
                                         const std::optional<std::string>& text_to_check = {});
 
-// Refuses a config.json or an adapter_config.json that no weights could make into a model that Ingot runs.
+// Refuses a config.json, an adapter_config.json, an mlc-chat-config.json or the start of a GGUF file, if no
+// weights could make it into a model that Ingot runs.
 void check_description(const Path& file);
 
 // The files that an export of `source` reads.

@@ -20,8 +20,9 @@ std::string describe_request(const Path& source, const ExportOptions& options) {
   for (const Token token : options.stop_tokens) request += str(",{}", token);
   for (const auto& format : {options.format, options.embedding_format, options.encoder_format})
     request += " " + (format ? format->name() : "");
-  for (const Path& path : {source, options.tokenizer, options.params, options.adapter})
-    request += " " + (path.empty() ? "" : fs::weakly_canonical(path).string());
+  std::vector<Path> paths = {source, options.tokenizer, options.params};
+  paths.insert(paths.end(), options.adapters.begin(), options.adapters.end());
+  for (const Path& path : paths) request += " " + (path.empty() ? "" : fs::weakly_canonical(path).string());
   return request;
 }
 

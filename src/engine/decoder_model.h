@@ -41,6 +41,9 @@ struct DecoderTraits {
   std::vector<GroupPages> groups;
   int64_t encoder_bytes = 0;           // an allowance for the activations of the task's other functions
   std::optional<PoolingTask> pooling;  // for a model that gives pooled states, and no tokens
+  // LongRoPE: a longer sequence turns otherwise at all its positions, and is told by this being added to
+  // them.
+  int64_t long_after = INT64_MAX;
 };
 
 // What the engine needs of a model whose tokens it makes, or whose states it pools. It is tied to no device.
@@ -57,6 +60,7 @@ class DecoderModel {
   // Ids from here on are never drawn.
   int64_t drawable_tokens() const;
   int64_t context_limit() const { return traits_.context_limit; }
+  int64_t long_after() const { return traits_.long_after; }
 
   bool has_tokenizer() const { return tokenizer_ != nullptr; }
   // Refuses a model that has none.

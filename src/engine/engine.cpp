@@ -53,6 +53,7 @@ std::vector<Reply> Engine::submit(std::vector<Request> requests) {
     }
     const auto channel = std::make_shared<ReplyChannel>();
     jobs.push_back(std::make_unique<Job>(std::move(request), context, limit, channel));
+    jobs.back()->long_after = model_.long_after();
     replies.emplace_back(channel);
   }
   const std::lock_guard lock(mutex_);

@@ -33,7 +33,8 @@ Claim Job::claim() const {
           .scope = request_.origin ? std::string_view(request_.origin->scope) : "",
           .tokens = tokens_,
           .prompt_length = prompt_length_,
-          .is_over = is_over()};
+          .is_over = is_over(),
+          .is_long = is_long()};
 }
 
 op::SampleSettings Job::settings(int64_t ahead) const {
@@ -63,6 +64,7 @@ bool Job::enter(const AudioEncoder* encoder, ImageEncoder* image_encoder) {
     outcome_.reused_tokens = start - start_;
   }
   if (std::exchange(must_start_over_, false)) outcome_.reused_tokens = 0;
+  entered_long_ = is_long();
   has_reused_ = has_reused_ || start > start_;
   guarded([&] {
     if (is_first && (request_.sampling.changes_logits() || request_.constraint))

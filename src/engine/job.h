@@ -56,7 +56,11 @@ class Job {
   bool is_stalled() const { return !held_logits_.empty() || analysis_.valid() || images_.is_waiting(); }
   Clock::time_point stalled_since() const { return stalled_since_; }
   // Whether its state holds NaN that may be another request's, so that it must read all its tokens again.
-  bool must_start_over() const { return must_start_over_; }
+  // So must one that has just become long.
+  bool must_start_over() const { return must_start_over_ || is_long() != entered_long_; }
+  // See DecoderTraits::long_after.
+  bool is_long() const { return length() > long_after; }
+  int64_t position_shift() const { return is_long() ? long_after : 0; }
 
   // For the draw that many tokens after the next one.
   op::SampleSettings settings(int64_t ahead) const;
@@ -92,6 +96,7 @@ class Job {
   StoredSequence draft_sequence;  // without tables until a draft model uses it
   std::vector<Token> guesses;     // that this step checks
   Standing standing;
+  int64_t long_after = INT64_MAX;
   const PromptImages& images() const { return images_; }
   PromptAudio& audio() { return audio_; }
 
@@ -119,6 +124,7 @@ class Job {
   bool has_reused_ = false;
   bool must_start_over_ = false;
   bool has_started_over_ = false;
+  bool entered_long_ = false;
   Clock::time_point lap_start_ = Clock::now();
   Clock::time_point stalled_since_;
 

@@ -262,7 +262,7 @@ bool Scheduler::can_run_ahead() {
   return choose_light_jobs().empty() && next_move().entering == nullptr &&
          std::ranges::all_of(jobs, [&](Job* job) {
            return !job->is_over() && !job->must_start_over() && job->tokens_left() > 1 &&
-                  store_.reserve(job->sequence, 1);
+                  job->length() != job->long_after && store_.reserve(job->sequence, 1);
          });
 }
 

@@ -27,6 +27,7 @@ void SequenceStore::count_pages() {
 }
 
 bool SequenceStore::is_open_to(const Prefix& prefix, const Claim& claim) const {
+  if (prefix.is_long != claim.is_long) return false;
   return prefix.request == claim.request ||
          (reuses_ && prefix.client == claim.client && prefix.scope == claim.scope);
 }
@@ -90,7 +91,8 @@ void SequenceStore::keep(const Sequence& sequence, const Claim& claim) {
               .scope = std::string(claim.scope),
               .tokens = {tokens.begin(), tokens.end()},
               .ends = {claim.prompt_length},
-              .sequence = sequences_.share(sequence, length)};
+              .sequence = sequences_.share(sequence, length),
+              .is_long = claim.is_long};
   if (claim.is_over) kept.ends.push_back(std::ssize(tokens));
   if (!reserve(kept.sequence, 0)) {
     sequences_.truncate(kept.sequence, 0);

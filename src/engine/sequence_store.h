@@ -22,6 +22,7 @@ struct Claim {
   std::span<const Token> tokens;  // the prompt, and the answer so far
   int64_t prompt_length = 0;
   bool is_over = false;
+  bool is_long = false;  // with LongRoPE, its keys are not those of a short sequence
 };
 
 // Gives out one decoder's state, and keeps what sequences leave behind for later ones that start alike, for
@@ -66,6 +67,7 @@ class SequenceStore {
     std::vector<Token> tokens;  // those of the sequence, and perhaps more
     std::vector<int64_t> ends;  // of the whole prompts and answers among them
     Sequence sequence;
+    bool is_long = false;
   };
 
   bool is_open_to(const Prefix& prefix, const Claim& claim) const;

@@ -70,7 +70,7 @@ void EngineStep::queue(int64_t steps_ahead) {
   for (const Part& part : parts_)
     feeds.push_back({&part.job->sequence, part.tokens,
                      std::span(settings).subspan(part.first_output, part.outputs()),
-                     part.job->images().shift_at(part.job->sequence.length())});
+                     part.job->images().shift_at(part.job->sequence.length()) + part.job->position_shift()});
   samples_.resize(settings.size());
 
   const std::vector<float> audio = embeddings();

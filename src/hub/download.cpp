@@ -90,7 +90,10 @@ class PartialFile {
 };
 
 void download_blob(Api& api, const Cache& cache, const std::string& commit, const RemoteFile& file,
-                   Progress* progress) {
+                   Progress* progress, const Check& check) {
+  // The settings of a GGUF file lie in its first bytes, and the types of its tensors after the tokenizer.
+  constexpr uint64_t kFirstLook = 1 << 20, kLastLook = 32 << 20;
+  uint64_t next_look = check ? kFirstLook : UINT64_MAX;
   PartialFile partial(cache.partial_blob(file), file);
   uint64_t furthest = partial.size();
   Backoff backoff(kAttempts);
@@ -101,6 +104,10 @@ void download_blob(Api& api, const Cache& cache, const std::string& commit, cons
       throw TransientError(str("{} arrived with more than its {} bytes", file.path, file.size));
     }
     partial.append(piece);
+    if (partial.size() >= next_look) {
+      check(cache.partial_blob(file));
+      next_look = partial.size() < kLastLook ? 2 * partial.size() : UINT64_MAX;
+    }
     if (partial.size() <= furthest) return;
     if (progress != nullptr) progress->advance(partial.size() - furthest);
     furthest = partial.size();
@@ -130,11 +137,11 @@ uint64_t bytes_to_download(const Cache& cache, const RemoteFile& file) {
 }
 
 void download(Api& api, const Cache& cache, const std::string& commit, const RemoteFile& file,
-              Progress* progress) {
+              Progress* progress, const Check& check) {
   if (has_size(cache.snapshot(commit) / file.path, file.size)) return;
   const FileLock lock(cache.lock_file(file.digest));
   try {
-    if (!has_size(cache.blob(file), file.size)) download_blob(api, cache, commit, file, progress);
+    if (!has_size(cache.blob(file), file.size)) download_blob(api, cache, commit, file, progress, check);
   } catch (const std::system_error& error) {
     fail("{}: cannot be written: {}. Free some space, or set HF_HOME to another folder",
          cache.partial_blob(file).string(), error.code().message());

@@ -16,7 +16,8 @@ bool is_switched_on(const char* variable) {
 Snapshot make_snapshot(const Name& name, const Cache& cache, const std::string& commit,
                        const Selection& selection) {
   const Path weights = cache.snapshot(commit) / selection.weights;
-  const bool opens_as_file = selection.is_self_contained() || (!name.file.empty() && !selection.is_sharded());
+  const bool opens_as_file =
+      selection.is_self_contained() || (name.file == selection.weights && !selection.is_sharded());
   return {.folder = weights.parent_path(),
           .commit = commit,
           .checkpoint = opens_as_file ? weights : weights.parent_path()};
@@ -27,7 +28,8 @@ std::vector<RemoteFile> missing_files(const Path& snapshot, const Listing& listi
                                       const Selection& selection) {
   const auto is_present = [&](const RemoteFile& file) { return has_size(snapshot / file.path, file.size); };
   std::vector<std::string> paths = selection.settings;
-  paths.push_back(selection.weights);
+  // The first part of a GGUF file says what the model is.
+  paths.insert(selection.is_self_contained() ? paths.begin() : paths.end(), selection.weights);
   if (selection.is_sharded() && is_present(listing.at(selection.weights))) {
     const auto shards = select_shards(selection.weights, Json::read(snapshot / selection.weights));
     paths.insert(paths.end(), shards.begin(), shards.end());
@@ -93,7 +95,20 @@ Snapshot download_snapshot(const Name& name, const Cache& cache, Api& api, const
     for (const RemoteFile& file : files) total += bytes_to_download(cache, file);
     std::optional<Progress> progress;
     if (total > 0) progress.emplace(str("Downloading {}", name.repository), total);
-    for (const RemoteFile& file : files) download(api, cache, commit, file, progress ? &*progress : nullptr);
+    for (const RemoteFile& file : files) {
+      const Check look = [&](const Path& start) {
+        try {
+          check(start);
+        } catch (const InputError& error) {
+          // Under the name that the user knows.
+          const std::string_view message = error.what();
+          refuse("{}/{}{}", name.repository, file.path,
+                 message.substr(message.starts_with(start.string()) ? start.string().size() : 0));
+        }
+      };
+      download(api, cache, commit, file, progress ? &*progress : nullptr,
+               check && file.path.ends_with(".gguf") ? look : Check());
+    }
   }
   cache.save_commit(name.revision, commit);
   return make_snapshot(name, cache, commit, selection);

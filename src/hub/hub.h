@@ -12,7 +12,9 @@ namespace ingot::hub {
 
 // `text` without its hf:// prefix (in either case) if it has the form owner/name[@revision], and otherwise
 // nothing. With the prefix, /path/in/repository may follow and names one weight file.
-// Looks at neither disk nor network, so try `text` as a local path first.
+// :TAG may follow the name or the revision, and chooses among GGUF files. The address of a repository, a
+// folder or a file on huggingface.co is turned into that form. Looks at neither disk nor network, so try
+// `text` as a local path first.
 std::optional<std::string> parse_name(std::string_view text);
 
 struct Snapshot {
@@ -23,7 +25,8 @@ struct Snapshot {
   Path checkpoint;
 };
 
-// Is shown a downloaded config.json or adapter_config.json before the weights follow, and may refuse it.
+// Is shown each file that describes the model, or the start of a GGUF file, before the weights follow, and
+// may refuse it.
 using Check = std::function<void(const Path&)>;
 
 // The files that an export of `name` (a result of parse_name) needs, downloaded unless they are cached.

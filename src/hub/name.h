@@ -6,11 +6,12 @@
 
 namespace ingot::hub {
 
-// owner/name[@revision][/file]. Every part is safe to use as a relative path.
+// owner/name[@revision][:tag][/file]. Every part is safe to use as a relative path.
 struct Name {
   std::string repository;
   std::string revision = "main";
-  std::string file;  // empty unless one weight file is named
+  std::string file;  // empty unless one weight file, or a folder, is named
+  std::string tag;   // the quantization of a GGUF file, such as Q4_K_M
 
   static std::optional<Name> parse(std::string_view text);
 };

@@ -5,7 +5,9 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/numbered_parts.h"
 #include "base/strings.h"
+#include "hub/gguf_choice.h"
 
 namespace ingot::hub {
 namespace {
@@ -17,9 +19,13 @@ constexpr std::array kWeights = {"model.safetensors.index.json",
                                  "consolidated.safetensors",
                                  "pytorch_model.bin.index.json",
                                  "pytorch_model.bin",
-                                 "consolidated.00.pth"};
+                                 "consolidated.00.pth",
+                                 "tensor-cache.json",
+                                 "ndarray-cache.json"};
 constexpr std::array kSettings = {"config.json",
                                   "generation_config.json",
+                                  "mlc-chat-config.json",
+                                  "quantize_config.json",
                                   "tokenizer.json",
                                   "tokenizer_config.json",
                                   "special_tokens_map.json",
@@ -67,28 +73,23 @@ std::string adapter_in(const std::string& folder, const Listing& listing) {
 }
 
 std::string select_weights(const Name& name, const Listing& listing) {
-  if (!name.file.empty()) {
-    if (listing.contains(name.file)) return name.file;
+  if (listing.contains(name.file)) return numbered_parts(name.file)[0];
+  const std::string folder = name.file.empty() ? "" : name.file + '/';
+  if (const auto first = listing.lower_bound(folder);
+      !folder.empty() && (first == listing.end() || !first->first.starts_with(folder)))
     refuse("{} has no file {}. Check the spelling against the repository's list of files", name.repository,
            name.file);
+  if (!name.tag.empty() && name.tag != "latest") return choose_gguf(name, folder, listing);
+  for (const char* file : kWeights) {
+    if (listing.contains(folder + file)) return folder + file;
   }
-  for (const char* path : kWeights) {
-    if (listing.contains(path)) return path;
+  if (std::string adapter = adapter_in(folder, listing); !adapter.empty()) return adapter;
+  std::vector<std::string> found;
+  for (const auto& [path, file] : listing) {
+    if (path.ends_with(".nemo") && folder_of(path) == folder) found.push_back(path);
   }
-  if (std::string adapter = adapter_in("", listing); !adapter.empty()) return adapter;
-  for (const char* ending : {".nemo", ".gguf"}) {
-    std::vector<std::string> found;
-    for (const auto& [path, file] : listing) {
-      // An mmproj file is the image encoder that goes with a GGUF model.
-      if (path.ends_with(ending) && folder_of(path).empty() && !path.starts_with("mmproj"))
-        found.push_back(path);
-    }
-    if (found.size() == 1) return found[0];
-    if (!found.empty()) {
-      refuse("{} has several weight files: {}. Name one, as in hf://{}/{}", name.repository,
-             join(found, ", "), name.repository, found[0]);
-    }
-  }
+  if (!found.empty()) return only_one(name, found);
+  if (std::string gguf = choose_gguf(name, folder, listing); !gguf.empty()) return gguf;
   refuse(
       "{} has no weights at its top level: expected model.safetensors or its index, "
       "consolidated.safetensors, pytorch_model.bin, consolidated.00.pth, an adapter, a .nemo or a .gguf. "
@@ -104,6 +105,8 @@ std::vector<std::string> Selection::descriptions() const {
   const auto has = [&](const char* file) { return std::ranges::count(settings, folder + file) > 0; };
   std::vector<std::string> paths;
   if (has(kAdapterConfig)) paths.push_back(folder + kAdapterConfig);
+  if (weights.ends_with("-cache.json") && has("mlc-chat-config.json"))
+    return {folder + "mlc-chat-config.json"};
   const bool has_other =
       is_self_contained() || has("params.json") || weights.starts_with(folder + "adapter_model.");
   if (has("config.json") && !has_other) paths.push_back(folder + "config.json");
@@ -112,6 +115,11 @@ std::vector<std::string> Selection::descriptions() const {
 
 Selection select_files(const Name& name, const Listing& listing) {
   Selection selection{.weights = select_weights(name, listing)};
+  if (selection.weights.ends_with(".gguf")) {
+    selection.settings = numbered_parts(selection.weights);
+    selection.settings.erase(selection.settings.begin());
+    return selection;
+  }
   const std::string folder = folder_of(selection.weights);
   const auto add = [&](const char* file) {
     if (listing.contains(folder + file)) selection.settings.push_back(folder + file);
@@ -143,6 +151,11 @@ Selection select_files(const Name& name, const Listing& listing) {
 std::vector<std::string> select_shards(const std::string& index_path, const Json& index) {
   const std::string what = index_path + ": weight_map";
   std::set<std::string> shards;
+  if (index["records"].is_array()) {  // MLC's
+    for (const Json& record : index["records"].as_array(what))
+      shards.insert(folder_of(index_path) + record["dataPath"].as_string(index_path + ": dataPath"));
+    return {shards.begin(), shards.end()};
+  }
   for (const auto& [tensor, shard] : index["weight_map"].as_object(what)) {
     shards.insert(folder_of(index_path) + shard.as_string(what));
   }

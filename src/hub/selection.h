@@ -11,10 +11,10 @@ namespace ingot::hub {
 
 struct Selection {
   std::vector<std::string>
-      settings;         // configuration, tokenizer, chat templates, an adapter, and Meta's other shards
+      settings;  // configuration, tokenizer, chat templates, an adapter, and the other shards of Meta or GGUF
   std::string weights;  // the weight file, or the index of several
 
-  bool is_sharded() const { return weights.ends_with(".index.json"); }
+  bool is_sharded() const { return weights.ends_with(".index.json") || weights.ends_with("-cache.json"); }
   // Whether the weight file describes its model itself.
   bool is_self_contained() const { return weights.ends_with(".gguf") || weights.ends_with(".nemo"); }
   // Those of the settings that say what kind of model or adapter the weights are.

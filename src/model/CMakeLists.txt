@@ -1,4 +1,5 @@
-ingot_component(model SOURCES benchmark.cpp diagnosis.cpp inspection.cpp model.cpp USES call chat embed speech PRIVATE ingot_backends)
+ingot_component(model SOURCES benchmark.cpp diagnosis.cpp inspection.cpp model.cpp perplexity.cpp
+                USES call chat embed speech PRIVATE ingot_backends)
 if(INGOT_RUNTIME_ONLY)
   target_sources(ingot_model PRIVATE without_exporter.cpp)
 else()

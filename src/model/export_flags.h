@@ -19,7 +19,7 @@ struct ExportFlags {
   std::optional<int> encoder_group_size;
   std::string tokenizer;
   std::string params;
-  std::string lora;
+  std::vector<std::string> lora;
   std::string target;
   std::optional<int32_t> bos;        // in place of the checkpoint's
   std::vector<int32_t> stop_tokens;  // beside the checkpoint's

@@ -67,6 +67,10 @@ ExportOptions export_options(const ExportFlags& flags) {
   if (flags.offsets && !takes_offsets(flags.quant) && !takes_offsets(flags.embedding_quant) &&
       !takes_offsets(flags.encoder_quant))
     refuse("--offsets applies to int4 and int3. Add --quant int4");
+  std::vector<Path> adapters;
+  for (const std::string& name : flags.lora) {
+    if (!name.empty()) adapters.push_back(locate_model(name));
+  }
   return {.format = named_format("--", flags.quant, flags.group_size, flags.offsets),
           .uniform = flags.uniform,
           .embedding_format =
@@ -76,7 +80,7 @@ ExportOptions export_options(const ExportFlags& flags) {
           .layout = layout_for(flags.target),
           .tokenizer = flags.tokenizer,
           .params = flags.params,
-          .adapter = flags.lora.empty() ? Path() : locate_model(flags.lora),
+          .adapters = adapters,
           .fetch = locate_model,
           .bos = flags.bos,
           .stop_tokens = flags.stop_tokens};
@@ -105,7 +109,7 @@ ModelFile find_model(const std::string& name, const ExportFlags& flags, const st
     return {std::make_shared<const Artifact>(cached_export(source, options))};
   }
   if (options.format || options.uniform || options.embedding_format || options.encoder_format ||
-      !options.params.empty() || !options.adapter.empty() || !flags.target.empty()) {
+      !options.params.empty() || !options.adapters.empty() || !flags.target.empty()) {
     refuse(
         "{}: is already exported, so --quant, --target and the other flags of an export cannot apply. Name "
         "its checkpoint instead",

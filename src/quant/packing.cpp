@@ -52,17 +52,6 @@ void copy(const void* source, Strand from, void* target, Strand to) {
   }
 }
 
-float get_scale(const std::byte* from, ScaleType type) {
-  switch (type) {
-    case ScaleType::kFactors:
-    case ScaleType::kF16: return from_f16(load<uint16_t>(from));
-    case ScaleType::kBF16: return from_bf16(load<uint16_t>(from));
-    case ScaleType::kE8M0: return std::bit_cast<float>(uint32_t{load<uint8_t>(from)} << 23);
-    case ScaleType::kF32: break;
-  }
-  return load<float>(from);
-}
-
 void put_scale(float value, ScaleType type, std::byte* to) {
   switch (type) {
     case ScaleType::kFactors:
@@ -89,6 +78,17 @@ Grid factored_grid(const PackedRow& row, const Format& format, int64_t group) {
 
 PackedRow::PackedRow(const Packing& packing)
     : codes(packing.row_bytes()), scales(packing.scale_row_bytes()), offsets(packing.offset_row_bytes()) {}
+
+float get_scale(const std::byte* from, ScaleType type) {
+  switch (type) {
+    case ScaleType::kFactors:
+    case ScaleType::kF16: return from_f16(load<uint16_t>(from));
+    case ScaleType::kBF16: return from_bf16(load<uint16_t>(from));
+    case ScaleType::kE8M0: return std::bit_cast<float>(uint32_t{load<uint8_t>(from)} << 23);
+    case ScaleType::kF32: break;
+  }
+  return load<float>(from);
+}
 
 Grid get_grid(const PackedRow& row, const Format& format, int64_t group) {
   if (format.has_factors()) return factored_grid(row, format, group);

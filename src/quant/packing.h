@@ -23,6 +23,7 @@ struct Grid {
   float offset = 0;
 };
 
+float get_scale(const std::byte* from, ScaleType type);
 Grid get_grid(const PackedRow& row, const Format& format, int64_t group);
 // Rounds to the format's type of scales: to nearest, but up for E8M0. Not for a format with factors.
 void put_grid(Grid grid, const Format& format, int64_t group, PackedRow& row);

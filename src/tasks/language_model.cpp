@@ -14,7 +14,10 @@ DecoderTraits text_traits(const Artifact& artifact) {
   check_generates_text(artifact);
   const int64_t limit =
       blaming_file(artifact, [&] { return artifact.task()["context_limit"].as_int("context_limit"); });
-  return {.context_limit = std::clamp<int64_t>(limit, 0, INT32_MAX)};
+  DecoderTraits traits{.context_limit = std::clamp<int64_t>(limit, 0, INT32_MAX)};
+  if (const Json& length = artifact.task()["long_after"]; !length.is_null())
+    traits.long_after = blaming_file(artifact, [&] { return length.as_int("long_after"); });
+  return traits;
 }
 
 }  // namespace

@@ -58,7 +58,8 @@ void add_export_flags(CLI::App& app, ModelFlags& flags) {
   app.add_option("--params", flags.params, "The params.json of a checkpoint in Meta's layout")
       ->type_name("FILE")
       ->group(group);
-  app.add_option("--lora", flags.lora, "A LoRA adapter to apply: its folder or hub name")
+  add_repeatable(app, "--lora", flags.lora,
+                 "A LoRA adapter to merge: its folder or hub name; may be repeated")
       ->type_name("DIR")
       ->group(group);
   app.add_option("--tokenizer", flags.tokenizer, "A tokenizer.json or tekken.json to use instead")
@@ -329,6 +330,18 @@ void define(CLI::App& app, CallCommand& command) {
   add_export_flags(app, command.model);
 }
 
+void define(CLI::App& app, PerplexityCommand& command) {
+  app.add_option("MODEL", command.model.model, kModelHelp)->required();
+  add_text_flags(app, command.text);
+  add_optional(app, "--context", command.context,
+               "Tokens in each passage, which starts afresh (default: up to 8192)")
+      ->check(at_least(2));
+  add_cache_flag(app, command.int8_cache);
+  app.add_flag("--json", command.json, "Print the perplexity and the counts as JSON");
+  add_device_flags(app, command.device);
+  add_export_flags(app, command.model);
+}
+
 void define(CLI::App& app, TokenizeCommand& command) {
   app.add_option("MODEL", command.model, "A model, as for `ingot run`, or a tokenizer file")->required();
   add_text_flags(app, command.text);
@@ -444,6 +457,8 @@ void define_commands(CLI::App& app, std::span<const std::string> arguments, Acti
                              "HuggingFaceTB/SmolLM2-135M-Instruct --quant int4 -o smol.ingot");
   add_command<CallCommand>(app, chosen, "call", "Run a model from torch.export on tensors",
                            "model.pt2 --input images.safetensors --output logits.safetensors");
+  add_command<PerplexityCommand>(app, chosen, "perplexity", "Measure how well a model predicts a text",
+                                 "smol.ingot --prompt-file article.txt");
   add_command<TokenizeCommand>(app, chosen, "tokenize", "Print the ids of a text, without BOS or template",
                                "smol.ingot --prompt \"Hello world\"");
   add_command<InspectCommand>(app, chosen, "inspect", "Show what an .ingot file holds",

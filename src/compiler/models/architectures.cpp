@@ -2,6 +2,7 @@
 #include "compiler/models/embedders/embedder.h"
 #include "compiler/models/families/families.h"
 #include "compiler/models/models.h"
+#include "compiler/readers/quantized/quantized.h"
 
 namespace ingot {
 namespace {
@@ -36,16 +37,6 @@ constexpr Architecture kArchitectures[] = {
     {"parakeet_tdt", build_parakeet},
 };
 
-void refuse_quantized(const Config& config) {
-  for (const char* key : {"quantization_config", "compression_config", "quantization"}) {
-    if (!config.has(key)) continue;
-    refuse(
-        "{} is set, and Ingot cannot read weights that were quantized that way. Export the original "
-        "checkpoint with --quant",
-        config.name(key));
-  }
-}
-
 // Trainers rename the class, so only one that is named for another task counts. Its body was trained for
 // another head, and would give plausible nonsense through the embedding.
 void refuse_other_tasks(const Config& config) {
@@ -73,7 +64,7 @@ std::unique_ptr<DenseDecoder> decoder_for(const Config& whole) {
 }
 
 void refuse_for_all(const Config& config) {
-  for (const Config& each : {config, config.section("text_config")}) refuse_quantized(each);
+  check_quantization(config);
   if (!is_text_encoder(config)) refuse_other_tasks(config);
 }
 

@@ -33,7 +33,8 @@ std::optional<bool> is_layer_of(std::string_view kind, const Config& config, int
 }
 
 Array strict_linear(const Scope& scope, Array x, int64_t features, bool bias) {
-  if (!bias && scope.find("bias")) {
+  if (!bias && scope.find("bias") &&
+      !scope.graph().builder().checkpoint().spare.contains(scope.name("bias"))) {
     refuse(
         "{}: describes a model without {}, which the weights have. Check its model_type, attention_bias and "
         "mlp_bias",

@@ -63,7 +63,9 @@ void Builder::ignore_parts(std::initializer_list<std::string_view> parts) {
 Draft Builder::finish() {
   std::vector<std::string> unused;
   for (const auto& [name, source] : checkpoint_.tensors) {
-    if (!weights_.contains(name) && !ignored_.contains(name) && !is_harmless(name)) unused.push_back(name);
+    if (!weights_.contains(name) && !ignored_.contains(name) && !is_harmless(name) &&
+        !checkpoint_.spare.contains(name))
+      unused.push_back(name);
   }
   if (!unused.empty()) {
     constexpr size_t kMostListed = 16;

@@ -10,6 +10,10 @@ namespace ingot {
 // Where a speech model's encoder is.
 inline constexpr std::string_view kEncoderFunction = "encode";
 
+// Lets a linear keep the codes of a matrix whose groups are not runs of its columns, as in GPTQ's act-order:
+// the columns are sorted by group, and its input is gathered in that order.
+void gather_regrouped_inputs(Draft& draft);
+
 // The format for each weight that is a matrix, by the rules in docs/quantization.md.
 std::vector<Format> choose_formats(const Draft& draft, const ExportOptions& options);
 

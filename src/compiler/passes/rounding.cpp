@@ -4,6 +4,7 @@
 #include "compiler/draft_runner.h"
 #include "compiler/passes/passes.h"
 #include "ir/ops/linear.h"
+#include "ir/ops/mixture.h"
 #include "quant/quantize.h"
 
 namespace ingot {
@@ -40,8 +41,9 @@ std::map<int, int> find_leaders(const Draft& draft, std::span<const Format> form
   std::map<int, int> leaders;
   std::map<std::pair<ValueId, int>, int> first_readers;
   for (const Node& node : forward.nodes) {
-    if (node.op != op::Linear::kName) continue;
-    const int weight = forward.values[node.inputs[1]].weight;
+    if (node.op != op::Linear::kName && node.op != op::Mixture::kName) continue;
+    const int weight =
+        forward.values[node.inputs[node.op == op::Linear::kName ? 1 : int{op::Mixture::kUp}]].weight;
     const Format format = formats[weight];
     if (!format.is_integer() || format == draft.sources[weight]->default_format()) continue;
     leaders[weight] = first_readers.try_emplace({node.inputs[0], format.group}, weight).first->second;

@@ -3,9 +3,11 @@
 #include "base/notice.h"
 #include "compiler/readers/gguf/gguf.h"
 #include "compiler/readers/lora/adapter.h"
+#include "compiler/readers/mlc/mlc.h"
 #include "compiler/readers/native/native.h"
 #include "compiler/readers/nemo/nemo.h"
 #include "compiler/readers/pickle/pickle.h"
+#include "compiler/readers/quantized/quantized.h"
 #include "compiler/readers/safetensors/safetensors.h"
 #include "compiler/readers/tensor_names.h"
 
@@ -60,6 +62,13 @@ Checkpoint open_loose_files(const Path& weights, const Path& params_file) {
     chat_format = chat_format_of(params);
   } else {
     checkpoint.config = Config::read(folder / "config.json");
+    // AutoGPTQ's own files have these settings apart.
+    if (const Path apart = folder / "quantize_config.json";
+        exists(apart) && !checkpoint.config.has("quantization_config"))
+      checkpoint.config.set("quantization_config",
+                            Config::read(apart).with_defaults({{"quant_method", "gptq"}}).members());
+    for (const std::string& name : join_quantized(checkpoint.config, shards[0], weights))
+      checkpoint.spare.insert(usual_name(name, checkpoint.config));
     checkpoint.tensors = with_usual_names(shards[0], checkpoint.config, weights);
     tell_params_are_unused(params_file, weights);
   }
@@ -77,8 +86,9 @@ int64_t vocabulary_of(const Config& config) {
 Path tokenizer_for(const WeightFiles& files, const Path& named) {
   if (!named.empty()) return tokenizer_in(named);
   const bool is_self_contained = is_nemo(files.weights) || is_gguf(files.weights);
-  for (const Path& beside : {files.adapter, is_self_contained ? Path() : files.weights}) {
-    if (beside.empty()) continue;
+  std::vector<Path> places(files.adapters.rbegin(), files.adapters.rend());
+  if (!is_self_contained) places.push_back(files.weights);
+  for (const Path& beside : places) {
     if (Path file = tokenizer_in(beside.has_parent_path() ? beside.parent_path() : "."); exists(file))
       return file;
   }
@@ -101,21 +111,23 @@ Checkpoint open_checkpoint(const Path& path, const CheckpointOptions& options) {
   const WeightFiles files = WeightFiles::find(path, options);
   const Path& weights = files.weights;
   Checkpoint checkpoint;
-  if (is_nemo(weights) || is_gguf(weights)) {
-    checkpoint = is_nemo(weights) ? open_nemo(weights) : open_gguf(weights);
+  if (is_nemo(weights) || is_gguf(weights) || is_mlc_index(weights)) {
+    checkpoint = is_nemo(weights)   ? open_nemo(weights)
+                 : is_gguf(weights) ? open_gguf(weights)
+                                    : open_mlc(weights);
     tell_params_are_unused(options.params, weights);
   } else {
     checkpoint = open_loose_files(weights, options.params);
     if (const std::string other = rival_of(weights); is_directory(path) && !other.empty())
       notice("Reading {}, not {}", weights.filename().string(), other);
   }
-  if (!files.adapter.empty()) {
-    const Path folder = files.adapter.parent_path();
-    apply_adapter(AdapterConfig(Config::read(folder / AdapterConfig::kFile)), read_tensors(files.adapter),
+  for (const Path& adapter : files.adapters) {
+    const Path folder = adapter.parent_path();
+    apply_adapter(AdapterConfig(Config::read(folder / AdapterConfig::kFile)), read_tensors(adapter),
                   checkpoint);
-    checkpoint.adapter = files.adapter;
+    checkpoint.adapter = adapter;
     prefer_text_settings(folder, checkpoint.text);
-    notice("Applying the adapter {} to {}", files.adapter.string(), weights.string());
+    notice("Applying the adapter {} to {}", adapter.string(), weights.string());
   }
   if (const Path tokenizer = tokenizer_for(files, options.tokenizer); !tokenizer.empty())
     use_tokenizer(tokenizer, checkpoint.text, vocabulary_of(checkpoint.config));
@@ -137,7 +149,8 @@ Tokenizer open_tokenizer(const Path& path, const CheckpointOptions& options) {
     file = tokenizer_for(files, {});
     text.no_tokenizer_reason = kNoTokenizer;
     if (file.empty() && is_nemo(files.weights)) text = open_nemo(files.weights).text;
-    if (file.empty() && is_gguf(files.weights)) text = read_gguf_text(read_gguf_file(files.weights).metadata);
+    if (file.empty() && is_gguf(files.weights))
+      text = read_gguf_text(read_gguf_file(gguf_parts(files.weights)[0]).metadata);
   }
   if (!file.empty())
     use_tokenizer(file, text, vocabulary_of(Config::read_optional(file.parent_path() / "config.json")));

@@ -12,7 +12,8 @@ struct Checkpoint {
   Config config;
   Tensors tensors;
   TextSettings text;
-  Path adapter;  // the weights of the one that has been applied, or empty
+  Path adapter;                 // the weights of the last one that has been applied, or empty
+  std::set<std::string> spare;  // tensors that the model need not use
 
   // The file of that name beside the adapter, or else beside the weights, where it need not exist.
   Path beside(std::string_view name) const;

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "artifact/file_kind.h"
+#include "base/numbered_parts.h"
 #include "compiler/readers/lora/adapter_config.h"
+#include "compiler/readers/mlc/mlc.h"
 #include "compiler/readers/pickle/pickle.h"
 #include "compiler/readers/safetensors/safetensors.h"
 #include "compiler/readers/sentence/modules.h"
@@ -20,10 +22,11 @@ using std::filesystem::is_directory;
 constexpr const char* kWeightFiles[] = {"model.safetensors",        "model.safetensors.index.json",
                                         "consolidated.safetensors", "consolidated.safetensors.index.json",
                                         "pytorch_model.bin",        "pytorch_model.bin.index.json",
-                                        "consolidated.00.pth"};
+                                        "consolidated.00.pth",      "tensor-cache.json",
+                                        "ndarray-cache.json"};
 constexpr const char* kAdapterFiles[] = {"adapter_model.safetensors", "adapter_model.bin"};
 
-bool is_index(const Path& file) { return file.string().ends_with(".index.json"); }
+bool is_index(const Path& file) { return file.string().ends_with(".index.json") || is_mlc_index(file); }
 bool holds_weights(const Path& file) {
   const MappedFile mapped(file);
   const FileKind kind = kind_of(mapped.bytes());
@@ -72,11 +75,14 @@ Path usual_weights_in(const Path& folder) {
 Path weights_in(const Path& folder) {
   if (Path weights = usual_weights_in(folder); !weights.empty()) return weights;
   for (const char* extension : {".gguf", ".nemo", ".pth", ".pt"}) {
-    std::vector<Path> found;
+    std::set<Path> found;
     for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-      if (entry.path().extension() == extension) found.push_back(entry.path());
+      const Path& file = entry.path();
+      // An mmproj file is the image encoder that goes with a GGUF model.
+      if (file.extension() == extension && !file.filename().string().starts_with("mmproj"))
+        found.insert(gguf_parts(file)[0]);
     }
-    if (found.size() == 1) return found[0];
+    if (found.size() == 1) return *found.begin();
     if (!found.empty())
       refuse("{}: holds {} {} files. Name one of them", folder.string(), found.size(), extension);
   }
@@ -131,19 +137,24 @@ void add_settings(const Path& folder, std::vector<Path>& files) {
 }  // namespace
 
 WeightFiles WeightFiles::find(const Path& path, const CheckpointOptions& options) {
-  const Path chosen = options.adapter.empty() ? Path() : named_adapter(options.adapter);
+  std::vector<Path> chosen(options.adapters.size());
+  std::ranges::transform(options.adapters, chosen.begin(), named_adapter);
+  const auto chosen_or = [&](const Path& own) {
+    return chosen.empty() && !own.empty() ? std::vector{own} : chosen;
+  };
   const bool stands_for_folder = is_directory(path) || path.filename() == "config.json" ||
-                                 path.filename() == "params.json" || is_part_of_adapter(path);
+                                 path.filename() == "params.json" || path.filename() == kMlcConfig ||
+                                 is_part_of_adapter(path);
   if (!stands_for_folder) {
     const Path weights = named_weights(path);
     const bool is_usual = std::ranges::count(kWeightFiles, weights.filename()) > 0;
-    return {weights, chosen.empty() && is_usual ? adapter_in(folder_of(weights)) : chosen};
+    return {weights, chosen_or(chosen.empty() && is_usual ? adapter_in(folder_of(weights)) : Path())};
   }
   const Path folder = is_directory(path) ? path : folder_of(path);
   const Path own = is_part_of_adapter(path) ? named_adapter(path) : adapter_in(folder);
   // A trainer's folder with an adapter also has .pt and .pth files, of its optimizer.
   const bool needs_base = !own.empty() && usual_weights_in(folder).empty();
-  return {needs_base ? base_of(folder, options) : weights_in(folder), chosen.empty() ? own : chosen};
+  return {needs_base ? base_of(folder, options) : weights_in(folder), chosen_or(own)};
 }
 
 bool is_nemo(const Path& file) { return file.extension() == ".nemo"; }
@@ -163,13 +174,19 @@ std::vector<Path> meta_shards(const Path& file) {
   return shards;
 }
 
+std::vector<Path> gguf_parts(const Path& file) {
+  std::vector<Path> parts;
+  for (const std::string& name : numbered_parts(file.filename().string()))
+    parts.push_back(Path(file).replace_filename(name));
+  return parts;
+}
+
 std::vector<Path> shards_in(const Path& weights) {
   constexpr size_t kMostListed = 256;
-  if (!is_index(weights)) {
-    std::vector<Path> shards = meta_shards(weights);
-    return shards.empty() ? std::vector{weights} : shards;
-  }
-  std::vector<Path> shards = shards_of(weights);
+  std::vector<Path> shards = is_mlc_index(weights) ? mlc_shards(weights)
+                             : is_index(weights)   ? shards_of(weights)
+                                                   : meta_shards(weights);
+  if (shards.empty() && !is_index(weights)) shards = gguf_parts(weights);
   std::vector<std::string> missing;
   for (const Path& shard : shards) {
     if (std::error_code unreadable; !exists(shard, unreadable)) missing.push_back(shard.filename().string());
@@ -182,22 +199,23 @@ std::vector<Path> shards_in(const Path& weights) {
 std::string rival_of(const Path& weights) {
   for (const char* name : kWeightFiles) {
     const Path other = Path(weights).replace_filename(name);
-    if (exists(other) && other != weights) return name;
+    if (exists(other) && other != weights && !is_mlc_index(other)) return name;
   }
   return "";
 }
 
 std::vector<Path> checkpoint_files(const Path& path, const CheckpointOptions& options) {
-  const auto [weights, adapter] = WeightFiles::find(path, options);
+  const auto [weights, adapters] = WeightFiles::find(path, options);
   std::vector<Path> files = shards_in(weights);
   if (is_index(weights)) files.push_back(weights);
   if (!is_nemo(weights) && !is_gguf(weights)) {
     const Path folder = weights.parent_path();
-    files.insert(files.end(), {folder / "params.json", options.params});
+    files.insert(files.end(), {folder / "params.json", folder / kMlcConfig, folder / "quantize_config.json",
+                               options.params});
     add_settings(folder, files);
     std::ranges::copy(SentenceFiles(folder).paths, std::back_inserter(files));
   }
-  if (!adapter.empty()) {
+  for (const Path& adapter : adapters) {
     files.insert(files.end(), {adapter, adapter.parent_path() / AdapterConfig::kFile});
     add_settings(adapter.parent_path(), files);
   }

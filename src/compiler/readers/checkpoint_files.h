@@ -11,16 +11,16 @@ namespace ingot {
 
 struct CheckpointOptions {
   // Unless they are empty, these replace the checkpoint's own.
-  Path tokenizer;  // a file or its folder
-  Path params;     // a params.json
-  Path adapter;    // a LoRA adapter's folder, or a file in it
+  Path tokenizer;              // a file or its folder
+  Path params;                 // a params.json
+  std::vector<Path> adapters;  // each is a LoRA adapter's folder, or a file in it
   // The local path of a hub name. Without it, an adapter's base must be a folder.
   std::function<Path(const std::string&)> fetch;
 };
 
 struct WeightFiles {
-  Path weights;  // the weight file, the index of several, or one of Meta's shards
-  Path adapter;  // the weights of the adapter that goes on top, or empty
+  Path weights;                // the weight file, the index of several, or one of Meta's shards
+  std::vector<Path> adapters;  // the weights of those that go on top, in turn
 
   // `path` is a folder, or a weight file or index of any layout in docs/checkpoints.md.
   static WeightFiles find(const Path& path, const CheckpointOptions& options);
@@ -35,6 +35,8 @@ bool is_pickle(const Path& file);
 
 // consolidated.00.pth and those that follow it, if `file` is one of them.
 std::vector<Path> meta_shards(const Path& file);
+// For NAME-00002-of-00003.gguf, all three. Otherwise the file alone.
+std::vector<Path> gguf_parts(const Path& file);
 // The files that hold the tensors. Refuses an index with shards that are missing.
 std::vector<Path> shards_in(const Path& weights);
 // The name of another set of weights beside these; empty if there is none.

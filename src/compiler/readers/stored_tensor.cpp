@@ -50,6 +50,12 @@ class StoredFloats : public MappedTensor {
       std::memcpy(&into.codes[column * width], at(position(row, column) * width), width);
   }
 
+  std::optional<RawTensor> raw(const Source& self) const {
+    const std::string_view type =
+        std::ranges::find(kFloatTypes, format_.encoding, &FloatType::encoding)->name;
+    return strides_.empty() ? std::optional(RawTensor{self, std::string(type), bytes()}) : std::nullopt;
+  }
+
   Source as_matrix() const override {
     if (!strides_.empty()) return TensorSource::as_matrix();
     const TensorRecord flat{.shape = {element_count(shape()) / shape().back(), shape().back()}};
@@ -97,22 +103,33 @@ class StoredBlocks : public MappedTensor {
 
 class UnreadableTensor : public TensorSource {
  public:
-  UnreadableTensor(Path path, TensorRecord record)
-      : TensorSource(record.shape), path_(std::move(path)), record_(std::move(record)) {}
+  UnreadableTensor(SharedFile file, TensorRecord record)
+      : TensorSource(record.shape), file_(std::move(file)), record_(std::move(record)) {}
 
-  Format format() const override { report(); }
-  void read(int64_t /*row*/, PackedRow& /*into*/) const override { report(); }
-  void release() const override {}
-
- private:
-  [[noreturn]] void report() const {
-    std::string readable = "F32, F16, BF16";
-    for (const BlockType& type : block_types()) readable += str(", {}", type.name);
-    refuse("{}: {} is stored as {}, and Ingot reads {}. Export the original checkpoint with --quant instead",
-           path_.string(), record_.name, record_.type, readable);
+  Format format() const override { refuse_type(file_->path(), record_); }
+  void read(int64_t /*row*/, PackedRow& /*into*/) const override { refuse_type(file_->path(), record_); }
+  void release() const override {
+    if (const std::optional<Bytes> own = bytes()) file_->release(*own);
   }
 
-  Path path_;
+  std::optional<RawTensor> raw(const Source& self) const {
+    const std::optional<Bytes> own = bytes();
+    return own ? std::optional(RawTensor{self, record_.type, *own}) : std::nullopt;
+  }
+
+ private:
+  std::optional<Bytes> bytes() const {
+    const std::string& type = record_.type;
+    const int width = type.ends_with("64") ? 8 : type.ends_with("32") ? 4 : type.ends_with("16") ? 2 : 1;
+    const uint64_t size = element_count(shape()) * width;
+    const Bytes whole = file_->bytes();
+    if (!record_.strides.empty() || record_.size.value_or(size) != size || record_.offset > whole.size() ||
+        size > whole.size() - record_.offset)
+      return std::nullopt;
+    return whole.subspan(record_.offset, size);
+  }
+
+  SharedFile file_;
   TensorRecord record_;
 };
 
@@ -154,12 +171,33 @@ Source stored_tensor(SharedFile file, TensorRecord record) {
     // Callers make room by the shape before they read, and no type takes less than a bit a number.
     if (record.strides.empty() && elements / 8 > std::ssize(file->bytes()))
       refuse_truncated(*file, record.offset + elements / 8);
-    return std::make_shared<UnreadableTensor>(file->path(), std::move(record));
+    return std::make_shared<UnreadableTensor>(std::move(file), std::move(record));
   }
   const Format format{type->encoding};
   const Bytes bytes =
       locate(record.strides.empty() ? elements * format.bits() / 8 : record.size.value_or(0), 1);
   return std::make_shared<StoredFloats>(file, record, bytes, format);
+}
+
+std::optional<RawTensor> raw_tensor(const Source& source) {
+  if (const auto* floats = dynamic_cast<const StoredFloats*>(source.get())) return floats->raw(source);
+  const auto* other = dynamic_cast<const UnreadableTensor*>(source.get());
+  return other != nullptr ? other->raw(source) : std::nullopt;
+}
+
+bool is_readable_type(std::string_view type) {
+  return std::ranges::count(kFloatTypes, type, &FloatType::name) +
+             std::ranges::count(block_types(), type, &BlockType::name) >
+         0;
+}
+
+void refuse_type(const Path& path, const TensorRecord& record) {
+  std::string readable = "F32, F16, BF16";
+  for (const BlockType& type : block_types()) readable += str(", {}", type.name);
+  refuse(
+      "{}: {:.200} is stored as {}, and Ingot reads {}. Use another quantization, or export the original "
+      "checkpoint with --quant",
+      path.string(), record.name, record.type, readable);
 }
 
 void check_repeats(double elements, double stored, std::string_view name) {

@@ -24,6 +24,20 @@ struct TensorRecord {
 // for, since checkpoints hold counters and masks that no model reads.
 Source stored_tensor(SharedFile file, TensorRecord record);
 
+// A tensor as it lies in its file, for the parts of a quantized matrix.
+struct RawTensor {
+  Source owner;
+  std::string type;
+  Bytes bytes;
+
+  const Shape& shape() const { return owner->shape(); }
+};
+// Nothing unless it is row-major, of whole bytes for each number, and as large as its shape says.
+std::optional<RawTensor> raw_tensor(const Source& source);
+
+bool is_readable_type(std::string_view type);
+[[noreturn]] void refuse_type(const Path& path, const TensorRecord& record);
+
 // With strides of zero, a few `stored` numbers can stand for more than memory holds.
 void check_repeats(double elements, double stored, std::string_view name);
 

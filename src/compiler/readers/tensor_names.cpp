@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/strings.h"
+#include "compiler/readers/renamed.h"
 
 namespace ingot {
 namespace {
@@ -36,7 +37,8 @@ constexpr Respelling kRespellings[] = {
     {"stablelm", "q_layernorm=q_norm k_layernorm=k_norm"},
     {"starcoder2", "c_fc=up_proj c_proj=down_proj"},
     {"gpt_neox",
-     "gpt_neox=model embed_in=embed_tokens embed_out=lm_head final_layer_norm=norm attention=self_attn "
+     "gpt_neox=model h=layers embed_in=embed_tokens embed_out=lm_head final_layer_norm=norm "
+     "attention=self_attn "
      "dense=o_proj dense_h_to_4h=up_proj dense_4h_to_h=down_proj"},
     {"glm4",
      "post_self_attn_layernorm=post_attention_layernorm post_attention_layernorm=pre_feedforward_layernorm "
@@ -57,7 +59,30 @@ Tensors renamed_all(const Tensors& tensors, const Path& origin, const auto& rena
   return result;
 }
 
+// MLX has a convolution's taps before its one input channel. Where it has moved Qwen3.5's, it has also added
+// one to the gains.
+void undo_mlx_convolutions(Tensors& tensors, const Config& config) {
+  bool found = false;
+  for (auto& [name, source] : tensors) {
+    const Shape shape = source->shape();
+    if (!name.ends_with("linear_attn.conv1d.weight") && !name.ends_with("conv.conv.weight")) continue;
+    if (shape.size() != 3 || shape[1] == 1 || shape[2] != 1) continue;
+    source = reshaped(source, {shape[0], 1, shape[1]});
+    found = true;
+  }
+  if (found && model_type(config).starts_with("qwen3_5")) take_one_from_gains(tensors);
+}
+
 }  // namespace
+
+void take_one_from_gains(Tensors& tensors) {
+  for (auto& [name, source] : tensors) {
+    if (!name.starts_with("model.") || !name.ends_with("norm.weight") ||
+        name.ends_with("linear_attn.norm.weight"))
+      continue;
+    source = mapped(source, [](float gain) { return gain - 1; });
+  }
+}
 
 std::string unwrapped(std::string_view name) {
   constexpr std::string_view kPeftPrefix = "base_model.model.";
@@ -95,7 +120,8 @@ std::optional<std::string_view> look_up(std::string_view pairs, std::string_view
 
 std::string usual_name(std::string_view name, const Config& config) {
   const auto* const own = std::ranges::find(kRespellings, model_type(config), &Respelling::model_type);
-  const std::string spelled = own == std::end(kRespellings) ? std::string(name) : respelled(name, own->parts);
+  std::string spelled = renamed(std::string(name), {{".switch_mlp.", ".experts."}});  // as MLX stacks them
+  if (own != std::end(kRespellings)) spelled = respelled(spelled, own->parts);
   std::string_view bare = spelled;
   while (bare != first_part(bare) &&
          is_among(first_part(bare), {"model", "transformer", "language_model", "text_model"}))
@@ -113,6 +139,7 @@ std::string usual_name(std::string_view name, const Config& config) {
 Tensors with_usual_names(const Tensors& tensors, const Config& config, const Path& origin) {
   Tensors result =
       renamed_all(tensors, origin, [&](const std::string& name) { return usual_name(name, config); });
+  undo_mlx_convolutions(result, config);
   const auto [embedding, head, tied] = TokenMatrices::of(config);
   if (tied && result.contains(embedding)) result.try_emplace(head, result.at(embedding));
   if (tied && result.contains(head)) result.try_emplace(embedding, result.at(head));

@@ -21,6 +21,9 @@ std::string usual_name(std::string_view name, const Config& config);
 // Also gives a tied embedding and head both of their names, whichever was saved.
 Tensors with_usual_names(const Tensors& tensors, const Config& config, const Path& origin);
 
+// Gemma and Qwen3.5 store their norms' gains less one, which other tools undo. The names are the usual ones.
+void take_one_from_gains(Tensors& tensors);
+
 // The usual names of the two matrices that have a row for each token.
 struct TokenMatrices {
   std::string embedding;

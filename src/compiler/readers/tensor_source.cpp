@@ -231,6 +231,13 @@ Source computed(Shape shape, std::vector<Source> inputs,
   return std::make_shared<ComputedTensor>(std::move(shape), std::move(inputs), std::move(compute));
 }
 
+Source mapped(const Source& source, float (*function)(float)) {
+  return computed(source->shape(), {source}, [=](int64_t row, std::span<float> values) {
+    source->read_floats(row, values);
+    std::ranges::transform(values, values.begin(), function);
+  });
+}
+
 Source reshaped(Source source, Shape shape) {
   INGOT_ASSERT(element_count(shape) == element_count(source->shape()));
   return shape == source->shape() ? std::move(source)
@@ -298,6 +305,12 @@ bool have_equal_values(const TensorSource& a, const TensorSource& b) {
     b.release();
   }
   return true;
+}
+
+std::optional<Encoding> integer_encoding(int64_t bits) {
+  using enum Encoding;
+  constexpr std::array kByBits = {kInt2, kInt3, kInt4, kInt5, kInt6, kInt7, kInt8};
+  return bits >= 2 && bits <= 8 ? std::optional(kByBits[bits - 2]) : std::nullopt;
 }
 
 }  // namespace ingot

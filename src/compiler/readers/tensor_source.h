@@ -62,6 +62,7 @@ Source converted(Source source, Format format, std::string name);
 // Rows of float32 that `compute` works out from `inputs`.
 Source computed(Shape shape, std::vector<Source> inputs,
                 std::function<void(int64_t, std::span<float>)> compute);
+Source mapped(const Source& source, float (*function)(float));
 // The same numbers in another shape. If only the leading dimensions change, as_matrix() keeps their format.
 Source reshaped(Source source, Shape shape);
 // The matrix that `stored` describes.
@@ -84,5 +85,8 @@ Source with_halves_apart(Source source, int64_t head_size, int64_t turned = 0);
 std::string loss_between(std::string_view name, const Format& own, const Format& chosen);
 
 bool have_equal_values(const TensorSource& a, const TensorSource& b);
+
+// The encoding of unsigned codes of 2 to 8 bits.
+std::optional<Encoding> integer_encoding(int64_t bits);
 
 }  // namespace ingot

@@ -293,3 +293,11 @@ def test_an_unsound_adapter_is_refused(ingot, tiny, copy_of, damage, named):
     train(load(tiny, "llama31"), folder)
     damage(folder)
     assert named in ingot.call("export", folder, "-o", ingot.folder / "a.ingot", status=2).stderr
+
+
+def test_several_are_merged_in_turn(ingot, tiny, tmp_path):
+    merged = train(load(tiny, "llama31"), tmp_path / "first").merge_and_unload()
+    adapted = train(merged, tmp_path / "second", target_modules=["q_proj", "up_proj"], use_dora=True)
+    assert_matches(
+        ingot, adapted, tiny("llama31"), "--lora", tmp_path / "first", "--lora", tmp_path / "second"
+    )

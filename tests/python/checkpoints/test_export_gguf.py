@@ -180,7 +180,7 @@ def test_an_unknown_tokenizer_is_not_guessed_at(ingot, gguf):
     ("options", "named"),
     [
         ({"kind_of": lambda name: "IQ2_XXS"}, "IQ2_XXS"),
-        ({"general.architecture": "gemma3"}, "gemma3"),
+        ({"general.architecture": "mamba"}, "mamba"),
         ({"llama.expert_count": 8}, "llama.expert_count"),
         ({"split.count": 2}, "split"),
     ],

@@ -149,6 +149,25 @@ class TestSelection:
         (folder / "2.safetensors").resolve().unlink()
         assert contents(client.fetch()) == needed
 
+    @pytest.mark.parametrize(
+        ("name", "wanted"),
+        [
+            ("acme/tiny", ["tiny-Q4_K_M.gguf"]),
+            ("acme/tiny:q6_k", ["tiny-Q6_K.gguf"]),
+            ("acme/tiny:UD-Q4_K_M", ["tiny-UD-Q4_K_M.gguf"]),
+            ("acme/tiny:F16", ["F16/tiny-F16-00001-of-00002.gguf", "F16/tiny-F16-00002-of-00002.gguf"]),
+            ("https://huggingface.co/acme/tiny/blob/main/tiny-BF16.gguf", ["tiny-BF16.gguf"]),
+        ],
+    )
+    def test_a_tag_or_an_address_chooses_among_gguf_files(self, client, hub, name, wanted):
+        names = [f"tiny-{tag}.gguf" for tag in ("Q4_K_M", "UD-Q4_K_M", "Q6_K", "Q6_K_L", "BF16")]
+        names += ["mmproj-F16.gguf", *(f"F16/tiny-F16-0000{part}-of-00002.gguf" for part in (1, 2))]
+        hub.files = {each: each.encode() for each in names}
+        assert client.fetch(name).read_text() == wanted[0]
+        assert hub.downloads() == wanted
+        assert client.fetch(name, HF_HUB_OFFLINE=1).read_text() == wanted[0]
+        assert "tiny-Q6_K_L.gguf" in client.error(2, "acme/tiny:Q2_K")
+
     def test_one_of_several_gguf_files_must_be_named(self, client, hub):
         hub.files = {"q4 +#.gguf": b"four", "q8.gguf": b"eight"}
         assert client.fetch("hf://acme/tiny/q4 +#.gguf").read_bytes() == b"four"

@@ -4,6 +4,7 @@ import pytest
 import torch
 import transformers
 
+from family_configs import random_model
 from ingot_reader import read_matrices
 
 TEXT = "The quick brown fox jumps. Why is the sky blue? Be brief.\n" * 9
@@ -28,6 +29,16 @@ def test_flags_name_the_formats(ingot, tiny, flags, embedding, head, others):
     assert formats.pop("model.embed_tokens.weight") == embedding
     assert formats.pop("lm_head.weight") == head
     assert set(formats.values()) == {others}
+
+
+@pytest.mark.parametrize(
+    ("width", "quant", "wanted"), [(256, "int3", {3, 4, 6}), (320, "int3", {4, 6}), (320, "int4", {5, 6})]
+)
+def test_int3_and_narrow_models_get_more_bits(ingot, tmp_path, width, quant, wanted):
+    sizes = {"hidden_size": width, "num_attention_heads": 2, "num_key_value_heads": 2, "head_dim": 32}
+    random_model("llama", 0, intermediate_size=1024, **sizes).save_pretrained(tmp_path / "model")
+    formats = formats_of(ingot, tmp_path / "model", "--quant", quant)
+    assert set(formats.values()) == {f"int{bits}/32" for bits in wanted}
 
 
 def test_routers_get_more_bits_and_experts_do_not(ingot, tiny, chat_model):

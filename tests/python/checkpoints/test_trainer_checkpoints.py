@@ -222,7 +222,7 @@ def hub_of(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("changes", "named"),
-    [({"model_type": "mamba"}, "mamba"), ({"quantization_config": {"quant_method": "awq"}}, "quantization")],
+    [({"model_type": "mamba"}, "mamba"), ({"quantization_config": {"quant_method": "hqq"}}, "quantization")],
 )
 def test_the_hub_refuses_before_the_weights_come(ingot, chat_model, hub_of, changes, named):
     expected = transformers.AutoTokenizer.from_pretrained(chat_model).encode("fox", add_special_tokens=False)

@@ -52,6 +52,14 @@ def test_with_rounded_keys(ingot, tmp_path, family):
     assert (errors / expected.norm(dim=1)).median() < 0.01  # rounding may swap a token's last expert
 
 
+@pytest.mark.parametrize("length", [61, 64, 65])
+def test_longrope_changes_all_positions_once_a_sequence_is_long(ingot, tmp_path, device, length):
+    model = random_model("phi3", 1, sliding_window=None)
+    assert model.config.original_max_position_embeddings == 64
+    model.save_pretrained(tmp_path / "model")
+    assert_matches(ingot, tmp_path / "model", model, device, torch.cat([IDS, IDS])[:length], new_tokens=8)
+
+
 def test_deepseek_keeps_only_the_latent(ingot, tmp_path):
     config = (model := random_model("deepseek_v3", 0)).config
     model.save_pretrained(tmp_path / "model")

@@ -201,7 +201,7 @@ def save_as_published(model, folder):
             None if kind == "default" else rope | {"rope_type" if family == "olmo3" else "type": kind}
         )
         if family in ("cohere2", "gemma3_text"):
-            config["sliding_window_pattern"] = 2
+            config["sliding_window_pattern"] = config["layer_types"].index("full_attention") + 1
         if family != "ministral" and config.get("sliding_window", 1):
             config.pop("layer_types", None)
     (folder / "config.json").write_text(json.dumps(config))

@@ -6,19 +6,14 @@ import numpy as np
 from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, quants
 
 from gguf_names import GGUF_NAMES
+from random_gguf import TYPES
 
 # The gguf package cannot write these, so they get random codes. For each: where a block has its scales, and
 # those that give weights of about unit variance.
 RANDOM_TYPES = {
-    "Q2_K": (80, [1 / 20, 1.5 / 20]),
-    "Q3_K": (108, [1 / 43]),
-    "Q4_K": (0, [1 / 230, 7.5 / 230]),
-    "Q5_K": (0, [1 / 470, 15.5 / 470]),
-    "Q6_K": (208, [1 / 1370]),
-    "IQ4_NL": (0, [1 / 68]),
-    "IQ4_XS": (0, [1 / 1260]),
-    "IQ2_XXS": (0, [1 / 100]),
+    name: (own.scales_at, own.scales) for name, own in TYPES.items() if "_K" in name or "IQ" in name
 }
+RANDOM_TYPES["IQ2_XXS"] = (0, [1 / 100])
 
 
 def encode(values, kind):

@@ -63,14 +63,14 @@ def read_factors(data, rows, columns, group, options, layout):
 def decode(data, shape, format_name, layout, table=None):
     head, *options = format_name.split("+")
     encoding, _, group = head.partition("/")
-    bits, group = int(encoding.lstrip("bfint")), int(group or 32)
+    bits, group = int(encoding.lstrip("bfinpt")), int(group or 32)
     rows, columns = (
         round_up(shape[0], 16 if layout == "panels" else 1),
         round_up(shape[1], 256 if "factors" in options else max(group, 32)),
     )
     codes, data = read_plane(data, rows, columns * bits // 8, 2 if encoding == "f16" else 4, layout)
-    if encoding == "f16":
-        numbers = codes.view(np.float16)
+    if encoding in ("f16", "f32"):
+        numbers = codes.view(f"<f{bits // 8}")
     elif encoding == "bf16":
         numbers = (codes.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
     else:

@@ -13,6 +13,10 @@ TEST(HubName, DropsThePrefixInEitherCase) {
   }
   EXPECT_EQ(parse_name("a/b@v1.0"), "a/b@v1.0");
   EXPECT_EQ(parse_name("hf://a/b/q4.gguf"), "a/b/q4.gguf");
+  EXPECT_EQ(parse_name("a/b:Q4_K_M"), "a/b:Q4_K_M");
+  EXPECT_EQ(parse_name("hf.co/a/b:Q4_K_M"), "a/b:Q4_K_M");
+  EXPECT_EQ(parse_name("https://huggingface.co/a/b/tree/main"), "a/b");
+  EXPECT_EQ(parse_name("https://huggingface.co/a/b/blob/dev/q%204.gguf?download=true"), "a/b@dev/q 4.gguf");
 }
 
 TEST(HubName, LocalPathsAndMalformedNamesAreNoNames) {

@@ -29,7 +29,7 @@ std::string tensor_type_name(uint32_t type) {
       {8, "Q8_0"},    {9, "Q8_1"},   {10, "Q2_K"},    {11, "Q3_K"},   {12, "Q4_K"},    {13, "Q5_K"},
       {14, "Q6_K"},   {15, "Q8_K"},  {16, "IQ2_XXS"}, {17, "IQ2_XS"}, {18, "IQ3_XXS"}, {19, "IQ1_S"},
       {20, "IQ4_NL"}, {21, "IQ3_S"}, {22, "IQ2_S"},   {23, "IQ4_XS"}, {29, "IQ1_M"},   {30, "BF16"},
-      {34, "TQ1_0"},  {35, "TQ2_0"}, {39, "MXFP4"}};
+      {34, "TQ1_0"},  {35, "TQ2_0"}, {39, "MXFP4"},   {40, "NVFP4"}};
   for (const auto& [number, name] : kNames) {
     if (number == type) return name;
   }
@@ -41,6 +41,7 @@ class Cursor {
   explicit Cursor(const MappedFile& file) : file_(file) {}
 
   uint64_t position() const { return position_; }
+  bool has_run_out() const { return has_run_out_; }
 
   // Counts the values and tensors that are about to be read, since each takes more memory than file.
   void expect(uint64_t count) {
@@ -77,7 +78,8 @@ class Cursor {
 
   Bytes take(uint64_t count) {
     if (count > INT64_MAX) refuse_damaged();
-    if (count > file_.bytes().size() - position_) refuse_truncated(file_, position_ + count);
+    has_run_out_ = count > file_.bytes().size() - position_;
+    if (has_run_out_) refuse_truncated(file_, position_ + count);
     position_ += count;
     return file_.bytes().subspan(position_ - count, count);
   }
@@ -117,14 +119,12 @@ class Cursor {
 
   const MappedFile& file_;
   uint64_t position_ = 0;
+  bool has_run_out_ = false;
   uint64_t room_ = kMostValues;
 };
 
-}  // namespace
-
-GgufFile read_gguf_file(const Path& path) {
-  const auto file = std::make_shared<const MappedFile>(path);
-  Cursor cursor(*file);
+void read_header(const Path& path, Cursor& cursor, Json::Object& entries,
+                 std::vector<TensorRecord>& records) {
   cursor.number<uint32_t>();  // the magic number, by which the caller chose this reader
   if (const auto version = cursor.number<uint32_t>(); version != 2 && version != 3) {
     refuse("{}: expected GGUF version 2 or 3 in little-endian order, found {}. Convert the model again",
@@ -134,13 +134,37 @@ GgufFile read_gguf_file(const Path& path) {
   const auto entry_count = cursor.number<uint64_t>();
   cursor.expect(tensor_count);
   cursor.expect(entry_count);
-  Json::Object entries;
   while (entries.size() < entry_count) {
     std::string key = cursor.text();
     entries.emplace_back(std::move(key), cursor.value());
   }
-  std::vector<TensorRecord> records;
   while (records.size() < tensor_count) records.push_back(cursor.tensor());
+}
+
+}  // namespace
+
+Config read_gguf_start(const Path& path) {
+  const MappedFile file(path);
+  Cursor cursor(file);
+  Json::Object entries;
+  std::vector<TensorRecord> records;
+  try {
+    read_header(path, cursor, entries, records);
+  } catch (const InputError&) {
+    if (!cursor.has_run_out()) throw;
+  }
+  for (const TensorRecord& record : records) {
+    if (!is_readable_type(record.type)) refuse_type(path, record);
+  }
+  return {std::move(entries), path.string()};
+}
+
+GgufFile read_gguf_file(const Path& path) {
+  const auto file = std::make_shared<const MappedFile>(path);
+  Cursor cursor(*file);
+  Json::Object entries;
+  std::vector<TensorRecord> records;
+  read_header(path, cursor, entries, records);
 
   GgufFile contents{Config(std::move(entries), path.string())};
   const int64_t data_start = round_up(cursor.position(), contents.metadata.size("general.alignment", 32));

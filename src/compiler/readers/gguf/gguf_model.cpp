@@ -1,198 +1,146 @@
-// Gives a GGUF model the names, the row order and the settings that transformers uses.
-#include <algorithm>
+// Gives a GGUF model's tensors the names and the order that transformers uses.
+#include <cmath>
 
 #include "base/error.h"
+#include "base/strings.h"
 #include "compiler/readers/gguf/gguf.h"
+#include "compiler/readers/tensor_names.h"
 
 namespace ingot {
 namespace {
 
-constexpr std::pair<std::string_view, std::string_view> kNames[] = {
-    {"token_embd.", "model.embed_tokens."},
-    {"output_norm.", "model.norm."},
-    {"output.", "lm_head."},
-    {"attn_norm.", "input_layernorm."},
-    {"attn_q.", "self_attn.q_proj."},
-    {"attn_k.", "self_attn.k_proj."},
-    {"attn_v.", "self_attn.v_proj."},
-    {"attn_output.", "self_attn.o_proj."},
-    {"attn_q_norm.", "self_attn.q_norm."},
-    {"attn_k_norm.", "self_attn.k_norm."},
-    {"ffn_norm.", "post_attention_layernorm."},
-    {"ffn_gate.", "mlp.gate_proj."},
-    {"ffn_up.", "mlp.up_proj."},
-    {"ffn_down.", "mlp.down_proj."},
-};
+constexpr std::string_view kUsualNames =
+    "token_embd=model.embed_tokens output_norm=model.norm output=lm_head attn_norm=input_layernorm "
+    "attn_q=self_attn.q_proj attn_k=self_attn.k_proj attn_v=self_attn.v_proj attn_qkv=self_attn.qkv_proj "
+    "attn_output=self_attn.o_proj attn_q_norm=self_attn.q_norm attn_k_norm=self_attn.k_norm "
+    "post_attention_norm=post_attention_layernorm ffn_norm=post_attention_layernorm "
+    "post_ffw_norm=post_feedforward_layernorm ffn_gate=mlp.gate_proj ffn_up=mlp.up_proj "
+    "ffn_down=mlp.down_proj "
+    "ffn_gate_inp=mlp.gate ffn_gate_exps=mlp.experts.gate_proj ffn_up_exps=mlp.experts.up_proj "
+    "ffn_gate_up_exps=mlp.experts.gate_up_proj ffn_down_exps=mlp.experts.down_proj "
+    "ffn_gate_inp_shexp=mlp.shared_expert_gate ffn_gate_shexp=mlp.shared_expert.gate_proj "
+    "ffn_up_shexp=mlp.shared_expert.up_proj ffn_down_shexp=mlp.shared_expert.down_proj";
 
-std::string translate_name(std::string_view name) {
-  std::string layer;
-  if (constexpr std::string_view kBlockPrefix = "blk."; name.starts_with(kBlockPrefix)) {
-    name.remove_prefix(kBlockPrefix.size());
-    const size_t number_end = name.find('.') + 1;
-    layer = str("model.layers.{}", name.substr(0, number_end));
-    name.remove_prefix(number_end);
-  }
-  for (const auto& [theirs, ours] : kNames) {
-    if (name.starts_with(theirs)) return str("{}{}{}", layer, ours, name.substr(theirs.size()));
-  }
-  return layer + std::string(name);
+// `name` is without its layer.
+std::string translate_name(std::string_view name, const GgufFamily& family, bool is_sandwich) {
+  if (const auto whole = look_up(family.names, name)) return std::string(*whole);
+  const size_t dot = std::min(name.rfind('.'), name.size());
+  const std::string_view stem = name.substr(0, dot), ending = name.substr(dot);
+  if (stem == "ffn_norm" && is_sandwich) return str("pre_feedforward_layernorm{}", ending);
+  // Mixtral's first files have a tensor for each expert, such as ffn_up.3.weight.
+  if (const std::vector<std::string_view> parts = split(stem, '.');
+      parts.size() == 2 && stem.starts_with("ffn_"))
+    return str("mlp.experts.{}.{}_proj{}", parts[1], parts[0].substr(4), ending);
+  return str("{}{}", look_up(family.names, stem).value_or(look_up(kUsualNames, stem).value_or(stem)), ending);
 }
 
-// The entries of one group, such as an architecture, without its prefix.
-Config settings_of(const Config& metadata, const std::string& group) {
-  Json::Object settings;
-  for (const auto& [key, value] : metadata.members()) {
-    if (key.starts_with(group + ".")) settings.emplace_back(key.substr(group.size() + 1), value);
-  }
-  return {std::move(settings), metadata.origin(), group + "."};
-}
-
-// Those that are followed or checked below, then those that only describe.
-constexpr std::string_view kKnownMetadata[] = {"vocab_size",
-                                               "context_length",
-                                               "embedding_length",
-                                               "feed_forward_length",
-                                               "block_count",
-                                               "expert_count",
-                                               "attention.head_count",
-                                               "attention.head_count_kv",
-                                               "attention.key_length",
-                                               "attention.value_length",
-                                               "attention.layer_norm_rms_epsilon",
-                                               "attention.causal",
-                                               "attention.sliding_window",
-                                               "rope.dimension_count",
-                                               "rope.freq_base",
-                                               "rope.scaling.type",
-                                               "rope.scaling.factor",
-                                               "rope.scaling.original_context_length",
-                                               "rope.scaling.yarn_beta_fast",
-                                               "rope.scaling.yarn_beta_slow",
-                                               "rope.scaling.finetuned",
-                                               "tensor_data_layout",
-                                               "attention.layer_norm_epsilon"};
-// A factor of 1 changes nothing.
-constexpr std::string_view kFactors[] = {"rope.scale_linear",
-                                         "rope.scaling.attn_factor",
-                                         "rope.scaling.yarn_attn_factor",
-                                         "rope.scaling.yarn_ext_factor",
-                                         "logit_scale",
-                                         "embedding_scale",
-                                         "residual_scale"};
-
-[[noreturn]] void refuse_key(const Config& settings, std::string_view key) {
-  refuse(
-      "{} is {:.60}, and Ingot would give other results by ignoring it. Export the original checkpoint with "
-      "--quant instead",
-      settings.name(key), settings[key].dump());
-}
-
-void refuse_unknown_metadata(const Config& settings) {
-  for (const auto& [key, value] : settings.members()) {
-    if (std::ranges::count(kKnownMetadata, key) > 0) continue;
-    if (std::ranges::count(kFactors, key) > 0 ? settings.number(key) != 1 : settings.is_set(key))
-      refuse_key(settings, key);
-  }
-}
-
-// The generation_config.json that general.sampling amounts to.
-Config translate_sampling(const Config& sampling) {
-  constexpr int64_t kUsualWindow = 64;
-  for (const char* key : {"mirostat", "xtc_probability", "sequence"}) {
-    if (sampling.is_set(key)) refuse_key(sampling, key);
-  }
-  Json generation = Json::Object{{"top_k", 0}};
-  for (const auto& [theirs, ours] :
-       {std::pair{"temp", "temperature"}, {"top_k", "top_k"}, {"top_p", "top_p"}, {"min_p", "min_p"}}) {
-    if (!sampling.has(theirs)) continue;
-    generation.set("do_sample", true);
-    generation.set(ours, sampling[theirs]);
-  }
-  if (const int64_t window = sampling.integer("penalty_last_n", kUsualWindow);
-      window != 0 && sampling.has("penalty_repeat")) {
-    generation.set("repetition_penalty", sampling["penalty_repeat"]);
-    if (window > 0) generation.set("repetition_window", window);
-  }
-  return {generation, sampling.origin()};
-}
-
-Json translate_rope(const Config& settings, const Tensors& tensors) {
-  Json rope = Json::Object{{"rope_theta", settings.positive("rope.freq_base", 10000)}};
-  const std::string type = settings.text("rope.scaling.type", "linear");
-  if (type != "none" && settings.number("rope.scaling.factor", 0) != 0) {
-    rope.set("rope_type", type);
-    rope.set("factor", settings.positive("rope.scaling.factor"));
-    rope.set("original_max_position_embeddings", settings["rope.scaling.original_context_length"]);
-    rope.set("beta_fast", settings["rope.scaling.yarn_beta_fast"]);
-    rope.set("beta_slow", settings["rope.scaling.yarn_beta_slow"]);
-  }
-  if (const auto found = tensors.find("rope_freqs.weight"); found != tensors.end()) {
-    if (found->second->shape().size() != 1)
-      refuse("{}: rope_freqs.weight is no vector. Download the model again", settings.origin());
-    const std::vector<float> divisors = found->second->all_floats();
-    rope.set("frequency_divisors", Json::list(std::vector<double>(divisors.begin(), divisors.end())));
-  }
-  return rope;
-}
-
-Json translate_config(const std::string& architecture, const Config& settings, const Tensors& tensors) {
-  refuse_unknown_metadata(settings);
-  const int64_t width = settings.size("embedding_length");
-  const int64_t heads = settings.size("attention.head_count");
-  const int64_t head_size = settings.size("attention.key_length", width / heads);
-  if (head_size % 2 != 0) settings.reject("attention.key_length", "an even size");
-  settings.require("attention.value_length", head_size);
-  settings.require("rope.dimension_count", head_size);
-  settings.require("expert_count", 0);
-  settings.require("attention.causal", true);
-  const auto embedding = tensors.find("token_embd.weight");
-  const int64_t window = settings.integer("attention.sliding_window", 0);
-  if (architecture != "llama") settings.require("attention.sliding_window", 0);
-  return Json::Object{
-      {"model_type", window > 0 ? "mistral" : architecture},
-      {"sliding_window", window > 0 ? Json(window) : Json()},
-      {"vocab_size", embedding != tensors.end() ? embedding->second->rows() : settings.size("vocab_size")},
-      {"hidden_size", width},
-      {"intermediate_size", settings.size("feed_forward_length")},
-      {"num_hidden_layers", settings.size("block_count")},
-      {"num_attention_heads", heads},
-      {"num_key_value_heads", settings.size("attention.head_count_kv", heads)},
-      {"head_dim", head_size},
-      {"rms_norm_eps", settings.positive("attention.layer_norm_rms_epsilon")},
-      {"max_position_embeddings", settings.size("context_length")},
-      {"rope_parameters", translate_rope(settings, tensors)},
-      {"tie_word_embeddings", !tensors.contains("output.weight")},
-      {"attention_bias", tensors.contains("blk.0.attn_output.bias")},
-      {"mlp_bias", tensors.contains("blk.0.ffn_down.bias")},
+Tensors with_translated_names(const Tensors& tensors, const GgufFamily& family, const Config& config) {
+  const bool is_sandwich = tensors.contains("blk.0.post_ffw_norm.weight");
+  const auto predicts_more = [&](int64_t layer) {
+    return layer >= config.size("num_hidden_layers") && look_up(family.keys, "nextn_predict_layers");
   };
+  Tensors result;
+  for (auto [name, source] : tensors) {
+    const std::vector<std::string_view> parts = split(name, '.');
+    const std::optional<int64_t> layer =
+        parts.size() > 2 && parts[0] == "blk" ? parse_integer(parts[1]) : std::nullopt;
+    if (name.starts_with("rope_") || (layer && predicts_more(*layer))) continue;
+    const std::string ours =
+        translate_name(layer ? name.substr(5 + parts[1].size()) : name, family, is_sandwich);
+    const Shape shape = source->shape();
+    if (family.turns_neighbours &&
+        (ours.starts_with("self_attn.q_proj.") || ours.starts_with("self_attn.k_proj.")))
+      source = with_halves_apart(source, config.size("head_dim"));
+    if ((ours.ends_with("conv1d.weight") || ours.ends_with("conv.weight")) && shape.size() == 2)
+      source = reshaped(source, {shape[0], 1, shape[1]});
+    if (ours.ends_with("shared_expert_gate.weight") && shape.size() == 1)
+      source = reshaped(source, {1, shape[0]});
+    result[layer ? str("model.layers.{}.{}", *layer, ours) : ours] = source;
+  }
+  return result;
+}
+
+// Qwen3.5's recurrent layers. llama.cpp lists the first value head of every key head, then the second of
+// each.
+void restore_delta_net(const std::string& scope, const Config& config, Tensors& tensors) {
+  const int64_t key_heads = config.size("linear_num_key_heads"),
+                heads = config.size("linear_num_value_heads");
+  const int64_t size = config.size("linear_value_head_dim"),
+                keys = 2 * key_heads * config.size("linear_key_head_dim");
+  if (heads % key_heads != 0 || heads > 4096) return;  // the model refuses that
+  const auto find = [&](const char* name) {
+    return tensors.contains(scope + name) ? tensors.at(scope + name) : nullptr;
+  };
+  const auto split_up = [&](const char* both, const char* first, const char* second, int64_t last_rows) {
+    const Source source = find(both);
+    if (!source || source->shape().size() != 2 || source->rows() <= last_rows) return;
+    tensors.erase(scope + both);
+    tensors[scope + first] = rows_of(source, 0, source->rows() - last_rows);
+    tensors[scope + second] = rows_of(source, source->rows() - last_rows, last_rows);
+  };
+  split_up("both_qkv_z.weight", "in_proj_qkv.weight", "in_proj_z.weight", heads * size);
+  split_up("both_b_a.weight", "in_proj_b.weight", "in_proj_a.weight", heads);
+  tensors[scope + "A_log"] = mapped(find("A_log"), [](float rate) { return std::log(-rate); });
+
+  // Where the file has each of our features, with `each` to a head.
+  const auto stored_at = [=, ratio = heads / key_heads](int64_t feature, int64_t each) {
+    const int64_t head = feature / each;
+    return (head % ratio * key_heads + head / ratio) * each + feature % each;
+  };
+  const auto reorder = [&](const char* name, int64_t skipped, int64_t each) {
+    const Source source = find(name);
+    if (!source || source->shape().empty() || source->rows() != skipped + heads * each) return;
+    tensors[scope + name] = permuted(
+        source, [=](int64_t row) { return row < skipped ? row : skipped + stored_at(row - skipped, each); });
+  };
+  for (const char* name : {"in_proj_qkv.weight", "conv1d.weight"}) reorder(name, keys, size);
+  reorder("in_proj_z.weight", 0, size);
+  for (const char* name : {"in_proj_a.weight", "in_proj_b.weight", "A_log", "dt_bias"}) reorder(name, 0, 1);
+  const Source out = find("out_proj.weight");
+  if (!out || out->shape().size() != 2 || out->columns() != heads * size || out->rows() == 0) return;
+  auto order = std::make_shared<std::vector<int32_t>>(heads * size);
+  for (int32_t column = 0; column < heads * size; ++column) (*order)[stored_at(column, size)] = column;
+  tensors[scope + "out_proj.weight"] = with_columns_restored({out, order});
+}
+
+GgufFile read_all_parts(const Path& path) {
+  const std::vector<Path> parts = shards_in(path);
+  GgufFile whole = read_gguf_file(parts[0]);
+  if (const int64_t count = whole.metadata.integer("split.count", 1);
+      std::max<int64_t>(count, 1) != std::ssize(parts)) {
+    refuse(
+        "{}: is one of the {} parts of a split GGUF file. Give them their names again, such as "
+        "NAME-00001-of-{:05}.gguf",
+        path.string(), count, count);
+  }
+  for (const Path& part : std::span(parts).subspan(1)) {
+    Tensors more = read_gguf_file(part).tensors;
+    whole.tensors.merge(more);
+    if (!more.empty())
+      refuse("{}: {:.200} is in another part too. Download it again", part.string(), more.begin()->first);
+  }
+  return whole;
 }
 
 }  // namespace
 
-Checkpoint open_gguf(const Path& path) {
-  GgufFile file = read_gguf_file(path);
-  if (file.metadata.integer("split.count", 1) > 1) {
-    refuse("{}: is one part of a split GGUF file. Join the parts with `llama-gguf-split --merge`",
-           path.string());
-  }
-  file.metadata.require("general.type", "model");
-  const std::string architecture = file.metadata.text("general.architecture");
-  if (architecture != "llama" && architecture != "qwen2" && architecture != "qwen3") {
-    file.metadata.reject("general.architecture", "llama, qwen2 or qwen3");
-  }
-  const Json config = translate_config(architecture, settings_of(file.metadata, architecture), file.tensors);
-  Checkpoint checkpoint{
-      .path = path, .config = Config(config, path.string()), .text = read_gguf_text(file.metadata)};
-  checkpoint.text.generation = translate_sampling(settings_of(file.metadata, "general.sampling"));
+void check_gguf_start(const Path& path) {
+  if (const Config metadata = read_gguf_start(path); metadata.has("general.architecture"))
+    gguf_family_of(metadata);
+}
 
-  file.tensors.erase("rope_freqs.weight");
-  const int64_t head_size = checkpoint.config.size("head_dim");
-  for (const auto& [name, source] : file.tensors) {
-    const bool is_rotated =
-        name.find(".attn_q.") != std::string::npos || name.find(".attn_k.") != std::string::npos;
-    const bool has_adjacent_pairs = architecture == "llama" && is_rotated;
-    checkpoint.tensors[translate_name(name)] =
-        has_adjacent_pairs ? with_halves_apart(source, head_size) : source;
+Checkpoint open_gguf(const Path& path) {
+  const GgufFile file = read_all_parts(path);
+  const GgufFamily& family = gguf_family_of(file.metadata);
+  Checkpoint checkpoint{
+      .path = path, .config = translate_gguf_config(file), .text = read_gguf_text(file.metadata)};
+  checkpoint.text.generation = translate_gguf_sampling(file.metadata);
+  checkpoint.tensors = with_translated_names(file.tensors, family, checkpoint.config);
+  if (family.adds_one) take_one_from_gains(checkpoint.tensors);
+  constexpr std::string_view kRates = "A_log";
+  for (const auto& [name, source] : Tensors(checkpoint.tensors)) {
+    if (name.ends_with(kRates))
+      restore_delta_net(name.substr(0, name.size() - kRates.size()), checkpoint.config, checkpoint.tensors);
   }
   return checkpoint;
 }

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/strings.h"
 #include "compiler/readers/gguf/gguf.h"
 #include "text/tokenizer/patterns.h"
 #include "text/tokenizer/sentencepiece_reader.h"
@@ -15,26 +16,74 @@ const Json::Array& table(const Config& metadata, std::string_view key) {
   return metadata[key].as_array(metadata.name(key));
 }
 
-// Returns false if the rules of that name are unknown.
-bool set_byte_level_rules(const std::string& name, TokenizerRules& rules) {
-  const auto split = [&](std::string_view pattern) {
-    rules.pre_tokenizer.push_back({PreTokenizerStep::Kind::kSplit, std::string(pattern)});
-  };
-  if (name == "llama-bpe" || name == "llama3" || name == "llama-v3" || name == "tekken") {
-    split(name == "tekken" ? kTekkenPattern : kLlama3Pattern);
-    rules.model.ignore_merges = true;
-  } else if (name == "qwen2" || name == "deepseek-r1-qwen") {
-    rules.normalizer.push_back({NormalizerStep::Kind::kNfc});
-    split(kQwen2Pattern);
-  } else if (name == "smollm" || name == "gpt-2") {
-    if (name == "smollm") split(R"(\p{N})");
-    split(kGpt2Pattern);
-  } else {
-    return false;
+constexpr std::string_view kDigit = R"(\p{N})";
+constexpr std::string_view kGpt4oPattern =
+    R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?)"
+    R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?)"
+    R"(|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+constexpr std::string_view kDeepSeekPattern =
+    R"([!-/:-@\[-`{-~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+constexpr std::string_view kKimiPattern =
+    R"(\p{Han}+|[^\r\n\p{L}\p{N}]?(?:(?!\p{Han})[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}])*(?:(?!\p{Han})[\p{Ll}\p{Lm}\p{Lo}\p{M}])+)"
+    R"((?i:'s|'t|'re|'ve|'m|'ll|'d)?|[^\r\n\p{L}\p{N}]?(?:(?!\p{Han})[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}])+)"
+    R"((?:(?!\p{Han})[\p{Ll}\p{Lm}\p{Lo}\p{M}])*(?i:'s|'t|'re|'ve|'m|'ll|'d)?)"
+    R"(|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+constexpr std::string_view kSeedPattern =
+    R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}\r\n]+|\s*[\r\n]+|\s+(?!\S)|\s+)";
+constexpr std::string_view kBloomPattern = " ?[^(\\s|.,!?…。，、।۔،)]+";
+constexpr std::string_view kEastAsian = "[\u4e00-\u9fa5\u0800-\u4e00\uac00-\ud7ff]+";
+
+struct ByteLevelRules {
+  std::string_view names;                    // for tokenizer.ggml.pre
+  std::array<std::string_view, 6> patterns;  // that split the text in turn
+  bool composes = false;                     // NFC comes first
+  bool ignores_merges = false;               // for a word that is a token
+  bool adds_bos = false;                     // unless the file says
+};
+
+constexpr ByteLevelRules kByteLevelRules[] = {
+    {"llama-bpe llama3 llama-v3 falcon3 falcon-h1 midm-2.0 lfm2", {kLlama3Pattern}, false, true, true},
+    {"tekken pixtral", {kTekkenPattern}, false, true, true},
+    {"glm4 glm5", {kLlama3Pattern}, false, true},
+    {"dbrx smaug-bpe chatglm-bpe", {kLlama3Pattern}},
+    {"qwen2 deepseek-r1-qwen megrez", {kQwen2Pattern}, true},
+    {"stablelm2 hunyuan solar-open grok-2", {kQwen2Pattern}},
+    {"qwen35", {kQwen35Pattern}, true},
+    {"gpt-2 phi-2 gigachat mellum exaone4 jais trillion granite-docling", {kGpt2Pattern}},
+    {"mpt olmo", {kGpt2Pattern}, true},
+    {"smollm starcoder refact codeshell exaone minerva-7b", {kDigit, kGpt2Pattern}},
+    {"command-r", {kDigit, kGpt2Pattern}, true},
+    {"gpt-4o llama4 minimax-m2", {kGpt4oPattern}},
+    {"tiny_aya", {R"(\d{1,3}(?=(?:\d{3})*\b))", kGpt4oPattern}},
+    {"deepseek-v3 hunyuan-dense", {R"(\p{N}{1,3})", "[\u4e00-\u9fa5\u3040-\u30ff]+", kDeepSeekPattern}},
+    {"deepseek-coder", {R"([\r\n])", R"(\s?\p{L}+)", R"(\s?\p{P}+)", kEastAsian, kDigit}},
+    {"deepseek-llm",
+     {R"([\r\n])", R"(\s?[\p{Lu}\p{Ll}\p{Lt}]+)",
+      "\\s?[!-/:-~\uff01-\uff0f\uff1a-\uff5e\u2018-\u201f\u3000-\u3002]+", R"(\s+$)", kEastAsian, kDigit}},
+    {"kimi-k2", {kKimiPattern}},
+    {"seed-coder", {kSeedPattern}, true},
+    {"falcon", {R"([\p{P}$+<=>^~|`]+)", kGpt2Pattern, "[0-9][0-9][0-9]"}},
+    {"bloom poro-chat gpt3-finnish", {kBloomPattern}},
+    {"viking", {kBloomPattern, kDigit}},
+};
+
+// Null if the name is unknown.
+const ByteLevelRules* find_rules(const std::string& name) {
+  const auto* const found = std::ranges::find_if(kByteLevelRules, [&](const ByteLevelRules& each) {
+    return std::ranges::count(split(each.names, ' '), name) > 0;
+  });
+  return found == std::end(kByteLevelRules) ? nullptr : found;
+}
+
+void set_byte_level_rules(const ByteLevelRules& named, TokenizerRules& rules) {
+  if (named.composes) rules.normalizer.push_back({NormalizerStep::Kind::kNfc});
+  for (const std::string_view pattern : named.patterns) {
+    if (!pattern.empty())
+      rules.pre_tokenizer.push_back({PreTokenizerStep::Kind::kSplit, std::string(pattern)});
   }
+  rules.model.ignore_merges = named.ignores_merges;
   rules.pre_tokenizer.push_back({PreTokenizerStep::Kind::kByteLevel});
   rules.decoder.push_back({DecoderStep::Kind::kByteLevel});
-  return true;
 }
 
 void read_merges(const Config& metadata, TokenizerSpec& spec) {
@@ -102,11 +151,17 @@ TextSettings read_gguf_text(const Config& metadata) {
 
   const std::string model = metadata.text("tokenizer.ggml.model", "no_vocab");
   const std::string rules = metadata.text("tokenizer.ggml.pre", "default");
-  const bool is_sentencepiece = model == "llama";
+  const bool is_sentencepiece = model == "llama" || model == "gemma4";
+  const ByteLevelRules* named = model == "gpt2" ? find_rules(rules) : nullptr;
   TokenizerSpec spec;
   if (is_sentencepiece) {
     spec = read_scored_pieces(metadata);
-  } else if (model == "gpt2" && set_byte_level_rules(rules, spec.rules)) {
+    if (model == "gemma4") {  // its scores say nothing
+      spec.merges.clear();
+      read_merges(metadata, spec);
+    }
+  } else if (named != nullptr) {
+    set_byte_level_rules(*named, spec.rules);
     read_byte_level_tables(metadata, spec);
   } else {
     settings.no_tokenizer_reason =
@@ -128,8 +183,7 @@ TextSettings read_gguf_text(const Config& metadata) {
   if (metadata.flag("tokenizer.ggml.add_eos_token") && settings.named_tokens.contains("eos_token"))
     spec.rules.suffix = {static_cast<Token>(metadata.integer("tokenizer.ggml.eos_token_id"))};
   settings.tokenizer = Tokenizer::build(spec, metadata.origin());
-  settings.add_bos =
-      metadata.flag("tokenizer.ggml.add_bos_token", is_sentencepiece || spec.rules.model.ignore_merges);
+  settings.add_bos = metadata.flag("tokenizer.ggml.add_bos_token", is_sentencepiece || named->adds_bos);
   add_usual_stop_tokens(settings);
   return settings;
 }

@@ -127,10 +127,17 @@ void check_tiktoken_size(const TokenizerFile& tokenizer, const Path& file, int64
 }
 
 void add_usual_stop_tokens(TextSettings& settings) {
+  const Tokenizer& tokenizer = settings.tokenizer.value();
   for (const char* spelling : {"<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|im_end|>", "<|endoftext|>",
-                               "<|end|>", "<end_of_turn>"}) {
-    if (const auto id = settings.tokenizer.value().find(spelling)) settings.stop_tokens.insert(*id);
+                               "<|end|>", "<end_of_turn>", "<turn|>", "<|END_OF_TURN_TOKEN|>"}) {
+    if (const auto id = tokenizer.find(spelling)) settings.stop_tokens.insert(*id);
   }
+  // In gpt-oss's format, <|end|> only ends one part of an answer.
+  const auto end = tokenizer.find("<|end|>"), call = tokenizer.find("<|call|>"),
+             last = tokenizer.find("<|return|>");
+  if (!end || !call || !last) return;
+  settings.stop_tokens.erase(*end);
+  settings.stop_tokens.insert({*call, *last});
 }
 
 void add_stop_tokens(const Config& config, std::string_view key, TextSettings& settings) {

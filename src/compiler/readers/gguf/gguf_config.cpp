@@ -1,0 +1,409 @@
+// Gives a GGUF model the settings that transformers uses.
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/strings.h"
+#include "compiler/readers/gguf/gguf.h"
+#include "compiler/readers/tensor_names.h"
+
+namespace ingot {
+namespace {
+
+// Those without a name of ours are followed or checked by the code below, or only describe.
+constexpr std::string_view kCommonKeys =
+    "context_length=max_position_embeddings embedding_length=hidden_size "
+    "feed_forward_length=intermediate_size "
+    "attention.head_count=num_attention_heads attention.head_count_kv=num_key_value_heads "
+    "attention.layer_norm_rms_epsilon=rms_norm_eps attention.layer_norm_epsilon= expert_count=num_experts "
+    "expert_used_count=num_experts_per_tok expert_feed_forward_length=moe_intermediate_size vocab_size= "
+    "block_count= "
+    "attention.key_length= attention.value_length= attention.causal= rope.dimension_count= rope.freq_base= "
+    "rope.scaling.type= rope.scaling.factor= rope.scaling.original_context_length= "
+    "rope.scaling.yarn_beta_fast= "
+    "rope.scaling.yarn_beta_slow= rope.scaling.yarn_truncate= rope.scaling.finetuned= tensor_data_layout=";
+
+constexpr std::string_view kGraniteKeys =
+    "attention.scale=attention_multiplier embedding_scale=embedding_multiplier "
+    "residual_scale=residual_multiplier "
+    "logit_scale=logits_scaling";
+constexpr std::string_view kWindowKeys =
+    "attention.sliding_window= attention.sliding_window_pattern= rope.freq_base_swa= "
+    "rope.scaling.yarn_attn_factor= "
+    "attn_logit_softcapping=attn_logit_softcapping final_logit_softcapping=final_logit_softcapping";
+constexpr std::string_view kQwen35Keys =
+    "ssm.conv_kernel=linear_conv_kernel_dim ssm.state_size=linear_key_head_dim "
+    "ssm.group_count=linear_num_key_heads "
+    "ssm.time_step_rank=linear_num_value_heads ssm.inner_size= "
+    "full_attention_interval=full_attention_interval "
+    "attention.recurrent_layers= rope.dimension_sections= nextn_predict_layers= "
+    "expert_shared_feed_forward_length=shared_expert_intermediate_size";
+constexpr std::string_view kQwen35Names =
+    "attn_qkv=linear_attn.in_proj_qkv attn_gate=linear_attn.in_proj_z attn_qkv_gate=linear_attn.both_qkv_z "
+    "ssm_beta=linear_attn.in_proj_b ssm_alpha=linear_attn.in_proj_a ssm_beta_alpha=linear_attn.both_b_a "
+    "ssm_a=linear_attn.A_log ssm_dt.bias=linear_attn.dt_bias ssm_conv1d=linear_attn.conv1d "
+    "ssm_norm=linear_attn.norm "
+    "ssm_out=linear_attn.out_proj";
+
+constexpr GgufFamily kGgufFamilies[] = {
+    {"llama", "llama", true, false, "attention.sliding_window="},
+    {"mistral3", "ministral3", true, false,
+     "attention.sliding_window= attention.temperature_scale= rope.scaling.yarn_log_multiplier="},
+    {"qwen2", "qwen2"},
+    {"qwen2moe", "qwen2_moe", false, false,
+     "expert_shared_feed_forward_length=shared_expert_intermediate_size"},
+    {"qwen3", "qwen3"},
+    {"qwen3moe", "qwen3_moe", false, false, "expert_shared_feed_forward_length="},
+    {"qwen35", "qwen3_5_text", false, true, kQwen35Keys, kQwen35Names},
+    {"qwen35moe", "qwen3_5_moe_text", false, true, kQwen35Keys, kQwen35Names},
+    {"gemma", "gemma", false, true},
+    {"gemma2", "gemma2", false, true, kWindowKeys},
+    {"gemma3", "gemma3_text", false, true, kWindowKeys},
+    {"gemma4", "gemma4_text", false, false,
+     "attention.sliding_window= attention.sliding_window_pattern= rope.freq_base_swa= "
+     "rope.dimension_count_swa= "
+     "attention.key_length_swa= attention.value_length_swa= attention.shared_kv_layers=num_kv_shared_layers "
+     "embedding_length_per_layer_input=hidden_size_per_layer_input "
+     "final_logit_softcapping=final_logit_softcapping",
+     "per_layer_token_embd=embed_tokens_per_layer per_layer_model_proj=per_layer_model_projection "
+     "per_layer_proj_norm=per_layer_projection_norm inp_gate=per_layer_input_gate proj=per_layer_projection "
+     "post_norm=post_per_layer_input_norm layer_output_scale.weight=layer_scalar ffn_gate_inp=router.proj "
+     "ffn_gate_inp.scale=router.scale ffn_down_exps.scale=router.per_expert_scale "
+     "ffn_gate_exps=experts.gate_proj "
+     "ffn_up_exps=experts.up_proj ffn_gate_up_exps=experts.gate_up_proj ffn_down_exps=experts.down_proj "
+     "pre_ffw_norm_2=pre_feedforward_layernorm_2 post_ffw_norm_1=post_feedforward_layernorm_1 "
+     "post_ffw_norm_2=post_feedforward_layernorm_2"},
+    {"gpt-oss", "gpt_oss", false, false, kWindowKeys,
+     "attn_sinks=self_attn.sinks attn_sinks.weight=self_attn.sinks"},
+    {"deepseek2", "deepseek_v3", false, false,
+     "leading_dense_block_count=first_k_dense_replace attention.q_lora_rank= "
+     "attention.kv_lora_rank=kv_lora_rank "
+     "attention.key_length_mla= attention.value_length_mla= expert_shared_count=n_shared_experts "
+     "expert_weights_scale=routed_scaling_factor expert_weights_norm= expert_gating_func= "
+     "expert_group_count=n_group "
+     "expert_group_used_count=topk_group rope.scaling.yarn_log_multiplier= nextn_predict_layers=",
+     "attn_q_a=self_attn.q_a_proj attn_q_a_norm=self_attn.q_a_layernorm attn_q_b=self_attn.q_b_proj "
+     "attn_kv_a_mqa=self_attn.kv_a_proj_with_mqa attn_kv_a_norm=self_attn.kv_a_layernorm "
+     "attn_kv_b=self_attn.kv_b_proj "
+     "attn_k_b=self_attn.k_b_proj attn_v_b=self_attn.v_b_proj "
+     "exp_probs_b.bias=mlp.gate.e_score_correction_bias "
+     "ffn_gate_shexp=mlp.shared_experts.gate_proj ffn_up_shexp=mlp.shared_experts.up_proj "
+     "ffn_down_shexp=mlp.shared_experts.down_proj"},
+    {"phi2", "phi"},
+    {"phi3", "phi3", false, false,
+     "attention.sliding_window= rope.scaling.attn_factor=", "ffn_up=mlp.gate_up_proj"},
+    {"granite", "granite", true, false, kGraniteKeys},
+    {"granitemoe", "granitemoe", true, false, kGraniteKeys},
+    {"smollm3", "smollm3", true, false, "attention.rope_pattern=no_rope_layers"},
+    {"lfm2", "lfm2", false, false, "shortconv.l_cache=conv_L_cache",
+     "token_embd_norm=model.norm shortconv.conv=conv.conv shortconv.in_proj=conv.in_proj "
+     "shortconv.out_proj=conv.o_proj"},
+    {"olmo", "olmo", true, false, "attention.clamp_kqv=clip_qkv"},
+    {"olmo2", "olmo2", false, false, kWindowKeys},
+    {"olmoe", "olmoe"},
+    {"glm4", "glm4", false, false, "nextn_predict_layers=", "ffn_up=mlp.gate_up_proj"},
+    {"cohere2", "cohere2", false, false,
+     "attention.sliding_window= attention.sliding_window_pattern= logit_scale=logit_scale"},
+    {"starcoder2", "starcoder2", false, false, "attention.sliding_window="},
+    {"stablelm", "stablelm", false, false, "use_parallel_residual="},
+    {"gptneox", "gpt_neox", false, false, "use_parallel_residual=use_parallel_residual"},
+    {"exaone4", "exaone4", false, false, kWindowKeys},
+    {"seed_oss", "seed_oss"},
+};
+
+// The entries of one group, such as an architecture, without its prefix.
+Config settings_of(const Config& metadata, const std::string& group) {
+  Json::Object settings;
+  for (const auto& [key, value] : metadata.members()) {
+    if (key.starts_with(group + ".")) settings.emplace_back(key.substr(group.size() + 1), value);
+  }
+  return {std::move(settings), metadata.origin(), group + "."};
+}
+
+// A factor of 1 changes nothing.
+constexpr std::string_view kFactors[] = {"rope.scale_linear",
+                                         "rope.scaling.attn_factor",
+                                         "rope.scaling.yarn_attn_factor",
+                                         "rope.scaling.yarn_ext_factor",
+                                         "logit_scale",
+                                         "embedding_scale",
+                                         "residual_scale"};
+
+[[noreturn]] void refuse_key(const Config& settings, std::string_view key) {
+  refuse(
+      "{} is {:.60}, and Ingot would give other results by ignoring it. Export the original checkpoint with "
+      "--quant instead",
+      settings.name(key), settings[key].dump());
+}
+
+// The settings of one file, as they are worked out.
+class ConfigTranslator {
+ public:
+  explicit ConfigTranslator(const GgufFile& file)
+      : tensors_(file.tensors),
+        family_(gguf_family_of(file.metadata)),
+        settings_(settings_of(file.metadata, std::string(family_.architecture))),
+        config_(Json::Object{}, file.metadata.origin()) {}
+
+  Config translate() {
+    copy_keys();
+    translate_heads();
+    translate_windows();
+    translate_rope();
+    follow_tensors();
+    if (is("deepseek2")) translate_deepseek();
+    if (is("gemma4")) translate_gemma4();
+    if (is("lfm2")) translate_lfm2();
+    if (family_.architecture.starts_with("qwen35")) translate_qwen35();
+    return config_;
+  }
+
+ private:
+  bool is(std::string_view architecture) const { return family_.architecture == architecture; }
+  bool has_tensor(std::string_view ending) const {
+    return std::ranges::any_of(tensors_, [&](const auto& tensor) { return tensor.first.ends_with(ending); });
+  }
+  int64_t layers() const { return config_.size("num_hidden_layers"); }
+
+  // Of a key with a number for each layer, or one for all.
+  int64_t number_at(std::string_view key, int64_t layer) const {
+    const Json::Array all = settings_.list(key);
+    if (all.empty() || (all.size() > 1 && std::ssize(all) < layers()))
+      settings_.reject(key, "a number for each layer");
+    const Json& own = all[all.size() > 1 ? layer : 0];
+    return own.is_bool() ? int{own.as_bool(key)} : own.as_int(settings_.name(key));
+  }
+
+  // `chosen` where a key's numbers for each layer are `if_zero`, and full attention elsewhere.
+  void list_layers(std::string_view key, const char* chosen, bool if_zero) {
+    if (!settings_[key].is_array()) return;
+    Json::Array types;
+    for (int64_t layer = 0; layer < std::min(layers(), std::ssize(settings_.list(key))); ++layer)
+      types.emplace_back((number_at(key, layer) == 0) == if_zero ? chosen : "full_attention");
+    config_.set("layer_types", std::move(types));
+  }
+
+  std::vector<double> vector_of(const std::string& name) const {
+    if (tensors_.at(name)->shape().size() != 1)
+      refuse("{}: {} is no vector. Download the model again", settings_.origin(), name);
+    const std::vector<float> values = tensors_.at(name)->all_floats();
+    return {values.begin(), values.end()};
+  }
+
+  void copy_keys() {
+    for (const char* key : {"context_length", "embedding_length", "attention.head_count"})
+      settings_.size(key);
+    settings_.require("attention.causal", true);
+    config_.set("model_type", family_.model_type);
+    for (const auto& [key, value] : settings_.members()) {
+      const std::string_view ours =
+          look_up(family_.keys, key).value_or(look_up(kCommonKeys, key).value_or(""));
+      if (!ours.empty() && (settings_.is_set(key) || !key.starts_with("expert_"))) config_.set(ours, value);
+    }
+    if (!config_.has("rms_norm_eps"))
+      config_.set("rms_norm_eps", settings_.positive(settings_.has("attention.layer_norm_epsilon")
+                                                         ? "attention.layer_norm_epsilon"
+                                                         : "attention.layer_norm_rms_epsilon"));
+    config_.set("num_hidden_layers", settings_.size("block_count") -
+                                         std::max<int64_t>(settings_.integer("nextn_predict_layers", 0), 0));
+    if (!settings_.is_set("expert_count")) return;
+    if (!has_tensor(".ffn_gate_inp.weight"))
+      settings_.reject("expert_count", "0, since there are no experts");
+    if (is("llama")) config_.set("model_type", "mixtral");
+    if (is("qwen3moe")) config_.set("norm_topk_prob", true);
+  }
+
+  void translate_heads() {
+    const int64_t heads = settings_.size("attention.head_count"), width = settings_.size("embedding_length");
+    if (!config_.has("num_key_value_heads")) config_.set("num_key_value_heads", heads);
+    if (is("deepseek2")) return;
+    const int64_t size =
+        settings_.size("attention.key_length", family_.turns_neighbours && !is("llama")
+                                                   ? settings_.size("rope.dimension_count", width / heads)
+                                                   : width / heads);
+    if (size % 2 != 0) settings_.reject("attention.key_length", "an even size");
+    settings_.require("attention.value_length", size);
+    config_.set("head_dim", size);
+    if (family_.turns_neighbours) settings_.require("rope.dimension_count", size);
+    // The half keeps the product from falling short.
+    const auto turned = static_cast<double>(settings_.size("rope.dimension_count", size));
+    config_.set("partial_rotary_factor", std::min((turned + 0.5) / static_cast<double>(size), 1.0));
+    // The files do not say that the largest of each generation scales its scores otherwise.
+    if (is("gemma2") || is("gemma3"))
+      config_.set("query_pre_attn_scalar", layers() == (is("gemma2") ? 46 : 62) ? width / heads : size);
+  }
+
+  void translate_windows() {
+    const int64_t window = settings_.integer("attention.sliding_window", is("gemma2") ? 4096 : 0);
+    config_.set("sliding_window", window > 0 ? Json(window) : Json());
+    if (window <= 0) return;
+    if (config_["model_type"] == Json("llama")) config_.set("model_type", "mistral");
+    if (is("olmo2")) config_.set("model_type", "olmo3");
+    constexpr std::string_view kPattern = "attention.sliding_window_pattern";
+    list_layers(kPattern, "sliding_attention", false);
+    if (settings_[kPattern].is_int()) config_.set("sliding_window_pattern", settings_[kPattern]);
+  }
+
+  void translate_rope() {
+    Json rope = Json::Object{{"rope_theta", settings_.positive("rope.freq_base", is("gemma3") ? 1e6 : 1e4)}};
+    const std::string type = settings_.text("rope.scaling.type", "linear");
+    const auto copy = [&](const char* ours, std::string_view theirs) {
+      rope.set(ours, settings_[str("rope.scaling.{}", theirs)]);
+    };
+    copy("original_max_position_embeddings", "original_context_length");
+    if (tensors_.contains("rope_factors_long.weight") && tensors_.contains("rope_factors_short.weight")) {
+      rope.set("rope_type", "longrope");
+      rope.set("long_factor", Json::list(vector_of("rope_factors_long.weight")));
+      rope.set("short_factor", Json::list(vector_of("rope_factors_short.weight")));
+      copy("attention_factor", "attn_factor");
+    } else if (type != "none" && settings_.number("rope.scaling.factor", 0) != 0) {
+      rope.set("rope_type", type);
+      rope.set("factor", settings_.positive("rope.scaling.factor"));
+      copy("beta_fast", "yarn_beta_fast");
+      copy("beta_slow", "yarn_beta_slow");
+      if (look_up(family_.keys, "rope.scaling.yarn_attn_factor"))
+        copy("attention_factor", "yarn_attn_factor");
+      rope.set("truncate", settings_.flag("rope.scaling.yarn_truncate", !is("gpt-oss")));
+      // DeepSeek's files hold a tenth of it.
+      const double weight =
+          settings_.number("rope.scaling.yarn_log_multiplier", 0) * (is("deepseek2") ? 10 : 1);
+      rope.set("mscale_all_dim", weight);
+      rope.set("mscale", is("deepseek2") ? weight : 1);
+    }
+    if (is("phi3")) config_.set("original_max_position_embeddings", rope["original_max_position_embeddings"]);
+    if (is("mistral3")) rope.set("llama_4_scaling_beta", settings_["attention.temperature_scale"]);
+    if (tensors_.contains("rope_freqs.weight"))
+      rope.set("frequency_divisors", Json::list(vector_of("rope_freqs.weight")));
+    if (is("gemma3") || is("gemma4") || config_["model_type"] == Json("olmo3")) {
+      const double theta =
+          settings_.positive("rope.freq_base_swa", is("olmo2") ? rope["rope_theta"].as_number("") : 1e4);
+      rope =
+          Json::Object{{"full_attention", rope}, {"sliding_attention", Json::Object{{"rope_theta", theta}}}};
+    }
+    config_.set("rope_parameters", rope);
+  }
+
+  // What only the tensors tell.
+  void follow_tensors() {
+    const auto embedding = tensors_.find("token_embd.weight");
+    config_.set("vocab_size",
+                embedding != tensors_.end() ? embedding->second->rows() : settings_.size("vocab_size"));
+    config_.set("tie_word_embeddings", !tensors_.contains("output.weight"));
+    for (const char* key : {"attention_bias", "qkv_bias", "use_qkv_bias", "use_bias"})
+      config_.set(key, has_tensor(".attn_q.bias") || has_tensor(".attn_qkv.bias") ||
+                           has_tensor(".attn_kv_a_mqa.bias"));
+    config_.set("attention_out_bias", has_tensor(".attn_output.bias"));
+    config_.set("mlp_bias", has_tensor(".ffn_down.bias"));
+    if (is("phi2") || is("stablelm")) config_.set("qk_layernorm", has_tensor(".attn_q_norm.weight"));
+    if (is("stablelm")) config_.set("use_parallel_residual", !has_tensor(".ffn_norm.weight"));
+    if (is("phi2") && tensors_.contains("blk.0.ffn_up.weight"))
+      config_.set("intermediate_size", tensors_.at("blk.0.ffn_up.weight")->rows());
+  }
+
+  void translate_deepseek() {
+    constexpr int kSigmoid = 2;
+    if (settings_.integer("expert_gating_func", has_tensor(".exp_probs_b.bias") ? kSigmoid : 0) != kSigmoid)
+      settings_.reject("expert_gating_func", "2, the sigmoid of DeepSeek-V3");
+    const auto size = [&](const std::string& key) {
+      return settings_.size(settings_.has(key + "_mla") ? key + "_mla" : key);
+    };
+    config_.set("qk_rope_head_dim", settings_.size("rope.dimension_count"));
+    config_.set("qk_nope_head_dim", size("attention.key_length") - settings_.size("rope.dimension_count"));
+    config_.set("v_head_dim", size("attention.value_length"));
+    config_.set("q_lora_rank",
+                settings_.is_set("attention.q_lora_rank") ? settings_["attention.q_lora_rank"] : Json());
+    config_.set("norm_topk_prob", settings_.flag("expert_weights_norm"));
+    // Older files do not name their groups. Only DeepSeek's own have 256 experts.
+    const bool has_groups = settings_.integer("expert_count", 0) == 256;
+    config_ = config_.with_defaults({{"n_group", has_groups ? 8 : 1},
+                                     {"topk_group", has_groups ? 4 : 1},
+                                     {"n_shared_experts", 0},
+                                     {"routed_scaling_factor", 1},
+                                     {"first_k_dense_replace", 0}});
+  }
+
+  void translate_gemma4() {
+    const int64_t last = layers() - 1, hidden = number_at("feed_forward_length", 0);
+    config_.set("global_head_dim", config_["head_dim"]);
+    config_.set("head_dim", settings_.size("attention.key_length_swa"));
+    settings_.require("rope.dimension_count_swa", config_["head_dim"]);
+    config_.set("intermediate_size", hidden);
+    config_.set("use_double_wide_mlp", number_at("feed_forward_length", last) != hidden);
+    config_.set("num_key_value_heads", number_at("attention.head_count_kv", 0));
+    config_.set("num_global_key_value_heads", number_at("attention.head_count_kv", last));
+    config_.set("attention_k_eq_v", std::ranges::any_of(tensors_, [&](const auto& tensor) {
+                  const std::string& name = tensor.first;
+                  return name.ends_with(".attn_k.weight") &&
+                         !tensors_.contains(name.substr(0, name.rfind("k.")) + "v.weight");
+                }));
+    config_.set("enable_moe_block", settings_.is_set("expert_count"));
+    const auto own = tensors_.find("per_layer_token_embd.weight");
+    own != tensors_.end() ? config_.set("vocab_size_per_layer_input", own->second->rows())
+                          : config_.set("hidden_size_per_layer_input", 0);
+  }
+
+  void translate_lfm2() {
+    constexpr std::string_view kHeads = "attention.head_count_kv";
+    list_layers(kHeads, "conv", true);
+    for (const Json& heads : settings_.list(kHeads)) {
+      if (heads != Json(0)) config_.set("num_key_value_heads", heads);
+    }
+    config_.set("block_auto_adjust_ff_dim", false);
+    config_.set("conv_bias", has_tensor(".shortconv.conv.bias"));
+  }
+
+  void translate_qwen35() {
+    config_.set("linear_value_head_dim",
+                settings_.size("ssm.inner_size") / settings_.size("ssm.time_step_rank"));
+    list_layers("attention.recurrent_layers", "linear_attention", false);
+  }
+
+  const Tensors& tensors_;
+  const GgufFamily& family_;
+  Config settings_;
+  Config config_;
+};
+
+}  // namespace
+
+const GgufFamily& gguf_family_of(const Config& metadata) {
+  metadata.require("general.type", "model");
+  const std::string architecture = metadata.text("general.architecture");
+  const auto* const family = std::ranges::find(kGgufFamilies, architecture, &GgufFamily::architecture);
+  if (family == std::end(kGgufFamilies)) {
+    std::vector<std::string> known;
+    for (const GgufFamily& each : kGgufFamilies) known.emplace_back(each.architecture);
+    metadata.reject("general.architecture", "one of " + join(known, ", "));
+  }
+  const Config settings = settings_of(metadata, architecture);
+  for (const auto& [key, value] : settings.members()) {
+    if (look_up(kCommonKeys, key) || look_up(family->keys, key)) continue;
+    if (std::ranges::count(kFactors, key) > 0 ? settings.number(key) != 1 : settings.is_set(key))
+      refuse_key(settings, key);
+  }
+  return *family;
+}
+
+Config translate_gguf_config(const GgufFile& file) { return ConfigTranslator(file).translate(); }
+
+Config translate_gguf_sampling(const Config& metadata) {
+  const Config sampling = settings_of(metadata, "general.sampling");
+  constexpr int64_t kUsualWindow = 64;
+  for (const char* key : {"mirostat", "xtc_probability", "sequence"}) {
+    if (sampling.is_set(key)) refuse_key(sampling, key);
+  }
+  Json generation = Json::Object{{"top_k", 0}};
+  for (const auto& [theirs, ours] :
+       {std::pair{"temp", "temperature"}, {"top_k", "top_k"}, {"top_p", "top_p"}, {"min_p", "min_p"}}) {
+    if (!sampling.has(theirs)) continue;
+    generation.set("do_sample", true);
+    generation.set(ours, sampling[theirs]);
+  }
+  if (const int64_t window = sampling.integer("penalty_last_n", kUsualWindow);
+      window != 0 && sampling.has("penalty_repeat")) {
+    generation.set("repetition_penalty", sampling["penalty_repeat"]);
+    if (window > 0) generation.set("repetition_window", window);
+  }
+  return {generation, sampling.origin()};
+}
+
+}  // namespace ingot
