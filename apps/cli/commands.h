@@ -18,6 +18,7 @@ struct ModelFlags : ExportFlags {
 
 struct DeviceFlags {
   std::string device = "auto";
+  std::string split = "layers";
   int threads = 0;
 };
 
@@ -37,6 +38,7 @@ struct EngineFlags {
   std::string overrides;
   std::string model_lib;
   std::optional<double> memory_fraction;  // only from `overrides`
+  std::optional<int64_t> tensor_ways;     // likewise
 };
 
 struct TextFlags {

@@ -90,13 +90,14 @@ typedef struct ingot_model ingot_model;
 
 typedef struct ingot_load_options {
   size_t size;
-  const char* device;  // "auto", "cpu", "vulkan[:N]", "metal[:N]", "reference", or a list of them
+  const char* device;  // "auto", "cpu", "cuda[:N]", "vulkan[:N]", "metal[:N]", "reference", or a list of them
   const ingot_export_options* export_options;  // for a model that is not yet an .ingot file
   int32_t threads;                             // on the CPU; 0 lets Ingot choose
   // These three concern models that generate text.
   int32_t context;     // tokens of a prompt and its answer; 0 is 8192, or the model's limit if that is less
   int32_t batch;       // answers that advance together, while any others wait; 1
   int32_t int8_cache;  // a boolean
+  const char* split;   // what a list of devices shares: "layers", as with NULL, or "tensor"
 } ingot_load_options;
 void ingot_load_options_init(ingot_load_options* options, size_t size);
 

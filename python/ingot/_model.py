@@ -100,11 +100,18 @@ class Model(Closable):
         context: int | None = None,
         batch: int | None = None,
         int8_cache: bool = False,
+        split: str | None = None,
         **exporting: Unpack[ExportOptions],
     ) -> None:
         """Loads an .ingot file. A checkpoint, a .pt2 archive or a hub name is exported on first use."""
         options = _options.load_options(
-            exporting, device=device, threads=threads, context=context, batch=batch, int8_cache=int8_cache
+            exporting,
+            device=device,
+            threads=threads,
+            context=context,
+            batch=batch,
+            int8_cache=int8_cache,
+            split=split,
         )
         self._handle = Job[None]().run(
             lambda: Handle(library.ingot_load, library.ingot_model_free, c_string(name), byref(options))

@@ -45,6 +45,7 @@ class LoadOptions(Structure):
         ("device", c_char_p),
         ("export_options", POINTER(ExportOptions)),
         *fields(c_int32, "threads context batch int8_cache"),
+        ("split", c_char_p),
     ]
 
 

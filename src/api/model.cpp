@@ -36,12 +36,15 @@ std::shared_ptr<LoadedModel> load(const std::string& name, const ingot_load_opti
   if (options.threads < 0)
     refuse("threads is {}. Give a positive number, or 0 to have it chosen", options.threads);
   if (options.batch == 0) refuse("the batch must be from 1 up, but is 0");
+  const std::string_view split = options.split == nullptr ? "layers" : options.split;
+  if (split != "layers" && split != "tensor") refuse("split is '{}'. Give layers or tensor", split);
   std::unique_ptr<Model> model = open_model(
       name,
       {.exporting = read_export_options(options.export_options),
        .device = options.device == nullptr ? "auto" : options.device,
        .threads = options.threads,
-       .sizes = {.context = options.context, .batch = options.batch, .int8_cache = options.int8_cache != 0}});
+       .sizes = {.context = options.context, .batch = options.batch, .int8_cache = options.int8_cache != 0},
+       .splits_tensors = split == "tensor"});
   if (model->kind() == TaskKind::kCall) return load_callable(std::move(model));
   if (pools(model->kind())) return load_embedder(std::move(model));
   return transcribes(model->kind()) ? load_speech_model(std::move(model)) : load_generator(std::move(model));

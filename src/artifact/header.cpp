@@ -31,7 +31,6 @@ Weight decode_weight(Reader& reader, const schema::Weight& stored) {
       weight.parts.push_back({reader.text(part->name()), part->rows()});
   }
   weight.interleaved = stored.interleaved();
-  if (stored.split_axis() != -1) weight.split_axis = stored.split_axis();
   if (stored.format() == nullptr) return weight;
   if (weight.shape.size() != 2) refuse("the matrix {} has {} dimensions", weight.name, weight.shape.size());
   weight.packing = {decode_format(reader, stored.format(), stored.levels()),
@@ -90,7 +89,7 @@ std::string encode_header(const Header& header) {
         });
     return create(schema::CreateWeight, builder,
                   std::tuple{text(weight.name), builder.CreateVector(weight.shape), format, layout, &section,
-                             dtype, levels, parts, weight.interleaved, weight.split_axis.value_or(-1)});
+                             dtype, levels, parts, weight.interleaved});
   });
   const auto assets = encode_all(builder, header.asset_names, [&](const std::string& name) {
     const schema::Section section = take_section();

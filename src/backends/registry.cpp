@@ -3,6 +3,7 @@
 #include "backends/providers.h"
 #include "base/notice.h"
 #include "base/strings.h"
+#include "runtime/split/split_backend.h"
 
 namespace ingot {
 namespace {
@@ -44,20 +45,16 @@ Candidate named_candidate(const DeviceName& name, const DeviceRequest& request) 
   refuse("there is no device {}:{}. Choose from: {}", name.provider.name, name.index, join(names, ", "));
 }
 
-// Those of the first provider that has any, since a later one would offer the same GPUs again.
-std::vector<Candidate> real_gpus(const DeviceRequest& request) {
-  for (const Provider* provider : gpu_providers()) {
-    std::vector<Candidate> found;
-    try {
-      found = provider->enumerate(*provider, request);
-    } catch (const InputError&) {
-      continue;  // a machine without a driver is nothing to warn about
-    }
-    std::erase_if(found, [](const Candidate& device) { return !device.is_gpu; });
-    for (Candidate& gpu : found) limit_memory(gpu);
-    if (!found.empty()) return found;
+std::vector<Candidate> real_gpus(const Provider& provider, const DeviceRequest& request) {
+  std::vector<Candidate> found;
+  try {
+    found = provider.enumerate(provider, request);
+  } catch (const InputError&) {
+    return {};  // a machine without a driver is nothing to warn about
   }
-  return {};
+  std::erase_if(found, [](const Candidate& device) { return !device.is_gpu; });
+  for (Candidate& gpu : found) limit_memory(gpu);
+  return found;
 }
 
 // Opens the first, and leaves each of the others to be opened when layers overflow the one before it.
@@ -83,20 +80,58 @@ std::optional<OpenedDevice> try_chain(const std::vector<Candidate>& chain) {
 
 OpenedDevice open_best(const DeviceRequest& request) {
   std::vector<Candidate> small;
-  for (const Candidate& gpu : real_gpus(request)) {
-    if (request.bytes_needed > gpu.free_memory) {
-      small.push_back(gpu);
-    } else if (auto opened = try_chain({gpu})) {
-      return std::move(*opened);
+  for (const Provider* provider : gpu_providers()) {
+    for (const Candidate& gpu : real_gpus(*provider, request)) {
+      if (request.bytes_needed > gpu.free_memory) {
+        small.push_back(gpu);
+      } else if (auto opened = try_chain({gpu})) {
+        return std::move(*opened);
+      }
     }
+    std::erase_if(small, [](const Candidate& gpu) { return !try_chain({gpu}); });
+    if (!small.empty()) break;  // a later provider would offer the same GPUs again
   }
-  std::erase_if(small, [](const Candidate& gpu) { return !try_chain({gpu}); });
   for (const Candidate& gpu : small) {
     notice("{} has {} free, and this needs {}.", gpu.title, human_bytes(gpu.free_memory),
            human_bytes(request.bytes_needed));
   }
   small.push_back(cpu_candidate(request.threads));
   return open_chain(small);
+}
+
+std::vector<Candidate> ways_of(const DeviceRequest& request) {
+  std::vector<Candidate> ways;
+  if (request.device == "auto") {
+    for (const Provider* provider : gpu_providers()) {
+      if (ways.empty()) ways = real_gpus(*provider, request);
+    }
+    if (request.ways > 0 && std::ssize(ways) > request.ways) ways.resize(request.ways);
+  } else {
+    const std::vector<std::string_view> names = split(request.device, ',');
+    for (const std::string_view name : names) ways.push_back(named_candidate(parse_name(name), request));
+    const DeviceName first = parse_name(names[0]);
+    while (names.size() == 1 && std::ssize(ways) < request.ways)
+      ways.push_back(named_candidate({first.provider, first.index + std::ssize(ways)}, request));
+  }
+  if (ways.size() < 2 || (request.ways > 0 && std::ssize(ways) != request.ways)) {
+    refuse(
+        "sharing tensors takes {} devices, and --device {} gives {}. List them, as in --device cuda:0,cuda:1",
+        request.ways > 0 ? std::to_string(request.ways) : "two or more", request.device, ways.size());
+  }
+  return ways;
+}
+
+OpenedDevice open_split(const std::vector<Candidate>& ways) {
+  OpenedDevice opened{.is_gpu = true, .free_memory = INT64_MAX, .ways = static_cast<int>(ways.size())};
+  std::vector<std::unique_ptr<Backend>> backends;
+  for (const Candidate& way : ways) {
+    backends.push_back(way.open());
+    opened.is_gpu = opened.is_gpu && way.is_gpu;
+    opened.free_memory =
+        std::min(opened.free_memory, way.free_memory / std::ranges::count(ways, way.name, &Candidate::name));
+  }
+  opened.backend = std::make_unique<SplitBackend>(std::move(backends));
+  return opened;
 }
 
 }  // namespace
@@ -120,6 +155,7 @@ bool leads_to_metal(const std::string& device) {
 }
 
 OpenedDevice open_measured(const DeviceRequest& request) {
+  if (request.splits_tensors) return open_split(ways_of(request));
   if (request.device == "auto") return open_best(request);
   std::vector<Candidate> chain;
   std::vector<std::string> titles;

@@ -12,6 +12,8 @@ struct DeviceRequest {
   int threads = 0;                            // of the CPU back end; 0 lets it choose
   int64_t bytes_needed = 0;                   // weights, state and working memory
   std::shared_ptr<const gpu::Driver> driver;  // in place of the system's own
+  bool splits_tensors = false;                // in place of layers
+  int ways = 0;  // of that split, where `device` is "auto" or names the first; with 0, all that it leads to
 };
 
 // "auto" takes the best real GPU that has room and passes its self-check, never a software driver. If none
@@ -34,6 +36,7 @@ struct OpenedDevice {
   bool is_gpu = false;      // a real one, with memory of its own
   int64_t free_memory = 0;  // for the CPU, what the system and the container have available
   bool is_shared = false;   // layers may overflow to other devices, whose memory is counted too
+  int ways = 1;  // the devices that share tensors, of which `free_memory` is the least that one has
 };
 
 // As open_backend(), for a caller that sizes its state to the device.

@@ -215,7 +215,6 @@ std::optional<CheckResult> export_model(const Path& source, const Path& output, 
   merge_gated_linears(draft);
   merge_sibling_linears(draft);
   remove_dead_weights(draft);
-  mark_split_axes(draft.module);
   if (generates_text(task)) add_vision(checkpoint, options, draft, task);
 
   write_model(draft, std::move(task), std::move(assets), source, watch, output);

@@ -40,6 +40,24 @@ void chain(Builder& b, const ChainSpec& spec) {
   b.scenario.tolerance = chain_tolerance(format);
 }
 
+// A layer of experts behind its norm, and then two products that share the next norm.
+void experts_between_products(Builder& b) {
+  constexpr int64_t kWidth = 128, kHidden = 64, kExperts = 4;
+  const auto matrix = [&](int64_t rows, int64_t columns) {
+    return b.matrix({format_named("int4/32"), Layout::kPanels, rows, columns});
+  };
+  ValueId x = b.input({b.begin_function(), kWidth});
+  const ValueId normed = b.add(op::Norm{}, {x, b.gain(kWidth)});
+  const ValueId logits = b.add(op::Linear{}, {normed, matrix(kExperts, kWidth)});
+  // With every expert chosen, no rounding can change the choice.
+  x = b.experts({.chosen = kExperts}, {normed, logits, matrix(kExperts * 2 * kHidden, kWidth),
+                                       matrix(kExperts * kWidth, kHidden), x});
+  x = b.add(op::Norm{}, {x, b.gain(kWidth)});
+  for (const int64_t outputs : {200, 66}) b.output(b.add(op::Linear{}, {x, matrix(outputs, kWidth)}));
+  b.call(1, {blob(b.uneven(1, kWidth, 3))});
+  b.scenario.tolerance = 2 * kIntegerTolerance;
+}
+
 // More tiles than a large GPU has compute units.
 void many_tiles(Builder& b) {
   constexpr int64_t kRows = 2060, kWidth = 64, kOutputs = 2100;
@@ -66,6 +84,7 @@ void add_chain_cases(std::vector<Case>& cases) {
     add("huge", {.format = format, .size = 1e7F});
     add("tiny", {.format = format, .size = 1e-7F});
   }
+  cases.push_back({"chain/experts", experts_between_products});
   cases.push_back({"chain/many_tiles", many_tiles});
 }
 

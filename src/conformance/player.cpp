@@ -42,7 +42,8 @@ Player::Player(Backend& backend, const Scenario& scenario, const std::vector<Inv
                  .guarded = scenario.guarded,
                  .least_page_buffers = scenario.page_buffers}) {
   shuffle(instance_.pool(group_));
-  for (const Function& function : scenario.module.functions) executables_.emplace_back(instance_, function);
+  for (const Function& function : instance_.module().functions)
+    executables_.emplace_back(instance_, function);
 }
 
 std::vector<Row> Player::play(std::set<std::string>& variants) {

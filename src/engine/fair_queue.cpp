@@ -75,17 +75,30 @@ bool FairQueue::is_stuck(const Job& job) const {
 
 bool FairQueue::reads_first(const Job& a, const Job& b) const { return size_of_call(a) < size_of_call(b); }
 
-bool FairQueue::may_enter(const Job& job, const Room& room) const {
+bool FairQueue::may_enter(const Job& job, const Jobs& running, const Room& room) {
   // Several answers to one prompt wait for the first to have read it.
   const auto reads_its_prompt = [&](const std::unique_ptr<Job>& other) {
     return other->generated() == 0 && other->unread() > 0 && other->client() == job.client() &&
            other->claim().scope == job.claim().scope && std::ranges::equal(other->prompt(), job.prompt());
   };
   return !job.is_over() && !job.is_stalled() &&
-         !(room.shares_prompts && job.generated() == 0 && std::ranges::any_of(running_, reads_its_prompt));
+         !(room.shares_prompts && job.generated() == 0 && std::ranges::any_of(running, reads_its_prompt));
 }
 
-FairQueue::Move FairQueue::next_move(const Room& room) const {
+FairQueue::Move FairQueue::next_move(const Jobs& running, const Jobs& waiting, const Room& room) {
+  int64_t pages = 0;
+  for (const Jobs* jobs : {&running, &waiting}) {
+    for (const auto& job : *jobs) pages += pages_of(*job);
+  }
+  if (std::ssize(running) + std::ssize(waiting) > room.places || pages >= room.pages)
+    return FairQueue(running, waiting).fairest_move(room);
+  // With room for all, their order is of no account, and weighing a thousand for each entry takes seconds.
+  const auto first =
+      std::ranges::find_if(waiting, [&](const auto& job) { return may_enter(*job, running, room); });
+  return {.entering = first == waiting.end() ? nullptr : first->get()};
+}
+
+FairQueue::Move FairQueue::fairest_move(const Room& room) const {
   // Calls of about one size keep the order in which they came.
   const auto by_size = [&](const Job* job) {
     return std::tuple(magnitude(size_of_call(*job)), magnitude(job->tokens_left()), job->standing.arrival);
@@ -96,7 +109,7 @@ FairQueue::Move FairQueue::next_move(const Room& room) const {
   };
   std::vector<Job*> ready;
   for (const auto& job : waiting_) {
-    if (may_enter(*job, room)) ready.push_back(job.get());
+    if (may_enter(*job, running_, room)) ready.push_back(job.get());
   }
   if (ready.empty()) return {};
   const Move move = move_for(*std::ranges::min(ready, {}, by_share), room);

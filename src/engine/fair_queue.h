@@ -24,7 +24,7 @@ class FairQueue {
 
   FairQueue(const Jobs& running, const Jobs& waiting);
 
-  Move next_move(const Room& room) const;
+  static Move next_move(const Jobs& running, const Jobs& waiting, const Room& room);
   // Whether `a` reads its prompt before `b`.
   bool reads_first(const Job& a, const Job& b) const;
 
@@ -41,7 +41,8 @@ class FairQueue {
     std::unordered_map<const void*, int64_t> calls;
   };
 
-  bool may_enter(const Job& job, const Room& room) const;
+  static bool may_enter(const Job& job, const Jobs& running, const Room& room);
+  Move fairest_move(const Room& room) const;
   Move move_for(Job& job, const Room& room) const;
   bool gives_way(const Job& running, const Job& waiting, const Places& places) const;
   bool is_overdue(const Job& job) const;

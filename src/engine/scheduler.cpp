@@ -102,7 +102,7 @@ bool Scheduler::encode_images() {
 
 FairQueue::Move Scheduler::next_move() const {
   if (waiting_.empty()) return {};
-  return FairQueue(running_, waiting_).next_move({options_.batch, stats_.pages, options_.reuse_prefixes});
+  return FairQueue::next_move(running_, waiting_, {options_.batch, stats_.pages, options_.reuse_prefixes});
 }
 
 void Scheduler::admit() {

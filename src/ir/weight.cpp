@@ -21,8 +21,6 @@ void verify_weight(const Weight& weight) {
   }
   if (weight.packing && !weight.packing->format.is_valid())
     refuse("the matrix {} has an impossible format", weight.name);
-  if (weight.split_axis && (*weight.split_axis < 0 || *weight.split_axis >= std::ssize(weight.shape)))
-    refuse("the weight {} has no axis {}", weight.name, *weight.split_axis);
   if (weight.parts.empty()) return;
   int64_t rows_left = weight.shape.empty() ? 0 : weight.shape[0];
   for (const WeightPart& part : weight.parts) {

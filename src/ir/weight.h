@@ -24,9 +24,6 @@ struct Weight {
 
   std::vector<WeightPart> parts;  // none unless it is merged
   bool interleaved = false;       // whether they have their rows in turn, and not one after another
-  // The axis along which devices may share it, each with the same share of every part and of every expert.
-  // Rows give each device some of a product's results, and columns a term of their sum.
-  std::optional<int> split_axis;
 
   int64_t bytes() const { return packing ? packing->bytes() : element_count(shape) * kElementBytes; }
 };

@@ -75,8 +75,7 @@ Json to_json(const Artifact& artifact, const InspectOptions& options) {
                                       {"offset", contents.data() - artifact.file().bytes().data()},
                                       {"bytes", contents.size()},
                                       {"parts", parts_of(weight)},
-                                      {"interleaved", weight.interleaved},
-                                      {"split_axis", weight.split_axis ? Json(*weight.split_axis) : Json()}});
+                                      {"interleaved", weight.interleaved}});
     if (weight.packing && weight.packing->format.table)
       weights.back().set("table", Json::list(*weight.packing->format.table));
   }

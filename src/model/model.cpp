@@ -6,6 +6,7 @@
 #include "base/read_ahead.h"
 #include "base/strings.h"
 #include "engine/loading.h"
+#include "runtime/split/tensor_split.h"
 
 namespace ingot {
 namespace {
@@ -121,7 +122,8 @@ DeviceRoom Model::room_on(const OpenedDevice& device, int64_t least, const Neigh
   }
   // A GPU that is too small has been refused by now. The host touches only the pages that are used, and reads
   // weights from their file, so one program may try what a server must not promise.
-  if (options_.workload == Workload::kProgram) free = std::max(free, least);
+  if (options_.workload == Workload::kProgram && !(device.ways > 1 && device.is_gpu))
+    free = std::max(free, least);
   // A vision tower is loaded only for the first image, so its room comes only out of what is spare.
   if (language_ && language_->vision() != nullptr && spare > 0)
     spare = std::max<int64_t>(spare - language_->vision()->usual_tower_bytes(), 0);
@@ -134,14 +136,21 @@ DeviceRoom Model::room_on(const OpenedDevice& device, int64_t least, const Neigh
 
 int64_t Model::load(const Neighbours& neighbours) {
   const bool is_program = options_.workload == Workload::kProgram;
+  if (options_.splits_tensors && kind_ != TaskKind::kGenerate)
+    refuse("only a model that writes text can share its tensors. Leave --split tensor out");
   int64_t bytes = least_memory();
   Bytes needed = artifact().file().bytes();
   if (language_ && language_->vision() != nullptr)
     needed = needed.first(language_->vision()->tower().weights[0].data() - needed.data());
   std::optional<ReadAhead> weights(std::in_place, needed);
   // A server's named device is refused below, with the flag to change.
-  OpenedDevice device =
-      open_measured({options_.device, options_.threads, is_program || options_.device == "auto" ? bytes : 0});
+  OpenedDevice device = open_measured({.device = options_.device,
+                                       .threads = options_.threads,
+                                       .bytes_needed = is_program || options_.device == "auto" ? bytes : 0,
+                                       .splits_tensors = options_.splits_tensors,
+                                       .ways = options_.ways});
+  if (device.ways > 1)
+    device.free_memory = room_as_one_device(artifact().module(), device.ways, device.free_memory);
   weights.reset();
   const DeviceRoom room = room_on(device, bytes, neighbours);
   device_ = room.name;
@@ -182,7 +191,7 @@ void Model::start_transcriber() {
   if (kind_ == TaskKind::kTranscribePrompted) transcriber_ = make_prompted_transcriber(*engine_);
 }
 
-std::string device_help() { return device_names() + ", or a list to share layers"; }
+std::string device_help() { return device_names() + ", or a list to share the model"; }
 
 std::vector<std::unique_ptr<Model>> open_models(std::span<const std::string> names,
                                                 const OpenOptions& options) {

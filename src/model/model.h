@@ -24,8 +24,10 @@ struct OpenOptions {
   int threads = 0;  // on the CPU; 0 lets it choose
 
   Workload workload = Workload::kProgram;
-  EngineOptions sizes{.batch = 0};        // of a text model's engine; those of 0 are fitted to the device
-  std::string draft;                      // the name of a model, for Speculation::kDraftModel
+  EngineOptions sizes{.batch = 0};  // of a text model's engine; those of 0 are fitted to the device
+  std::string draft;                // the name of a model, for Speculation::kDraftModel
+  bool splits_tensors = false;      // as in DeviceRequest
+  int ways = 0;
   std::optional<double> memory_fraction;  // of the device's free memory, that it may take
 
   bool announces = false;  // the device and the chosen sizes, as notices

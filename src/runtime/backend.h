@@ -67,6 +67,13 @@ class Backend {
   virtual void read(Region from, std::span<std::byte> to) = 0;
   virtual void copy(Region from, Region to) = 0;
 
+  // Whether it can do the following with `other`, which spares data the way through the host.
+  virtual bool can_reach(const Backend& /*other*/) const { return false; }
+  virtual void send(Region /*from*/, Backend& /*other*/, Region /*to*/) {}
+  // Later work waits for all that `other` had been asked for at its last mark().
+  virtual void follow(Backend& /*other*/) {}
+  virtual void mark() {}
+
   // Whether the host is free while the device works, so that queueing a step ahead pays.
   virtual bool is_asynchronous() const = 0;
   virtual Ticket submit() = 0;

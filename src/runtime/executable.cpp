@@ -56,25 +56,6 @@ std::optional<int64_t> alias_offset(const Node& node, const std::vector<Tensor>&
   return std::nullopt;
 }
 
-// Some steps as a plan of their own, whose results include what they leave for the later ones.
-Plan piece_of(const Plan& plan, size_t first, size_t count) {
-  const auto steps = std::span(plan.steps).subspan(first, std::min(count, plan.steps.size() - first));
-  Plan piece = plan;
-  piece.steps.assign(steps.begin(), steps.end());
-  std::vector<Region> rewritten;
-  for (const Step& later : std::span(plan.steps).subspan(first + steps.size())) {
-    for (const Tensor& input : later.inputs) {
-      const auto is_it = [&](const Region& region) {
-        return region.buffer == input.region.buffer && region.offset == input.region.offset;
-      };
-      if (input.region.buffer != nullptr && std::ranges::none_of(rewritten, is_it))
-        piece.results.push_back(input);
-    }
-    for (const Tensor& output : later.outputs) rewritten.push_back(output.region);
-  }
-  return piece;
-}
-
 thread_local std::chrono::duration<double> planning_time;
 
 }  // namespace
@@ -92,7 +73,8 @@ Executable::Executable(Instance& instance, Function function, size_t piece_steps
   }
   // Fusion trusts the types on record, so it is the nodes from before it that must be right.
   for (const Node& node : function_.nodes) {
-    if (!check_node(instance.module(), function_, node)) open_nodes_.push_back(node);
+    if (node.op != op::AllReduce::kName && !check_node(instance.module(), function_, node))
+      open_nodes_.push_back(node);
   }
   const Backend& backend = instance.backend();
   if (backend.supports(op::FusedAttention::kName)) fuse_attention(instance.module(), function_);

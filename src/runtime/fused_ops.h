@@ -1,4 +1,4 @@
-// The ops that fusion makes at load. They never appear in a file. The first two run a decoder layer
+// The ops that are made at load. They never appear in a file. The first two run a decoder layer
 // in five steps, and dependent steps are what a fast device waits for.
 #pragma once
 
@@ -58,6 +58,11 @@ struct FusedConvolution {
     window.fields(field);
     linear.fields(field);
   }
+};
+
+// all_reduce(x) is the sum of x over the ways of a split model.
+struct AllReduce {
+  static constexpr const char* kName = "all_reduce";
 };
 
 }  // namespace ingot::op

@@ -8,6 +8,8 @@
 #include "ir/rewrite.h"
 #include "ir/state_groups.h"
 #include "runtime/placement.h"
+#include "runtime/split/split_backend.h"
+#include "runtime/split/tensor_split.h"
 
 namespace ingot {
 namespace {
@@ -20,6 +22,11 @@ std::optional<int64_t> pages_for_windows(const Module& module, const InstanceOpt
   const int64_t window = widest_window(module, group);
   if (window == 0 || options.step_rows == 0) return std::nullopt;
   return options.slots * window_pages(window) + ceil_div(options.step_rows, kPageTokens);
+}
+
+std::shared_ptr<const TensorSplit> split_for(const Backend& backend, const Module& module) {
+  const auto* several = dynamic_cast<const SplitBackend*>(&backend);
+  return several != nullptr ? std::make_shared<TensorSplit>(module, several->ways()) : nullptr;
 }
 
 // For each weight.
@@ -78,27 +85,38 @@ std::vector<int64_t> state_bytes(const Module& module, const InstanceOptions& op
 
 Instance::Instance(Backend& backend, const Module& module, std::span<const Bytes> weights,
                    const InstanceOptions& options)
-    : Instance(
-          std::make_shared<Placement>(backend, module, state_bytes(module, options), options.working_bytes),
-          0, module, weights, options) {
+    : Instance(backend, split_for(backend, module), module, weights, options) {}
+
+Instance::Instance(Backend& backend, const std::shared_ptr<const TensorSplit>& split, const Module& whole,
+                   std::span<const Bytes> weights, const InstanceOptions& options)
+    : Instance(std::make_shared<Placement>(backend, split ? split->module : whole,
+                                           state_bytes(whole, options), options.working_bytes),
+               0, split, whole, weights, options) {
+  if (split_) {
+    const int64_t all = std::max<int64_t>(bytes_of_weights(whole), 1);
+    notice("Each device holds {}% of the weights.", (100 * bytes_of_weights(module_) + all / 2) / all);
+  }
   if (placement_->devices() > 1) notice("Sharing the model: {}", description());
   for (size_t device = 1; device < placement_->devices(); ++device) {
     InstanceOptions own = options;
     // The processor computes on the mapped pages.
     if (!placement_->backend(device).is_asynchronous()) own.after_loading = nullptr;
-    parts_.emplace_back(new Instance(placement_, device, module, weights, own));
+    parts_.emplace_back(new Instance(placement_, device, nullptr, whole, weights, own));
   }
 }
 
-Instance::Instance(std::shared_ptr<const Placement> placement, size_t device, const Module& module,
+Instance::Instance(std::shared_ptr<const Placement> placement, size_t device,
+                   std::shared_ptr<const TensorSplit> split, const Module& whole,
                    std::span<const Bytes> weights, const InstanceOptions& options)
-    : placement_(std::move(placement)),
+    : split_(std::move(split)),
+      placement_(std::move(placement)),
       device_(device),
       backend_(placement_->backend(device)),
-      module_(module),
-      states_(states_for(module, options)),
+      module_(split_ ? split_->module : whole),
+      states_(states_for(module_, options)),
       guarded_(options.guarded),
       check_weights_(options.check_weights) {
+  const Module& module = module_;
   try {
     const std::vector<int64_t> pages = group_pages(module, options);
     for (int group = 0; group < std::ssize(pages); ++group) {
@@ -112,7 +130,7 @@ Instance::Instance(std::shared_ptr<const Placement> placement, size_t device, co
       pages_.push_back(is_here ? allocate_state(states_[pages_.size()], bytes, options.least_page_buffers)
                                : StateMemory{});
     }
-    load_weights(weights, options);
+    load_weights(whole, weights, options);
     backend_.finish();
     check_weights();
   } catch (...) {
@@ -129,7 +147,8 @@ void Instance::check_weights() const {
   if (check_weights_) check_weights_();
 }
 
-void Instance::load_weights(std::span<const Bytes> weights, const InstanceOptions& options) {
+void Instance::load_weights(const Module& whole, std::span<const Bytes> weights,
+                            const InstanceOptions& options) {
   int64_t dense_bytes = 0, all_bytes = 0;
   for (size_t index = 0; index < module_.weights.size(); ++index) {
     if (!placement_->holds_weight(device_, index)) continue;
@@ -148,17 +167,21 @@ void Instance::load_weights(std::span<const Bytes> weights, const InstanceOption
   for (size_t index = 0; index < module_.weights.size(); ++index) {
     const Weight& weight = module_.weights[index];
     // A matrix may come without bytes, for a back end that knows where to find them.
-    INGOT_ASSERT(std::ssize(weights[index]) == weight.bytes() || (weight.packing && weights[index].empty()));
+    INGOT_ASSERT(std::ssize(weights[index]) == whole.weights[index].bytes() ||
+                 (weight.packing && weights[index].empty()));
     Tensor& tensor = weights_.emplace_back(Tensor{.shape = weight.shape, .dtype = weight.dtype});
     const bool is_here = placement_->holds_weight(device_, index);
+    const Cut* cut = split_ && split_->cuts[index].kind != Cut::Kind::kWhole ? &split_->cuts[index] : nullptr;
+    auto* several = dynamic_cast<SplitBackend*>(&backend_);
     if (is_here && weight.packing) {
-      tensor.matrix =
-          matrices_
-              .emplace_back(backend_.load_matrix({*weight.packing, weights[index].data()}, readers[index]))
-              .get();
+      matrices_.push_back(
+          cut != nullptr ? several->load_shares(whole.weights[index], weights[index], *cut, readers[index])
+                         : backend_.load_matrix({*weight.packing, weights[index].data()}, readers[index]));
+      tensor.matrix = matrices_.back().get();
     } else if (is_here) {
       tensor.region = dense.part(offset, weight.bytes());
-      backend_.write(tensor.region, weights[index]);
+      cut != nullptr ? several->write_shares(tensor.region, whole.weights[index], weights[index], *cut)
+                     : backend_.write(tensor.region, weights[index]);
       offset += round_up(weight.bytes(), kTensorAlignment);
     }
     untold_bytes += weight.bytes();

@@ -8,6 +8,7 @@
 namespace ingot {
 
 class Placement;
+struct TensorSplit;
 
 struct InstanceOptions {
   // For the first state group, and those that the task fills itself. The groups of a decoder's windowed
@@ -47,7 +48,8 @@ std::vector<State> states_for(const Module& module, const InstanceOptions& optio
 std::vector<int64_t> state_bytes(const Module& module, const InstanceOptions& options);
 
 // A module on a back end: its weights and its state. The module, the bytes and the back end outlive it. What
-// the back end cannot take lies in further parts, on the devices that it overflows to.
+// the back end cannot take lies in further parts, on the devices that it overflows to. On a SplitBackend,
+// module() is the one that each way runs, and only its functions can be called.
 class Instance {
  public:
   Instance(Backend& backend, const Module& module, std::span<const Bytes> weights,
@@ -84,13 +86,17 @@ class Instance {
   bool guards_intact();
 
  private:
-  Instance(std::shared_ptr<const Placement> placement, size_t device, const Module& module,
+  Instance(Backend& backend, const std::shared_ptr<const TensorSplit>& split, const Module& whole,
            std::span<const Bytes> weights, const InstanceOptions& options);
+  Instance(std::shared_ptr<const Placement> placement, size_t device,
+           std::shared_ptr<const TensorSplit> split, const Module& whole, std::span<const Bytes> weights,
+           const InstanceOptions& options);
 
   StateMemory allocate_state(const State& state, int64_t bytes, int least_buffers);
   void copy_state(int group, int64_t (State::*unit)() const, int64_t from, int64_t to);
-  void load_weights(std::span<const Bytes> weights, const InstanceOptions& options);
+  void load_weights(const Module& whole, std::span<const Bytes> weights, const InstanceOptions& options);
 
+  std::shared_ptr<const TensorSplit> split_;
   std::shared_ptr<const Placement> placement_;
   size_t device_;
   Backend& backend_;

@@ -91,6 +91,9 @@ struct Plan {
   Region batch;  // its words; they change from run to run
 };
 
+// Some steps as a plan of their own, whose results include what they leave for the later ones.
+Plan piece_of(const Plan& plan, size_t first, size_t count);
+
 // The entry for an op in a back end's table of kernels, or null.
 template <typename Kernel, size_t kCount>
 Kernel kernel_for(std::string_view op, const std::pair<std::string_view, Kernel> (&table)[kCount]) {

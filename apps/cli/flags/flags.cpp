@@ -72,6 +72,10 @@ void add_export_flags(CLI::App& app, ModelFlags& flags) {
 
 void add_device_flags(CLI::App& app, DeviceFlags& flags) {
   app.add_option("--device", flags.device, device_help())->capture_default_str();
+  app.add_option("--split", flags.split,
+                 "What each device of a list takes: some layers, or a share of every one")
+      ->check(CLI::IsMember({"layers", "tensor"}))
+      ->capture_default_str();
   app.add_option("--threads", flags.threads, "Threads on the CPU (default: one for each core)")
       ->check(at_least(0));
 }

@@ -24,6 +24,7 @@ OpenOptions model_options(Use use, const ModelFlags& model, const DeviceFlags& d
           .exporting = static_cast<const ExportFlags&>(model),
           .device = device.device,
           .threads = device.threads,
+          .splits_tensors = device.split == "tensor",
           .announces = true};
 }
 
@@ -40,6 +41,8 @@ OpenOptions with_engine_flags(OpenOptions options, const EngineFlags& flags, Wor
     options.sizes.draft_tokens = static_cast<int>(std::min<int64_t>(*flags.draft_tokens, INT32_MAX));
   options.draft = flags.draft;
   options.memory_fraction = flags.memory_fraction;
+  options.ways = static_cast<int>(std::min<int64_t>(flags.tensor_ways.value_or(0), INT32_MAX));
+  options.splits_tensors = options.splits_tensors || options.ways > 1;
   return options;
 }
 

@@ -41,9 +41,12 @@ void apply_override(EngineFlags& flags, std::string_view key, std::string_view v
     if (value != "radix" && value != "disable")
       refuse("--overrides: {} must be radix or disable, but is '{}'", key, value);
     flags.no_prefix_reuse = flags.no_prefix_reuse || value == "disable";
-  } else if (key == "tensor_parallel_shards" || key == "pipeline_parallel_stages") {
+  } else if (key == "tensor_parallel_shards") {
+    set_size(flags.tensor_ways, "--split", key, value);
+  } else if (key == "pipeline_parallel_stages") {
     if (value != "1")
-      refuse("--overrides {}={}: a model runs on one device. Start a replica for each instead", key, value);
+      refuse("--overrides {}={}: list the devices that share the layers, as in --device cuda:0,cuda:1", key,
+             value);
   } else if (key == "sliding_window_size" || key == "attention_sink_size") {
     if (value != "-1" && value != "0")
       refuse("--overrides {}={}: a model keeps the attention that it was trained with. Use --context", key,

@@ -41,44 +41,47 @@ struct LaunchConfig {
 };
 
 // A name, its version's suffix, and its parameters.
-#define INGOT_CUDA_FUNCTIONS(F)                                                 \
-  F(cuInit, , unsigned)                                                         \
-  F(cuDriverGetVersion, , int*)                                                 \
-  F(cuGetErrorString, , Result, const char**)                                   \
-  F(cuDeviceGetCount, , int*)                                                   \
-  F(cuDeviceGet, , int*, int)                                                   \
-  F(cuDeviceGetName, , char*, int, int)                                         \
-  F(cuDeviceGetAttribute, , int*, int, int)                                     \
-  F(cuDevicePrimaryCtxRetain, , ContextHandle*, int)                            \
-  F(cuDevicePrimaryCtxRelease, _v2, int)                                        \
-  F(cuCtxPushCurrent, _v2, ContextHandle)                                       \
-  F(cuCtxPopCurrent, _v2, ContextHandle*)                                       \
-  F(cuMemGetInfo, _v2, size_t*, size_t*)                                        \
-  F(cuMemAlloc, _v2, Address*, size_t)                                          \
-  F(cuMemFree, _v2, Address)                                                    \
-  F(cuMemHostAlloc, , void**, size_t, unsigned)                                 \
-  F(cuMemFreeHost, , void*)                                                     \
-  F(cuMemcpyAsync, , Address, Address, size_t, Stream)                          \
-  F(cuStreamCreate, , Stream*, unsigned)                                        \
-  F(cuStreamDestroy, _v2, Stream)                                               \
-  F(cuStreamSynchronize, , Stream)                                              \
-  F(cuStreamBeginCapture, _v2, Stream, int)                                     \
-  F(cuStreamEndCapture, , Stream, Graph*)                                       \
-  F(cuEventCreate, , Event*, unsigned)                                          \
-  F(cuEventDestroy, _v2, Event)                                                 \
-  F(cuEventRecord, , Event, Stream)                                             \
-  F(cuEventSynchronize, , Event)                                                \
-  F(cuEventElapsedTime, , float*, Event, Event)                                 \
-  F(cuModuleLoadDataEx, , ModuleHandle*, const void*, unsigned, int*, void**)   \
-  F(cuModuleUnload, , ModuleHandle)                                             \
-  F(cuModuleGetFunction, , Kernel*, ModuleHandle, const char*)                  \
-  F(cuModuleGetGlobal, _v2, Address*, size_t*, ModuleHandle, const char*)       \
-  F(cuMemcpyDtoH, _v2, void*, Address, size_t)                                  \
-  F(cuFuncSetAttribute, , Kernel, int, int)                                     \
-  F(cuLaunchKernelEx, , const LaunchConfig*, Kernel, void**, void**)            \
-  F(cuGraphInstantiateWithFlags, , ExecutableGraph*, Graph, unsigned long long) \
-  F(cuGraphDestroy, , Graph)                                                    \
-  F(cuGraphExecDestroy, , ExecutableGraph)                                      \
+#define INGOT_CUDA_FUNCTIONS(F)                                                          \
+  F(cuInit, , unsigned)                                                                  \
+  F(cuDriverGetVersion, , int*)                                                          \
+  F(cuGetErrorString, , Result, const char**)                                            \
+  F(cuDeviceGetCount, , int*)                                                            \
+  F(cuDeviceGet, , int*, int)                                                            \
+  F(cuDeviceGetName, , char*, int, int)                                                  \
+  F(cuDeviceGetAttribute, , int*, int, int)                                              \
+  F(cuDevicePrimaryCtxRetain, , ContextHandle*, int)                                     \
+  F(cuDevicePrimaryCtxRelease, _v2, int)                                                 \
+  F(cuCtxPushCurrent, _v2, ContextHandle)                                                \
+  F(cuCtxPopCurrent, _v2, ContextHandle*)                                                \
+  F(cuMemGetInfo, _v2, size_t*, size_t*)                                                 \
+  F(cuMemAlloc, _v2, Address*, size_t)                                                   \
+  F(cuMemFree, _v2, Address)                                                             \
+  F(cuMemHostAlloc, , void**, size_t, unsigned)                                          \
+  F(cuMemFreeHost, , void*)                                                              \
+  F(cuMemcpyAsync, , Address, Address, size_t, Stream)                                   \
+  F(cuMemcpyPeerAsync, , Address, ContextHandle, Address, ContextHandle, size_t, Stream) \
+  F(cuCtxEnablePeerAccess, , ContextHandle, unsigned)                                    \
+  F(cuStreamWaitEvent, , Stream, Event, unsigned)                                        \
+  F(cuStreamCreate, , Stream*, unsigned)                                                 \
+  F(cuStreamDestroy, _v2, Stream)                                                        \
+  F(cuStreamSynchronize, , Stream)                                                       \
+  F(cuStreamBeginCapture, _v2, Stream, int)                                              \
+  F(cuStreamEndCapture, , Stream, Graph*)                                                \
+  F(cuEventCreate, , Event*, unsigned)                                                   \
+  F(cuEventDestroy, _v2, Event)                                                          \
+  F(cuEventRecord, , Event, Stream)                                                      \
+  F(cuEventSynchronize, , Event)                                                         \
+  F(cuEventElapsedTime, , float*, Event, Event)                                          \
+  F(cuModuleLoadDataEx, , ModuleHandle*, const void*, unsigned, int*, void**)            \
+  F(cuModuleUnload, , ModuleHandle)                                                      \
+  F(cuModuleGetFunction, , Kernel*, ModuleHandle, const char*)                           \
+  F(cuModuleGetGlobal, _v2, Address*, size_t*, ModuleHandle, const char*)                \
+  F(cuMemcpyDtoH, _v2, void*, Address, size_t)                                           \
+  F(cuFuncSetAttribute, , Kernel, int, int)                                              \
+  F(cuLaunchKernelEx, , const LaunchConfig*, Kernel, void**, void**)                     \
+  F(cuGraphInstantiateWithFlags, , ExecutableGraph*, Graph, unsigned long long)          \
+  F(cuGraphDestroy, , Graph)                                                             \
+  F(cuGraphExecDestroy, , ExecutableGraph)                                               \
   F(cuGraphLaunch, , ExecutableGraph, Stream)
 
 struct Api {

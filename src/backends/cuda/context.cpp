@@ -1,7 +1,6 @@
 #include "backends/cuda/context.h"
 
 #include "backends/cuda/ptx/translate.h"
-#include "base/strings.h"
 
 namespace ingot::gpu::cuda {
 
@@ -40,7 +39,6 @@ std::shared_ptr<const ModuleHandle> Context::load_module(const void* code) const
 CudaPipeline::CudaPipeline(const Context& context, const std::string& ptx, int threads)
     : module(context.load_module(ptx.c_str())), block{threads} {
   context.api().check(context.api().cuModuleGetFunction(&kernel, *module, ptx::kEntry), "loading a kernel");
-  if (environment("CARVE")) context.api().cuFuncSetAttribute(kernel, kSharedPercent, 100);
 }
 
 CudaPipeline::CudaPipeline(const Context& context, std::shared_ptr<const ModuleHandle> loaded,
@@ -57,8 +55,11 @@ CudaPipeline::CudaPipeline(const Context& context, std::shared_ptr<const ModuleH
   if (block.threads == 0) block.threads = own[0];
   if (block.shared_bytes == 0) block.shared_bytes = own[1];
   check(api.cuFuncSetAttribute(kernel, kMostSharedBytes, std::max(own[1], kAllSharedBytes)));
-  // A unit changes its split between shared memory and cache only when it is empty.
-  check(api.cuFuncSetAttribute(kernel, kSharedPercent, 100));
+  forgo_cache(context);
+}
+
+void CudaPipeline::forgo_cache(const Context& context) const {
+  context.api().check(context.api().cuFuncSetAttribute(kernel, kSharedPercent, 100), "loading a kernel");
 }
 
 void CudaPipeline::launch(const Context& context, Stream stream, std::array<uint32_t, 3> groups,

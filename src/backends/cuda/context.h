@@ -31,6 +31,7 @@ class Context : public std::enable_shared_from_this<Context> {
   Context& operator=(const Context&) = delete;
 
   const Api& api() const { return *api_; }
+  ContextHandle handle() const { return handle_; }
   // Whether a kernel may be launched while the one before it runs.
   bool overlaps() const { return overlaps_; }
 
@@ -77,6 +78,10 @@ struct CudaPipeline : Pipeline {
   // A kernel that INGOT_KERNEL has made. What is zero in `wanted` is the kernel's own.
   CudaPipeline(const Context& context, std::shared_ptr<const ModuleHandle> loaded, const std::string& name,
                Block wanted);
+
+  // A unit changes its split between shared memory and cache only when it is empty, so kernels overlap only
+  // if all ask for the same.
+  void forgo_cache(const Context& context) const;
 
   // `argument` is the kernel's only one.
   void launch(const Context& context, Stream stream, std::array<uint32_t, 3> groups, const void* argument,

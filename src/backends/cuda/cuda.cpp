@@ -25,6 +25,7 @@ class CudaDevice : public Device {
         api_(context_->api()),
         properties_(std::move(properties)),
         recorder_(context_->make("starting", api_.cuStreamCreate, api_.cuStreamDestroy, kNonBlockingStream)),
+        mark_(context_->make("starting", api_.cuEventCreate, api_.cuEventDestroy, kUntimedEvent)),
         queue_(*context_) {
     if (is_hopper) specialist_ = hopper::make_specialist(context_, *this);
   }
@@ -61,8 +62,10 @@ class CudaDevice : public Device {
                                   size_t bindings) override {
     INGOT_ASSERT(bindings <= std::size(ptx::Arguments().bindings));
     const Context::Scope scope(*context_);
-    return std::make_unique<CudaPipeline>(*context_, ptx::translate(shader, constants, context_->overlaps()),
-                                          constants[0]);
+    auto pipeline = std::make_unique<CudaPipeline>(
+        *context_, ptx::translate(shader, constants, context_->overlaps()), constants[0]);
+    if (specialist_ && !shader.name.starts_with("mat")) pipeline->forgo_cache(*context_);  // products need it
+    return pipeline;
   }
 
   Specialist* specialist() override { return specialist_.get(); }
@@ -107,6 +110,34 @@ class CudaDevice : public Device {
   std::span<std::byte> stage(Region to) override { return queue()->stage(to); }
   void read(Region from, std::byte* to) override { queue()->read(from, to); }
   void copy(Region from, Region to) override { queue()->copy(from, to); }
+
+  // The driver copies between any two cards, through the host if it must.
+  bool can_reach(const Device& other) const override {
+    return dynamic_cast<const CudaDevice*>(&other) != nullptr;
+  }
+
+  void send(Region from, Device& other, Region to) override {
+    const Context::Scope scope(*context_);
+    const Context& taker = *static_cast<CudaDevice&>(other).context_;
+    if (taker.handle() == context_->handle()) return queue_.copy(from, to);
+    // It is only the slower if this fails.
+    if (peers_.insert(taker.handle()).second) api_.cuCtxEnablePeerAccess(taker.handle(), 0);
+    api_.check(api_.cuMemcpyPeerAsync(address_of(to), taker.handle(), address_of(from), context_->handle(),
+                                      from.size, queue_.stream()),
+               "copying to another GPU");
+  }
+
+  void mark() override {
+    const Context::Scope scope(*context_);
+    api_.check(api_.cuEventRecord(*mark_, queue_.stream()), "submitting work");
+  }
+
+  void follow(Device& other) override {
+    const Context::Scope scope(*context_);
+    api_.check(api_.cuStreamWaitEvent(queue_.stream(), *static_cast<CudaDevice&>(other).mark_, 0),
+               "submitting work");
+  }
+
   Ticket submit() override { return queue()->submit(); }
   void wait(Ticket ticket) override { queue()->wait(ticket); }
 
@@ -154,6 +185,8 @@ class CudaDevice : public Device {
   const Api& api_;
   Properties properties_;
   std::shared_ptr<const Stream> recorder_;
+  std::shared_ptr<const Event> mark_;
+  std::set<ContextHandle> peers_;
   std::shared_ptr<const Address> block_;
   int64_t block_bytes_ = 0;
   int64_t block_left_ = 0;

@@ -109,6 +109,12 @@ class Device {
   virtual void read(Region from, std::byte* to) = 0;
   virtual void copy(Region from, Region to) = 0;
 
+  // As in Backend.
+  virtual bool can_reach(const Device& /*other*/) const { return false; }
+  virtual void send(Region /*from*/, Device& /*other*/, Region /*to*/) {}
+  virtual void follow(Device& /*other*/) {}
+  virtual void mark() {}
+
   virtual Ticket submit() = 0;
   virtual void wait(Ticket ticket) = 0;
 };

@@ -85,6 +85,15 @@ class GpuBackend : public Backend {
               [&](int64_t start, int64_t bytes) { device_->read(from.part(start, bytes), &to[start]); });
   }
   void copy(Region from, Region to) override { device_->copy(from, to); }
+  bool can_reach(const Backend& other) const override {
+    const auto* gpu = dynamic_cast<const GpuBackend*>(&other);
+    return gpu != nullptr && device_->can_reach(*gpu->device_);
+  }
+  void send(Region from, Backend& other, Region to) override {
+    device_->send(from, *static_cast<GpuBackend&>(other).device_, to);
+  }
+  void follow(Backend& other) override { device_->follow(*static_cast<GpuBackend&>(other).device_); }
+  void mark() override { device_->mark(); }
   Ticket submit() override {
     unsubmitted_load_ = 0;
     return device_->submit();

@@ -30,8 +30,4 @@ void merge_sibling_linears(Draft& draft);
 // Drops the nodes, values and weights that no result depends on.
 void remove_dead_weights(Draft& draft);
 
-// Sets the split axis of each weight that has one, as tensor parallelism cuts a transformer: by rows into
-// attention and into a feed-forward part, and by columns out of them.
-void mark_split_axes(Module& module);
-
 }  // namespace ingot

@@ -53,8 +53,7 @@ struct PatchPlaces {
 Tower::Tower(const Vision& vision, Backend& backend)
     : vision_(vision),
       instance_(backend, vision.tower().module, vision.tower().weights, tower_options(vision, backend)),
-      encode_(instance_, vision.tower().module.functions[0], backend.is_asynchronous() ? kGpuPieceSteps : 1) {
-}
+      encode_(instance_, instance_.module().functions[0], backend.is_asynchronous() ? kGpuPieceSteps : 1) {}
 
 int64_t Tower::tiles_at_once(image::Size tile) const {
   const Backend& backend = instance_.backend();

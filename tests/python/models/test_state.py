@@ -48,23 +48,3 @@ def test_experts_are_read_as_save_pretrained_writes_them(ingot, tiny, tmp_path, 
     torch.testing.assert_close(
         ingot.logits(tmp_path / "saved", ids), expected, atol=tolerance("reference"), rtol=0
     )
-
-
-@pytest.mark.parametrize("name", ["llama_odd", "qwen3", "gemma2", "mimo", "qwen3_moe"])
-def test_split_axes_are_those_of_transformers_plan(ingot, tiny, name):
-    plan = transformers.AutoConfig.from_pretrained(tiny(name)).base_model_tp_plan
-    axes = {"colwise": 0, "packed_colwise": 0, "rowwise": 1}
-    found = 0
-    for weight in ingot.json("inspect", ingot.export(tiny(name)))["weights"]:
-        parts = weight["parts"] or [{"name": weight["name"], "rows": weight["shape"][0]}]
-        assert sum(part["rows"] for part in parts) == weight["shape"][0]
-        for part in parts:
-            if ".layers." not in part["name"]:
-                is_matrix = weight["layout"] != "dense"
-                assert weight["split_axis"] == (0 if is_matrix else None), part
-                continue
-            module = re.sub(r"\d+", "*", part["name"]).removeprefix("model.").removesuffix(".weight")
-            axis = axes.get(plan.get(module.removesuffix(".bias")))
-            assert weight["split_axis"] == (None if module.endswith(".bias") and axis == 1 else axis), part
-            found += axis is not None
-    assert found >= 12

@@ -156,7 +156,7 @@ def test_mlcs_command_line(ingot, model):
         (["--total-tokens", 2_000_000_000], r"needs .* \(weights .* has .* free\. Lower --total-tokens$"),
         (["--context", 200_000], "more than the 131072"),
         (["--overrides", "gpu_memory_utilization=0.00000001"], "--quant int4"),
-        (["--overrides", "tensor_parallel_shards=2"], "one device"),
+        (["--overrides", "pipeline_parallel_stages=2"], "list the devices"),
         (["--overrides", "colour=red"], "no key 'colour'"),
         (["--context", 64, "--overrides", "context_window_size=128"], "contradicts"),
         (["--speculative-mode", "eagle"], "--draft"),

@@ -63,11 +63,11 @@ class Ingot:
         self.call("export", source, "-o", output, *flags)
         return output
 
-    def run(self, model, ids, device="reference", new_tokens=0):
+    def run(self, model, ids, device="reference", new_tokens=0, more=()):
         """The prompt's logits, and its greedy continuation."""
         path = self.folder / "logits.safetensors"
         flags = ["--max-new-tokens", new_tokens, "--ignore-eos", "--temperature", 0, "--device", device]
-        report = self.json("run", model, "--tokens", joined(ids), "--logits", path, *flags)
+        report = self.json("run", model, "--tokens", joined(ids), "--logits", path, *flags, *more)
         return load_file(path)["logits"].clone(), report["tokens"]
 
     def logits(self, model, ids, device="reference"):

@@ -1,1 +1,1 @@
-ingot_test(placement SOURCES placement_test.cpp USES backends conformance)
+ingot_test(placement SOURCES placement_test.cpp split_test.cpp USES backends conformance)

@@ -111,8 +111,11 @@ TEST(Batch, RowsFindTheirSequencesAndPages) {
   const PageTable slid{.length = 2 * kPageTokens, .first_page = 1, .pages = {7, 3}};
   const PageTable fresh{.pages = {5}};
   const Batch batch = {{1, {&slid}}, {4, {&fresh}}};
-  EXPECT_EQ(shape_of(batch),
-            (BatchShape{.sequences = 2, .rows = 5, .longest_run = 4, .key_bounds = {4 * kPageTokens}}));
+  EXPECT_EQ(shape_of(batch), (BatchShape{.sequences = 2,
+                                         .rows = 5,
+                                         .longest_run = 4,
+                                         .leading_singles = 1,
+                                         .key_bounds = {4 * kPageTokens}}));
   std::vector<int32_t> words;
   encode(batch, words);
   const BatchView view(words.data(), shape_of(batch), 0);

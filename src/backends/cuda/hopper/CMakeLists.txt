@@ -22,6 +22,7 @@ endfunction()
 if(INGOT_CUDA_TOOLKIT)
   cubin(intake intake)
   cubin(attention attention)
+  cubin(recurrent recurrent)
   set(index 0)
   foreach(tiles int4 int4_offsets int4_wide int6 int6_narrow int8 f16 fp8)  # as kTileFormats
     cubin(${tiles} products -DINGOT_TILES=${index})

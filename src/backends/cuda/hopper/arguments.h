@@ -20,7 +20,8 @@ struct Activations {
   int columns = 0;
   // In slabs, what each row stands for is its numbers times this. Without them, it is the numbers.
   float* factors = nullptr;
-  // In lanes, rows may still lack the factor of their RMS norm. These are their sums of squares, in parts.
+  // For `matvec`, rows may still lack the factor of their RMS norm. These are their sums of squares, in
+  // parts.
   float* squares = nullptr;  // [rows, columns / 16]
 };
 
@@ -87,6 +88,7 @@ struct Intake {
 // SiLU, both kinds of GELU and ReLU are x * sigmoid(x * (a + b x^2 + c x^4)). With an `a` of 0 it is x.
 struct Curve {
   float a = 0, b = 0, c = 0;
+  bool is_sigmoid_alone = false;
 };
 
 // How a product's tiles are dealt to the places on the device; see kernels/pieces.cuh.
@@ -119,7 +121,8 @@ struct Product {
   const float* largest_bias = nullptr;
 
   // For `lone_row`.
-  int splits = 0;  // the warps that share the columns
+  bool runs_beside = false;  // the kernel before, which has waited for all that this one needs
+  int splits = 0;            // the warps that share the columns
   int chunk_slabs = 0;
   int stages = 0;
 
@@ -132,6 +135,16 @@ struct Product {
 // As SequenceRecord of runtime/batch.h.
 struct Sequence {
   int first_row, rows, position, table, slot;
+};
+
+// As the op `gated_delta`.
+struct DeltaStep {
+  const float *qkv, *z, *ba, *rate, *bias, *gain;
+  float* slots;
+  const Sequence* sequences;
+  int heads, key_heads;
+  float length_epsilon, epsilon;
+  Activations y;
 };
 
 // Heads that lie side by side in the rows of a wider tensor.
@@ -163,6 +176,9 @@ struct Attention {
   float scale = 0;     // times log2(e)
   float soft_cap = 0;  // likewise
   const float* sinks = nullptr;
+  const float* bias = nullptr;  // [heads, 2 * bias_reach + 1], by a key's distance
+  int bias_reach = 0;
+  const float* ahead = nullptr;  // for each row, how many later ones it sees
   int splits = 1;
   float* parts = nullptr;  // if there are splits
   Activations y;

@@ -22,7 +22,6 @@ Attention describe_attention(const Plan& plan, const Step& step) {
     return Heads{pointer_to(tensor.region) + start, static_cast<int>(tensor.width()),
                  pointer_to(gain.region)};
   };
-  const auto is_on_state = [&](const Step& other) { return other.state == step.state; };
   const int window = options.attention.window;
   Attention p{
       .q = heads(kQ, options.q_start, step.inputs[kQGain]),
@@ -32,17 +31,19 @@ Attention describe_attention(const Plan& plan, const Step& step) {
       .rotary = pointer_to(step.inputs[kRotary].region),
       .turned = step.inputs[kRotary] ? static_cast<int>(step.inputs[kRotary].width() / 2) : 0,
       .buffer_pages = static_cast<int>(step.pages.buffer_pages),
-      .pages_are_settled = &*std::ranges::find_if(plan.steps, is_on_state) == &step,
+      .pages_are_settled = is_first_on_state(plan, step),
       .batch = pointer_to<int>(plan.batch),
-      .sequences = pointer_to<Sequence>(
-          plan.batch.part(records_at(plan.batch_shape, step.state->group) * kElementBytes, 0)),
+      .sequences = sequences_of(plan, step),
       .heads = step.outputs.empty() ? 0 : static_cast<int>(step.outputs[0].width() / step.state->head_size),
       .kv_heads = step.state->kv_heads,
       .causal = options.attention.causal,
       .window = window > 0 ? window : INT32_MAX,
       .scale = options.attention.scale * std::numbers::log2e_v<float>,
       .soft_cap = options.attention.soft_cap * std::numbers::log2e_v<float>,
-      .sinks = pointer_to(step.inputs[kSinks].region)};
+      .sinks = pointer_to(step.inputs[kSinks].region),
+      .bias = pointer_to(step.inputs[kBias].region),
+      .bias_reach = step.inputs[kBias] ? static_cast<int>(step.inputs[kBias].width() / 2) : 0,
+      .ahead = pointer_to(step.inputs[kAhead].region)};
   std::ranges::transform(step.pages.buffers, p.page_buffers, pointer_to<void>);
   return p;
 }
@@ -74,7 +75,7 @@ class AttentionLaunches {
     const int64_t rows = batch_.rows - skipped, sequences = batch_.sequences - skipped;
     p_.first_sequence = p_.first_row = static_cast<int>(skipped);
     if (p_.heads > 0) p_.queries = pointer_to(planner_.scratch(batch_.rows * p_.heads * head_size_ * 2));
-    launch("append", {rows, p_.kv_heads, 1}, std::min(group_ + 2, 8) * kWarp);
+    launch("append", {rows, 1, 1});
     if (p_.heads == 0) return;
     const PromptShape shape = prompt_shape(head_size_);
     const int64_t across = int64_t{p_.kv_heads} * head_size_ / shape.values;
@@ -85,13 +86,9 @@ class AttentionLaunches {
   }
 
  private:
-  void launch(std::string_view kernel, std::array<int64_t, 3> grid, int threads = 0) {
+  void launch(std::string_view kernel, std::array<int64_t, 3> grid) {
     launcher_.launch(planner_,
-                     {.module = "attention",
-                      .kernel = str("{}_{}", kernel, head_size_),
-                      .grid = grid,
-                      .block = {.threads = threads}},
-                     p_);
+                     {.module = "attention", .kernel = str("{}_{}", kernel, head_size_), .grid = grid}, p_);
   }
 
   // Splits fill a device that has too few blocks, at the cost of a further kernel.

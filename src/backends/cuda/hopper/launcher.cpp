@@ -6,7 +6,7 @@
 namespace ingot::gpu::hopper {
 namespace {
 
-// The common memory: flags, two sets of lanes with their squares, and each unit's share of sums.
+// The common memory: flags, two sets of normed rows with their squares, and each unit's share of sums.
 constexpr int64_t kFlagBytes = 64 << 10;
 constexpr int64_t kLaneBytes = 8 * Launcher::kWidest * 2,
                   kSquareBytes = 8 * Launcher::kWidest / kStripRows * 4;
@@ -37,10 +37,10 @@ void Launcher::lend_shares(Product& product) const {
   product.shares = pointer_to({common_.get(), kSharesAt});
 }
 
-Activations Launcher::normed_lanes(size_t step, int rows, int columns) const {
+Activations Launcher::normed_rows(size_t step, Order order, int rows, int columns) const {
   const int64_t start = kFlagBytes + static_cast<int64_t>(step % 2) * (kLaneBytes + kSquareBytes);
   return {.data = pointer_to({common_.get(), start}),
-          .order = Order::kLanes,
+          .order = order,
           .rows = rows,
           .columns = columns,
           .squares = pointer_to({common_.get(), start + kLaneBytes})};
@@ -67,7 +67,9 @@ void Launcher::launch_with(Planner& planner, const KernelLaunch& launch, Bytes a
   INGOT_ASSERT(launch.grid[0] <= INT32_MAX && std::max(launch.grid[1], launch.grid[2]) <= kMostGroups);
   std::ranges::transform(launch.grid, dispatch.groups.begin(),
                          [](int64_t size) { return static_cast<uint32_t>(size); });
-  planner.launch_special(launch.module == "attention" ? kAttentionVariant : kProductsVariant,
+  planner.launch_special(launch.module == "attention"   ? kAttentionVariant
+                         : launch.module == "recurrent" ? kRecurrentVariant
+                                                        : kProductsVariant,
                          launch.kernel + (launch.label.empty() ? "" : " ") + launch.label,
                          std::move(dispatch));
 }

@@ -14,13 +14,24 @@ inline int tune(const char* name, int usual) {
 }
 
 // Each is all the kernels that read one order of memory, so they are used or rejected together.
-inline constexpr const char *kProductsVariant = "hopper_products", *kAttentionVariant = "hopper_attention";
+inline constexpr const char *kProductsVariant = "hopper_products", *kAttentionVariant = "hopper_attention",
+                            *kRecurrentVariant = "hopper_recurrent";
 
 // Null for an absent input.
 template <typename T = float>
 T* pointer_to(const Region& region) {
   if (region.buffer == nullptr) return nullptr;
   return reinterpret_cast<T*>(cuda::address_of(region));  // NOLINT(performance-no-int-to-ptr)
+}
+
+inline const Sequence* sequences_of(const Plan& plan, const Step& step) {
+  return pointer_to<Sequence>(
+      plan.batch.part(records_at(plan.batch_shape, step.state->group) * kElementBytes, 0));
+}
+
+// A kernel may then read the state before it waits for earlier ones.
+inline bool is_first_on_state(const Plan& plan, const Step& step) {
+  return &*std::ranges::find(plan.steps, step.state, &Step::state) == &step;
 }
 
 struct KernelLaunch {
@@ -53,7 +64,7 @@ class Launcher {
   // Fills in Product::shares and Product::ready.
   void lend_shares(Product& product) const;
   // For Product::next. A step may read what the one before it has left, while it leaves its own.
-  Activations normed_lanes(size_t step, int rows, int columns) const;
+  Activations normed_rows(size_t step, Order order, int rows, int columns) const;
 
  private:
   void launch_with(Planner& planner, const KernelLaunch& launch, Bytes argument);

@@ -10,13 +10,10 @@ int64_t slab_bytes(Order order, int64_t rows, int64_t columns) {
          ceil_div(columns, order == Order::kByteSlabs ? 2 * kSlab : kSlab);
 }
 
-void launch_product(Launcher& launcher, Planner& planner, const TiledMatrix& matrix, Product p) {
-  const auto shape = [&] {
-    if (p.x.order == Order::kRows) return shape_lone_row(matrix.format(), p, launcher.units());
-    if (p.x.order == Order::kLanes) return shape_matvec(matrix.format(), p, launcher.units());
-    return shape_matmul(matrix.format(), p, launcher.units());
-  };
-  KernelLaunch launch = shape();
+void launch_product(Launcher& launcher, Planner& planner, const TiledMatrix& matrix, bool is_lone,
+                    Product p) {
+  const auto shape = is_lone ? shape_lone_row : is_for_matvec(p.x.order) ? shape_matvec : shape_matmul;
+  KernelLaunch launch = shape(matrix.format(), p, launcher.units());
   launch.label = str("{}{}x{} {}", p.routes.experts != nullptr ? "experts " : "", p.weights.features,
                      matrix.packing().columns, matrix.packing().format.name());
   launcher.lend_shares(p);
@@ -49,6 +46,12 @@ void take_in(Launcher& launcher, Planner& planner, Order order, const int* sourc
       intake);
 }
 
+void take_norm_over(const Handovers& handovers, Product& p) {
+  if (handovers.norm.gain == nullptr) return;
+  p.norm = handovers.norm;
+  p.x = in_rows(handovers.unnormed, p.x.columns);
+}
+
 // The kernel leaves plain sums, and a shader ends them.
 void plan_with_ending_apart(Launcher& launcher, Planner& planner, const TiledMatrix& matrix,
                             gpu::Product product, const Handovers& handovers) {
@@ -72,10 +75,11 @@ void plan_with_ending_apart(Launcher& launcher, Planner& planner, const TiledMat
 }  // namespace
 
 Order order_for(const TiledMatrix& matrix, int64_t tokens) {
-  if (tokens == 1 && tune("LONE", 0) != 0) return Order::kRows;
-  if (matrix.format().has_matvec() && tokens <= kMostVectorTokens) return Order::kLanes;
-  if (tokens == 1) return Order::kRows;
-  return matrix.format().is_fp8() ? Order::kByteSlabs : Order::kSlabs;
+  const TileFormat& format = matrix.format();
+  const bool are_few = tokens <= std::ranges::max(matvec_shapes(format), {}, &ProductShape::tokens).tokens;
+  if (are_few && format.takes_lanes()) return Order::kLanes;
+  if (are_few && matrix.packing().columns % format.columns() == 0) return Order::kRows;
+  return format.is_fp8() ? Order::kByteSlabs : Order::kSlabs;
 }
 
 Activations in_rows(Region memory, int64_t columns) {
@@ -83,16 +87,17 @@ Activations in_rows(Region memory, int64_t columns) {
 }
 
 int64_t bytes_in(Order order, int64_t rows, int64_t columns) {
+  if (order == Order::kRows) return rows * columns * kElementBytes;
   return slab_bytes(order, rows, columns) + (order == Order::kLanes ? 0 : round_up(rows, 8) * kElementBytes);
 }
 
 Activations laid_out(Order order, Region memory, int64_t rows, int64_t columns) {
-  const bool in_lanes = order == Order::kLanes;
+  const bool are_few = is_for_matvec(order);
   return {.data = pointer_to(memory),
           .order = order,
-          .rows = static_cast<int>(in_lanes ? rows : round_up(rows, 8)),
+          .rows = static_cast<int>(are_few ? rows : round_up(rows, 8)),
           .columns = static_cast<int>(columns),
-          .factors = in_lanes ? nullptr : pointer_to(memory.part(slab_bytes(order, rows, columns), 0))};
+          .factors = are_few ? nullptr : pointer_to(memory.part(slab_bytes(order, rows, columns), 0))};
 }
 
 std::optional<Curve> curve_for(const op::FusedLinear& options, bool has_residual) {
@@ -103,6 +108,7 @@ std::optional<Curve> curve_for(const op::FusedLinear& options, bool has_residual
     case op::Activation::kGelu:  // off by 3e-5 at most
       return Curve{1.595015768F, 0.074011293F, -0.000703034F};
     case op::Activation::kGeluTanh: return Curve{1.595769122F, 0.071354816F};
+    case op::Activation::kSigmoid: return Curve{.a = 1, .is_sigmoid_alone = true};
     case op::Activation::kRelu: return Curve{1e30F};
     default: return std::nullopt;
   }
@@ -124,21 +130,27 @@ void plan_product(Launcher& launcher, Planner& planner, const TiledMatrix& matri
             .gated = product.options.gated,
             .residual = pointer_to(product.residual),
             .y = handovers.y.data != nullptr ? handovers.y : in_rows(product.y, product.y_width),
+            .runs_beside = handovers.runs_beside,
             .next_gain = handovers.next_gain,
             .next = handovers.next};
+  take_norm_over(handovers, p);
   if (product.is_routed()) {
     p.routes = {.experts = pointer_to<int>(routing.table),
                 .count = static_cast<int>(matrix.packing().rows / routing.expert_rows),
                 .tile_rows = static_cast<int>(routing.tile_rows),
                 .sharing = static_cast<int>(std::max<int64_t>(routing.source_routes, 1))};
   }
-  // A lone row is read as it is, which is sooner done than a kernel more.
   const int64_t together = product.is_routed() ? routing.tile_rows : product.tokens;
-  if (p.x.order == Order::kRows && together > 1) {
+  const Order order = order_for(matrix, together);
+  const bool is_ready = handovers.x.data != nullptr || (order == Order::kRows && p.norm.gain == nullptr);
+  // `lone_row` is the slower, but for all but the largest matrices by less than a further kernel.
+  const bool is_large = matrix.packing().bytes() > (int64_t{tune("LARGE", 24)} << 20) && is_for_matvec(order);
+  const bool is_lone = together == 1 && (product.is_routed() || (!is_ready && !is_large));
+  if (!is_lone && !is_ready) {
     const int* sources = routing.source_rows > 0 ? p.routes.experts + routing.tiles : nullptr;
-    take_in(launcher, planner, order_for(matrix, together), sources, p);
+    take_in(launcher, planner, order, sources, p);
   }
-  launch_product(launcher, planner, matrix, p);
+  launch_product(launcher, planner, matrix, is_lone, p);
 }
 
 bool visits_one_by_one(const Step& mixture) {
@@ -160,16 +172,17 @@ void plan_visits(Launcher& launcher, Planner& planner, const Step& mixture, cons
   const int* experts = pointer_to<int>(mixture.inputs[kExperts].region);
   const auto count = static_cast<int>(down.packing().rows / width);
   const Activations between = in_rows(planner.scratch(visits * hidden * kElementBytes), hidden);
-  launch_product(
-      launcher, planner, up,
-      {.weights = up.weights(2 * hidden),
-       .routes = {.experts = experts, .count = count, .sharing = active},
-       .tokens = visits,
-       .x = in_rows(mixture.inputs[kX].region, width),
-       .curve = curve_for({.activation = mixture.options<op::Mixture>().activation}, false).value_or(Curve{}),
-       .gated = true,
-       .y = between});
-  launch_product(launcher, planner, down,
+  Product first{
+      .weights = up.weights(2 * hidden),
+      .routes = {.experts = experts, .count = count, .sharing = active},
+      .tokens = visits,
+      .x = in_rows(mixture.inputs[kX].region, width),
+      .curve = curve_for({.activation = mixture.options<op::Mixture>().activation}, false).value_or(Curve{}),
+      .gated = true,
+      .y = between};
+  take_norm_over(handovers, first);
+  launch_product(launcher, planner, up, /*is_lone=*/true, first);
+  launch_product(launcher, planner, down, /*is_lone=*/true,
                  {.weights = down.weights(width),
                   .routes = {.experts = experts,
                              .are_settled = true,

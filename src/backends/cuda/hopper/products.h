@@ -12,14 +12,20 @@ struct Handovers {
   Activations y;  // in place of the result
   const float* next_gain = nullptr;
   Activations next;  // as in Product
+  // One that a step before has left to this.
+  Norm norm;
+  Region unnormed;
   bool gain_is_settled = true;
+  bool runs_beside = false;
 };
 
-// The order in which such a product likes its input.
+// The order in which `matvec` or else `matmul` takes such a product's input. Only `matvec` takes rows and
+// lanes.
 Order order_for(const TiledMatrix& matrix, int64_t tokens);
+inline bool is_for_matvec(Order order) { return order == Order::kRows || order == Order::kLanes; }
 
 Activations in_rows(Region memory, int64_t columns);
-// The bytes that rows take in another order than kRows, and a view of such memory.
+// The bytes that rows take in some order, and a view of such memory.
 int64_t bytes_in(Order order, int64_t rows, int64_t columns);
 Activations laid_out(Order order, Region memory, int64_t rows, int64_t columns);
 

@@ -23,7 +23,8 @@ struct TileFormat {
   constexpr bool is_fp8() const { return bits == 8 && groups == 0; }
   constexpr int columns() const { return is_fp8() ? 2 * kSlab : kSlab; }
   constexpr int bytes() const { return kStripRows * ((columns() * bits / 8) + (groups * (offsets ? 4 : 2))); }
-  constexpr bool has_matvec() const { return bits == 4; }
+  // Whether `matvec` multiplies the codes as they are, and so takes its input in lanes.
+  constexpr bool takes_lanes() const { return bits == 4; }
   // The slabs that a warp of `lone_row` asks for at once: some 4 KiB.
   constexpr int chunk_slabs() const { return bits == 4 ? 8 : groups > 0 ? 4 : 2; }
 };
@@ -58,7 +59,12 @@ constexpr std::array<ProductShape, 6> matmul_shapes(const TileFormat& format) {
            {256, 8, 1, 1, 14}}};
 }
 
-inline constexpr ProductShape kMatvecShapes[] = {{1, 1, 32}, {2, 2, 16}, {4, 2, 8}, {8, 2, 8}};
+// Those without tokens do not exist.
+constexpr std::array<ProductShape, 4> matvec_shapes(const TileFormat& format) {
+  if (format.takes_lanes()) return {{{1, 1, 32}, {2, 2, 16}, {4, 2, 8}, {8, 2, 8}}};
+  if (format.groups > 0) return {{{1, 1, 16}, {4, 2, 8}}};
+  return {{{1, 1, 8}, {format.is_fp8() ? 2 : 4, 1, 8}}};
+}
 
 // A block of `lone_row` takes at most so many strips, with at most so many warps. Its input is scaled in
 // segments of so many columns.
@@ -78,6 +84,9 @@ struct RowMemory {
 
 // A thread of `intake` holds so many columns, in the two forms of that kernel.
 inline constexpr int kIntakeColumns[] = {16, 64};
+
+// Of the keys and the values in `delta_step`.
+inline constexpr int kDeltaSize = 128;
 
 inline constexpr int kHeadSizes[] = {64, 128, 256};
 inline constexpr int kMostSplits = 64;

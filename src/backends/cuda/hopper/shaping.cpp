@@ -12,7 +12,9 @@ Schedule schedule_for(const ProductShape& shape, int place_blocks, const Product
   const int places = units * shape.unit_blocks / place_blocks, left = tiles % places;
   // Beyond this, adding the shares up takes longer than making them.
   const int most_sharers = tune("SHARERS", 8);
-  const int sharers = std::min({places, left * most_sharers, left * steps});
+  int sharers = std::min({places, left * most_sharers, left * steps});
+  // Pieces that stay within one tile hand over once, which is worth a few idle places.
+  if (left > 0 && sharers % left <= sharers / tune("ALIGN", 16)) sharers -= sharers % left;
   if (left == 0 || product.routes.experts != nullptr ||
       (left * steps / sharers) + (shape.sharing_slabs / shape.stage_slabs) >= steps)
     return {place_blocks, std::min(tiles, places), tiles, steps};
@@ -26,8 +28,8 @@ double cost_of(const ProductShape& shape, const Schedule& schedule) {
   const int steps =
       shared + (parts(schedule.tiles - schedule.shared_tiles, schedule.places) * schedule.steps);
   const int slabs = (steps * shape.stage_slabs) + (schedule.sharers > 0 ? shape.sharing_slabs : 0);
-  // Taking a weight in costs about as much as multiplying it by a dozen tokens. A pair spares the cache.
-  return static_cast<double>(slabs) * shape.strips * (shape.tokens + tune("DOZEN", 12)) *
+  // Taking a weight in costs about as much as multiplying it by 64 tokens. A pair spares the cache.
+  return static_cast<double>(slabs) * shape.strips * (shape.tokens + tune("DOZEN", 64)) *
          (schedule.place_blocks > 1 ? tune("PAIR", 95) / 100.0 : 1);
 }
 
@@ -63,12 +65,13 @@ KernelLaunch shape_matmul(const TileFormat& format, Product& product, int units)
           .block = {.cluster = schedule.place_blocks}};
 }
 
-KernelLaunch shape_matvec(const TileFormat& format, const Product& product, int units) {
-  const ProductShape* shape =
-      std::ranges::lower_bound(kMatvecShapes, product.tokens, {}, &ProductShape::tokens);
+KernelLaunch shape_matvec(const TileFormat& format, Product& product, int units) {
+  const auto shapes = matvec_shapes(format);
+  const auto* shape =
+      std::ranges::find_if(shapes, [&](const ProductShape& each) { return each.tokens >= product.tokens; });
   const int rounds = parts(product.weights.strips, shape->strips);
   return {.module = format.name,
-          .kernel = str("matvec_{}", shape - kMatvecShapes),
+          .kernel = str("matvec_{}", shape - shapes.data()),
           .grid = {parts(rounds, parts(rounds, int64_t{units} * shape->unit_blocks)), 1, 1}};
 }
 

@@ -7,7 +7,7 @@
 namespace ingot::gpu::hopper {
 
 KernelLaunch shape_matmul(const TileFormat& format, Product& product, int units);
-KernelLaunch shape_matvec(const TileFormat& format, const Product& product, int units);
+KernelLaunch shape_matvec(const TileFormat& format, Product& product, int units);
 KernelLaunch shape_lone_row(const TileFormat& format, Product& product, int units);
 
 }  // namespace ingot::gpu::hopper

@@ -36,7 +36,8 @@ class AttentionBlock {
         sequence_(p_.sequences[p_.first_sequence + blockIdx.y]),
         group_(p_.heads / p_.kv_heads),
         first_row_((gridDim.z - 1 - blockIdx.z) * T::kRows) {  // the longest first
-    first_key_ = max(0, reach_of(first_row_) + 1 - p_.window);
+    first_key_ = max(0, last_key_of(p_, sequence_, token_of(first_row_)) + 1 - p_.window);
+    first_masked_ = reach_of(first_row_) + 1;
     end_key_ = reach_of(first_row_ + T::kRows - 1) + 1;
     const int first = first_key_ / T::kKeys, count = ((end_key_ + T::kKeys - 1) / T::kKeys) - first;
     first_block_ = first + (split() * count / p_.splits);
@@ -114,7 +115,9 @@ class AttentionBlock {
   __device__ int first_feature() const { return blockIdx.x / p_.kv_heads * T::kFeatures % T::kHead; }
   // Rows that hang over the end repeat the last token.
   __device__ int token_of(int row) const { return min(row / group_, sequence_.rows - 1); }
-  __device__ int reach_of(int row) const { return last_key_of(p_, sequence_, token_of(row)); }
+  __device__ int reach_of(int row) const {
+    return last_key_of(p_, sequence_, token_of(row)) + rows_ahead(p_, sequence_, token_of(row));
+  }
   __device__ int head_of(int row) const { return (kv_head() * group_) + (row % group_); }
   __device__ int64_t query_of(int row) const {
     return (int64_t{sequence_.first_row + token_of(row)} * p_.heads) + head_of(row);
@@ -134,7 +137,6 @@ class AttentionBlock {
           static_cast<const uint32_t*>(p_.queries) + (query_of(row_ + (8 * r)) * T::kHead / 2);
       UNROLLED(i, T::kHead / 8)
       queries_[i / 2][(i % 2 * 2) + r] = __ldcg(pairs + (4 * i) + (threadIdx.x % 4));
-      reaches_[r] = reach_of(row_ + (8 * r));
     }
   }
 
@@ -168,6 +170,17 @@ class AttentionBlock {
     at.advance();
   }
 
+  // `change_for` takes a row, and gives what changes that row's score for a key.
+  __device__ void for_each_score(int first_key, auto change_for) {
+    UNROLLED(r, 2) {
+      const auto change = change_for(row_ + (8 * r));
+      UNROLLED(i, T::kKeys / 4) {
+        float& score = scores_[(i / 2 * 4) + (2 * r) + (i % 2)];
+        score = change(first_key + (i / 2 * 8) + (lane_index() % 4 * 2) + (i % 2), score);
+      }
+    }
+  }
+
   // Turns scores into weights, relative to the largest score so far.
   template <int kLaterProducts>
   __device__ void finish_scores(Cursor<T::kStages>& at, int block) {
@@ -179,11 +192,18 @@ class AttentionBlock {
       UNROLLED(i, T::kKeys / 2) scores_[i] = capped(p_, scores_[i]);
     }
     const int first = block * T::kKeys;
-    if (first + T::kKeys > reach_of(first_row_) + 1 || first < end_key_ - p_.window) {
-      UNROLLED(i, T::kKeys / 2) {
-        const int key = first + (i / 4 * 8) + (threadIdx.x % 4 * 2) + (i % 2);
-        if (static_cast<uint32_t>(reaches_[i % 4 / 2] - key) >= p_.window) scores_[i] = -INFINITY;
-      }
+    if (p_.bias != nullptr) {
+      for_each_score(first, [&](int row) {
+        return [this, head = head_of(row), position = sequence_.position + token_of(row)](
+                   int key, float score) { return score + bias_of(p_, head, key - position); };
+      });
+    }
+    if (first + T::kKeys > first_masked_ || first < end_key_ - p_.window) {
+      for_each_score(first, [&](int row) {
+        const int token = token_of(row), reach = reach_of(row);
+        const uint32_t seen = p_.window + static_cast<uint32_t>(reach - last_key_of(p_, sequence_, token));
+        return [=](int key, float score) { return key > reach || reach - key >= seen ? -INFINITY : score; };
+      });
     }
     UNROLLED(r, 2) {
       float largest = largest_[r];
@@ -235,10 +255,10 @@ class AttentionBlock {
   const int group_;
   const int first_row_;
   int first_key_, end_key_;
+  int first_masked_;  // of the keys that not every row sees, but for the window
   int first_block_, end_block_;
 
-  int row_;         // the first of a thread's two
-  int reaches_[2];  // the last keys that they see
+  int row_;  // the first of a thread's two
   Fragment queries_[T::kHead / 16];
   Fragment weights_[T::kKeys / 16];
   float scores_[T::kKeys / 2];
@@ -254,6 +274,7 @@ __device__ void attend(const Attention& p) {
   if (threadIdx.x < 2) shared.rings[threadIdx.x].init(/*producers=*/1, /*consumers=*/4 * T::kTeams);
   __syncthreads();
   release_later_kernels();
+  if (p.ahead != nullptr) await_earlier_kernels();
   AttentionBlock<T> block(p, shared);  // the batch was written before the first kernel
   await_earlier_kernels();
   if (!block.has_rows()) return;

@@ -97,10 +97,12 @@ class DecodeBlock {
   }
 
   __device__ void load_heads(__half* newest_page) {
+    const Turn<T::kHead> turn(p_, sequence_.first_row);
     for (int i = warp_; i < heads_ + (appends() ? 2 : 0); i += T::kWarps) {
       const int kind = i < heads_ ? kQueries : i - heads_;
-      const Head<T::kHead> loaded(p_, sequence_.first_row, kind,
-                                  kind == kQueries ? first_head_ + i : kv_head_);
+      Head<T::kHead> loaded;
+      loaded.load(p_, turn, sequence_.first_row, kind, kind == kQueries ? first_head_ + i : kv_head_);
+      loaded.ready(p_, turn, kind);
       loaded.store(kind == kQueries ? shared_.queries[i] : shared_.newest[kind]);
       if (kind != kQueries && split_ == 0 && blockIdx.z == 0)
         loaded.append(newest_page, sequence_.position, kind);
@@ -135,8 +137,13 @@ class DecodeBlock {
     float weights[4], decay[2];
     UNROLLED(i, 4) {
       const uint32_t behind = last_key_ - ((index * kChunkKeys) + (lane_index() / 4) + (i / 2 * 8));
-      const float score = (&halves[0].x)[i] + (&halves[1].x)[i];
-      weights[i] = behind >= p_.window ? -INFINITY : p_.soft_cap > 0 ? capped(p_, score) : score;
+      float score = (&halves[0].x)[i] + (&halves[1].x)[i];
+      if (p_.soft_cap > 0) score = capped(p_, score);
+      if (p_.bias != nullptr) {
+        const int head = first_head_ + min((lane_index() % 4 * 2) + (i % 2), heads_ - 1);
+        score += bias_of(p_, head, last_key_ - static_cast<int>(behind) - sequence_.position);
+      }
+      weights[i] = behind < p_.window ? score : -INFINITY;
     }
     UNROLLED(head, 2) {
       const float largest = fmaxf(largest_[head], lane_max<2, 5>(fmaxf(weights[head], weights[head + 2])));

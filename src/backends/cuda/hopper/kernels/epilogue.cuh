@@ -7,7 +7,8 @@ namespace ingot::gpu::hopper {
 
 __device__ inline float activate(const Curve& curve, float x) {
   const float square = fminf(x * x, 50);  // where the sigmoid has long been flat
-  return __fdividef(x, 1 + __expf(-x * (curve.a + (square * (curve.b + (square * curve.c))))));
+  return __fdividef(curve.is_sigmoid_alone ? 1 : x,
+                    1 + __expf(-x * (curve.a + (square * (curve.b + (square * curve.c))))));
 }
 
 // Ends two neighbouring features of one token, in the kernels for few tokens. It is made before the sums are

@@ -32,20 +32,24 @@ class LoneRowBlock {
     __syncwarp();
     if (p_.routes.experts != nullptr) choose_expert();
     for (int stage = 0; stage < p_.stages; ++stage) fetch(stage);
-    // Each place for a sum starts with its factor.
-    for (int i = lane_index(); i < 8 * kMostRounds; i += kWarp) {
-      const int strip = blockIdx.x + (i / 8 * gridDim.x);
-      if (strip >= p_.weights.strips) break;
-      const float2 factors = factors_at(p_.weights, expert_, (strip * kStripRows) + (i % 8 * 2));
-      sums_of(warp_)[i] = {factors.x * weight_, factors.y * weight_};
+    float2 factors[8 * kMostRounds / kWarp];
+    UNROLLED(n, 8 * kMostRounds / kWarp) {
+      const int strip = blockIdx.x + ((n * kWarp + lane_index()) / 8 * gridDim.x);
+      factors[n] = strip < p_.weights.strips
+                       ? factors_at(p_.weights, expert_, (strip * kStripRows) + (lane_index() % 8 * 2))
+                       : float2{};
     }
     if (!p_.norm.is_settled) await_earlier_kernels();
     Quads gains;
     load_gains(0, gains);
-    await_earlier_kernels();
+    if (!p_.runs_beside) await_earlier_kernels();
     release_later_kernels();
 
     const float square = take_input(gains);
+    // Each place for a sum starts with its factor.
+    UNROLLED(n, 8 * kMostRounds / kWarp)
+    sums_of(warp_)[(n * kWarp) + lane_index()] = {factors[n].x * weight_, factors[n].y * weight_};
+    __syncwarp();
     const int round = threadIdx.x / 8, own_strip = blockIdx.x + (round * gridDim.x);
     const PairEnding ending(p_, expert_, blockIdx.y, (own_strip * kStripRows) + (threadIdx.x % 8 * 2),
                             round < kMostRounds);
@@ -65,6 +69,7 @@ class LoneRowBlock {
     }
     const float factor = is_plain_rms() ? rsqrtf(mean_square + p_.norm.epsilon) : 1;
     ending.finish({y.x * factor, y.y * factor});
+    if (p_.runs_beside) await_earlier_kernels();  // later kernels wait only for this one
   }
 
  private:

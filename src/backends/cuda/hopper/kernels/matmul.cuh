@@ -22,6 +22,7 @@ struct MatmulTiling {
   // Registers can be handed over only by a whole warpgroup.
   static constexpr bool kHandsOver = kSums > 96;
   static constexpr int kThreads = (kStrips * kWarp) + (kHandsOver ? kWarpgroup : 2 * kWarp);
+  static constexpr int kSpareRegisters = kUnitBlocks == 1 && kStrips == 8 ? 64 : 16;
 
   struct Stage {
     alignas(1024) uint8_t x[kStageSlabs][kTokens * kSlabBytes];
@@ -82,11 +83,14 @@ class MatmulBlock {
   __device__ void multiply_tiles(int warp) {
     await_earlier_kernels();
     for_each_piece([&](const Piece& piece, const Corner& corner) {
-      accumulate(warp, piece.end - piece.first);
+      MatmulEnding<T::kTokens, T::kSpareRegisters / 2> ending(p_, sums_, corner.expert, corner.strip + warp,
+                                                              corner.token);
+      accumulate(warp, piece.end - piece.first, [&] {
+        if (piece.first == 0) ending.prefetch_residual();
+      });
       if (piece.first > 0) return hand_over_share();
       if (piece.end < p_.schedule.steps) add_shares(piece.tile);
-      if (corner.strip + warp < p_.weights.strips)
-        MatmulEnding<T::kTokens>(p_, sums_, corner.expert, corner.strip + warp, corner.token).finish();
+      if (corner.strip + warp < p_.weights.strips) ending.finish();
     });
     if (p_.schedule.place_blocks > 1) join_cluster();  // the other block's last stages are released here too
   }
@@ -140,13 +144,14 @@ class MatmulBlock {
   }
 
   // Half a slab is decoded while the half before it is multiplied.
-  __device__ void accumulate(int warp, int steps) {
+  __device__ void accumulate(int warp, int steps, auto near_the_end) {
     using Choices = Instructions<T::kTokens>;
     using Instruction = std::conditional_t<T::kIsFp8, typename Choices::Fp8, typename Choices::F16>;
     UNROLLED(i, T::kSums) sums_[i] = 0;
     pin(sums_);
     int in_use = -1;
     for (int step = 0; step < steps; ++step, cursor_.advance()) {
+      if (step == max(steps - 12, 0)) near_the_end();
       shared_.ring.await_full(cursor_);
       const typename T::Stage& stage = shared_.stages[cursor_.stage];
       const uint64_t x = describe(stage.x);
@@ -213,12 +218,18 @@ class MatmulBlock {
     if (shares) *flag = 0;
     const int count = __popc(__ballot_sync(~0U, shares));
     __syncwarp();
-    constexpr int kAtOnce = std::clamp(8 / kQuads, 1, 4);
-    for (int first = 0; first < count; first += kAtOnce) {
-      UNROLLED(n, kAtOnce) UNROLLED(i, kQuads) {
-        const float4* from = share_of(1 + first + n) + (i * kMultipliers);
-        const float4 share = n == 0 || first + n < count ? __ldcg(from) : float4{};
-        quad(i)[0] += share.x, quad(i)[1] += share.y, quad(i)[2] += share.z, quad(i)[3] += share.w;
+    // The compiler would add each as it comes, and so wait for each.
+    constexpr int kOwn = std::min(kQuads, std::max(T::kSpareRegisters / 4, 8)),
+                  kOthers = std::max(8 / kQuads, 1);
+    for (int first = 0; first < count; first += kOthers) {
+      UNROLLED(batch, kQuads / kOwn) {
+        float4 loaded[kOthers][kOwn];
+        UNROLLED(n, kOthers) UNROLLED(i, kOwn) {
+          const float4* from = share_of(1 + first + n) + ((batch * kOwn + i) * kMultipliers);
+          loaded[n][i] = n == 0 || first + n < count ? __ldcg(from) : float4{};
+        }
+        UNROLLED(n, kOthers)
+        UNROLLED(i, kOwn) UNROLLED(c, 4) quad((batch * kOwn) + i)[c] += (&loaded[n][i].x)[c];
       }
     }
   }

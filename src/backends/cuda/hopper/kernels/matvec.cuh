@@ -1,4 +1,4 @@
-// Up to 8 tokens times a matrix of 4 bits, which is a matter of bandwidth and of the wait between two
+// Up to 8 tokens times a weight matrix, which is a matter of bandwidth and of the wait between two
 // kernels.
 //
 // A block takes whole strips, so no sums pass between blocks, and its multiplying warps share the columns.
@@ -13,18 +13,22 @@
 namespace ingot::gpu::hopper {
 
 // A block takes kStrips strips in each round. In each stage, kWarps warps take kWarpSlabs slabs each.
-template <typename Tile_, ProductShape kShape>
+template <typename Tile_, bool kTakesLanes_, ProductShape kShape>
 struct MatvecTiling {
   using Tile = Tile_;
+  static constexpr bool kTakesLanes = kTakesLanes_;
   static constexpr int kTokens = kShape.tokens, kStrips = kShape.strips, kStageSlabs = kShape.stage_slabs;
   static constexpr int kWarps = 8, kWarpSlabs = kStageSlabs / kWarps;
   static constexpr int kPairs = kStrips * kTokens * 8;  // of features, for one token each
   static constexpr int kFinishers = (kPairs + kWarp - 1) / kWarp;
   static constexpr int kThreads = (kWarps + 2 + kFinishers) * kWarp;
 
+  // Of rows of float32, padded to spread over the banks.
+  static constexpr int kPitch = (kStageSlabs * Tile::kColumns) + 8;
+
   struct Stage {
     Tile weights[kStrips][kStageSlabs];
-    uint4 x[kStageSlabs * kTokens * kSlabBytes / sizeof(uint4)];
+    uint4 x[kTokens * (kTakesLanes ? kStageSlabs * kSlabBytes : 4 * kPitch) / sizeof(uint4)];
   };
   using Sums = float2[2][kWarps][kPairs];
   static constexpr int kStages =
@@ -57,13 +61,19 @@ class MatvecBlock {
   __device__ void copy_inputs() {
     if (lane_index() != 0) return;
     for_each_stage([&](int /*strip*/, int slab, int slabs, typename T::Stage& stage) {
-      shared_.ring.expect(cursor_, slabs * p_.tokens * kSlabBytes);
-      shared_.ring.copy(cursor_, stage.x, in_lanes(p_.x, 0, slab * kSlab), slabs * p_.tokens * kSlabBytes);
+      const uint32_t bytes = slabs * T::Tile::kColumns * (T::kTakesLanes ? 2 : 4);  // of one token
+      shared_.ring.expect(cursor_, p_.tokens * bytes);
+      if (T::kTakesLanes)
+        return shared_.ring.copy(cursor_, stage.x, in_lanes(p_.x, 0, slab * kSlab), p_.tokens * bytes);
+      for (int token = 0; token < p_.tokens; ++token)
+        shared_.ring.copy(cursor_, stage.x + (token * T::kPitch / 4),
+                          row_of(p_.x, token) + (slab * T::Tile::kColumns), bytes);
     });
   }
 
   __device__ void multiply(int warp) {
-    using Sums = StripSums<typename T::Tile, T::kTokens, T::kStrips>;
+    using Sums = std::conditional_t<T::kTakesLanes, MaskedSums<typename T::Tile, T::kTokens, T::kStrips>,
+                                    DecodedSums<typename T::Tile, T::kStrips, T::kPitch>>;
     const int lane = lane_index(), tokens = T::kTokens == 1 ? 1 : p_.tokens, slabs = p_.weights.slabs;
     Cursor<2> round;
     for (int strip = first_strip(); strip < p_.weights.strips; strip += strip_stride(), round.advance()) {

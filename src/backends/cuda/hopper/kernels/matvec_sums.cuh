@@ -7,13 +7,13 @@
 
 namespace ingot::gpu::hopper {
 
-// A stage's Activations, by lanes.
+// A stage's Activations.
 struct StagedInput {
   const uint4* data;
   int tokens;
   int slabs;
 
-  // A lane's right operands for the two steps of a group of 32 columns.
+  // In lanes: a lane's right operands for the two steps of a group of 32 columns.
   __device__ const uint4* of(int group, int token) const {
     return data + ((((group * tokens) + min(token, tokens - 1)) * 4) + (threadIdx.x % 4));
   }
@@ -26,7 +26,7 @@ struct StagedInput {
 // 16 times that. The sums start at what the codes' zero is worth, or offsets meet the sum of the
 // inputs, so no weight is ever rounded.
 template <typename Tile, int kTokens, int kStrips>
-struct StripSums {
+struct MaskedSums {
   static constexpr int kGroups = 8 / kTokens;
   static constexpr int kSlabs = std::max(kGroups / 2, 1);  // that add() takes
 
@@ -96,6 +96,40 @@ struct StripSums {
                  : "+r"(words.x), "+r"(words.y), "+r"(words.z), "+r"(words.w)
                  : "r"(shared_address(from)), "r"(static_cast<int>(is_wanted)));
     return words;
+  }
+};
+
+// Wider weights leave time to decode them. They meet rows of float32 as TF32, which has the digits of f16 and
+// needs no row to be scaled.
+template <typename Tile, int kStrips, int kPitch>
+struct DecodedSums {
+  static constexpr int kSlabs = 1;
+
+  float4 sums[kStrips][2] = {};
+
+  template <int kStageSlabs>
+  __device__ void add(const Tile (&tiles)[kStrips][kStageSlabs], int slab, StagedInput x) {
+    const int lane = lane_index();
+    const float* row = reinterpret_cast<const float*>(x.data) + (min(lane / 4, x.tokens - 1) * kPitch) +
+                       (slab * Tile::kColumns);
+    typename Tile::Loaded loaded[kStrips];
+    UNROLLED(n, kStrips) loaded[n] = tiles[n][slab].load(lane);
+    UNROLLED(pair, Tile::kColumns / 8) {
+      // The unit cuts the last digits off, which on average this makes up for.
+      constexpr float kRaise = 1 + 0x1.7p-12F;
+      const float2 inputs = *reinterpret_cast<const float2*>(row + Tile::column_of(lane, pair));
+      UNROLLED(n, kStrips) {
+        const auto upper = bits_as<uint2>(__half22float2(Tile::decode(loaded[n], pair, 0)));
+        const auto lower = bits_as<uint2>(__half22float2(Tile::decode(loaded[n], pair, 1)));
+        sums[n][pair % 2] = multiply_add<float>({upper.x, lower.x, upper.y, lower.y},
+                                                bits_as<uint2>(float2{inputs.x * kRaise, inputs.y * kRaise}),
+                                                sums[n][pair % 2]);
+      }
+    }
+  }
+
+  __device__ float2 result(int n, int i) const {
+    return {(&sums[n][0].x)[i] + (&sums[n][1].x)[i], (&sums[n][0].z)[i] + (&sums[n][1].z)[i]};
   }
 };
 

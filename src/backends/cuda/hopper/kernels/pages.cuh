@@ -26,41 +26,70 @@ __device__ inline int last_key_of(const Attention& p, const Sequence& sequence, 
   return sequence.position + (p.causal ? token : (p.k.first != nullptr ? sequence.rows : 0) - 1);
 }
 
-__device__ inline float capped(const Attention& p, float score) {
-  constexpr float kTwiceLog2E = 2.88539008F;
-  return p.soft_cap - __fdividef(2 * p.soft_cap, fast_exp2(score * __fdividef(kTwiceLog2E, p.soft_cap)) + 1);
+__device__ inline int rows_ahead(const Attention& p, const Sequence& sequence, int token) {
+  const float wanted = p.ahead != nullptr ? __ldcg(p.ahead + sequence.first_row + token) : 0;
+  return wanted >= 1 ? min(static_cast<int>(wanted), sequence.rows - 1 - token) : 0;
 }
 
-// One head of a new row, with its norm, its turn and a query's scale. Lane i has the features i, i + 32 and
-// so on.
+__device__ inline float bias_of(const Attention& p, int head, int distance) {
+  return kLog2E * p.bias[(head * (2 * p.bias_reach + 1)) + p.bias_reach +
+                         max(min(distance, p.bias_reach), -p.bias_reach)];
+}
+
+__device__ inline float capped(const Attention& p, float score) {
+  return p.soft_cap - __fdividef(2 * p.soft_cap, fast_exp2(score * __fdividef(2 * kLog2E, p.soft_cap)) + 1);
+}
+
+// How a row's queries and keys turn. Lane i has the features i, i + 32 and so on of any head.
+template <int kHead>
+struct Turn {
+  static constexpr int kCount = kHead / kWarp;
+  int partners[kCount];
+  float cosines[kCount], sines[kCount];
+
+  __device__ Turn(const Attention& p, int row) {
+    const float* table = p.rotary + (int64_t{row} * 2 * p.turned);
+    UNROLLED(i, kCount) {
+      const int feature = (i * kWarp) + lane_index();
+      const bool turns = feature < 2 * p.turned, leads = feature < p.turned;
+      partners[i] = leads ? feature + p.turned : turns ? feature - p.turned : feature;
+      cosines[i] = turns ? __ldcg(table + min(feature, partners[i])) : 1;
+      sines[i] = turns ? __ldcg(table + p.turned + min(feature, partners[i])) : 0;
+    }
+  }
+};
+
+// One head of a new row. Loading is apart, so that several can be under way.
 template <int kHead>
 struct Head {
   static constexpr int kCount = kHead / kWarp;
-  __half features[kCount];
+  float features[kCount], partners[kCount];
 
-  __device__ Head(const Attention& p, int row, int kind, int head) {
-    const Heads& heads = kind == kQueries ? p.q : kind == kKeys ? p.k : p.v;
-    const float* raw = heads.first + (int64_t{row} * heads.pitch) + (head * kHead);
-    const float* turn = p.rotary + (int64_t{row} * 2 * p.turned);
-    const int turned = kind == kValues ? 0 : p.turned;
-    float values[kCount], square = 0;
-    UNROLLED(i, kCount) {
-      const int feature = (i * kWarp) + lane_index();
-      const bool turns = feature < 2 * turned, leads = feature < turned;
-      const int other = leads   ? feature + turned
-                        : turns ? feature - turned
-                                : feature,
-                pair = min(feature, other);
-      float own = __ldcg(raw + feature), partner = __ldcg(raw + other);
-      const float cosine = turns ? __ldcg(turn + pair) : 1, sine = turns ? __ldcg(turn + turned + pair) : 0;
-      const float own_gain = heads.gain != nullptr ? __ldcg(heads.gain + feature) : 1;
-      const float partner_gain = heads.gain != nullptr ? __ldcg(heads.gain + other) : 1;
-      square += own * own;
-      values[i] = (own * own_gain * cosine) + (partner * partner_gain * (leads ? -sine : sine));
-    }
+  __device__ static const Heads& source(const Attention& p, int kind) {
+    return kind == kQueries ? p.q : kind == kKeys ? p.k : p.v;
+  }
+
+  __device__ void load(const Attention& p, const Turn<kHead>& turn, int row, int kind, int head) {
+    const float* raw = source(p, kind).first + (int64_t{row} * source(p, kind).pitch) + (head * kHead);
+    UNROLLED(i, kCount) features[i] = raw[(i * kWarp) + lane_index()], partners[i] = raw[turn.partners[i]];
+  }
+
+  // Its norm, its turn and a query's scale.
+  __device__ void ready(const Attention& p, const Turn<kHead>& turn, int kind) {
+    if (kind == kValues) return;
     float factor = kind == kQueries ? p.scale : 1;
-    if (heads.gain != nullptr) factor *= rsqrtf((lane_sum(square) / kHead) + p.epsilon);
-    UNROLLED(i, kCount) features[i] = values[i] * factor;
+    if (const float* gain = source(p, kind).gain) {
+      float square = 0;
+      UNROLLED(i, kCount) {
+        square += features[i] * features[i];
+        features[i] *= gain[(i * kWarp) + lane_index()], partners[i] *= gain[turn.partners[i]];
+      }
+      factor *= rsqrtf((lane_sum(square) / kHead) + p.epsilon);
+    }
+    UNROLLED(i, kCount) {
+      const float sine = (i * kWarp) + lane_index() < p.turned ? -turn.sines[i] : turn.sines[i];
+      features[i] = ((features[i] * turn.cosines[i]) + (partners[i] * sine)) * factor;
+    }
   }
 
   __device__ void store(__half* row) const {
@@ -75,24 +104,39 @@ struct Head {
   }
 };
 
-// Stores the new keys and values, and readies the queries. The grid is rows x key heads, and a warp takes one
-// head at a time.
+// Stores the new keys and values, and readies the queries. A block takes one row.
 template <int kHead>
 __device__ void append(const Attention& p) {
+  constexpr int kAtOnce = 768 / kHead / 2;
   release_later_kernels();
-  const int row = p.first_row + blockIdx.x, kv_head = blockIdx.y, group = p.heads / p.kv_heads;
+  const int row = p.first_row + blockIdx.x, warps = blockDim.x / kWarp;
   const Sequence sequence = p.sequences[p.batch[row]];
   const int position = sequence.position + row - sequence.first_row;
-  const bool appends = p.k.first != nullptr;
-  __half* page = appends ? page_of<kHead>(p, sequence, position, kv_head) : nullptr;
+  const int count = p.heads + (p.k.first != nullptr ? 2 * p.kv_heads : 0);
+  __half* page = p.k.first != nullptr ? page_of<kHead>(p, sequence, position, 0) : nullptr;
   await_earlier_kernels();
-  for (int i = threadIdx.x / kWarp; i < group + (appends ? 2 : 0); i += blockDim.x / kWarp) {
-    const int kind = i < group ? kQueries : i - group, head = i < group ? (kv_head * group) + i : kv_head;
-    const Head<kHead> loaded(p, row, kind, head);
-    if (kind == kQueries) {
-      loaded.store(static_cast<__half*>(p.queries) + ((int64_t{row} * p.heads + head) * kHead));
-    } else {
-      loaded.append(page, position, kind);
+  const Turn<kHead> turn(p, row);
+  const auto kind_of = [&](int index) {
+    return index < p.heads ? kQueries : index < p.heads + p.kv_heads ? kKeys : kValues;
+  };
+  const auto head_of = [&](int index) {
+    return index < p.heads ? index : index - p.heads - (kind_of(index) * p.kv_heads);
+  };
+  for (int first = warp_index(); first < count; first += warps * kAtOnce) {
+    Head<kHead> heads[kAtOnce];
+    UNROLLED(i, kAtOnce) {
+      const int index = min(first + (i * warps), count - 1);
+      heads[i].load(p, turn, row, kind_of(index), head_of(index));
+    }
+    UNROLLED(i, kAtOnce) {
+      const int index = first + (i * warps), kind = kind_of(index), head = head_of(index);
+      if (index >= count) break;
+      heads[i].ready(p, turn, kind);
+      if (kind == kQueries) {
+        heads[i].store(static_cast<__half*>(p.queries) + ((int64_t{row} * p.heads + head) * kHead));
+      } else {
+        heads[i].append(page + (head * 2 * kPageTokens * kHead), position, kind);
+      }
     }
   }
 }
@@ -113,7 +157,6 @@ struct Weighted {
 
   // What turns the sums into a head's result.
   __device__ float factor(const Attention& p, int head) const {
-    constexpr float kLog2E = 1.44269504F;
     const float sink = p.sinks != nullptr ? fast_exp2((__ldcg(p.sinks + head) * kLog2E) - largest) : 0;
     return mass == 0 ? 0 : 1 / (mass + sink);
   }

@@ -30,6 +30,8 @@ __device__ Layout& shared_memory() {
 // Running maxima start here, since a difference of infinities would be NaN.
 inline constexpr float kLowest = -1e30F;
 
+inline constexpr float kLog2E = 1.44269504F;
+
 // Lets the next kernel start. It runs up to its own await_earlier_kernels().
 __device__ inline void release_later_kernels() { asm volatile("griddepcontrol.launch_dependents;"); }
 
@@ -40,6 +42,9 @@ __device__ inline void await_earlier_kernels() { asm volatile("griddepcontrol.wa
 __device__ inline void prefetch(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
+
+// The cache policy for what is read once, and should not push anything else out of L2.
+inline constexpr uint64_t kEvictFirst = 0x12f0000000000000;
 
 // Copied in place of what does not exist. It would count for nothing, but 0 x NaN is NaN.
 __device__ const uint4 kZeros[(8 << 10) / sizeof(uint4)] = {};

@@ -10,7 +10,6 @@ constexpr TileFormat kFormat = kTileFormats[INGOT_TILES];
 using Tile = std::conditional_t<kFormat.groups == 0, FloatTile<kFormat.bits>,
                                 IntegerTile<kFormat.bits, kFormat.groups, kFormat.offsets>>;
 static_assert(sizeof(Tile) == kFormat.bytes() && Tile::kColumns == kFormat.columns());
-constexpr bool kHasMatvec = kFormat.has_matvec();
 
 INGOT_KERNEL(pack, Repacking, kStripRows* kWarp, 1, 0) { pack_strip<Tile>(p); }
 INGOT_KERNEL(embed, Embedding, 256, 1, 0) { embed_row<Tile>(p); }
@@ -35,14 +34,13 @@ INGOT_MATMUL(4)
 INGOT_MATMUL(5)
 
 template <int kIndex>
-using Narrow = MatvecTiling<Tile, kMatvecShapes[kIndex]>;
+constexpr bool kExists = matvec_shapes(kFormat)[kIndex].tokens > 0;
 template <int kIndex>
-__device__ void matvec_if_any(const Product& p) {
-  if constexpr (kHasMatvec) matvec<Narrow<kIndex>>(p);
-}
+using Narrow =
+    MatvecTiling<Tile, kFormat.takes_lanes(), matvec_shapes(kFormat)[kExists<kIndex> ? kIndex : 0]>;
 #define INGOT_MATVEC(index)                                                                          \
   INGOT_KERNEL(matvec_##index, Product, Narrow<index>::kThreads, 2, sizeof(Narrow<index>::Shared)) { \
-    matvec_if_any<index>(p);                                                                         \
+    if (kExists<index>) matvec<Narrow<index>>(p);                                                    \
   }
 INGOT_MATVEC(0)
 INGOT_MATVEC(1)

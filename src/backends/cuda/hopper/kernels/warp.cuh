@@ -7,8 +7,8 @@ namespace ingot::gpu::hopper {
 
 // 16 bytes to shared memory, or zeros if they are not `wanted`.
 __device__ inline void start_copy(void* to, const void* from, bool wanted = true) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from),
-               "r"(wanted ? 16 : 0)
+  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;" ::"r"(shared_address(to)),
+               "l"(from), "r"(wanted ? 16 : 0), "l"(kEvictFirst)
                : "memory");
 }
 
@@ -41,15 +41,17 @@ __device__ void load_fragment(Fragment& to, const __half* row) {
 // 8 further down. Its sums are columns 2t and 2t + 1 of row g, and then of row g + 8.
 template <typename Element>
 __device__ float4 multiply_add(const Fragment& left, uint2 right, float4 sums) {
-#define INGOT_MULTIPLY(type)                                       \
-  asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type       \
+#define INGOT_MULTIPLY(shape, type)                                \
+  asm("mma.sync.aligned." shape ".row.col.f32." type "." type      \
       ".f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
       : "+f"(sums.x), "+f"(sums.y), "+f"(sums.z), "+f"(sums.w)     \
       : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "r"(right.x), "r"(right.y))
   if constexpr (std::is_same_v<Element, __half>) {
-    INGOT_MULTIPLY("f16");
+    INGOT_MULTIPLY("m16n8k16", "f16");
+  } else if constexpr (std::is_same_v<Element, float>) {  // with one number where the others have a pair
+    INGOT_MULTIPLY("m16n8k8", "tf32");
   } else {
-    INGOT_MULTIPLY("bf16");
+    INGOT_MULTIPLY("m16n8k16", "bf16");
   }
 #undef INGOT_MULTIPLY
   return sums;

@@ -1,0 +1,39 @@
+// Which steps of a plan the kernels take, and what neighbouring ones can spare each other.
+#pragma once
+
+#include "backends/cuda/hopper/products.h"
+
+namespace ingot::gpu::hopper {
+
+enum class Role : uint8_t {
+  kShader,
+  kProduct,
+  kEmbedding,
+  kAttention,
+  kVisits,
+  kDeltaStep,
+  kNormLeftToReaders
+};
+
+class Neighbours {
+ public:
+  Neighbours(const Launcher& launcher, const Planner& planner, const Plan& plan)
+      : launcher_(launcher), planner_(planner), plan_(plan), steps_(plan.steps) {}
+
+  Role role(size_t index) const;
+  Handovers handovers(size_t index) const;
+
+ private:
+  Handovers left_by(size_t index) const;
+  bool gives(size_t index, Order order) const;
+  bool leaves_norm(size_t index) const;
+  bool may_run_beside(size_t index) const;
+  bool is_read_after(size_t index, const Region& region) const;
+
+  const Launcher& launcher_;
+  const Planner& planner_;
+  const Plan& plan_;
+  std::span<const Step> steps_;
+};
+
+}  // namespace ingot::gpu::hopper
