@@ -231,6 +231,12 @@ void add_attention_cases(std::vector<Case>& cases) {
          .history = {{0, 1100}, {1, 20}, {2, 1030}},
          .calls = {{{0, 1}, {1, 1}, {2, 9}, {3, 70}}}});
   }
+  add(cases, "served",
+      {.head_size = 256,
+       .kv_heads = 1,
+       .encoding = Encoding::kInt8,
+       .history = {{0, 1100}},
+       .calls = {{{0, 1}, {1, 1}, {2, 9}}}});
   add(cases, "three_buffers",
       {.buffers = 3, .history = {{0, 255}}, .calls = {{{0, 1}}, {{0, 1}}, {{0, 130}}}});
   add(cases, "read_only_sinks",

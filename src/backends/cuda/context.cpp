@@ -54,7 +54,7 @@ CudaPipeline::CudaPipeline(const Context& context, std::shared_ptr<const ModuleH
   check(api.cuMemcpyDtoH(own.data(), described, sizeof own));
   if (block.threads == 0) block.threads = own[0];
   if (block.shared_bytes == 0) block.shared_bytes = own[1];
-  check(api.cuFuncSetAttribute(kernel, kMostSharedBytes, std::max(own[1], kAllSharedBytes)));
+  check(api.cuFuncSetAttribute(kernel, kMostSharedBytes, wanted.shared_bytes > 0 ? kAllSharedBytes : own[1]));
   forgo_cache(context);
 }
 

@@ -40,7 +40,7 @@ def llama(folder, **sizes):
 
 # Two key heads, so with four ways each is held twice.
 @pytest.mark.parametrize("ways", [2, 4])
-@pytest.mark.parametrize("name", ["qwen2", "qwen3_moe"])
+@pytest.mark.parametrize("name", ["qwen2", "mixtral"])
 def test_it_gives_the_logits_of_one_device(ingot, tiny, device, name, ways):
     assert_split_is_whole(ingot, ingot.export(tiny(name), "--quant", "f32"), device, ways)
 
@@ -54,22 +54,24 @@ def test_other_kinds_of_layer(ingot, tiny, name):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_family(ingot, tmp_path, family):
-    models = (random_model(family, seed) for seed in range(1, 99))
-    heads = lambda model: getattr(model.config, "num_key_value_heads", model.config.num_attention_heads)  # noqa: E731
-    next(model for model in models if heads(model) % 2 == 0).save_pretrained(tmp_path / "model")
+    heads = {"num_attention_heads": 4, "num_key_value_heads": 4 if family == "deepseek_v3" else 2}
+    random_model(family, 0, hidden_size=64, **heads).save_pretrained(tmp_path / "model")
     model = ingot.export(tmp_path / "model", "--quant", "f32")
     assert_split_is_whole(ingot, model, "cpu", 2)
     assert percent_held(ingot, model, 2) < 95
 
 
-@pytest.mark.parametrize("name", ["qwen3", "gemma2", "qwen3_moe"])
+@pytest.mark.parametrize("name", ["qwen3", "gemma2", "mixtral"])
 def test_it_cuts_what_transformers_plan_does(ingot, tiny, name):
     plan = transformers.AutoConfig.from_pretrained(tiny(name)).base_model_tp_plan
     model, cut, whole = ingot.export(tiny(name), "--quant", "f32"), 0, 0
     for weight in ingot.json("inspect", model)["weights"]:
         first = (weight["parts"] or [weight])[0]["name"]
         module = re.sub(r"\d+", "*", first).removeprefix("model.").removesuffix(".weight")
-        cut += weight["bytes"] * plan.get(module, "").endswith(("colwise", "rowwise"))
+        # The embeddings stay whole here.
+        cut += weight["bytes"] * (
+            ".layers." in first and plan.get(module, "").endswith(("colwise", "rowwise"))
+        )
         whole += weight["bytes"]
     assert percent_held(ingot, model, 2) == pytest.approx(100 - 50 * cut / whole, abs=2)
 

@@ -13,6 +13,11 @@ static_assert(sizeof(Sequence) == sizeof(SequenceRecord) &&
               offsetof(Sequence, table) == offsetof(SequenceRecord, table));
 static_assert(sizeof(Attention::page_buffers) == kMostPageBuffers * sizeof(void*));
 
+bool has_usual_heads(const State& state) {
+  return !state.values_are_keys() && state.value_head_size() == state.head_size &&
+         std::ranges::count(kHeadSizes, state.head_size) > 0;
+}
+
 Attention describe_attention(const Plan& plan, const Step& step) {
   using enum FusedAttention::Input;
   const auto options = step.options<FusedAttention>();
@@ -61,11 +66,11 @@ class AttentionLaunches {
         keys_(std::min<int64_t>(batch_.key_bounds[step.state->group], p.window)) {}
 
   // The first sequences, which have a row each.
-  void decode(int64_t count) {
+  void decode(int64_t count, std::string_view pages = "") {
     const int64_t sets = ceil_div(group_, kMostSharingHeads), blocks = p_.kv_heads * count * sets;
     // Long contexts are a matter of bandwidth, which takes two blocks on each unit.
-    split(blocks, count, launcher_.units() * (keys_ >= tune("LONG", 8192) ? 2 : 1));
-    launch(blocks > int64_t{tune("MANY", 4)} * launcher_.units() ? "decode_many" : "decode_few",
+    split(blocks, count, launcher_.units() * (keys_ >= 8192 ? 2 : 1));
+    launch(str("decode_{}{}", blocks > int64_t{4} * launcher_.units() ? "many" : "few", pages),
            {int64_t{p_.kv_heads} * p_.splits, count, sets});
     merge(count);
   }
@@ -93,7 +98,7 @@ class AttentionLaunches {
 
   // Splits fill a device that has too few blocks, at the cost of a further kernel.
   void split(int64_t blocks, int64_t rows, int64_t places) {
-    const int64_t kFewestKeys = tune("FEWEST", 1024), kFewestSplitKeys = tune("SPLITKEYS", 256);
+    constexpr int64_t kFewestKeys = 1024, kFewestSplitKeys = 256;
     const int64_t wanted = keys_ < kFewestKeys ? 1 : std::min(places / blocks, keys_ / kFewestSplitKeys);
     p_.splits = static_cast<int>(std::clamp<int64_t>(wanted, 1, kMostSplits));
     if (p_.splits > 1)
@@ -115,8 +120,20 @@ class AttentionLaunches {
 }  // namespace
 
 bool suits_attention(const State& state) {
-  return state.encoding == Encoding::kF16 && !state.values_are_keys() &&
-         state.value_head_size() == state.head_size && std::ranges::count(kHeadSizes, state.head_size) > 0;
+  return state.encoding == Encoding::kF16 && has_usual_heads(state);
+}
+
+bool plan_int8_attention(Launcher& launcher, Planner& planner, const Plan& plan, const Step& step) {
+  const int64_t singles = plan.batch_shape.leading_singles;
+  if (step.state->encoding != Encoding::kInt8 || !has_usual_heads(*step.state) || singles == 0 ||
+      step.outputs.empty() || !step.options<FusedAttention>().attention.causal ||
+      !attend_all_but_singles(planner, step, plan))
+    return false;
+  Attention p = describe_attention(plan, step);
+  p.pages_are_settled = false;
+  p.y = in_rows(step.outputs[0].region, step.outputs[0].width());
+  AttentionLaunches(launcher, planner, plan, step, p).decode(singles, "_int8");
+  return true;
 }
 
 void plan_attention(Launcher& launcher, Planner& planner, const Plan& plan, const Step& step,

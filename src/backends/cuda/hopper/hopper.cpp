@@ -41,7 +41,10 @@ class Hopper : public Specialist {
     const Step& step = plan.steps[index];
     const Neighbours neighbours(launcher_, planner, plan);
     const Role role = neighbours.role(index);
-    if (role == Role::kShader) return false;
+    if (role == Role::kShader) {
+      return step.node->op == op::FusedAttention::kName && planner.may_use(kAttentionVariant) &&
+             plan_int8_attention(launcher_, planner, plan, step);
+    }
     const Handovers handovers = neighbours.handovers(index);
     if (role == Role::kProduct)
       plan_product(launcher_, planner, *tiled(step.inputs[1]), product_of(step), handovers);

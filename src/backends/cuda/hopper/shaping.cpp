@@ -11,10 +11,10 @@ Schedule schedule_for(const ProductShape& shape, int place_blocks, const Product
   const int steps = parts(product.weights.slabs, shape.stage_slabs);
   const int places = units * shape.unit_blocks / place_blocks, left = tiles % places;
   // Beyond this, adding the shares up takes longer than making them.
-  const int most_sharers = tune("SHARERS", 8);
-  int sharers = std::min({places, left * most_sharers, left * steps});
+  constexpr int kMostSharersOfATile = 8;
+  int sharers = std::min({places, left * kMostSharersOfATile, left * steps});
   // Pieces that stay within one tile hand over once, which is worth a few idle places.
-  if (left > 0 && sharers % left <= sharers / tune("ALIGN", 16)) sharers -= sharers % left;
+  if (left > 0 && sharers % left <= sharers / 16) sharers -= sharers % left;
   if (left == 0 || product.routes.experts != nullptr ||
       (left * steps / sharers) + (shape.sharing_slabs / shape.stage_slabs) >= steps)
     return {place_blocks, std::min(tiles, places), tiles, steps};
@@ -28,9 +28,9 @@ double cost_of(const ProductShape& shape, const Schedule& schedule) {
   const int steps =
       shared + (parts(schedule.tiles - schedule.shared_tiles, schedule.places) * schedule.steps);
   const int slabs = (steps * shape.stage_slabs) + (schedule.sharers > 0 ? shape.sharing_slabs : 0);
-  // Taking a weight in costs about as much as multiplying it by 64 tokens. A pair spares the cache.
-  return static_cast<double>(slabs) * shape.strips * (shape.tokens + tune("DOZEN", 64)) *
-         (schedule.place_blocks > 1 ? tune("PAIR", 95) / 100.0 : 1);
+  // Taking a weight in costs about as much as multiplying it by 96 tokens. A pair spares the cache.
+  return static_cast<double>(slabs) * shape.strips * (shape.tokens + 96) *
+         (schedule.place_blocks > 1 ? 0.95 : 1);
 }
 
 }  // namespace
@@ -47,7 +47,6 @@ KernelLaunch shape_matmul(const TileFormat& format, Product& product, int units)
     const ProductShape& shape = shapes[index];
     const bool is_narrow = shape.unit_blocks > 1;
     if (is_narrow ? tokens > shape.tokens : is_routed && shape.tokens > tokens) continue;
-    if (!is_narrow && !is_routed && tune("SHAPE", index) != static_cast<int>(index)) continue;
     for (int blocks = 1; blocks <= (is_narrow ? 1 : 2); ++blocks) {
       const Schedule schedule = schedule_for(shape, blocks, product, units);
       if (const double cost = cost_of(shape, schedule); cost < least) {
@@ -93,7 +92,7 @@ KernelLaunch shape_lone_row(const TileFormat& format, Product& product, int unit
            RowMemory(product.stages * product.chunk_slabs * format.bytes(), span * format.columns()).bytes;
   };
   product.stages = std::min(rounds * parts(span, product.chunk_slabs), kMostStages);
-  const int room = (tune("ROOM", 228) << 10) / unit_blocks - 2 * kSystemSharedBytes;
+  const int room = kUnitSharedBytes / unit_blocks - 2 * kSystemSharedBytes;
   while (product.stages > 1 && bytes() > room) --product.stages;
   return {.module = format.name,
           .kernel = "lone_row",

@@ -28,10 +28,14 @@ class AttentionStep {
     if (heads_ == 0) {
       append({});
     } else if (batch_.longest_run >= kFewestMatrixRows && matrix_slab() > 0) {
-      attend_on_matrix_units();
-    } else if (suits_variants_ && head_size_ % 8 == 0 && extra() != FusedAttention::kBias &&
-               planner_.can_use("attention_decode")) {
-      attend_by_rows();
+      const int64_t singles = can_attend_by_rows() ? batch_.leading_singles : 0;
+      attend_on_matrix_units(singles);
+      if (singles > 0) attend_by_rows(singles, /*stores=*/false);
+    } else if (can_attend_by_rows()) {
+      const bool stores =
+          appends_ && step_.state->encoding == Encoding::kF16 && batch_.leading_singles == batch_.sequences;
+      if (!stores) append({});
+      attend_by_rows(batch_.rows, stores);
     } else {
       append({});
       Launch launch = common("attention", planner_.lanes("attention"));
@@ -42,7 +46,19 @@ class AttentionStep {
     }
   }
 
+  bool plan_all_but_singles() {
+    const bool has_others = batch_.leading_singles < batch_.sequences;
+    if (has_others && matrix_slab() == 0) return false;
+    has_others ? attend_on_matrix_units(batch_.leading_singles) : append({});
+    return true;
+  }
+
  private:
+  bool can_attend_by_rows() const {
+    return suits_variants_ && head_size_ % 8 == 0 && extra() != FusedAttention::kBias &&
+           planner_.can_use("attention_decode");
+  }
+
   // At most one of these is given, so they share a binding.
   std::optional<FusedAttention::Input> extra() const {
     for (const auto input : {FusedAttention::kSinks, FusedAttention::kBias, FusedAttention::kAhead}) {
@@ -119,7 +135,8 @@ class AttentionStep {
     return 0;
   }
 
-  void attend_on_matrix_units() {
+  // It stores all rows, and attends those after the first sequences.
+  void attend_on_matrix_units(int64_t skipped) {
     const int64_t group_rows = int64_t{matrix_teams()} * device_.matrix_size;
     const Region queries = planner_.scratch((batch_.rows + group_rows) * heads_ * head_size_ * 2);
     append(queries);
@@ -128,7 +145,8 @@ class AttentionStep {
     bind_pages(launch.reads);
     launch.reads.push_back(queries);
     launch.writes = {step_.outputs[0].region};
-    launch.groups = {heads_, ceil_div(batch_.longest_run, group_rows), batch_.sequences};
+    launch.groups = {heads_, ceil_div(batch_.longest_run, group_rows), batch_.sequences - skipped};
+    launch.parameters[0] = records_at(batch_, step_.state->group) + skipped * kRecordWords;
     planner_.launch(launch);
   }
 
@@ -142,11 +160,8 @@ class AttentionStep {
     return count;
   }
 
-  void attend_by_rows() {
-    const bool stores = appends_ && step_.state->encoding == Encoding::kF16 && batch_.longest_run == 1 &&
-                        batch_.rows == batch_.sequences;
-    if (!stores) append({});
-
+  // The first rows of the batch.
+  void attend_by_rows(int64_t rows, bool stores) {
     const int lanes = planner_.lanes("attention_decode");
     const int window = options_.attention.window;
     const int64_t bound = batch_.key_bounds[step_.state->group];
@@ -154,10 +169,10 @@ class AttentionStep {
     // Few rows are a matter of latency, so each head gets work groups of its own, and the keys that they
     // share come from the cache. A short context also does without splits, and so without a second dispatch.
     constexpr int64_t kShortFeatures = 32768, kMostSplits = 32, kGroupsPerUnit = 4;
-    const bool few_rows = batch_.rows * heads_ <= device_.compute_units;
+    const bool few_rows = rows * heads_ <= device_.compute_units;
     const bool is_short = few_rows && keys * head_size_ <= kShortFeatures;
     const int64_t group_heads = few_rows ? 1 : most_group_heads();
-    const int64_t wanted = device_.compute_units * kGroupsPerUnit / (batch_.rows * heads_ / group_heads);
+    const int64_t wanted = device_.compute_units * kGroupsPerUnit / (rows * heads_ / group_heads);
     const int64_t splits =
         is_short ? 1
                  : std::clamp<int64_t>(std::min(wanted, keys / (kPageTokens * group_heads)), 1, kMostSplits);
@@ -171,20 +186,19 @@ class AttentionStep {
 
     const Tensor& y = step_.outputs[0];
     const Region parts =
-        splits == 1 ? y.region
-                    : planner_.scratch(batch_.rows * heads_ * splits * (head_size_ + 2) * kElementBytes);
+        splits == 1 ? y.region : planner_.scratch(rows * heads_ * splits * (head_size_ + 2) * kElementBytes);
     Launch launch = common("attention_decode", threads, {group_heads, cluster, stores}, splits);
     bind_pages(launch.writes);
     launch.writes.push_back(parts);
-    launch.groups = {heads_ / group_heads, splits, batch_.rows};
+    launch.groups = {heads_ / group_heads, splits, rows};
     planner_.launch(launch);
     if (splits == 1) return;
-    planner_.launch_over(y.elements(), {.shader = "attention_merge",
-                                        .threads = 32,
-                                        .constants = {head_size_, splits},
-                                        .parameters = {y.elements()},
-                                        .reads = {parts},
-                                        .writes = {y.region}});
+    planner_.launch_over(rows * y.width(), {.shader = "attention_merge",
+                                            .threads = 32,
+                                            .constants = {head_size_, splits},
+                                            .parameters = {rows * y.width()},
+                                            .reads = {parts},
+                                            .writes = {y.region}});
   }
 
   Planner& planner_;
@@ -204,6 +218,10 @@ class AttentionStep {
 
 void fused_attention(Planner& planner, const Step& step, const Plan& plan) {
   AttentionStep(planner, step, plan).plan();
+}
+
+bool attend_all_but_singles(Planner& planner, const Step& step, const Plan& plan) {
+  return AttentionStep(planner, step, plan).plan_all_but_singles();
 }
 
 void rotary(Planner& planner, const Step& step, const Plan& /*plan*/) {

@@ -85,6 +85,10 @@ void unfold(Planner& planner, const Step& step, const Plan& plan);
 void take_rows(Planner& planner, const Step& step, const Plan& plan);
 void pool_rows(Planner& planner, const Step& step, const Plan& plan);
 
+// A `fused_attention` that stores every row, and leaves the batch's leading single rows for the caller to
+// attend. False, with nothing planned, if it has no kernel for that.
+bool attend_all_but_singles(Planner& planner, const Step& step, const Plan& plan);
+
 // Launches a shader that reads the step's inputs, and gives each element of its result to one invocation.
 void launch_elements(Planner& planner, const Step& step, std::string_view shader, size_t inputs,
                      std::vector<Word> constants, std::vector<Word> parameters);

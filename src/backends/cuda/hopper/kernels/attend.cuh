@@ -202,7 +202,9 @@ class AttentionBlock {
       for_each_score(first, [&](int row) {
         const int token = token_of(row), reach = reach_of(row);
         const uint32_t seen = p_.window + static_cast<uint32_t>(reach - last_key_of(p_, sequence_, token));
-        return [=](int key, float score) { return key > reach || reach - key >= seen ? -INFINITY : score; };
+        return [=](int key, float score) {
+          return static_cast<uint32_t>(reach - key) >= seen ? -INFINITY : score;
+        };
       });
     }
     UNROLLED(r, 2) {

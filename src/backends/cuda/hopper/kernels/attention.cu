@@ -6,13 +6,17 @@ namespace ingot::gpu::hopper {
 
 // `decode_few` is for a device that is far from full, and so waits for memory with more warps.
 template <int kHead>
-using Few = DecodeTiling<kHead,
+using Few = DecodeTiling<HalfChunk<kHead>,
                          kHead == 64    ? 8
                          : kHead == 128 ? 6
                                         : 5,
                          2>;
 template <int kHead>
-using Many = DecodeTiling<kHead, 2, kHead == 64 ? 4 : 2>;
+using Many = DecodeTiling<HalfChunk<kHead>, 2, kHead == 64 ? 4 : 2>;
+template <int kHead>
+using FewOfBytes = DecodeTiling<ByteChunk<kHead>, kHead == 256 ? 5 : 8, kHead == 256 ? 2 : 3>;
+template <int kHead>
+using ManyOfBytes = DecodeTiling<ByteChunk<kHead>, 2, kHead == 256 ? 2 : 3>;
 
 #define INGOT_TILED(name, kernel, T, blocks) \
   INGOT_KERNEL(name, Attention, T::kThreads, blocks, sizeof(T::Shared)) { kernel<T>(p); }
@@ -21,7 +25,9 @@ using Many = DecodeTiling<kHead, 2, kHead == 64 ? 4 : 2>;
   INGOT_KERNEL(merge_##head, Attention, head / 2, 1, 0) { merge_splits<head>(p); }              \
   INGOT_TILED(attend_##head, attend, AttentionTiling<head>, AttentionTiling<head>::kUnitBlocks) \
   INGOT_TILED(decode_few_##head, decode, Few<head>, 2)                                          \
-  INGOT_TILED(decode_many_##head, decode, Many<head>, 6)
+  INGOT_TILED(decode_many_##head, decode, Many<head>, 6)                                        \
+  INGOT_TILED(decode_few_int8_##head, decode, FewOfBytes<head>, 2)                              \
+  INGOT_TILED(decode_many_int8_##head, decode, ManyOfBytes<head>, 8)
 INGOT_ATTENTION(64)
 INGOT_ATTENTION(128)
 INGOT_ATTENTION(256)

@@ -1,23 +1,20 @@
-// Attention for one new token of each sequence, which also stores that token's key and value.
+// Attention for one new token of each sequence, which in f16 also stores that token's key and value.
 //
 // A block takes one key head, and each warp streams chunks of its keys and values through a ring of its own,
 // starting while earlier kernels are still at work. Keys are the rows of the products, and the up to 8 query
 // heads that share them the columns.
 #pragma once
 
-#include "backends/cuda/hopper/kernels/pages.cuh"
-#include "backends/cuda/hopper/kernels/warp.cuh"
+#include "backends/cuda/hopper/kernels/chunks.cuh"
 
 namespace ingot::gpu::hopper {
 
-inline constexpr int kChunkKeys = 16;
-
-template <int kHead_, int kWarps_, int kDepth_>
+template <typename Chunk_, int kWarps_, int kDepth_>
 struct DecodeTiling {
-  static constexpr int kHead = kHead_, kWarps = kWarps_, kDepth = kDepth_;
+  using Chunk = Chunk_;
+  static constexpr int kHead = Chunk::kHead, kWarps = kWarps_, kDepth = kDepth_;
   static constexpr int kThreads = kWarps * kWarp;
 
-  using Chunk = __half[2][kHead / kSlab][kChunkKeys * kSlab];  // keys, and values
   struct Result {
     float sums[kMostSharingHeads][kHead + 4];  // the padding spreads heads over the banks
     float2 measures[kMostSharingHeads];
@@ -27,7 +24,7 @@ struct DecodeTiling {
       Chunk ring[kDepth];
       Result result;
     } warps[kWarps];
-    __half queries[kMostSharingHeads][kHead + 8];
+    alignas(16) __half queries[kMostSharingHeads][kHead + 8];
     __half newest[2][kHead];
   };
 };
@@ -75,23 +72,16 @@ class DecodeBlock {
  private:
   static constexpr int kSteps = T::kHead / 16;
 
-  __device__ bool appends() const { return p_.k.first != nullptr; }
+  __device__ bool appends() const { return !T::Chunk::kHasScales && p_.k.first != nullptr; }
   __device__ int chunk_at(int turn) const { return first_chunk_ + (turn * T::kWarps); }
 
-  // Positions that hold nothing yet become zeros: they get no weight, but 0 x NaN would be NaN.
   __device__ void fetch(int turn) {
-    constexpr int kPageChunks = kPageTokens / kChunkKeys;
     if (turn % kWarp == 0 && chunk_at(turn + lane_index()) < end_chunk_)
-      page_ahead_ = page_of<T::kHead>(p_, sequence_, chunk_at(turn + lane_index()) * kChunkKeys, kv_head_);
+      located_ = T::Chunk::locate(p_, sequence_, chunk_at(turn + lane_index()) * kChunkKeys, kv_head_);
     if (const int chunk = chunk_at(turn); chunk < end_chunk_) {
-      auto* page = bits_as<__half*>(__shfl_sync(~0U, bits_as<uint64_t>(page_ahead_), turn % kWarp));
-      typename T::Chunk& to = shared_.warps[warp_].ring[turn % T::kDepth];
-      UNROLLED(kind, 2) UNROLLED(slab, T::kHead / kSlab) UNROLLED(i, 4) {
-        const int at = ((i * kWarp) + lane_index()) * 8;
-        const __half* from = slab_of<T::kHead>(page, kind, slab) + (chunk % kPageChunks * kChunkKeys * kSlab);
-        start_copy(&to[kind][slab][at], from + at,
-                   (chunk * kChunkKeys) + (at / kSlab) < last_key_ + (appends() ? 0 : 1));
-      }
+      shared_.warps[warp_].ring[turn % T::kDepth].fetch(
+          p_, bits_as<void*>(__shfl_sync(~0U, bits_as<uint64_t>(located_), turn % kWarp)),
+          last_key_ + (appends() ? 0 : 1) - (chunk * kChunkKeys));
     }
     end_copy_group();
   }
@@ -108,36 +98,48 @@ class DecodeBlock {
         loaded.append(newest_page, sequence_.position, kind);
     }
     __syncthreads();
-    const auto* pairs =
-        reinterpret_cast<const uint32_t*>(shared_.queries[min(lane_index() / 4, heads_ - 1)]) +
-        (lane_index() % 4);
-    UNROLLED(step, kSteps) queries_[step] = {pairs[8 * step], pairs[(8 * step) + 4]};
+    UNROLLED(step, kSteps)
+    queries_[step] = T::Chunk::query_for(shared_.queries[min(lane_index() / 4, heads_ - 1)], step);
   }
 
-  __device__ static __half* place_of(typename T::Chunk& chunk, int kind, int key, int feature) {
-    return &chunk[kind][feature / kSlab][(key * kSlab) + swizzled(key, feature)];
+  __device__ void add_newest(HalfChunk<T::kHead>& chunk) const {
+    const int kind = lane_index() / 16;
+    for (int feature = lane_index() % 16 * 8; feature < T::kHead; feature += 16 * 8) {
+      *reinterpret_cast<uint4*>(chunk.at(kind, sequence_.position % kChunkKeys, feature)) =
+          *reinterpret_cast<const uint4*>(&shared_.newest[kind][feature]);
+    }
+    __syncwarp();
+  }
+
+  // Weights take in the values' scales, relative to the largest so far, which keeps them in f16's range.
+  __device__ void take_scales_in(const ByteChunk<T::kHead>& chunk, float (&weights)[4], float (&decay)[2]) {
+    float scales[2];
+    UNROLLED(i, 2) {
+      const bool counts = weights[2 * i] != 0 || weights[(2 * i) + 1] != 0;  // otherwise it may be anything
+      scales[i] = counts ? chunk.scale_of(kValues, (lane_index() / 4) + (8 * i)) : 0;
+    }
+    const float unit = fmaxf(sums_.unit, largest_in_warp(fmaxf(scales[0], scales[1]))),
+                inverse = __fdividef(1, unit);
+    UNROLLED(i, 4) weights[i] *= scales[i / 2] * inverse;
+    UNROLLED(head, 2) decay[head] *= sums_.unit == unit ? 1 : sums_.unit * inverse;
+    sums_.unit = unit;
   }
 
   __device__ void attend(int index, typename T::Chunk& chunk) {
-    if (appends() && index == last_key_ / kChunkKeys) {
-      const int kind = lane_index() / 16;
-      for (int feature = lane_index() % 16 * 8; feature < T::kHead; feature += 16 * 8) {
-        *reinterpret_cast<uint4*>(place_of(chunk, kind, sequence_.position % kChunkKeys, feature)) =
-            *reinterpret_cast<const uint4*>(&shared_.newest[kind][feature]);
-      }
-      __syncwarp();
+    if constexpr (!T::Chunk::kHasScales) {
+      if (appends() && index == last_key_ / kChunkKeys) add_newest(chunk);
     }
     float4 halves[2] = {};  // two chains of products are shorter than one
     UNROLLED(step, kSteps) {
       Fragment keys;
-      load_fragment<false>(keys,
-                           place_of(chunk, 0, lane_index() % 16, (16 * step) + (lane_index() / 16 * 8)));
+      chunk.load_keys(step, keys);
       halves[step % 2] = multiply_add<__half>(keys, queries_[step], halves[step % 2]);
     }
     float weights[4], decay[2];
     UNROLLED(i, 4) {
       const uint32_t behind = last_key_ - ((index * kChunkKeys) + (lane_index() / 4) + (i / 2 * 8));
       float score = (&halves[0].x)[i] + (&halves[1].x)[i];
+      if constexpr (T::Chunk::kHasScales) score *= chunk.scale_of(kKeys, (lane_index() / 4) + (i / 2 * 8));
       if (p_.soft_cap > 0) score = capped(p_, score);
       if (p_.bias != nullptr) {
         const int head = first_head_ + min((lane_index() % 4 * 2) + (i % 2), heads_ - 1);
@@ -152,15 +154,11 @@ class DecodeBlock {
       UNROLLED(i, 2) weights[head + (2 * i)] = fast_exp2(weights[head + (2 * i)] - largest);
       mass_[head] = (mass_[head] * decay[head]) + weights[head] + weights[head + 2];
     }
-    const uint2 right = {transposed(pack_f16(weights[0], weights[1])),
-                         transposed(pack_f16(weights[2], weights[3]))};
+    if constexpr (T::Chunk::kHasScales) take_scales_in(chunk, weights, decay);
     UNROLLED(step, kSteps) {
       Fragment values;
-      load_fragment<true>(values, place_of(chunk, 1, (lane_index() / 16 * 8) + (lane_index() % 8),
-                                           (16 * step) + (lane_index() & 8)));
-      const float4 old = sums_[step];
-      sums_[step] = multiply_add<__half>(
-          values, right, {old.x * decay[0], old.y * decay[1], old.z * decay[0], old.w * decay[1]});
+      chunk.load_values(step, values);
+      sums_.add(step, values, weights, decay);
     }
   }
 
@@ -171,7 +169,8 @@ class DecodeBlock {
       const float mass = lane_sum<2, 5>(mass_[i]);
       if (lane_index() < 4) result.measures[head] = {largest_[i], mass};
       UNROLLED(step, kSteps) UNROLLED(half, 2) {
-        result.sums[head][(16 * step) + (8 * half) + (lane_index() / 4)] = (&sums_[step].x)[(2 * half) + i];
+        result.sums[head][T::Chunk::feature_of(step, half)] =
+            (&sums_.steps[step].x)[(2 * half) + i] * (T::Chunk::kHasScales ? sums_.unit : 1);
       }
     }
   }
@@ -194,11 +193,11 @@ class DecodeBlock {
   typename T::Shared& shared_;
   const Sequence sequence_;
   const int warp_, kv_head_, split_, first_head_, heads_, last_key_;
-  int first_chunk_, end_chunk_;   // of this warp, and of this split
-  __half* page_ahead_ = nullptr;  // each lane has that of one of the next 32 turns
+  int first_chunk_, end_chunk_;  // of this warp, and of this split
+  void* located_ = nullptr;      // each lane has the chunk of one of the next 32 turns
 
   uint2 queries_[kSteps];
-  float4 sums_[kSteps] = {};
+  ValueSums<T::kHead> sums_;
   float largest_[2] = {kLowest, kLowest};
   float mass_[2] = {};
 };

@@ -8,12 +8,18 @@ namespace ingot::gpu::hopper {
 inline constexpr int kPageTokens = 64;
 enum Kind { kKeys, kValues, kQueries };
 
-// A page holds for each key head its keys and then its values, as slabs of swizzled rows.
+__device__ inline uint8_t* page_start(const Attention& p, const Sequence& sequence, int position,
+                                      int head_bytes) {
+  const uint32_t page = p.batch[sequence.table + (position / kPageTokens)], buffer = page / p.buffer_pages;
+  const int64_t heads = int64_t{page - (buffer * p.buffer_pages)} * p.kv_heads;
+  return static_cast<uint8_t*>(p.page_buffers[buffer]) + (heads * 2 * kPageTokens * head_bytes);
+}
+
+// A page of f16 holds for each key head its keys and then its values, as slabs of swizzled rows.
 template <int kHead>
 __device__ __half* page_of(const Attention& p, const Sequence& sequence, int position, int kv_head) {
-  const uint32_t page = p.batch[sequence.table + (position / kPageTokens)], buffer = page / p.buffer_pages;
-  const int64_t head = (int64_t{page - (buffer * p.buffer_pages)} * p.kv_heads) + kv_head;
-  return static_cast<__half*>(p.page_buffers[buffer]) + (head * 2 * kPageTokens * kHead);
+  return reinterpret_cast<__half*>(page_start(p, sequence, position, 2 * kHead)) +
+         (kv_head * 2 * kPageTokens * kHead);
 }
 
 template <int kHead>
