@@ -197,6 +197,12 @@ class Encoders:
         for size in [count if on_gpu else 64] + [count] * self.options.rounds:
             texts, expected = random.Random(next(self.seeds)).choices(manual_sentences(), k=size), None
             for side, encode in sides.items():
+                if (
+                    side in peers
+                    and len(seconds[side]) > 1
+                    and seconds[side][1] > 2 * min(seconds[each][1] for each in peers)
+                ):
+                    continue  # it is far from being the fastest
                 taken, vectors = timed(functools.partial(encode, texts))
                 vectors = torch.nn.functional.normalize(torch.tensor(vectors).float())
                 expected = vectors if expected is None else expected
