@@ -3,6 +3,7 @@
 //   encode_image(patches, cells, shares?, positions?) -> embeddings [tokens, width]
 //   forward_with_images(tokens, positions, output_rows, embeddings, ahead?, places?) -> logits
 //
+// `patches` are as image::Processor::write_patches() gives them.
 // Only a prompt with images needs these, or the weights and the state that the first has to itself.
 #pragma once
 

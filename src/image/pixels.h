@@ -15,6 +15,13 @@ struct Size {
   bool operator==(const Size&) const = default;
 };
 
+// Leaves new bytes as they are, so that the threads that fill them are also those that wait for their pages.
+template <typename T>
+struct Unfilled : std::allocator<T> {
+  void construct(T* /*place*/) {}
+};
+using PixelBytes = std::vector<uint8_t, Unfilled<uint8_t>>;
+
 // Red, green and blue in a byte each, by rows from the top.
 struct Pixels {
   Pixels() = default;
@@ -24,7 +31,7 @@ struct Pixels {
   const uint8_t* at(int64_t x, int64_t y) const { return bytes.data() + (y * size.width + x) * kChannels; }
 
   Size size;
-  std::vector<uint8_t> bytes;
+  PixelBytes bytes;
 };
 
 }  // namespace ingot::image

@@ -87,7 +87,7 @@ class PngReader {
   png_structp png_;
   png_infop info_;
   Header header_;
-  std::vector<uint8_t> rows_;
+  PixelBytes rows_;
 };
 
 }  // namespace

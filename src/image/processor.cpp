@@ -125,12 +125,11 @@ std::vector<Pixels> Processor::cut(const Image& picture, const Tiling& tiling) c
   for (const Size size : tiling.steps) {
     if (size != whole.size) whole = resize(whole, size, filter);
   }
-  std::vector<Pixels> tiles;
-  tiles.reserve(tiling.tiles());
-  for (int64_t index = 0; index < tiling.rows * tiling.columns; ++index)
-    tiles.push_back(
-        cropped(whole, index % tiling.columns * side, index / tiling.columns * side, tiling.tile));
-  tiles.push_back(tiles.empty() ? std::move(whole) : resize(whole, tiling.tile, filter));
+  std::vector<Pixels> tiles(tiling.tiles());
+  parallel_for(tiling.tiles() - 1, 1, [&](int64_t index, int64_t /*end*/) {
+    tiles[index] = cropped(whole, index % tiling.columns * side, index / tiling.columns * side, tiling.tile);
+  });
+  tiles.back() = tiles.size() == 1 ? std::move(whole) : resize(whole, tiling.tile, filter);
   return tiles;
 }
 
@@ -141,21 +140,15 @@ std::array<int64_t, 2> Processor::place_of(int64_t index, Size patches) const {
 
 void Processor::write_patches(std::span<const Pixels> tiles, float* to) const {
   constexpr int64_t kPatchesPerThread = 1024;
-  std::array<std::array<float, 256>, kChannels> values{};
-  for (int64_t channel = 0; channel < kChannels; ++channel) {
-    for (int byte = 0; byte < 256; ++byte)
-      values[channel][byte] = static_cast<float>(byte * scale[channel] + shift[channel]);
-  }
   const Size patches = patches_of(tiles[0].size);
   parallel_for(std::ssize(tiles) * patches.area(), kPatchesPerThread, [&](int64_t first, int64_t last) {
-    float* next = to + first * patch_floats();
+    float* next = to + first * patch * patch;
     for (int64_t index = first; index < last; ++index) {
       const auto [column, row] = place_of(index % patches.area(), patches);
-      for (int64_t line = 0; line < kChannels * frames * patch; ++line) {
-        const int64_t channel = line / (frames * patch);
-        const uint8_t* from =
-            tiles[index / patches.area()].at(column * patch, row * patch + line % patch) + channel;
-        for (int64_t x = 0; x < patch; ++x) *next++ = values[channel][from[x * kChannels]];
+      for (int64_t line = 0; line < patch; ++line) {
+        const uint8_t* from = tiles[index / patches.area()].at(column * patch, row * patch + line);
+        for (int64_t x = 0; x < patch; ++x, from += kChannels)
+          *next++ = static_cast<float>(from[0] | from[1] << 8 | from[2] << 16);
       }
     }
   });

@@ -38,10 +38,9 @@ struct Processor {
   // Of a tile, in patches and in tokens.
   Size patches_of(Size tile) const { return {tile.width / patch, tile.height / patch}; }
   Size tokens_of(Size tile) const { return {tile.width / patch / merge, tile.height / patch / merge}; }
-  int64_t patch_floats() const { return kChannels * frames * patch * patch; }
   // The column and the row of a patch. Those of one token lie together, so that they are simple to merge.
   std::array<int64_t, 2> place_of(int64_t index, Size patches) const;
-  // [patch][channel][frame][y][x], normalized, for tiles of one size.
+  // [patch][y][x] for tiles of one size. A pixel is the number 0xBBGGRR, which a float holds exactly.
   void write_patches(std::span<const Pixels> tiles, float* to) const;
 
   Fit fit = Fit::kSquare;

@@ -13,6 +13,7 @@ namespace {
 constexpr int kWeightBits = 22;
 // Rows that are filtered along together, one to each lane of a vector.
 constexpr int64_t kBandRows = 32;
+constexpr int64_t kTapsPerThread = 4096;
 
 double sinc(double x) { return x == 0 ? 1 : std::sin(x * std::numbers::pi) / (x * std::numbers::pi); }
 
@@ -37,20 +38,26 @@ std::vector<Taps> taps_for(int64_t from, int64_t to, Filter filter) {
   const double scale = static_cast<double>(from) / static_cast<double>(to), spread = std::max(scale, 1.0);
   const double reach = reach_of(filter) * spread;
   std::vector<Taps> all(to);
-  std::vector<double> exact;
-  for (int64_t place = 0; place < to; ++place) {
-    const double centre = (static_cast<double>(place) + 0.5) * scale;
-    const auto nearest = [](double x) { return static_cast<int64_t>(std::floor(x + 0.5)); };
-    const int64_t first = std::max<int64_t>(nearest(centre - reach), 0),
-                  end = std::min(nearest(centre + reach), from);
-    double total = 0;
-    exact.clear();
-    for (int64_t tap = first; tap < end; ++tap)
-      total += exact.emplace_back(response(filter, (static_cast<double>(tap) - centre + 0.5) * (1 / spread)));
-    all[place].first = first;
-    for (const double weight : exact)
-      all[place].weights.push_back(static_cast<int32_t>(std::lround(weight / total * (1 << kWeightBits))));
-  }
+  parallel_for(to, kTapsPerThread / static_cast<int64_t>(2 * reach) + 1,
+               [&](int64_t from_place, int64_t to_place) {
+                 std::vector<double> exact;
+                 for (int64_t place = from_place; place < to_place; ++place) {
+                   const double centre = (static_cast<double>(place) + 0.5) * scale;
+                   const auto nearest = [](double x) { return static_cast<int64_t>(std::floor(x + 0.5)); };
+                   const int64_t first = std::max<int64_t>(nearest(centre - reach), 0),
+                                 end = std::min(nearest(centre + reach), from);
+                   double total = 0;
+                   exact.clear();
+                   for (int64_t tap = first; tap < end; ++tap)
+                     total += exact.emplace_back(
+                         response(filter, (static_cast<double>(tap) - centre + 0.5) * (1 / spread)));
+                   all[place].first = first;
+                   all[place].weights.reserve(exact.size());
+                   for (const double weight : exact)
+                     all[place].weights.push_back(
+                         static_cast<int32_t>(std::lround(weight / total * (1 << kWeightBits))));
+                 }
+               });
   return all;
 }
 
@@ -70,7 +77,7 @@ INGOT_VECTORIZED void blend(const uint8_t* __restrict from, const Taps& taps, in
 Pixels with_height(const Pixels& from, int64_t height, Filter filter) {
   const std::vector<Taps> taps = taps_for(from.size.height, height, filter);
   Pixels to({from.size.width, height});
-  parallel_for(height, 4 * kBandRows, [&](int64_t first, int64_t last) {
+  parallel_for(height, 2 * kBandRows, [&](int64_t first, int64_t last) {
     std::vector<int32_t> sums(from.size.width * kChannels);
     for (int64_t y = first; y < last; ++y)
       blend(from.bytes.data(), taps[y], std::ssize(sums), sums.data(), to.at(0, y));

@@ -73,9 +73,8 @@ void Tower::begin(std::span<const image::Pixels> tiles) {
     refuse("an image of {} x {} pixels is too large for {}. Scale it down, or ask for low detail", size.width,
            size.height, instance_.backend().description());
   }
-  const size_t floats = tiles.size() * patches.area() * processor.patch_floats();
-  const auto pixels = std::make_unique_for_overwrite<float[]>(floats);  // NOLINT(modernize-avoid-c-arrays)
-  processor.write_patches(tiles, pixels.get());
+  pixels_.resize(tiles.size() * patches.area() * processor.patch * processor.patch);
+  processor.write_patches(tiles, pixels_.data());
 
   PatchPlaces places;
   std::vector<PageTable> tables(tiles.size());
@@ -93,7 +92,7 @@ void Tower::begin(std::span<const image::Pixels> tiles) {
   for (PageTable table : tables) instance_.pool(0).truncate(table, 0);
 
   Call call{{std::ssize(tiles) * processor.tokens_of(size).area()},
-            {std::as_bytes(std::span(pixels.get(), floats))},
+            {std::as_bytes(std::span(pixels_))},
             std::move(batch)};
   for (const Bytes more : {std::as_bytes(std::span(places.cells)), std::as_bytes(std::span(places.shares)),
                            std::as_bytes(std::span(places.positions))}) {

@@ -21,6 +21,7 @@ class Tower {
   const Vision& vision_;
   Instance instance_;
   Executable encode_;
+  std::vector<float, image::Unfilled<float>> pixels_;
   Region result_;
 };
 

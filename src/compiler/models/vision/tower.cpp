@@ -1,6 +1,7 @@
 #include "compiler/models/vision/tower.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "compiler/nn/convolutions.h"
 #include "compiler/readers/transposed.h"
@@ -69,6 +70,24 @@ Array learned_positions(const Scope& scope, const Dim& patches, const ImageTask&
   return reshape(graph.apply(op::Reduce{op::Reduction::kSum, 1}, {corners * shares}), {width});
 }
 
+// From a number for each pixel, which is a third of the bytes to send to a GPU, to [channel][frame][y][x].
+Array normalized(Array pixels, const image::Processor& processor) {
+  nn::Graph& graph = *pixels.graph;
+  std::vector<Array> planes;
+  for (int64_t channel = 0; channel < image::kChannels; ++channel) {
+    Array byte = pixels;
+    if (channel + 1 < image::kChannels) {
+      pixels = graph.apply(op::Math{op::MathFunction::kFloor}, {scale(pixels, 1.0F / 256)});
+      byte = byte + scale(pixels, -256);
+    }
+    planes.insert(planes.end(), processor.frames,
+                  scale(byte, static_cast<float>(processor.scale[channel]),
+                        static_cast<float>(processor.shift[channel])));
+  }
+  return std::accumulate(planes.begin() + 1, planes.end(), planes[0],
+                         [&](Array all, Array plane) { return graph.apply(op::Concat{1}, {all, plane}); });
+}
+
 Array patch_angles(nn::Graph& graph, const Dim& patches, int64_t pairs, double theta) {
   const int64_t each = pairs / 2;
   std::vector<float> frequencies(pairs);
@@ -99,7 +118,8 @@ Array vision_blocks(const VisionDraft& vision, const Scope& scope, const TowerNa
   const Dim patches = graph.symbol("tokens", INT32_MAX) * (processor.merge * processor.merge);
   Shape kernel{sizes.width, image::kChannels, processor.patch, processor.patch};
   if (vision.task.interpolates) kernel.insert(kernel.begin() + 2, processor.frames);
-  const Array pixels = graph.input("patches", {DType::kF32, {patches, processor.patch_floats()}});
+  const Array pixels = normalized(
+      graph.input("patches", {DType::kF32, {patches, processor.patch * processor.patch}}), processor);
   const Array positions = learned_positions(scope[names.positions], patches, vision.task, sizes.width);
   Array x = positions + rearranged_linear(scope[names.patches], pixels, {.shape = kernel, .bias = true});
   const int64_t pairs = vision.task.turned_pairs;
