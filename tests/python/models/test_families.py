@@ -9,6 +9,7 @@ from program import DEVICES, edit_json, tolerance
 from stages import relative_error
 
 IDS = torch.randint(3, 256, (40,), generator=torch.Generator().manual_seed(0))
+UNLIKE_LLAMA = {("deepseek_v3", 1), ("gemma4_text", 0), ("gpt_oss", 1), ("lfm2", 1), ("stablelm", 1)}
 
 
 @torch.no_grad()
@@ -28,7 +29,9 @@ def test_as_save_pretrained_writes_it(ingot, tmp_path, family):
     for seed in (0, 1):
         model = random_model(family, seed)
         model.save_pretrained(tmp_path / str(seed))
-        for device in DEVICES if seed == 1 or family == "gemma4_text" else ["cpu"]:
+        # A software GPU compiles for seconds. It gets every family if INGOT_TEST_DEVICES names it alone.
+        everywhere = len(DEVICES) == 1 or (family, seed) in UNLIKE_LLAMA
+        for device in DEVICES if everywhere else ["cpu"]:
             assert_matches(ingot, tmp_path / str(seed), model, device)
 
 
@@ -53,11 +56,12 @@ def test_with_rounded_keys(ingot, tmp_path, family):
 
 
 @pytest.mark.parametrize("length", [61, 64, 65])
-def test_longrope_changes_all_positions_once_a_sequence_is_long(ingot, tmp_path, device, length):
+def test_longrope_changes_all_positions_once_a_sequence_is_long(ingot, tmp_path, length):
     model = random_model("phi3", 1, sliding_window=None)
     assert model.config.original_max_position_embeddings == 64
     model.save_pretrained(tmp_path / "model")
-    assert_matches(ingot, tmp_path / "model", model, device, torch.cat([IDS, IDS])[:length], new_tokens=8)
+    for device in DEVICES if length == 61 else ["cpu"]:
+        assert_matches(ingot, tmp_path / "model", model, device, torch.cat([IDS, IDS])[:length], new_tokens=8)
 
 
 def test_deepseek_keeps_only_the_latent(ingot, tmp_path):

@@ -124,7 +124,8 @@ class IntegerPanel {
   // Their partial sums fill at most half the registers.
   static constexpr int kRowsAtOnce = HWY_MIN(4, kRegisters / 2 / kRowRegisters);
 
-  // For a single row. The hardware follows these streams, and prefetching by hand only gets in its way.
+  // For a single row. The hardware follows these streams, and prefetching by hand only gets in its way,
+  // unless a block takes so many instructions that too few loads are in flight.
   static void stripe(const Product& product, const int64_t* panels, float* out, int64_t out_stride) {
     Floats totals[kStreams * kPanelVectors];
     for (Floats& total : totals) total = splat(0);
@@ -132,6 +133,7 @@ class IntegerPanel {
     for (int64_t index = 0; index < product.blocks; ++index) {
       for (int stream = 0; stream < kStreams; ++stream) {
         const Block block(product, panels[stream], index);
+        if constexpr (kMethod != Method::kPlain) prefetch_ahead<kBlockBytes>(block.codes);
         add_packed_block<1>(block, x + index, totals + stream * kPanelVectors);
       }
     }
