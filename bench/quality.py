@@ -1,8 +1,9 @@
 """Measure what Ingot's and llama.cpp's quantizations lose, on the same tokens against the same reference.
 
 CHECKPOINT is a folder with a Llama-style config.json, bf16 safetensors and a tokenizer. Another family
-needs --gguf. The reference is the checkpoint's own weights. Ingot runs every file, since it keeps a GGUF file's very
-numbers. The text comes with Python: its licence and three help topics. Only Ingot's files are made anew on a second run.
+needs --gguf. The reference is the checkpoint's own weights. Ingot runs every file, since it keeps a GGUF
+file's very numbers. The text comes with Python: its licence and three help topics. Only Ingot's files are
+made anew on a second run.
 """
 
 import argparse

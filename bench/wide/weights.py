@@ -1,4 +1,4 @@
-"""Each kind of weight file, beside plain int4: a prompt in tokens a second, and then decoding in bytes a second."""
+"""Each kind of weight file, beside plain int4: a prompt in tokens a second, and decoding in bytes."""
 
 import functools
 import shutil

@@ -33,7 +33,7 @@ def longrope(rng, pairs, trained):
 
 
 def options(rng, odd, sizes):
-    """What each family has beyond the common sizes. Switches are on for `odd` seeds, and off for the others."""
+    """What each family has beyond the common sizes. Switches are on for `odd` seeds only."""
     layers, head = sizes["num_hidden_layers"], sizes["hidden_size"] // sizes["num_attention_heads"]
     own_head, bias = {"head_dim": 8 * rng.randint(2, 5)}, {"attention_bias": odd}
     count, hidden = rng.randint(4, 7), 32 * rng.randint(1, 2)
