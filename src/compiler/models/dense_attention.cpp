@@ -20,8 +20,7 @@ std::string_view scaling_key(const Config& config) {
 Config narrowed_to_kind(Config config, bool slides) {
   const Config parameters = config.section("rope_parameters");
   parameters.require("rope_type", Json());  // belongs under each kind of layer
-  const Json own = parameters[slides ? "sliding_attention" : "full_attention"];
-  config.set("rope_parameters", own);
+  config.set("rope_parameters", parameters[slides ? "sliding_attention" : "full_attention"]);
   if (slides) config.set("rope_scaling", Json());
   if (slides && config.has("rope_local_base_freq")) config.set("rope_theta", config["rope_local_base_freq"]);
   const Config scaling = config.section(scaling_key(config));
