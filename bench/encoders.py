@@ -1,7 +1,7 @@
-"""Time embeddings, and the first token about an image, beside sentence-transformers, ONNX Runtime and transformers.
+"""Time embeddings and images beside sentence-transformers, ONNX Runtime and transformers.
 
-On the CPU it downloads published models. With --random it makes the same shapes with random weights, and BERT-base
-takes MiniLM's place. Ingot is called through its Python package, and both sides start from text or from a file.
+It downloads published models. With --random it makes them with random weights, and BERT-base takes MiniLM's
+place. Ingot is called through its Python package, and both sides start from text or from a file.
 """
 
 import argparse
@@ -210,9 +210,7 @@ class Encoders:
                 cosines[side] += (vectors * expected).sum(1).tolist()
         for side, found in cosines.items():
             if not statistics.mean(found) >= LEAST_COSINE.get(side, 0.999):
-                sys.exit(
-                    f"{side}: its vectors have a mean cosine of {statistics.mean(found):.5f} with the reference's"
-                )
+                sys.exit(f"{side}: the mean cosine with the reference is {statistics.mean(found):.5f}")
         medians = {side: statistics.median(each[1:]) for side, each in seconds.items()}
         check = "cosine {:.5f} on average, {:.5f} at least"
         return {
@@ -267,9 +265,7 @@ class Encoders:
                 taken, tokens[side] = timed(functools.partial(answer, path))
                 seconds[side].append(taken)
                 if tokens[side][0] not in tokens[peers[0]]:
-                    sys.exit(
-                        f"{side}: its first token is {tokens[side][0]}, and the reference favours {tokens[peers[0]]}"
-                    )
+                    sys.exit(f"{side}: its token {tokens[side][0]} is not among {tokens[peers[0]]}")
         medians = {side: statistics.median(each[warming:]) for side, each in seconds.items()}
         check = "its token is among the reference's first three"
         return {

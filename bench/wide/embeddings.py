@@ -1,4 +1,4 @@
-"""Vectors of sentences beside sentence-transformers: MiniLM on a processor, and BERT-base's shape on a GPU."""
+"""Vectors beside sentence-transformers: MiniLM on a processor, and BERT-base's shape on a GPU."""
 
 from random import Random
 

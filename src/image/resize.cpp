@@ -1,6 +1,7 @@
 #include "image/resize.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -61,26 +62,36 @@ std::vector<Taps> taps_for(int64_t from, int64_t to, Filter filter) {
   return all;
 }
 
+uint8_t to_byte(int32_t sum) { return static_cast<uint8_t>(std::min(std::max(sum >> kWeightBits, 0), 255)); }
+
 // One line of the result from the lines of `from`, each of which is as long.
 INGOT_VECTORIZED void blend(const uint8_t* __restrict from, const Taps& taps, int64_t length,
-                            int32_t* __restrict sums, uint8_t* __restrict to) {
-  std::fill_n(sums, length, 1 << (kWeightBits - 1));
+                            uint8_t* __restrict to) {
+  constexpr int64_t kRun = 32;  // whose sums stay in registers
+  constexpr int32_t kHalf = 1 << (kWeightBits - 1);
   from += taps.first * length;
-  for (const int32_t weight : taps.weights) {
-    for (int64_t i = 0; i < length; ++i) sums[i] += from[i] * weight;
-    from += length;
+  int64_t at = 0;
+  for (; at + kRun <= length; at += kRun) {
+    std::array<int32_t, kRun> sums{};
+    for (int64_t tap = 0; tap < std::ssize(taps.weights); ++tap) {
+      for (int64_t i = 0; i < kRun; ++i) sums[i] += from[tap * length + at + i] * taps.weights[tap];
+    }
+    for (int64_t i = 0; i < kRun; ++i) to[at + i] = to_byte(sums[i] + kHalf);
   }
-  for (int64_t i = 0; i < length; ++i)
-    to[i] = static_cast<uint8_t>(std::min(std::max(sums[i] >> kWeightBits, 0), 255));
+  for (; at < length; ++at) {
+    int32_t sum = kHalf;
+    for (int64_t tap = 0; tap < std::ssize(taps.weights); ++tap)
+      sum += from[tap * length + at] * taps.weights[tap];
+    to[at] = to_byte(sum);
+  }
 }
 
 Pixels with_height(const Pixels& from, int64_t height, Filter filter) {
   const std::vector<Taps> taps = taps_for(from.size.height, height, filter);
   Pixels to({from.size.width, height});
   parallel_for(height, 2 * kBandRows, [&](int64_t first, int64_t last) {
-    std::vector<int32_t> sums(from.size.width * kChannels);
     for (int64_t y = first; y < last; ++y)
-      blend(from.bytes.data(), taps[y], std::ssize(sums), sums.data(), to.at(0, y));
+      blend(from.bytes.data(), taps[y], from.size.width * kChannels, to.at(0, y));
   });
   return to;
 }
@@ -96,9 +107,8 @@ Pixels with_width(const Pixels& from, int64_t width, Filter filter) {
       for (int64_t row = 0; row < rows; ++row)
         std::copy_n(from.at(x, first + row), kChannels, turned.at(row, x));
     }
-    std::vector<int32_t> sums(rows * kChannels);
     for (int64_t x = 0; x < width; ++x) {
-      blend(turned.bytes.data(), taps[x], std::ssize(sums), sums.data(), column.bytes.data());
+      blend(turned.bytes.data(), taps[x], rows * kChannels, column.bytes.data());
       for (int64_t row = 0; row < rows; ++row)
         std::copy_n(column.at(row, 0), kChannels, to.at(x, first + row));
     }

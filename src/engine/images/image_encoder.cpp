@@ -93,7 +93,8 @@ void ImageEncoder::retire_first() {
   size_t bytes = 0, count = 0;
   kept_.remove_if([&](const Entry& kept) {
     bytes += kept.result->embeddings.size() * sizeof(float);
-    return ++count > kMostKeptPictures || (count > 1 && bytes > kKeptEmbeddingBytes);
+    ++count;
+    return count > kMostKeptPictures || (count > 1 && bytes > kKeptEmbeddingBytes);
   });
 }
 

@@ -11,9 +11,8 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, 
 
 from make_tiny import randomise
 
-WORDS = (
-    "the quick brown fox jumps over a lazy dog and why is sky blue because light scatters in air query passage"
-).split()
+PROSE = "the quick brown fox jumps over a lazy dog and why is sky blue because light scatters in air"
+WORDS = [*PROSE.split(), "query", "passage"]
 LETTERS = "abcdefghijklmnopqrstuvwxyz"
 SPECIAL = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
 SIZES = {"hidden_size": 48, "num_hidden_layers": 2, "num_attention_heads": 3, "intermediate_size": 80}

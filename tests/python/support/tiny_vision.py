@@ -23,7 +23,8 @@ TOKENS = {
 # As SmolVLM2's, it takes only lists of parts.
 TEMPLATE = (
     "{% for message in messages %}<turn>{{ message.role }}\n{% for part in message.content %}"
-    "{% if part.type == 'image' %}IMAGE{% else %}{{ part.text }}{% endif %}{% endfor %}{% endfor %}<turn>assistant\n"
+    "{% if part.type == 'image' %}IMAGE{% else %}{{ part.text }}{% endif %}{% endfor %}{% endfor %}"
+    "<turn>assistant\n"
 )
 # Its heads of 12 are padded.
 TOWER = {"hidden_size": 24, "intermediate_size": 40, "patch_size": 4}
