@@ -1,4 +1,4 @@
-"""Times four models from torch.export beside eager PyTorch and ONNX Runtime, or on a GPU beside PyTorch.
+"""Times models from torch.export beside eager PyTorch and, on the CPU, ONNX Runtime and ExecuTorch.
 
 Every engine's output is first checked against PyTorch's on the CPU. Each timed call takes its inputs from
 the host and leaves its outputs there.
@@ -39,9 +39,20 @@ def timed(call: Callable[[], Tensor], repeat: int) -> tuple[Tensor, float]:
     return output, statistics.median(times)
 
 
+class FirstOutput(nn.Module):
+    def __init__(self, module: nn.Module, names: list[str]) -> None:
+        super().__init__()
+        self.module, self.names = module, names
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return first_output(self.module(**dict(zip(self.names, inputs, strict=True))))
+
+
 def ingot(model: Model, module: nn.Module, options: argparse.Namespace) -> Engine:
     def run(*arguments: object) -> str:
-        result = subprocess.run([options.ingot, *map(str, arguments)], capture_output=True, text=True)
+        result = subprocess.run(
+            [options.ingot.absolute(), *map(str, arguments)], capture_output=True, text=True
+        )
         if result.returncode != 0:
             raise SystemExit(result.stderr)
         return result.stdout
@@ -56,7 +67,10 @@ def ingot(model: Model, module: nn.Module, options: argparse.Namespace) -> Engin
     def measure(inputs: Inputs) -> tuple[Tensor, float]:
         save_file(inputs, given)
         flags = ["--device", options.device, "--threads", options.threads, "--repeat", options.repeat]
+        flags += ["--profile"] if options.profile else []
         report = json.loads(run("call", file, "--input", given, "--output", taken, "--json", *flags))
+        if options.profile:
+            print(json.dumps(report["profile"])[: options.profile])
         return load_file(taken)["output_0"].clone(), report["seconds"]
 
     return measure
@@ -93,7 +107,31 @@ def onnx_runtime(model: Model, module: nn.Module, options: argparse.Namespace) -
     return measure
 
 
-ENGINES = {"ingot": ingot, "pytorch": pytorch, "onnxruntime": onnx_runtime}
+def executorch(model: Model, module: nn.Module, options: argparse.Namespace) -> Engine:
+    """With XNNPACK, which is at its best with fixed sizes."""
+    from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+    from executorch.exir import to_edge_transform_and_lower
+    from executorch.extension.pybindings import portable_lib
+
+    def measure(inputs: Inputs) -> tuple[Tensor, float]:
+        program = torch.export.export(FirstOutput(module, list(inputs)), tuple(inputs.values()))
+        lowered = to_edge_transform_and_lower(program, partitioner=[XnnpackPartitioner()]).to_executorch()
+        portable_lib._unsafe_reset_threadpool(options.threads)
+        contents = lowered.buffer
+        loaded = portable_lib._load_for_executorch_from_buffer(contents)
+        return timed(lambda: loaded.forward(tuple(inputs.values()))[0], options.repeat)
+
+    return measure
+
+
+ENGINES = {"ingot": ingot, "pytorch": pytorch, "onnxruntime": onnx_runtime, "executorch": executorch}
+
+
+def checked_error(output: Tensor, wanted: Tensor, quant: str, name: str) -> float:
+    error = float((output - wanted).norm() / wanted.norm())
+    if not error <= TOLERANCES[quant]:
+        raise SystemExit(f"{name} is off by {error:.2g} of the norm of its output")
+    return error
 
 
 def compare(name: str, options: argparse.Namespace) -> None:
@@ -106,9 +144,7 @@ def compare(name: str, options: argparse.Namespace) -> None:
         measure = ENGINES[engine](model, module, options)
         for inputs, wanted, row in zip(cases, expected, rows, strict=True):
             output, seconds = measure(inputs)
-            error = float((output - wanted).norm() / wanted.norm())
-            if not error <= TOLERANCES[options.quant]:
-                raise SystemExit(f"{engine} is off by {error:.2g} of the norm of {name}'s output")
+            error = checked_error(output, wanted, options.quant, f"{engine}'s {name}")
             row.append(f"{1000 * seconds:.2f} ({error:.0e})")
         del measure  # ONNX Runtime's threads spin for as long as its session lives
     for row in rows:
@@ -128,8 +164,9 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--repeat", type=int, default=9, help="timed calls, of which the median counts")
     parser.add_argument("--seeded", action="store_true", help="make weights up, and download nothing")
+    parser.add_argument("--profile", type=int, default=0, help="letters of Ingot's profile to print")
     options = parser.parse_args()
-    options.engines = options.engines or list(ENGINES)[: 3 if options.device == "cpu" else 2]
+    options.engines = options.engines or list(ENGINES)[: None if options.device == "cpu" else 2]
     options.folder.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(options.threads)
 

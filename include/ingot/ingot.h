@@ -122,7 +122,9 @@ typedef struct ingot_model_info {
   int32_t abilities;   // bits of INGOT_CAN_*
   int32_t context;     // 0 unless it generates, embeds or reranks
   const char* const* input_names;
-  size_t input_count;  // 0 unless it can be called
+  size_t input_count;               // 0 unless it can be called
+  const char* const* output_names;  // the model's own, such as "logits", or else "output_0", ...
+  size_t output_count;
 } ingot_model_info;
 
 // It belongs to the model. NULL if that is.
@@ -140,7 +142,8 @@ enum {
   INGOT_I16 = 7,
   INGOT_I8 = 8,
   INGOT_U8 = 9,
-  INGOT_BOOL = 10  // one byte
+  INGOT_BOOL = 10,  // one byte
+  INGOT_C64 = 11    // two floats
 };
 
 // Dense and row-major.
@@ -162,6 +165,10 @@ typedef struct ingot_outputs {
 // I64. Calls from several threads take turns.
 ingot_status ingot_call(ingot_model* model, const ingot_tensor* inputs, size_t count,
                         ingot_outputs** outputs);
+// The same, until it is cancelled, which leaves the model's buffers as they were. On a GPU, the kernels that
+// have been queued run to their end first.
+ingot_status ingot_call_cancellable(ingot_model* model, const ingot_tensor* inputs, size_t count,
+                                    const ingot_cancellation* cancellation, ingot_outputs** outputs);
 void ingot_outputs_free(ingot_outputs* outputs);
 // Gives the buffers that calls change, such as a cache, the contents that they were exported with.
 ingot_status ingot_reset(ingot_model* model);

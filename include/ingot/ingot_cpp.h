@@ -170,8 +170,9 @@ class Model {
   ingot_model* get() const { return handle_.get(); }
   const ingot_model_info& info() const { return *ingot_model_get_info(get()); }
 
-  Outputs call(const std::vector<ingot_tensor>& inputs) {
-    return internal::receive<Outputs>(ingot_call, get(), inputs.data(), inputs.size());
+  Outputs call(const std::vector<ingot_tensor>& inputs, const ingot_cancellation* cancellation = nullptr) {
+    return internal::receive<Outputs>(ingot_call_cancellable, get(), inputs.data(), inputs.size(),
+                                      cancellation);
   }
   void reset() { check(ingot_reset(get())); }
 

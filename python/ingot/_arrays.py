@@ -11,7 +11,7 @@ from . import _structs
 from ._library import InputError
 
 BF16 = 3
-TYPE_NAMES = {1: "f4", 2: "f2", 4: "f8", 5: "i8", 6: "i4", 7: "i2", 8: "i1", 9: "u1", 10: "?"}
+TYPE_NAMES = {1: "f4", 2: "f2", 4: "f8", 5: "i8", 6: "i4", 7: "i2", 8: "i1", 9: "u1", 10: "?", 11: "c8"}
 TYPES = {np.dtype(name): code for code, name in TYPE_NAMES.items()}
 
 

@@ -40,7 +40,7 @@ GIVING_A_STATUS = {
     "cancellation_create": "p",
     "export": "ssp",
     "load": "spp",
-    "call": "ppnp",
+    "call_cancellable": "ppnpp",
     "reset": "p",
     "generate": "pspp",
     "generate_from_tokens": "ppnpp",

@@ -3,6 +3,7 @@ import os
 import threading
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from ctypes import byref
+from types import SimpleNamespace
 from typing import Any, Self, Unpack
 
 import numpy as np
@@ -90,6 +91,7 @@ class Model(Closable):
     device: str
     context: int
     input_names: list[str]
+    output_names: list[str]
 
     def __init__(
         self,
@@ -120,15 +122,24 @@ class Model(Closable):
         self.device = info.device.decode()
         self.context = info.context
         self.input_names = [input_name.decode() for input_name in info.input_names[: info.input_count]]
+        self.output_names = [each.decode() for each in info.output_names[: info.output_count]]
 
-    def call(self, /, *inputs: ArrayLike, **named: ArrayLike) -> list[NDArray[Any]]:
-        """Runs a model from torch.export, and gives all its outputs in order."""
+    def call(
+        self, /, *inputs: ArrayLike, cancel: threading.Event | None = None, **named: ArrayLike
+    ) -> list[NDArray[Any]]:
+        """Runs a model from torch.export, and gives all its outputs in the order of `output_names`."""
         later = self.input_names[len(inputs) :]
+        if "cancel" in later and cancel is not None:  # the model's own input of that name
+            named["cancel"], cancel = cancel, None  # type: ignore[assignment]
         if set(named) != set(later):
             raise InputError(f"the model takes {self.input_names}. Give each once, by position or by name")
         arrays = [np.asarray(value, order="C") for value in (*inputs, *(named[name] for name in later))]
-        arguments = (self._open_handle(), _arrays.tensors_of(arrays), len(arrays))
-        return fetch(library.ingot_call, arguments, _structs.Outputs, _arrays.read_outputs)
+        options = SimpleNamespace()
+        job = Job[None](options, cancel)
+        arguments = (self._open_handle(), _arrays.tensors_of(arrays), len(arrays), options.cancellation)
+        return job.run(
+            lambda: fetch(library.ingot_call_cancellable, arguments, _structs.Outputs, _arrays.read_outputs)
+        )
 
     def reset(self) -> None:
         """Gives the buffers that calls change the contents that they were exported with."""

@@ -55,6 +55,7 @@ class ModelInfo(Structure):
         ("device", c_char_p),
         *fields(c_int32, "abilities context"),
         *array(c_char_p, "input_names", "input_count"),
+        *array(c_char_p, "output_names", "output_count"),
     ]
 
 

@@ -7,9 +7,9 @@ namespace ingot::api {
 namespace {
 
 // From INGOT_F32 on.
-constexpr std::array kTypes{ElementType::kF32, ElementType::kF16, ElementType::kBF16, ElementType::kF64,
-                            ElementType::kI64, ElementType::kI32, ElementType::kI16,  ElementType::kI8,
-                            ElementType::kU8,  ElementType::kBool};
+constexpr std::array kTypes{ElementType::kF32, ElementType::kF16,  ElementType::kBF16, ElementType::kF64,
+                            ElementType::kI64, ElementType::kI32,  ElementType::kI16,  ElementType::kI8,
+                            ElementType::kU8,  ElementType::kBool, ElementType::kC64};
 
 TensorView view_of(const ingot_tensor& tensor) {
   if (tensor.type < INGOT_F32 || tensor.type >= INGOT_F32 + std::ssize(kTypes))
@@ -47,11 +47,20 @@ class Callable : public LoadedModel {
       input_names_.push_back(input.name.c_str());
     editable_info().input_names = input_names_.data();
     editable_info().input_count = input_names_.size();
+    for (const Port& output : model().callable().signature().outputs)
+      output_names_.push_back((output.alias.empty() ? output.name : output.alias).c_str());
+    editable_info().output_names = output_names_.data();
+    editable_info().output_count = output_names_.size();
   }
 
-  std::vector<HostTensor> call(std::span<const TensorView> inputs) {
-    const std::scoped_lock lock(mutex_);
-    return model().calls().call(inputs);
+  std::vector<HostTensor> call(std::span<const TensorView> inputs, const ingot_cancellation* cancellation) {
+    const auto poll = [=] {
+      if (is_cancelled(cancellation)) throw_cancelled();
+    };
+    // The call before it may never end.
+    std::unique_lock lock(mutex_, std::defer_lock);
+    while (!lock.try_lock_for(std::chrono::milliseconds(10))) poll();
+    return model().calls().call(inputs, poll);
   }
 
   void reset() {
@@ -61,7 +70,8 @@ class Callable : public LoadedModel {
 
  private:
   std::vector<const char*> input_names_;
-  std::mutex mutex_;
+  std::vector<const char*> output_names_;
+  std::timed_mutex mutex_;
 };
 
 }  // namespace
@@ -76,10 +86,15 @@ using namespace ingot::api;
 
 ingot_status ingot_call(ingot_model* model, const ingot_tensor* inputs, size_t count,
                         ingot_outputs** outputs) {
+  return ingot_call_cancellable(model, inputs, count, nullptr, outputs);
+}
+
+ingot_status ingot_call_cancellable(ingot_model* model, const ingot_tensor* inputs, size_t count,
+                                    const ingot_cancellation* cancellation, ingot_outputs** outputs) {
   return produce(outputs, [&] {
     std::vector<ingot::TensorView> views;
     for (const ingot_tensor& input : required(inputs, count, "inputs")) views.push_back(view_of(input));
-    return std::make_unique<Outputs>(model_as<Callable>(model)->call(views));
+    return std::make_unique<Outputs>(model_as<Callable>(model)->call(views, cancellation));
   });
 }
 

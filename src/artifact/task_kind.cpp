@@ -35,7 +35,9 @@ TaskKind task_kind(const Artifact& artifact) {
 void refuse_task(const Artifact& artifact, std::string_view work) {
   const TaskKind kind = task_kind(artifact);
   const std::string origin = artifact.file().path().string();
-  if (kind == TaskKind::kCall) refuse("{}: does not {}. Run it on tensors with `ingot call`", origin, work);
+  if (kind == TaskKind::kCall)
+    refuse("{}: does not {}. Run it on tensors with `ingot call`, or give a language model its --tokenizer",
+           origin, work);
   if (pools(kind))
     refuse("{0}: does not {1}. It is a model for `ingot {2}` and /v1/{3}", origin, work, name_of(kind),
            kind == TaskKind::kEmbed ? "embeddings" : "rerank");

@@ -1,4 +1,5 @@
 find_package(yaml-cpp REQUIRED)
+find_package(ZLIB REQUIRED)
 
 # Globbed, so that a new model family is one file and a row in models/architectures.cpp.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
@@ -18,9 +19,9 @@ add_custom_command(
   VERBATIM)
 
 ingot_component(compiler SOURCES ${sources} ${CMAKE_CURRENT_BINARY_DIR}/exporter_hash.cpp
-  USES artifact audio image text PRIVATE ingot_cpu ingot_reference yaml-cpp::yaml-cpp)
+  USES artifact audio image text PRIVATE ingot_cpu ingot_reference yaml-cpp::yaml-cpp ZLIB::ZLIB)
 
 # Lowering takes milliseconds, and optimizing its many small copies would take minutes.
 file(GLOB_RECURSE lowering_sources CONFIGURE_DEPENDS pt2/*.cpp)
-list(FILTER lowering_sources EXCLUDE REGEX "/(archive|constants|importer)\\.cpp$")
+list(FILTER lowering_sources EXCLUDE REGEX "/(archive|constants|importer|quantized|tensor_files)\\.cpp$")
 ingot_source_options(-O0 ${lowering_sources})

@@ -1,15 +1,19 @@
 #include "compiler/export.h"
 
+#include "artifact/artifact.h"
+#include "artifact/file_kind.h"
 #include "artifact/pooling_task.h"
 #include "artifact/task_kind.h"
 #include "artifact/text_task.h"
 #include "base/notice.h"
 #include "compiler/check.h"
+#include "compiler/models/decoder_parts.h"
 #include "compiler/models/embedders/embedder.h"
 #include "compiler/models/models.h"
 #include "compiler/models/vision/vision.h"
 #include "compiler/passes/passes.h"
 #include "compiler/pt2/archive/archive.h"
+#include "compiler/pt2/decoder/decoder.h"
 #include "compiler/pt2/importer.h"
 #include "compiler/readers/gguf/gguf.h"
 #include "compiler/readers/lora/adapter_config.h"
@@ -173,21 +177,39 @@ std::pair<Draft, Json> build_whole(const Checkpoint& checkpoint) {
   return {builder.finish(), std::move(task)};
 }
 
-void export_archive(const Path& source, const SourceWatch& watch, const Path& output,
-                    const ExportOptions& options, bool wants_check) {
-  if (wants_check || options.encoder_format || !options.tokenizer.empty() || !options.params.empty() ||
-      !options.adapters.empty()) {
+// From torch.export: an archive, or the .ingot file that one has become.
+bool is_imported(const Path& source) {
+  return pt2::is_archive(source) ||
+         (fs::is_regular_file(source) && kind_of(MappedFile(source).bytes()) == FileKind::kIngot &&
+          task_kind(Artifact(source)) == TaskKind::kCall);
+}
+
+// With a tokenizer, it becomes a model that generates text.
+void export_imported(const Path& source, const SourceWatch& watch, const Path& output,
+                     const ExportOptions& options, bool wants_check) {
+  if (wants_check || options.encoder_format || !options.params.empty() || !options.adapters.empty()) {
     refuse(
-        "{}: is a torch.export archive, to which --check, --encoder-quant, --tokenizer, --params and --lora "
-        "do not apply. Leave them out",
+        "{}: is a torch.export archive, to which --check, --encoder-quant, --params and --lora do not apply. "
+        "Leave them out",
         source.string());
   }
-  auto [draft, task] = pt2::import_archive(source);
+  const bool is_archive = pt2::is_archive(source);
+  if (!is_archive && options.tokenizer.empty())
+    refuse("{}: is already exported. Name its archive instead", source.string());
+  auto [draft, task, assets] = is_archive ? pt2::import_archive(source) : pt2::import_exported(source);
+  Checkpoint described{source};
+  if (!options.tokenizer.empty()) {
+    task = generation_task(pt2::make_decoder(draft, Signature::from_json(task), source.string()));
+    use_tokenizer(tokenizer_in(options.tokenizer), described.text, vocabulary_of(draft.module));
+    assets = embed_text(described, options, task);
+  }
   task.set("name", model_name(source));
-  round_matrices(draft, choose_formats(draft, options), options.layout, {});
+  round_matrices(draft, choose_formats(draft, options), options.layout,
+                 calibration_sample(described.text, draft, task));
   merge_gated_linears(draft);
+  if (generates_text(task)) merge_sibling_linears(draft);
   remove_dead_weights(draft);
-  write_model(draft, std::move(task), {}, source, watch, output);
+  write_model(draft, std::move(task), std::move(assets), source, watch, output);
 }
 
 }  // namespace
@@ -198,8 +220,8 @@ std::optional<CheckResult> export_model(const Path& source, const Path& output, 
   const SourceWatch watch(files);
   refuse_to_overwrite(files, output);
   static_cast<void>(AtomicFile(output));  // refuses a place that cannot be written before minutes of work
-  if (pt2::is_archive(source)) {
-    export_archive(source, watch, output, options, text_to_check.has_value());
+  if (is_imported(source)) {
+    export_imported(source, watch, output, options, text_to_check.has_value());
     return std::nullopt;
   }
   const Checkpoint checkpoint = open_checkpoint(source, checkpoint_options(options));
@@ -243,7 +265,7 @@ void check_description(const Path& file) {
 std::string model_name(const Path& source) {
   Path path = fs::absolute(source).lexically_normal();
   if (path.extension() == ".gguf" || path.extension() == ".nemo" || path.extension() == ".pt" ||
-      pt2::is_archive(path))
+      is_imported(path))
     return path.stem().string();
   if (!fs::is_directory(path) || !path.has_filename()) path = path.parent_path();
   if (path.parent_path().filename() != "snapshots") return path.filename().string();
@@ -253,8 +275,13 @@ std::string model_name(const Path& source) {
 }
 
 std::vector<Path> source_files(const Path& source, const ExportOptions& options) {
-  return pt2::is_archive(source) ? std::vector{source}
-                                 : checkpoint_files(source, checkpoint_options(options));
+  if (!is_imported(source)) return checkpoint_files(source, checkpoint_options(options));
+  if (options.tokenizer.empty()) return {source};
+  std::vector files = {source, tokenizer_in(options.tokenizer)};
+  for (const std::string_view name : kTextFiles) {
+    if (const Path file = files[1].parent_path() / name; exists(file)) files.push_back(file);
+  }
+  return files;
 }
 
 }  // namespace ingot

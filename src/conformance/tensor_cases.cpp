@@ -112,6 +112,30 @@ void where(Builder& b) {
   g.check(op::Where{}, {g.integers({5, 1}, 0, 1), g.integers({7}, 0, 99), g.integers({5, 7}, -99, 0)});
 }
 
+void hard_steps(Builder& b) {
+  using enum op::Activation;
+  Graph g(b);
+  const ValueId x = g.floats({3, 5, 37}, -8, 8), nan = g.given<float>({2}, {NAN, 1});
+  for (const op::Activation each : {kRelu6, kHardSigmoid, kHardSwish}) {
+    g.check(op::Unary{each}, {x});
+    check_nan(g, b.add(op::Unary{each}, {nan}));
+  }
+  // With powers of two as scales, every back end meets the same ties.
+  const ValueId whole = g.whole_floats({3, 5, 37}, -99, 99);
+  g.check(op::FakeQuantize{-8, 7},
+          {whole, g.given<float>({3, 1, 1}, {2, 4, 8}), g.whole_floats({3, 1, 1}, -3, 3)});
+  g.check(op::FakeQuantize{0, 255}, {whole, g.given<float>({1}, {2}), g.whole_floats({37}, 0, 9)});
+}
+
+void empty_axes(Builder& b) {
+  using enum op::Reduction;
+  Graph g(b);
+  const ValueId x = g.floats({3, 0});
+  for (const op::Reduction each : {kSum, kProduct}) g.check(op::Reduce{each, 1}, {x});
+  check_nan(g, b.add(op::Reduce{kMean, 1}, {x}));
+  g.check(op::Matmul{}, {x, g.floats({0, 5})});
+}
+
 void moves(Builder& b) {
   Graph g(b);
   const ValueId x = g.floats({2, 3, 131, 70}), ids = g.integers({4, 6}, -99, 99);
@@ -140,7 +164,13 @@ void selections(Builder& b) {
       g.check(op::Scatter{accumulate}, {x, anywhere, g.floats({3, shape[1], 37})});
       g.check(op::Scatter{accumulate}, {ids, anywhere, g.integers({3, shape[1], 37}, -9, 9)});
     }
+    for (const Arithmetic each : {Arithmetic::kMultiply, Arithmetic::kMaximum, Arithmetic::kMinimum}) {
+      g.check(op::Scatter{true, each}, {x, anywhere, g.floats({3, shape[1], 37})});
+      g.check(op::Scatter{true, each}, {ids, anywhere, g.integers({3, shape[1], 37}, -9, 9)});
+    }
   }
+  g.check(op::Scatter{.distinct = true},
+          {x, g.given<int32_t>({1, 4, 1}, {7, 11, 0, 11}), g.floats({3, 4, 37})});
 }
 
 void reductions(Builder& b, const Shape& shape, int64_t axis) {
@@ -153,6 +183,9 @@ void reductions(Builder& b, const Shape& shape, int64_t axis) {
   for (const op::Reduction each : {kMinimum, kArgMaximum}) g.check(op::Reduce{each, axis}, {ties});
   g.check(op::Cumulate{axis}, {x});
   g.check(op::Cumulate{axis}, {ids});
+  g.check(op::Cumulate{axis, Arithmetic::kMultiply}, {x});
+  g.check(op::Cumulate{axis, Arithmetic::kMaximum}, {x});
+  g.check(op::Cumulate{axis, Arithmetic::kMinimum}, {ids});
 }
 
 void softmax(Builder& b) {
@@ -168,6 +201,7 @@ void top_k(Builder& b) {
   Graph g(b);
   b.output(g.check(op::TopK{7}, {g.floats({3, 1000})}) + 1);
   b.output(g.check(op::TopK{40}, {g.whole_floats({2, 40}, -5, 5)}) + 1);
+  b.output(g.check(op::TopK{100, true}, {g.integers({3, 333}, -50, 50)}) + 1);
   const ValueId special = g.given<float>({5}, {-INFINITY, NAN, 1, NAN, INFINITY});
   const ValueId large = g.given<int32_t>({5}, {INT32_MAX - 1, INT32_MIN, INT32_MAX, INT32_MIN, 0});
   for (const bool smallest : {false, true}) {
@@ -207,6 +241,11 @@ void windows(Builder& b, const Shape& image, const op::Window& window) {
   g.check(op::Pool{window, true}, {g.floats(image)});
   g.check(op::Pool{window}, {x});
   g.check(op::Pool{window}, {x, g.floats({window.size[0], window.size[1], image[3]}, 0.5F, 2)});
+  const ValueId biased =
+      b.add(op::Binary{},
+            {b.add(op::Pool{window}, {x, g.floats({window.size[0], window.size[1], image[3]}, 0.01F, 0.1F)}),
+             b.gain(image[3])});
+  g.check(op::Unary{op::Activation::kHardSwish}, {biased});
 }
 
 // With everything that a product can take in.
@@ -220,6 +259,24 @@ void convolution(Builder& b, const Shape& image, const char* format, int64_t cha
   b.scenario.tolerance = tolerance_for(packing.format.encoding);
 }
 
+// As in a ResNet: the activation comes after the residual. The pixels differ in size by orders of magnitude.
+void residual_convolution(Builder& b, const Shape& image, const op::Window& window, const char* format,
+                          int64_t channels) {
+  Graph g(b);
+  const int64_t pixels = element_count(image) / image[3];
+  std::vector<float> values = b.uniform(element_count(image), -1, 1);
+  for (int64_t index = 0; index < pixels * image[3]; ++index)
+    values[index] *= index / image[3] % 3 == 0 ? 0.01F : 2;
+  const ValueId x = g.given(image, values),
+                patches = window.taps() == 1 ? x : b.add(op::Patches{window}, {x});
+  const Packing packing{format_named(format), Layout::kPanels, channels, window.taps() * image[3]};
+  const ValueId product = b.add(op::Linear{}, {patches, b.matrix(packing), b.bias(channels)});
+  const Shape shape = evaluate(b.scenario.module.functions.back().values[product].type.shape, {});
+  g.check(op::Unary{op::Activation::kRelu6}, {b.add(op::Binary{}, {product, g.floats(shape, 0, 3)})});
+  b.scenario.tolerance = tolerance_for(packing.format.encoding);
+  b.scenario.typical_value = 1;
+}
+
 }  // namespace
 
 void add_tensor_cases(std::vector<Case>& cases) {
@@ -231,6 +288,8 @@ void add_tensor_cases(std::vector<Case>& cases) {
        {"math/all", math},
        {"math/edges", float_edges},
        {"where/broadcast", where},
+       {"unary/hard_steps", hard_steps},
+       {"reduce/empty", empty_axes},
        {"layout/moves", moves},
        {"layout/selections", selections},
        {"reduce/rows", [](Builder& b) { reductions(b, {5, 1100}, 1); }},
@@ -245,12 +304,26 @@ void add_tensor_cases(std::vector<Case>& cases) {
        {"convolution/tall", [](Builder& b) { convolution(b, {2, 17, 13, 5}, "f32"); }},
        {"convolution/deep", [](Builder& b) { convolution(b, {2, 9, 6, 19}, "f32", 150); }},
        {"convolution/int8", [](Builder& b) { convolution(b, {2, 6, 7, 13}, "int8/32"); }},
+       {"window/deep",
+        [](Builder& b) { windows(b, {2, 5, 23, 84}, {{3, 5}, {1, 1}, {1, 1}, {1, 2}, {1, 2}}); }},
        {"window/stem",
         [](Builder& b) { windows(b, {2, 17, 19, 3}, {{7, 7}, {2, 2}, {1, 1}, {3, 3}, {3, 3}}); }},
        {"window/dilated",
         [](Builder& b) { windows(b, {1, 9, 12, 21}, {{2, 3}, {1, 2}, {3, 2}, {0, 2}, {1, 0}}); }},
        {"window/sound",
         [](Builder& b) { windows(b, {2, 1, 203, 1}, {{1, 10}, {1, 5}, {1, 1}, {0, 0}, {0, 0}}); }}});
+  const op::Window same{{3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}},
+      strided{{2, 3}, {2, 1}, {1, 2}, {0, 2}, {1, 1}}, single{{1, 1}};
+  for (const char* format : {"f32", "f16", "int8/32"}) {
+    const auto add = [&](const char* name, const Shape& image, const op::Window& window, int64_t channels) {
+      cases.push_back({str("convolution/{}_{}", name, label(format_named(format))),
+                       [=](Builder& b) { residual_convolution(b, image, window, format, channels); }});
+    };
+    add("residual", {2, 14, 15, 24}, same, 128);
+    add("strided", {1, 9, 11, 3}, strided, 20);
+    add("split", {1, 3, 5, 128}, same, 40);
+    add("pointwise", {1, 2, 3, 16}, single, 9);
+  }
   for (const AttendSpec& spec :
        std::vector<AttendSpec>{{"plain", 2, 37, 70, 2, 2, 64, 64},
                                {"causal_shared_heads", 1, 53, 53, 4, 2, 20, 9, true},

@@ -53,6 +53,7 @@ constexpr Definition kOps[] = {
     define<op::Mixture>(),
     define<op::Math>(),
     define<op::Where>(),
+    define<op::FakeQuantize>(),
     define<op::View>(),
     define<op::Transpose>(),
     define<op::Narrow>(),

@@ -115,6 +115,8 @@ ModelFile find_model(const std::string& name, const ExportFlags& flags, const st
         "its checkpoint instead",
         source.string());
   }
+  if (!flags.tokenizer.empty() && task_kind(Artifact(source)) == TaskKind::kCall)
+    return {std::make_shared<const Artifact>(cached_export(source, options))};
   if (!flags.tokenizer.empty()) return with_tokenizer(source, flags.tokenizer);
   return {std::make_shared<const Artifact>(source)};
 }

@@ -4,6 +4,7 @@
 #include "artifact/call/host_tensor.h"
 #include "audio/loudness.h"
 #include "audio/recording.h"
+#include "compiler/pt2/archive/tensor_files.h"
 #include "compiler/readers/safetensors/safetensors.h"
 #include "text/markers.h"
 #include "text/tokenizer/base64.h"

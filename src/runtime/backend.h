@@ -83,6 +83,9 @@ class Backend {
   // The most bytes a second that a kernel can read from the device's memory, measured now.
   virtual double measure_bandwidth() = 0;
 
+  // If set, a back end that works on the caller's thread calls it before each step. It may throw.
+  std::function<void()> between_steps;
+
   // Variants that prepare() must not choose, because they failed a check or to test the others.
   std::set<std::string> rejected_variants;
 

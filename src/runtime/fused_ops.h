@@ -46,17 +46,38 @@ struct FusedAttention {
   }
 };
 
-// fused_linear(patches(x)), with the same inputs. The patches, which are many times as large as the image,
-// never exist all at once.
+// after(fused_linear(patches(x))), with the same inputs but for the norm's. The patches, which are many times
+// as large as the image, never exist all at once.
 struct FusedConvolution {
   static constexpr const char* kName = "fused_convolution";
 
   Window window;
   FusedLinear linear;
+  Activation after = Activation::kNone;
+
+  // Whether each patch is just its own pixel.
+  bool is_pointwise() const {
+    return window.taps() == 1 && window.stride == Shape{1, 1} && window.before == Shape{0, 0} &&
+           window.after == Shape{0, 0};
+  }
 
   void fields(auto&& field) {
     window.fields(field);
     linear.fields(field);
+    field("last_activation", after);
+  }
+};
+
+// activation(pool(x, taps?) + bias?)
+struct FusedPool {
+  static constexpr const char* kName = "fused_pool";
+  enum Input : uint8_t { kX, kTaps, kBias, kInputs };
+  Pool pool;
+  Activation activation = Activation::kNone;
+
+  void fields(auto&& field) {
+    pool.fields(field);
+    field("activation", activation);
   }
 };
 

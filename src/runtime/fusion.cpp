@@ -14,6 +14,15 @@ const Node* sole_reader(const Uses& uses, const Node& node) {
   return readers.size() == 1 ? readers[0] : nullptr;
 }
 
+// Moves `last` on over an activation, if that is its only reader.
+op::Activation absorb_activation(const Uses& uses, const Node*& last) {
+  const Node* next = sole_reader(uses, *last);
+  const auto unary = match<op::Unary>(next);
+  if (!unary || unary->scale != 1 || unary->shift != 0) return op::Activation::kNone;
+  last = next;
+  return unary->activation;
+}
+
 // Returns the fused node, and sets `last` to the last node that it covers, whose place it takes.
 Node fuse_around(const Function& function, const Uses& uses, const Node& linear,
                  const std::vector<bool>& taken, const Node*& last) {
@@ -42,9 +51,8 @@ Node fuse_around(const Function& function, const Uses& uses, const Node& linear,
     fused.activation = gated->activation;
     fused.gated = true;
     last = next;
-  } else if (const auto unary = match<op::Unary>(next); unary && unary->scale == 1 && unary->shift == 0) {
-    fused.activation = unary->activation;
-    last = next;
+  } else {
+    fused.activation = absorb_activation(uses, last);
   }
 
   next = sole_reader(uses, *last);
@@ -55,6 +63,37 @@ Node fuse_around(const Function& function, const Uses& uses, const Node& linear,
     last = next;
   }
   return {FusedLinear::kName, inputs, last->outputs, to_attributes(fused)};
+}
+
+// Both start at `last`, and move it to the last node that they cover.
+std::optional<Node> fuse_convolution(const Function& function, const Uses& uses, const Node*& last) {
+  std::vector<ValueId> inputs = last->inputs;
+  ValueId& x = inputs[FusedLinear::kX];
+  if (function.values[x].type.shape.size() != 4 || inputs[FusedLinear::kGain] != kAbsent) return std::nullopt;
+  op::FusedConvolution fused{{{1, 1}, {1, 1}, {1, 1}, {0, 0}, {0, 0}},
+                             from_attributes<FusedLinear>(last->attributes)};
+  const auto patches = match<op::Patches>(uses.private_producer(x));
+  if (patches) std::tie(fused.window, x) = std::pair(patches->window, uses.producer(x)->inputs[0]);
+  if (inputs[FusedLinear::kResidual] != kAbsent) fused.after = absorb_activation(uses, last);
+  if (!patches && fused.after == op::Activation::kNone) return std::nullopt;
+  return Node{op::FusedConvolution::kName, inputs, last->outputs, to_attributes(fused)};
+}
+
+std::optional<Node> fuse_pool(const Function& function, const Uses& uses, const Node*& last) {
+  const auto pool = match<op::Pool>(last);
+  if (!pool) return std::nullopt;
+  std::vector<ValueId> inputs = last->inputs;
+  inputs.resize(op::FusedPool::kInputs, kAbsent);
+  const Node* next = sole_reader(uses, *last);
+  if (const auto sum = match<op::Binary>(next);
+      sum && sum->arithmetic == op::Arithmetic::kAdd &&
+      function.values[next->inputs[1]].type.shape ==
+          Sizes{function.values[last->outputs[0]].type.shape.back()}) {
+    inputs[op::FusedPool::kBias] = next->inputs[1];
+    last = next;
+  }
+  const op::FusedPool fused{*pool, absorb_activation(uses, last)};
+  return Node{op::FusedPool::kName, inputs, last->outputs, to_attributes(fused)};
 }
 
 // Steps `id` back over a slice, and returns the column at which the slice starts.
@@ -130,16 +169,14 @@ void fuse_linears(Function& function) {
 
 void fuse_convolutions(Function& function) {
   const Uses uses(function);
-  for (Node& node : function.nodes) {
-    const Node* before =
-        node.op == FusedLinear::kName ? uses.private_producer(node.inputs[FusedLinear::kX]) : nullptr;
-    const auto patches = match<op::Patches>(before);
-    if (!patches) continue;
-    node.op = op::FusedConvolution::kName;
-    node.attributes =
-        to_attributes(op::FusedConvolution{patches->window, from_attributes<FusedLinear>(node.attributes)});
-    node.inputs[FusedLinear::kX] = before->inputs[0];
+  std::vector<Node> nodes = function.nodes;
+  for (const Node& node : function.nodes) {
+    const Node* last = &node;
+    std::optional<Node> fused = node.op == FusedLinear::kName ? fuse_convolution(function, uses, last)
+                                                              : fuse_pool(function, uses, last);
+    if (fused) nodes[last - function.nodes.data()] = *std::move(fused);
   }
+  function.nodes = std::move(nodes);
   remove_dead_nodes(function);
 }
 

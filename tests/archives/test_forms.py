@@ -1,4 +1,4 @@
-"""The small modules again: decomposed, and saved by an older PyTorch."""
+"""The small modules again: decomposed, and saved by an older PyTorch, which saves RAFT too."""
 
 import subprocess
 from pathlib import Path
@@ -51,3 +51,22 @@ def test_a_wrongly_typed_quotient_is_refused(ingot, old_archives):
         "export", old_archives / "integers-False.pt2", "-o", ingot.folder / "refused.ingot"
     )
     assert "aten.div.Tensor" in message and "update PyTorch" in message
+
+
+SAVE_RAFT = """
+import torch
+from torchvision.models.optical_flow import raft_small
+
+torch.manual_seed(0)
+module, frames = raft_small().eval().requires_grad_(False), tuple(torch.rand(2, 1, 3, 128, 160) * 2 - 1)
+torch.export.save(torch.export.export(module, frames, strict=False), "raft.pt2")
+torch.save((frames, module(*frames)[-1]), "raft.pt")
+"""
+
+
+def test_raft_small(ingot):
+    subprocess.run([OLD_PYTHON, "-c", SAVE_RAFT], cwd=ingot.folder, check=True)
+    frames, flow = torch.load(ingot.folder / "raft.pt")
+    model = ingot.export(ingot.folder / "raft.pt2")
+    for device in (device for device in DEVICES if device != "reference"):
+        assert (call(ingot, model, [frames], device)[0]["output_11"] - flow).norm() < 1e-3 * flow.norm()

@@ -18,7 +18,7 @@ SIZES = {
 FAST_DEVICES = [device for device in DEVICES if device != "reference"]
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", SIZES)
 def test_published_model(ingot, name):
     module = MODELS[name].load()
     calls = [MODELS[name].inputs(*sizes) for sizes in SIZES[name]]

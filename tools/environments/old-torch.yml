@@ -5,3 +5,4 @@ dependencies:
   - pytorch=2.7=cpu*
   - safetensors
   - numpy
+  - torchvision=0.22=cpu*  # for RAFT. Beside the tests' transformers, it would change how that reads images

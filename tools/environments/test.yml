@@ -35,6 +35,8 @@ dependencies:
       - compressed-tensors>=0.21,<1  # these three write and read their own quantized checkpoints
       - mlx[cpu]>=0.32,<1
       - mlx-lm>=0.32,<1
+      - expecttest>=0.3,<1  # for PyTorch's op database
+      - torchao>=0.18,<0.19  # makes quantized archives
       - openai>=3,<4  # the official client, for the server
       - selenium>=4.40,<5  # drives its page
       - tiktoken>=0.12,<1

@@ -1,5 +1,7 @@
 #include <chrono>
 
+#include <ranges>
+
 #include "base/strings.h"
 #include "cli/flags/model_options.h"
 #include "cli/flags/overwrite.h"
@@ -11,57 +13,74 @@
 namespace ingot::cli {
 namespace {
 
-// The tensors of a file, in the order in which the model takes them.
-class InputFile {
- public:
-  InputFile(const Path& path, const Signature& signature) : file_(path) {
-    const std::vector<TensorRecord> records = safetensors_records(file_);
-    for (const Port& port : signature.inputs) {
-      const auto record = std::ranges::find(records, port.name, &TensorRecord::name);
-      if (record == records.end()) refuse_names(signature, records);
-      const std::optional<ElementType> type = element_type_named(record->type);
-      if (!type) {
-        refuse("{}: {} is stored as {:.20}. Save it as {}", path.string(), port.name, record->type,
-               name_of(port.type));
-      }
-      tensors_.push_back(
-          {*type, record->shape, file_.bytes().subspan(record->offset, record->size.value_or(0))});
-    }
-    if (records.size() != tensors_.size()) refuse_names(signature, records);
+// The tensors of one call, in the order in which the model takes them.
+struct CallInputs {
+  std::string origin;
+  std::vector<TensorView> tensors;
+  std::vector<std::shared_ptr<const void>> owners;
+
+  void add(const pt2::StoredTensor& tensor) {
+    tensors.push_back(tensor.view);
+    owners.push_back(tensor.owner);
   }
-
-  std::span<const TensorView> tensors() const { return tensors_; }
-
- private:
-  [[noreturn]] void refuse_names(const Signature& signature, const std::vector<TensorRecord>& records) const {
-    std::vector<std::string> expected, found;
-    for (const Port& port : signature.inputs) expected.push_back(port.name);
-    for (const TensorRecord& record : records) found.push_back(record.name);
-    refuse("{}: expected the tensors [{}], found [{:.200}]. Save the inputs under those names",
-           file_.path().string(), join(expected, ", "), join(found, ", "));
-  }
-
-  MappedFile file_;
-  std::vector<TensorView> tensors_;
 };
 
+std::string port_names(const std::vector<Port>& ports) {
+  std::vector<std::string> names;
+  for (const Port& port : ports) names.push_back(port.name);
+  return join(names, ", ");
+}
+
+// A file with names holds all the inputs, and an .npy file the next one. Takes those that it reads off
+// `files`.
+CallInputs next_inputs(std::span<const std::string>& files, const std::vector<Port>& ports) {
+  CallInputs inputs{files.front()};
+  do {
+    const std::map<std::string, pt2::StoredTensor> found = pt2::read_tensor_file(files.front());
+    const std::string& file = files.front();
+    files = files.subspan(1);
+    if (found.contains("")) {
+      inputs.add(found.at(""));
+      continue;
+    }
+    if (!inputs.tensors.empty()) break;
+    // Arrays that numpy.savez was given without names go by their order.
+    for (const Port& port : ports) {
+      const auto named =
+          found.find(found.contains(port.name) ? port.name : str("arr_{}", inputs.tensors.size()));
+      if (named != found.end()) inputs.add(named->second);
+    }
+    if (inputs.tensors.size() == ports.size() && found.size() == ports.size()) return inputs;
+    const auto names = std::views::keys(found);
+    refuse("{}: expected the tensors [{}], found [{:.200}]. Save the inputs under those names", file,
+           port_names(ports), join({names.begin(), names.end()}, ", "));
+  } while (inputs.tensors.size() < ports.size() && !files.empty());
+  if (inputs.tensors.size() != ports.size())
+    refuse("{}: the model takes [{}]. Give one .npy file for each in that order, or one .npz file with all",
+           inputs.origin, port_names(ports));
+  return inputs;
+}
+
+[[noreturn]] void refuse_pairing() { refuse("give one --input and one --output for each call"); }
+
 // Returns the outputs' types and shapes.
-Json call_once(CallSession& session, const Signature& signature, const std::string& input,
+Json call_once(CallSession& session, const Signature& signature, const CallInputs& inputs,
                const std::string* output) {
-  const InputFile file(input, signature);
   std::vector<HostTensor> results;
   try {
-    results = session.call(file.tensors());
+    results = session.call(inputs.tensors);
   } catch (const InputError& error) {
-    refuse("{}: {}", input, error.what());
+    refuse("{}: {}", inputs.origin, error.what());
   }
   NamedTensors named;
   Json report = Json::Object{};
   for (size_t index = 0; index < results.size(); ++index) {
     const HostTensor& result = results[index];
-    named[signature.outputs[index].name] = result.view();
-    report.set(signature.outputs[index].name,
-               Json::Object{{"dtype", name_of(result.type)}, {"shape", Json::list(result.shape)}});
+    for (const std::string& name : {signature.outputs[index].name, signature.outputs[index].alias}) {
+      if (name.empty()) continue;
+      named[name] = result.view();
+      report.set(name, Json::Object{{"dtype", name_of(result.type)}, {"shape", Json::list(result.shape)}});
+    }
   }
   if (output != nullptr) SafetensorsWriter(*output).write_all(named);
   return report;
@@ -77,15 +96,16 @@ double median_seconds(CallSession& session, std::span<const TensorView> inputs, 
   return median(times);
 }
 
-void measure(const CallCommand& command, CallSession& session, const InputFile& input, Json& report) {
+void measure(const CallCommand& command, CallSession& session, std::span<const TensorView> inputs,
+             Json& report) {
   if (command.repeat > 0) {
-    const double seconds = median_seconds(session, input.tensors(), command.repeat);
+    const double seconds = median_seconds(session, inputs, command.repeat);
     report.set("seconds", seconds);
     if (!command.json) print_line("{:.3f} ms a call, the median of {}", 1000 * seconds, command.repeat);
   }
   if (!command.profile) return;
   std::vector<std::vector<StepProfile>> runs(std::max(command.repeat, 1));
-  for (std::vector<StepProfile>& run : runs) run = session.profile(input.tensors());
+  for (std::vector<StepProfile>& run : runs) run = session.profile(inputs);
   const ProfileTable table(runs);
   report.set("profile", table.to_json());
   if (!command.json) table.print("One call");
@@ -95,23 +115,27 @@ void measure(const CallCommand& command, CallSession& session, const InputFile& 
 
 void execute(const CallCommand& command) {
   const bool only_measures = command.outputs.empty() && (command.repeat > 0 || command.profile);
-  if (command.inputs.empty() || (command.outputs.size() != command.inputs.size() && !only_measures))
-    refuse("give one --input and one --output for each call");
+  if (!only_measures &&
+      (command.outputs.empty() || command.outputs.size() > std::max<size_t>(command.inputs.size(), 1)))
+    refuse_pairing();
   for (const std::string& output : command.outputs)
     refuse_to_overwrite("--output", output, command.model, command.inputs);
   const std::unique_ptr<Model> opened =
       open_model(command.model.model, model_options(Use::kCall, command.model, command.device));
-  const CallableModel& model = opened->callable();
+  const Signature& signature = opened->callable().signature();
   CallSession& session = opened->calls();
 
+  std::vector<CallInputs> given;
+  for (std::span files(command.inputs); !files.empty();)
+    given.push_back(next_inputs(files, signature.inputs));
+  if (given.empty()) given.push_back({"the example", opened->callable().example_inputs()});
+  if (!only_measures && given.size() != command.outputs.size()) refuse_pairing();
   Json::Array calls;
-  for (size_t index = 0; index < command.inputs.size(); ++index) {
-    calls.push_back(call_once(session, model.signature(), command.inputs[index],
-                              only_measures ? nullptr : &command.outputs[index]));
-  }
+  for (const CallInputs& inputs : given)
+    calls.push_back(
+        call_once(session, signature, inputs, only_measures ? nullptr : &command.outputs[calls.size()]));
   Json report = Json::Object{{"device", session.backend().description()}, {"calls", std::move(calls)}};
-  if (command.repeat > 0 || command.profile)
-    measure(command, session, InputFile(command.inputs.back(), model.signature()), report);
+  if (command.repeat > 0 || command.profile) measure(command, session, given.back().tensors, report);
   if (command.json) print_line("{}", report.dump());
 }
 

@@ -322,7 +322,8 @@ void define(CLI::App& app, ServeCommand& command) {
 void define(CLI::App& app, CallCommand& command) {
   app.add_option("MODEL", command.model.model, "A torch.export archive (.pt2), or its .ingot file")
       ->required();
-  add_repeatable(app, "--input", command.inputs, "Safetensors, by input name; once for each call")
+  add_repeatable(app, "--input", command.inputs,
+                 "Safetensors or .npz for each call, or .npy for each input; default: the example")
       ->type_name("FILE");
   add_repeatable(app, "--output", command.outputs, "Where each call writes output_0, output_1, ...")
       ->type_name("FILE");

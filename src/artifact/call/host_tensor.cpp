@@ -13,8 +13,8 @@
 namespace ingot {
 namespace {
 
-constexpr std::array<std::string_view, 10> kNames = {"F32", "F16", "BF16", "F64", "I64",
-                                                     "I32", "I16", "I8",   "U8",  "BOOL"};
+constexpr std::array<std::string_view, 11> kNames = {"F32", "F16", "BF16", "F64",  "I64", "I32",
+                                                     "I16", "I8",  "U8",   "BOOL", "C64"};
 
 template <typename From, typename To>
 std::vector<std::byte> convert(Bytes from, auto change) {
@@ -40,7 +40,7 @@ std::optional<ElementType> element_type_named(std::string_view name) {
 }
 
 int64_t bytes_of(ElementType type) {
-  constexpr std::array kBytes = {4, 2, 2, 8, 8, 4, 2, 1, 1, 1};
+  constexpr std::array kBytes = {4, 2, 2, 8, 8, 4, 2, 1, 1, 1, 8};
   return kBytes[static_cast<size_t>(type)];
 }
 
@@ -67,6 +67,7 @@ std::vector<std::byte> to_computed(ElementType type, Bytes elements, std::string
     case ElementType::kU8: return convert<uint8_t, int32_t>(elements);
     case ElementType::kBool: return convert<uint8_t, int32_t>(elements, [](uint8_t bit) { return bit != 0; });
     case ElementType::kF32:
+    case ElementType::kC64:
     case ElementType::kI32: break;
   }
   return {elements.begin(), elements.end()};
@@ -83,6 +84,7 @@ std::vector<std::byte> from_computed(ElementType type, std::vector<std::byte> co
     case ElementType::kU8:
     case ElementType::kBool: return convert<int32_t, uint8_t>(computed);
     case ElementType::kF32:
+    case ElementType::kC64:
     case ElementType::kI32: break;
   }
   return computed;
@@ -112,7 +114,7 @@ void check_elements(const TensorView& tensor, ElementType type, std::string_view
     for (size_t at = 0; at < tensor.bytes.size(); at += sizeof(double))
       check_double(load<double>(&tensor.bytes[at]), name);
   }
-  if (is_real(type) || bounds_of(tensor.type).is_within(bounds_of(type))) return;
+  if (computed_as(type) == DType::kF32 || bounds_of(tensor.type).is_within(bounds_of(type))) return;
   const auto [least, most] = bounds_of(type);
   const std::vector<std::byte> words = to_computed(tensor.type, tensor.bytes, name);
   for (size_t at = 0; at < words.size(); at += kElementBytes) {

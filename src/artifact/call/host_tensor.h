@@ -8,14 +8,17 @@
 
 namespace ingot {
 
-enum class ElementType : uint8_t { kF32, kF16, kBF16, kF64, kI64, kI32, kI16, kI8, kU8, kBool };
+enum class ElementType : uint8_t { kF32, kF16, kBF16, kF64, kI64, kI32, kI16, kI8, kU8, kBool, kC64 };
 
 // As safetensors spells them: "F32", "BF16", "I64", "BOOL".
 std::string_view name_of(ElementType type);
 std::optional<ElementType> element_type_named(std::string_view name);
 int64_t bytes_of(ElementType type);
 inline bool is_real(ElementType type) { return type <= ElementType::kF64; }
-inline DType computed_as(ElementType type) { return is_real(type) ? DType::kF32 : DType::kI32; }
+// A complex number is two floats.
+inline DType computed_as(ElementType type) {
+  return is_real(type) || type == ElementType::kC64 ? DType::kF32 : DType::kI32;
+}
 
 // The least and the greatest that some integers may be.
 struct Bounds {

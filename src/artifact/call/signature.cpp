@@ -23,6 +23,7 @@ Json port_to_json(const Port& port) {
                            {"dtype", name_of(port.type)},
                            {"shape", list_of(port.shape, std::mem_fn(&Formula::text))}};
   if (port.is_wide) json.set("wide", true);
+  if (!port.alias.empty()) json.set("alias", port.alias);
   return json;
 }
 
@@ -33,6 +34,7 @@ std::vector<Port> ports_in(const Json& list) {
     if (!type) refuse("the dtype {} is unknown", json["dtype"].dump());
     Port& port = ports.emplace_back(Port{json["name"].as_string("a name"), *type});
     for (const Json& size : json["shape"].as_array("a shape")) port.shape.push_back(formula_in(size));
+    if (!json["alias"].is_null()) port.alias = json["alias"].as_string("an alias");
     port.is_wide = json["wide"] == Json(true);
     if (port.is_wide && port.type != ElementType::kI64) refuse("{} cannot be wide", to_string(port));
   }
@@ -97,6 +99,12 @@ Json check_to_json(const IndexCheck& index) {
                       {"message", index.message}};
 }
 
+std::vector<std::string> names_in(const Json& list) {
+  std::vector<std::string> names;
+  for (const Json& name : list.as_array("a list of names")) names.push_back(name.as_string("a name"));
+  return names;
+}
+
 // They nest no deeper than JSON may.
 Statements statements_in(const Json& list) {
   using namespace statement;
@@ -118,6 +126,9 @@ Statements statements_in(const Json& list) {
       action = Cond{formula_in(json["cond"]), statements_in(json["then"]), statements_in(json["else"])};
     } else if (!json["while"].is_null()) {
       action = While{formula_in(json["while"]), statements_in(json["test"]), statements_in(json["body"])};
+    } else if (!json["scan"].is_null()) {
+      action = Scan{formula_in(json["scan"]), names_in(json["sliced"]), names_in(json["stacked"]),
+                    statements_in(json["body"])};
     } else {
       refuse("the statement {:.60} is unknown", json.dump());
     }
@@ -149,6 +160,12 @@ struct StatementWriter {
   Json operator()(const statement::While& loop) const {
     return Json::Object{
         {"while", loop.predicate.text()}, {"test", (*this)(loop.test)}, {"body", (*this)(loop.body)}};
+  }
+  Json operator()(const statement::Scan& scan) const {
+    return Json::Object{{"scan", scan.count.text()},
+                        {"sliced", Json::list(scan.sliced)},
+                        {"stacked", Json::list(scan.stacked)},
+                        {"body", (*this)(scan.body)}};
   }
 };
 
@@ -186,6 +203,9 @@ struct StatementPrinter {
     return line("loop") + inner()(loop.test) + inner().line("break unless " + loop.predicate.text()) +
            inner()(loop.body);
   }
+  std::string operator()(const statement::Scan& scan) const {
+    return line(str("repeat {} times", scan.count.text())) + inner()(scan.body);
+  }
 };
 
 }  // namespace
@@ -199,7 +219,8 @@ void solve_size(const Formula& size, int64_t given, SymbolValues& values) {
 }
 
 std::string to_string(const Port& port) {
-  return str("{}: {}{}", port.name, name_of(port.type), to_string(port.shape));
+  return str("{}{}: {}{}", port.name, port.alias.empty() ? "" : " (" + port.alias + ")", name_of(port.type),
+             to_string(port.shape));
 }
 
 std::string to_string(const SymbolRange& symbol) {
@@ -231,6 +252,12 @@ Json Signature::to_json() const {
                       {"conditions", list_of(conditions, condition_to_json)},
                       {"index_checks", list_of(index_checks, check_to_json)},
                       {"statements", StatementWriter{}(statements)}};
+}
+
+SymbolValues Signature::example_sizes() const {
+  SymbolValues example;
+  for (const SymbolRange& symbol : symbols) example[symbol.name] = symbol.example;
+  return example;
 }
 
 void Signature::declare_symbols(std::span<Function> functions) const {

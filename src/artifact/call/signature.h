@@ -14,14 +14,17 @@ struct Port {
   ElementType type = ElementType::kF32;
   Sizes shape;
   bool is_wide = false;  // of an I64 output: a further result holds its high words
+  std::string alias;     // of an output: the model's own name for it, such as "logits"
 };
 
-// "input_ids: I64[s0, s1]"
+// "input_ids: I64[input_ids.dim0, 16]"
 std::string to_string(const Port& port);
 
 // A graph has no tensor without dimensions.
 inline Type graph_type(const Port& port) {
-  return {computed_as(port.type), port.shape.empty() ? Sizes{1} : port.shape};
+  Sizes shape = port.shape;
+  if (port.type == ElementType::kC64) shape.emplace_back(2);
+  return {computed_as(port.type), shape.empty() ? Sizes{1} : shape};
 }
 
 struct SymbolRange {
@@ -33,7 +36,7 @@ struct SymbolRange {
   double example = 0;  // for estimates
 };
 
-// "s0 from 1 up to 512"
+// "input_ids.dim0 from 1 up to 512"
 std::string to_string(const SymbolRange& symbol);
 
 // What PyTorch took for granted while it traced the model.
@@ -89,10 +92,22 @@ struct While {
   Statements body;
 };
 
+// Runs the body `count` times. Before each, every tensor in `sliced` becomes the next row of its stack, and
+// after each, every one in `stacked` is put on its stack.
+struct Scan {
+  Formula count;
+  std::vector<std::string> sliced;
+  std::vector<std::string> stacked;
+  Statements body;
+
+  static std::string stack_of(const std::string& row) { return "all." + row; }
+};
+
 }  // namespace statement
 
 struct Statement {
-  std::variant<statement::Run, statement::Assign, statement::Require, statement::Cond, statement::While>
+  std::variant<statement::Run, statement::Assign, statement::Require, statement::Cond, statement::While,
+               statement::Scan>
       action;
 };
 
@@ -104,6 +119,9 @@ struct Signature {
   // Gives the buffers as they were exported.
   static constexpr const char* kReset = "reset";
 
+  // The asset with the elements that an input had when the model was exported.
+  static std::string example_asset(const Port& input) { return "example." + input.name; }
+
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Port> buffers;  // only those that a call changes
@@ -114,6 +132,7 @@ struct Signature {
 
   static Signature from_json(const Json& task);
   Json to_json() const;
+  SymbolValues example_sizes() const;
 
   // Gives each function those of the symbols that it mentions.
   void declare_symbols(std::span<Function> functions) const;

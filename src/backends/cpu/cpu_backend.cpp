@@ -16,6 +16,7 @@ constexpr int kMostThreads = 1024;
 // "linear int4/32 2048x8192", so that a profile tells a layer's products apart.
 std::string kernel_name(const Step& step) {
   if (step.node->op == op::FusedAttention::kName) return op::Attention::kName;
+  if (step.node->op == op::FusedPool::kName) return op::Pool::kName;
   if (find_maker(step.node->op) != make_linear) return step.node->op;
   const Packing& packing = step.inputs[op::FusedLinear::kMatrix].matrix->packing();
   return str("linear {} {}x{}", packing.format.name(), packing.rows, packing.columns);
@@ -62,7 +63,10 @@ class CpuBackend : public HostBackend {
   }
 
   void run(Program& program) override {
-    for (const Task& task : static_cast<CpuProgram&>(program).tasks) task();
+    for (const Task& task : static_cast<CpuProgram&>(program).tasks) {
+      if (between_steps) between_steps();
+      task();
+    }
   }
 
   std::vector<KernelTime> profile(Program& program) override {

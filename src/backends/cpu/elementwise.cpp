@@ -131,6 +131,20 @@ Task make_math(const TaskContext& context) {
   return map(context, to_integer);
 }
 
+Task make_fake_quantize(const TaskContext& context) {
+  const Step& step = context.step;
+  const float *x = floats(step.inputs[0]), *scale = floats(step.inputs[1]), *zero = floats(step.inputs[2]);
+  return for_runs(context, broadcast_walk(step),
+                  [=, options = step.options<op::FakeQuantize>(), kernel = context.kernels.fake_quantize,
+                   result = floats(step.outputs[0])](const Run& run) {
+                    const int64_t length = run.step == std::array<int64_t, 3>{1, 0, 0} ? run.count : 1;
+                    for (int64_t i = 0; i < run.count; i += length) {
+                      const auto at = [&](int tensor) { return run.at[tensor] + i * run.step[tensor]; };
+                      kernel(x + at(0), length, scale[at(1)], zero[at(2)], options, result + run.index + i);
+                    }
+                  });
+}
+
 Task make_where(const TaskContext& context) {
   const Step& step = context.step;
   const int32_t *condition = integers(step.inputs[0]), *a = integers(step.inputs[1]),

@@ -85,6 +85,7 @@ struct Product {
   op::Activation activation = op::Activation::kNone;
   bool gated = false;
   const float* residual = nullptr;
+  op::Activation after = op::Activation::kNone;  // of the sum with that
   float* result = nullptr;
 };
 
@@ -94,6 +95,19 @@ struct DenseProduct {
   int64_t panel_stride = 0;
   int64_t depth = 0;
   int64_t columns = 0;
+};
+
+// Some neighbouring windows of a `pool` that have the same taps inside the image. Steps are in floats.
+struct PoolRun {
+  const float* x = nullptr;     // at the first of those taps
+  const float* taps = nullptr;  // likewise; null if there are none
+  const float* bias = nullptr;
+  int64_t rows = 0, columns = 0;
+  int64_t row_step = 0, column_step = 0, tap_row_step = 0;
+  int64_t windows = 0, window_step = 0;
+  int64_t channels = 0;
+  bool maximum = false;
+  float* result = nullptr;
 };
 
 struct Range {
@@ -181,9 +195,12 @@ struct Kernels {
 
   // Takes `count` totals of one row, from `column` on, through the bias, the activation and the residual.
   void (*finish_row)(const Product& product, int64_t row, int64_t column, int64_t count, float* totals);
-  // From 4x4 pixels to 16 planes, and from those to 2x2 pixels.
-  void (*winograd_in)(const float* const* pixels, int64_t channels, float* planes, int64_t plane_stride);
-  void (*winograd_out)(const float* planes, int64_t plane_stride, int64_t channels, float* pixels);
+  // For squares of results with a side of 2 or 4: from the pixels that one needs to as many planes, and from
+  // those to it.
+  void (*winograd_in)(int side, const float* const* pixels, int64_t channels, float* planes,
+                      int64_t plane_stride);
+  void (*winograd_out)(int side, const float* planes, int64_t plane_stride, int64_t channels, float* pixels);
+  void (*pool)(const PoolRun& run);
 
   void (*remember)(const HeadCache& cache, int64_t position, const float* key, const float* value);
   void (*attend)(const HeadCache& cache, const QueryTile& tile);
@@ -199,6 +216,8 @@ struct Kernels {
   // Up to kMinimum. An operand with a step of 0 is one number.
   void (*binary)(op::Arithmetic arithmetic, const float* a, int64_t a_step, const float* b, int64_t b_step,
                  int64_t size, float* to);
+  void (*fake_quantize)(const float* from, int64_t size, float scale, float zero,
+                        const op::FakeQuantize& options, float* to);
   // to += from * factor
   void (*add_scaled)(const float* from, int64_t size, float factor, float* to);
   // to += a * b

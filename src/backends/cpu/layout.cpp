@@ -54,7 +54,8 @@ class Selection {
 };
 
 template <typename T>
-Task update(const TaskContext& context, bool accumulate) {
+Task update(const TaskContext& context) {
+  const auto options = context.step.options<op::Scatter>();
   const Selection selection(context.step);
   const T* updates = host_data<T>(context.step.inputs[2].region);
   T* result = host_data<T>(context.step.outputs[0].region);
@@ -63,7 +64,9 @@ Task update(const TaskContext& context, bool accumulate) {
         for (int64_t row = 0; row < selection.count; ++row) {
           selection.for_row(outer, row, [&](int64_t to, int64_t from, int64_t length) {
             for (int64_t i = 0; to >= 0 && i < length; ++i)
-              result[to + i] = accumulate ? result[to + i] + updates[from + i] : updates[from + i];
+              result[to + i] = options.accumulate
+                                   ? running(options.arithmetic, result[to + i], updates[from + i])
+                                   : updates[from + i];
           });
         }
       });
@@ -103,10 +106,9 @@ Task make_gather(const TaskContext& context) {
 }
 
 Task make_scatter(const TaskContext& context) {
-  const bool accumulate = context.step.options<op::Scatter>().accumulate;
   return in_turn({copy(context, whole_move(context.step)), context.step.outputs[0].dtype == DType::kF32
-                                                               ? update<float>(context, accumulate)
-                                                               : update<uint32_t>(context, accumulate)});
+                                                               ? update<float>(context)
+                                                               : update<int32_t>(context)});
 }
 
 }  // namespace ingot::cpu

@@ -33,6 +33,7 @@ Product describe(const Step& step, const Kernels& kernels) {
   product.bias = floats(step.inputs[FusedLinear::kBias]);
   product.activation = options.activation;
   product.gated = options.gated;
+  if (convolution) product.after = convolution->after;
   product.residual = floats(step.inputs[FusedLinear::kResidual]);
   product.result = floats(step.outputs[0]);
   return product;
@@ -69,7 +70,8 @@ class LinearTask {
         band_rows_(round_up(ceil_div(product_.rows, ceil_div(product_.rows, kBandRows)), product_.tile_rows)),
         own_band_rows_(own_band_rows(product_, workers_.pool.threads())) {
     const Step& step = context.step;
-    if (const auto convolution = match<op::FusedConvolution>(step.node))
+    if (const auto convolution = match<op::FusedConvolution>(step.node);
+        convolution && !convolution->is_pointwise())
       windows_.emplace(step.inputs[FusedLinear::kX], convolution->window, step.outputs[0].shape);
     // Room for a normalised row, and for a tile's patches.
     staging_bytes_ =

@@ -3,6 +3,8 @@
 
 #include <array>
 
+#include <cmath>
+
 #include "backends/cpu/task.h"
 #include "runtime/walk.h"
 
@@ -40,6 +42,16 @@ Task look_up(const TaskContext& context, const Tensor& indices, int64_t count, a
         if (index[row] >= 0 && index[row] < count) return fetch(index[row], out, thread);
         std::ranges::fill(out, 0.0F);
       });
+}
+
+// One step of a running sum, product, maximum or minimum. Integers wrap around.
+template <typename T>
+T running(op::Arithmetic arithmetic, T total, T next) {
+  using Wide = std::conditional_t<std::is_integral_v<T>, int64_t, T>;
+  if (arithmetic == op::Arithmetic::kAdd) return static_cast<T>(Wide{total} + next);
+  if (arithmetic == op::Arithmetic::kMultiply) return static_cast<T>(Wide{total} * next);
+  return (arithmetic == op::Arithmetic::kMaximum ? next > total : next < total) || std::isnan(next) ? next
+                                                                                                    : total;
 }
 
 // A stretch of a walk's last axis.

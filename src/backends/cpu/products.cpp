@@ -168,7 +168,12 @@ class AttendTask {
 
 }  // namespace
 
-Task make_matmul(const TaskContext& context) { return MatmulTask(context); }
+Task make_matmul(const TaskContext& context) {
+  const Tensor& y = context.step.outputs[0];
+  if (context.step.inputs[0].width() > 0) return MatmulTask(context);
+  return [to = floats(y), count = y.elements()] { std::fill_n(to, count, 0.0F); };
+}
+
 Task make_attend(const TaskContext& context) { return AttendTask(context); }
 
 }  // namespace ingot::cpu

@@ -78,10 +78,13 @@ Task reduce(const TaskContext& context) {
 template <typename T>
 Task cumulate(const TaskContext& context) {
   T* result = host_data<T>(context.step.outputs[0].region);
+  using Running = std::conditional_t<std::is_integral_v<T>, T, double>;
+  const auto options = context.step.options<op::Cumulate>();
   return fold<T>(
-      context, context.step.options<op::Cumulate>().axis, Total<T>{0},
-      [=](Total<T>& total, T value, int64_t /*place*/, int64_t at) {
-        result[at] = static_cast<T>(total += value);
+      context, options.axis, Running{},
+      [=](Running& total, T value, int64_t place, int64_t at) {
+        total = place == 0 ? value : running<Running>(options.arithmetic, total, value);
+        result[at] = static_cast<T>(total);
       },
       [](auto...) {});
 }

@@ -46,8 +46,9 @@ struct Matrix : LoadedMatrix {
   explicit Matrix(const PackedMatrix& source);
 
   PackedMatrix packed;
-  std::unique_ptr<HostBuffer> repacked;          // null if the source is used where it lies
-  mutable std::unique_ptr<HostBuffer> winograd;  // its transform, once a convolution has asked for it
+  std::unique_ptr<HostBuffer> repacked;  // null if the source is used where it lies
+  // Its transforms for small and for large squares, once a convolution has asked for them.
+  mutable std::array<std::unique_ptr<HostBuffer>, 2> winograd;
 };
 
 struct TaskContext {
@@ -80,6 +81,7 @@ Task make_gated(const TaskContext& context);
 Task make_binary(const TaskContext& context);
 Task make_math(const TaskContext& context);
 Task make_where(const TaskContext& context);
+Task make_fake_quantize(const TaskContext& context);
 Task make_patches(const TaskContext& context);
 Task make_pool(const TaskContext& context);
 Task make_moves(const TaskContext& context);

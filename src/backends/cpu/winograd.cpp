@@ -1,5 +1,6 @@
-// A 3x3 convolution by Winograd's F(2x2, 3x3): each square of four results takes 16 products where it would
-// take 36. The transformed weights are made on first use, and take 16/9 of the matrix's memory beside it.
+// A 3x3 convolution by Winograd's method. A square of 2x2 results takes 16 products where it would take 36,
+// and one of 4x4 takes 36 where it would take 144. The transformed weights are made on first use, and lie
+// beside the matrix.
 #include <array>
 
 #include "backends/cpu/machine.h"
@@ -9,28 +10,44 @@
 namespace ingot::cpu {
 namespace {
 
-constexpr int kPlanes = 16;
+constexpr int kMostPlanes = 36;
 constexpr int64_t kLeastChannels = 16;  // with fewer, the transforms cost more than they save
 constexpr int64_t kOutputsAtOnce = 64;
 // Keeps the planes of one square in different sets of the cache.
 constexpr int64_t kPlanePadding = kMostLanes;
 
-float spread(int line, float a, float b, float c) {
-  return line == 0 ? a : line == 3 ? c : (a + c + (line == 1 ? b : -b)) / 2;
-}
+// What each tap adds to each entry of a line.
+constexpr float kSmallSpread[4][3] = {{1, 0, 0}, {0.5F, 0.5F, 0.5F}, {0.5F, -0.5F, 0.5F}, {0, 0, 1}};
+constexpr float kLargeSpread[6][3] = {{1 / 4.0F, 0, 0},
+                                      {-1 / 6.0F, -1 / 6.0F, -1 / 6.0F},
+                                      {-1 / 6.0F, 1 / 6.0F, -1 / 6.0F},
+                                      {1 / 24.0F, 1 / 12.0F, 1 / 6.0F},
+                                      {1 / 24.0F, -1 / 12.0F, 1 / 6.0F},
+                                      {0, 0, 1}};
 
 // From a panel of [tap][channel][row] to [plane][channel][row].
-void transform_panel(const float* __restrict taps, int64_t size, float* __restrict planes) {
-  for (int i = 0; i < 4; ++i) {
-    for (int j = 0; j < 4; ++j, planes += size) {
+void transform_panel(int side, const float* __restrict taps, int64_t size, float* __restrict planes) {
+  const auto* spread = side == 2 ? kSmallSpread : kLargeSpread;
+  for (int i = 0; i < side + 2; ++i) {
+    for (int j = 0; j < side + 2; ++j, planes += size) {
       for (int64_t at = 0; at < size; ++at) {
-        const auto column = [&](int64_t x) {
-          return spread(i, taps[x * size + at], taps[(3 + x) * size + at], taps[(6 + x) * size + at]);
-        };
-        planes[at] = spread(j, column(0), column(1), column(2));
+        float sum = 0;
+        for (int tap = 0; tap < 9; ++tap)
+          sum += spread[i][tap / 3] * spread[j][tap % 3] * taps[tap * size + at];
+        planes[at] = sum;
       }
     }
   }
+}
+
+// The one that takes the fewest products. With few squares, it is reading the weights that takes the time.
+int side_for(const Shape& result) {
+  constexpr int64_t kFewSquares = 24;
+  const auto cost = [&](int64_t side) {
+    return (side + 2) * (side + 2) *
+           std::max(result[0] * ceil_div(result[1], side) * ceil_div(result[2], side), kFewSquares);
+  };
+  return cost(4) < cost(2) ? 4 : 2;
 }
 
 class WinogradTask {
@@ -42,8 +59,10 @@ class WinogradTask {
         image_(context.step.inputs[op::FusedLinear::kX].shape),
         result_(context.step.outputs[0].shape),
         before_(window.before),
-        down_(ceil_div(result_[1], 2)),
-        across_(ceil_div(result_[2], 2)),
+        side_(side_for(result_)),
+        planes_((side_ + 2) * (side_ + 2)),
+        down_(ceil_div(result_[1], side_)),
+        across_(ceil_div(result_[2], side_)),
         squares_(result_[0] * down_ * across_),
         zeros_(channels()) {
     weights_ = transformed(*static_cast<const Matrix*>(context.step.inputs[op::FusedLinear::kMatrix].matrix));
@@ -52,7 +71,8 @@ class WinogradTask {
     block_ = round_up(ceil_div(squares_, ceil_div(squares_, longest)), kernels_.float_tile_rows);
     const int64_t wanted_parts = ceil_div(int64_t{2} * workers_.pool.threads(), blocks());
     part_outputs_ = round_up(ceil_div(product_.outputs, wanted_parts), kOutputsAtOnce);
-    workers_.reserve_own((kPlanes * (input_plane() + total_plane()) + 4 * kOutputsAtOnce) * kElementBytes);
+    workers_.reserve_own((planes_ * (input_plane() + total_plane()) + side_ * side_ * kOutputsAtOnce) *
+                         kElementBytes);
   }
 
   void operator()() const {
@@ -62,11 +82,11 @@ class WinogradTask {
       const Range squares{first, std::min(first + block_, squares_)};
       auto* inputs = workers_.own[thread].as<float>();
       for (int64_t square = squares.first; square < squares.last; ++square)
-        kernels_.winograd_in(pixels_of(square).data(), channels(), inputs + (square - first) * channels(),
-                             input_plane());
+        kernels_.winograd_in(side_, pixels_of(square).data(), channels(),
+                             inputs + (square - first) * channels(), input_plane());
       const int64_t end = std::min(output + part_outputs_, product_.outputs);
       for (int64_t at = output; at < end; at += kOutputsAtOnce)
-        multiply(squares, {at, std::min(at + kOutputsAtOnce, end)}, inputs, inputs + kPlanes * input_plane());
+        multiply(squares, {at, std::min(at + kOutputsAtOnce, end)}, inputs, inputs + planes_ * input_plane());
     });
   }
 
@@ -78,52 +98,52 @@ class WinogradTask {
   int64_t total_plane() const { return block_ * kOutputsAtOnce + kPlanePadding; }
 
   const float* transformed(const Matrix& matrix) const {
-    const bool is_new = !matrix.winograd;
-    if (is_new)
-      matrix.winograd = allocate_streamed(product_.panels * kPlanes * panel_plane() * kElementBytes);
-    auto* weights = reinterpret_cast<float*>(matrix.winograd->data());
+    std::unique_ptr<HostBuffer>& kept = matrix.winograd[side_ / 4];
+    const bool is_new = !kept;
+    if (is_new) kept = allocate_streamed(product_.panels * planes_ * panel_plane() * kElementBytes);
+    auto* weights = reinterpret_cast<float*>(kept->data());
     if (!is_new) return weights;
     workers_.pool.for_each(product_.panels, 1, [&](int64_t panel, int /*thread*/) {
-      transform_panel(reinterpret_cast<const float*>(product_.codes + panel * product_.panel_bytes),
-                      panel_plane(), weights + panel * kPlanes * panel_plane());
+      transform_panel(side_, reinterpret_cast<const float*>(product_.codes + panel * product_.panel_bytes),
+                      panel_plane(), weights + panel * planes_ * panel_plane());
     });
     return weights;
   }
 
   // The image, and the row and column of the square's first result.
   std::array<int64_t, 3> corner_of(int64_t square) const {
-    return {square / across_ / down_, square / across_ % down_ * 2, square % across_ * 2};
+    return {square / across_ / down_, square / across_ % down_ * side_, square % across_ * side_};
   }
 
-  std::array<const float*, kPlanes> pixels_of(int64_t square) const {
+  std::array<const float*, kMostPlanes> pixels_of(int64_t square) const {
     const auto [batch, top, left] = corner_of(square);
-    std::array<const float*, kPlanes> pixels{};
-    for (int at = 0; at < kPlanes; ++at) {
-      const int64_t y = top - before_[0] + at / 4, x = left - before_[1] + at % 4;
-      const bool inside = y >= 0 && y < image_[1] && x >= 0 && x < image_[2];
-      pixels[at] =
-          inside ? product_.x + ((batch * image_[1] + y) * image_[2] + x) * channels() : zeros_.data();
+    std::array<const float*, kMostPlanes> pixels{};
+    for (int64_t at = 0, y = top - before_[0]; at < planes_; ++y) {
+      for (int64_t x = left - before_[1], end = x + side_ + 2; x < end; ++x, ++at) {
+        const bool inside = y >= 0 && y < image_[1] && x >= 0 && x < image_[2];
+        pixels[at] =
+            inside ? product_.x + ((batch * image_[1] + y) * image_[2] + x) * channels() : zeros_.data();
+      }
     }
     return pixels;
   }
 
   void multiply(Range squares, Range outputs, const float* inputs, float* totals) const {
     const int64_t count = outputs.last - outputs.first;
-    const float* weights = weights_ + outputs.first / kPanelRows * kPlanes * panel_plane();
-    for (int plane = 0; plane < kPlanes; ++plane) {
-      kernels_.multiply_dense({weights + plane * panel_plane(), kPlanes * panel_plane(), channels(), count},
+    const float* weights = weights_ + outputs.first / kPanelRows * planes_ * panel_plane();
+    for (int plane = 0; plane < planes_; ++plane) {
+      kernels_.multiply_dense({weights + plane * panel_plane(), planes_ * panel_plane(), channels(), count},
                               squares.last - squares.first, inputs + plane * input_plane(), channels(),
                               totals + plane * total_plane(), kOutputsAtOnce);
     }
-    float* pixels = totals + kPlanes * total_plane();
+    float* pixels = totals + planes_ * total_plane();
     for (int64_t square = squares.first; square < squares.last; ++square, totals += kOutputsAtOnce) {
-      kernels_.winograd_out(totals, total_plane(), count, pixels);
+      kernels_.winograd_out(side_, totals, total_plane(), count, pixels);
       const auto [batch, top, left] = corner_of(square);
-      for (int at = 0; at < 4; ++at) {
-        const int64_t y = top + at / 2, x = left + at % 2;
-        if (y >= result_[1] || x >= result_[2]) continue;
-        kernels_.finish_row(product_, (batch * result_[1] + y) * result_[2] + x, outputs.first, count,
-                            pixels + at * count);
+      for (int64_t y = top; y < std::min(top + side_, result_[1]); ++y) {
+        for (int64_t x = left; x < std::min(left + side_, result_[2]); ++x)
+          kernels_.finish_row(product_, (batch * result_[1] + y) * result_[2] + x, outputs.first, count,
+                              pixels + ((y - top) * side_ + x - left) * count);
       }
     }
   }
@@ -132,6 +152,7 @@ class WinogradTask {
   Workers& workers_;
   Product product_;
   Shape image_, result_, before_;
+  int side_, planes_;
   int64_t down_, across_, squares_;
   std::vector<float> zeros_;
   const float* weights_ = nullptr;

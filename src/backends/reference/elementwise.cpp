@@ -83,6 +83,9 @@ double activate(op::Activation activation, double x) {
     case kSigmoid: return 1 / (1 + std::exp(-x));
     case kTanh: return std::tanh(x);
     case kClippedSilu: return std::min(x, 7.0) / (1 + std::exp(-1.702 * std::min(x, 7.0)));
+    case kRelu6: return std::clamp(x, 0.0, 6.0);
+    case kHardSigmoid: return std::clamp(x + 3, 0.0, 6.0) / 6;
+    case kHardSwish: return x * std::clamp(x + 3, 0.0, 6.0) / 6;
   }
   return x;
 }
@@ -90,6 +93,11 @@ double activate(op::Activation activation, double x) {
 double gate(op::Activation activation, double x, double y) {
   return activate(activation, x) *
          (activation == op::Activation::kClippedSilu ? std::clamp(y, -7.0, 7.0) + 1 : y);
+}
+
+double combine(Arithmetic arithmetic, DType dtype, double a, double b) {
+  if (dtype == DType::kF32) return combine_floats(arithmetic, a, b);
+  return combine_integers(arithmetic, static_cast<int64_t>(a), static_cast<int64_t>(b));
 }
 
 void unary(const Step& step, const Plan& /*plan*/) {
@@ -110,9 +118,8 @@ void gated(const Step& step, const Plan& /*plan*/) {
 void binary(const Step& step, const Plan& /*plan*/) {
   const Arithmetic arithmetic = step.options<op::Binary>().arithmetic;
   fill_places(step.outputs[0], [&](const Shape& place) -> double {
-    const double a = element(step.inputs[0], place), b = element(step.inputs[1], place);
-    if (step.inputs[0].dtype == DType::kF32) return combine_floats(arithmetic, a, b);
-    return combine_integers(arithmetic, static_cast<int64_t>(a), static_cast<int64_t>(b));
+    return combine(arithmetic, step.inputs[0].dtype, element(step.inputs[0], place),
+                   element(step.inputs[1], place));
   });
 }
 
@@ -120,6 +127,16 @@ void math(const Step& step, const Plan& /*plan*/) {
   const op::MathFunction function = step.options<op::Math>().function;
   fill_places(step.outputs[0],
               [&](const Shape& place) { return apply(function, element(step.inputs[0], place)); });
+}
+
+void fake_quantize(const Step& step, const Plan& /*plan*/) {
+  const auto options = step.options<op::FakeQuantize>();
+  // In floats, since it is their rounding that decides a tie.
+  fill_places(step.outputs[0], [&](const Shape& place) {
+    const auto input = [&](size_t index) { return static_cast<float>(element(step.inputs[index], place)); };
+    const float code = std::nearbyint(input(0) * (1 / input(1))) + input(2);
+    return (std::clamp(code, options.least, options.most) - input(2)) * input(1);
+  });
 }
 
 void where(const Step& step, const Plan& /*plan*/) {

@@ -16,6 +16,7 @@ constexpr std::pair<std::string_view, Kernel> kKernels[] = {
     {op::Binary::kName, binary},
     {op::Math::kName, math},
     {op::Where::kName, where},
+    {op::FakeQuantize::kName, fake_quantize},
     {op::Patches::kName, patches},
     {op::Pool::kName, pool},
     {op::Transpose::kName, transpose},

@@ -12,6 +12,8 @@ struct Matrix : LoadedMatrix {
 };
 
 void read_row(const Tensor& matrix, int64_t row, std::span<float> values);
+// As `binary` does.
+double combine(op::Arithmetic arithmetic, DType dtype, double a, double b);
 double activate(op::Activation activation, double x);
 double gate(op::Activation activation, double x, double y);
 
@@ -34,6 +36,7 @@ void unary(const Step& step, const Plan& plan);
 void gated(const Step& step, const Plan& plan);
 void binary(const Step& step, const Plan& plan);
 void math(const Step& step, const Plan& plan);
+void fake_quantize(const Step& step, const Plan& plan);
 void where(const Step& step, const Plan& plan);
 void patches(const Step& step, const Plan& plan);
 void pool(const Step& step, const Plan& plan);

@@ -73,7 +73,7 @@ void gather(const Step& step, const Plan& /*plan*/) {
 }
 
 void scatter(const Step& step, const Plan& plan) {
-  const bool accumulate = step.options<op::Scatter>().accumulate;
+  const auto options = step.options<op::Scatter>();
   const Tensor& result = step.outputs[0];
   expand(step, plan);
   for_places(step.inputs[2].shape, [&](const Shape& place) {
@@ -81,7 +81,9 @@ void scatter(const Step& step, const Plan& plan) {
     if (!index) return;
     const Shape to = {place[0], *index, place[2]};
     const double update = element(step.inputs[2], place);
-    set_element(result, to, accumulate ? update + element(result, to) : update);
+    set_element(
+        result, to,
+        options.accumulate ? combine(options.arithmetic, result.dtype, element(result, to), update) : update);
   });
 }
 

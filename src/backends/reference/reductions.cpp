@@ -71,9 +71,12 @@ void reduce(const Step& step, const Plan& /*plan*/) {
 }
 
 void cumulate(const Step& step, const Plan& /*plan*/) {
-  for_lines(step, step.options<op::Cumulate>().axis, [](const std::vector<double>& line, auto put) {
-    double sum = 0;
-    for (int64_t at = 0; at < std::ssize(line); ++at) put(0, at, sum += line[at]);
+  const auto options = step.options<op::Cumulate>();
+  for_lines(step, options.axis, [&](std::vector<double>& line, auto put) {
+    for (int64_t at = 0; at < std::ssize(line); ++at) {
+      if (at > 0) line[at] = combine(options.arithmetic, step.inputs[0].dtype, line[at - 1], line[at]);
+      put(0, at, line[at]);
+    }
   });
 }
 

@@ -21,6 +21,7 @@ bool is_plausible(const Program& program, const Symbols& symbols, const SymbolVa
 
 Array add_port(Graph& graph, const Port& port) {
   const ValueId id = graph.input(port.name, port.type, port.shape);
+  if (port.type == ElementType::kC64) return whole(graph, id, ElementType::kF32);
   return reshape(whole(graph, id, port.type), port.shape);
 }
 
@@ -58,12 +59,14 @@ void Block::lower(const Operation& operation) {
   const Role role = role_of(operation);
   const std::string_view name = meaning_of(operation.target).name;
   graph_.user = str("{} in {}", name.empty() ? operation.target : name, operation.module);
+  graph_.host = this;
   if (role == Role::kComputes) variables_.run(operation);
   if (role == Role::kReadsNumber && !operation.results.empty())
-    read_number(operation.results[0], variables_.read(first));
+    read_item(operation.results[0], variables_.read(first));
   if (role == Role::kAsserts) add_assertion(operation);
   if (role == Role::kBranches) lower_cond(operation);
   if (role == Role::kLoops) lower_while(operation);
+  if (role == Role::kScans) lower_scan(operation);
 }
 
 void Block::add_assertion(const Operation& operation) {
@@ -79,24 +82,32 @@ void Block::add_assertion(const Operation& operation) {
     require(graph_, call.size("self"), message.starts_with("Runtime assertion failed") ? "" : message);
 }
 
-void Block::read_number(const Argument& number, const Array& tensor) {
+void Block::read_item(const Argument& number, const Array& tensor) {
   if (number.kind != Argument::kSymbolic) return;
-  const Formula said = graph_.symbols.read(*number.description);
-  const std::optional<std::string> name = graph_.symbols.first_unknown(said);
-  if (const std::optional<double> constant = name ? tensor.uniform() : std::nullopt) {
+  const Json& hint = (*number.description)["as_expr"]["hint"]["as_int"];
+  read_number(tensor, graph_.symbols.read(*number.description),
+              hint.is_int() ? std::vector{hint.as_number("a hint")} : std::vector<double>{});
+}
+
+Formula Block::read_number(const Array& tensor, const std::optional<Formula>& said,
+                           const std::vector<double>& hints) {
+  const std::optional<std::string> name =
+      said ? graph_.symbols.first_unknown(*said) : str("count_{}", ++recording_.control_flows);
+  const bool is_alone = name && (!said || *said == Formula::symbol(*name));
+  if (const std::optional<double> constant = is_alone ? tensor.uniform() : std::nullopt) {
     graph_.symbols.define(*name, *constant);
-  } else if (name) {
-    const Json& hint = (*number.description)["as_expr"]["hint"]["as_int"];
-    add_symbol(*name, hint.is_int() ? std::vector{hint.as_number("a hint")} : std::vector<double>{},
-               tensor.is_real());
+    return *constant;
+  }
+  if (name) {
+    add_symbol(*name, hints, tensor.is_real());
     add_run({*name}, within_32_bits(tensor, "a number from .item()"), false);
   }
-  if (name && said == Formula::symbol(*name)) return;
+  if (is_alone) return Formula::symbol(*name);
   // PyTorch took it to be another number, such as a size.
-  const ElementType type = tensor.is_real() ? ElementType::kF32 : ElementType::kI64;
-  require(equal(tensor, scalar(graph_, graph_.symbols.read(*number.description), type)),
-          str("the model was exported for {} = {}. Give it inputs for which that holds", number.text,
-              said.text()));
+  require(
+      equal(tensor, scalar(graph_, said.value(), tensor.is_real() ? ElementType::kF32 : ElementType::kI64)),
+      str("the model was exported for inputs that make this {}. Give it such inputs", said->text()));
+  return *said;
 }
 
 void Block::add_symbol(const std::string& name, std::vector<double> hints, bool is_real) {

@@ -2,6 +2,7 @@
 // into the one Graph, and whatever the host must do between them becomes statements.
 #pragma once
 
+#include "compiler/pt2/arrays/host.h"
 #include "compiler/pt2/variables.h"
 
 namespace ingot::pt2 {
@@ -22,13 +23,13 @@ Array add_port(Graph& graph, const Port& port);
 // Refuses a condition with a symbol that nothing gives.
 void check_known(const Graph& graph, const std::vector<Condition>& conditions);
 
-class Block {
+class Block : Host {
  public:
   Block(Recording& recording, const Program& program, bool is_inner);
 
   Variables& variables() { return variables_; }
   // A number that comes out of a tensor is a symbol, which a part of its own computes.
-  void read_number(const Argument& number, const Array& tensor);
+  void read_item(const Argument& number, const Array& tensor);
   void lower_operations();
   Statements take_statements() { return std::move(statements_); }
 
@@ -37,6 +38,11 @@ class Block {
   using Datum = std::variant<std::monostate, Array, Formula>;
   using Data = std::vector<Datum>;
 
+  Formula read_number(const Array& tensor, const std::optional<Formula>& said) override {
+    return read_number(tensor, said, {});
+  }
+  Formula read_number(const Array& tensor, const std::optional<Formula>& said,
+                      const std::vector<double>& hints);
   void lower(const Operation& operation);
   void add_assertion(const Operation& operation);
   // `hints` are tried first as its example.
@@ -47,6 +53,8 @@ class Block {
   // In control_flow.cpp.
   void lower_cond(const Operation& operation);
   void lower_while(const Operation& operation);
+  void lower_scan(const Operation& operation);
+  Scanned loop(const Arrays& initial, const Arrays& sequences, const ScanBody& body) override;
   Data data_of(std::span<const Argument> arguments);
   void bind(std::span<const Argument> arguments, const Data& data);
   Formula decide(Part part, const Datum& predicate);

@@ -1,5 +1,5 @@
-// torch.cond and torch.while_loop. What a branch gives or a loop carries is an input of the graph, which
-// several parts have a result for under its name. A number is a symbol, which statements assign.
+// torch.cond, torch.while_loop, scan and map. What a branch gives or a loop carries is an input of the graph,
+// which several parts have a result for under its name. A number is a symbol, which statements assign.
 #include "compiler/pt2/arrays/integers.h"
 #include "compiler/pt2/block.h"
 
@@ -22,6 +22,12 @@ void fill_slot(Part& part, const std::string& name, ElementType type, const Arra
   const ValueId id = dense(cast(value, type));
   part.results.push_back(graph.result(id, name));
   if (type == ElementType::kI64) part.results.push_back(graph.result(graph.high_words(id), name + ".high"));
+}
+
+// The names under which the host finds its words.
+void add_words(std::vector<std::string>& names, const std::string& name, ElementType type) {
+  names.push_back(name);
+  if (type == ElementType::kI64) names.push_back(name + ".high");
 }
 
 void hoist(Part& part, const std::variant<std::monostate, Array, Formula>& operand) {
@@ -94,6 +100,7 @@ Statements Block::lower_inner(const Argument& held, const Data& inputs,
   finish(inner, inner.data_of(held.graph->outputs));
   graph_.conditions = std::move(outer_conditions);
   graph_.symbols.forget_since(mark);
+  graph_.host = this;
   return inner.take_statements();
 }
 
@@ -219,6 +226,89 @@ void Block::lower_while(const Operation& operation) {
   }
   add_assignment(statements_, std::move(after));
   bind(operation.results, carried);
+}
+
+// scan(body, what it carries, sequences, further inputs), or map(body, sequences, further inputs)
+void Block::lower_scan(const Operation& operation) {
+  const auto arrays_in = [](const Data& data) {
+    Arrays arrays;
+    for (const Datum& datum : data) arrays.push_back(expect_a<Array>(datum));
+    return arrays;
+  };
+  const auto argument = [&](size_t index) { return data_of(operation.arguments.at(index).second.items); };
+  const size_t first = operation.target == "higher_order.scan" ? 2 : 1;
+  const Data others = argument(first + 1);
+  const auto step = [&](const Arrays& carried, const Arrays& rows) {
+    Data inputs(carried.begin(), carried.end());
+    inputs.insert(inputs.end(), rows.begin(), rows.end());
+    inputs.insert(inputs.end(), others.begin(), others.end());
+    Arrays given;
+    std::vector<Condition> conditions;
+    std::ranges::move(lower_inner(operation.first(), inputs,
+                                  [&](Block& /*inner*/, const Data& data) {
+                                    given = arrays_in(data);
+                                    conditions = graph_.conditions;
+                                  }),
+                      std::back_inserter(statements_));
+    graph_.conditions.insert(graph_.conditions.end(), conditions.begin(), conditions.end());
+    if (given.size() < carried.size()) refuse_form();
+    Scanned next{{}, {given.begin() + std::ssize(carried), given.end()}};
+    for (size_t index = 0; index < carried.size(); ++index)
+      next.carried.push_back(reshape(given[index], carried[index].shape));
+    return next;
+  };
+  const Scanned all = scan(first == 2 ? arrays_in(argument(1)) : Arrays{}, arrays_in(argument(first)), step);
+  Data results(all.carried.begin(), all.carried.end());
+  results.insert(results.end(), all.stacked.begin(), all.stacked.end());
+  bind(operation.results, results);
+}
+
+Scanned Block::loop(const Arrays& initial, const Arrays& sequences, const ScanBody& body) {
+  const std::string name = str("scan_{}", ++recording_.control_flows), row = name + ".row",
+                    given = name + ".given";
+  statement::Scan scan{sequences[0].size(0)};
+  Part before{name};
+  for (size_t index = 0; index < initial.size(); ++index)
+    fill_slot(before, numbered(name, index), initial[index].type, initial[index]);
+  for (size_t index = 0; index < sequences.size(); ++index) {
+    fill_slot(before, scan.stack_of(numbered(row, index)), sequences[index].type, sequences[index]);
+    add_words(scan.sliced, numbered(row, index), sequences[index].type);
+  }
+  add_run(std::move(before), {}, true);
+  const int latest = recording_.latest_part;
+  const ValueId first_inside = graph_.next_value();
+
+  Scanned all;
+  Arrays rows;
+  for (const Array& x : initial)
+    all.carried.push_back(add_slot(graph_, numbered(name, all.carried.size()), x.type, x.shape));
+  for (const Array& x : sequences)
+    rows.push_back(
+        add_slot(graph_, numbered(row, rows.size()), x.type, {x.shape.begin() + 1, x.shape.end()}));
+  auto outer = std::tuple(std::exchange(statements_, {}), std::exchange(graph_.conditions, {}),
+                          std::exchange(is_inner_, true));
+  const Scanned next = body(all.carried, rows);
+  Part part{.name = name + ".body", .feeds_itself = true};
+  for (size_t index = 0; index < initial.size(); ++index)
+    fill_slot(part, numbered(name, index), initial[index].type,
+              expand(next.carried.at(index), initial[index].shape));
+  for (const Array& x : next.stacked) {
+    const std::string slot = numbered(given, all.stacked.size());
+    fill_slot(part, slot, x.type, x);
+    add_words(scan.stacked, slot, x.type);
+    Sizes shape = x.shape;
+    shape.insert(shape.begin(), scan.count);
+    all.stacked.push_back(add_slot(graph_, scan.stack_of(slot), x.type, shape));
+  }
+  add_run(std::move(part), {}, true);
+  scan.body = take_statements();
+  std::tie(statements_, graph_.conditions, is_inner_) = std::move(outer);
+  statements_.push_back({std::move(scan)});
+
+  // The body may never run.
+  recording_.latest_part = latest;
+  recording_.parts[latest].hoisted = graph_.read_since(first_inside);
+  return all;
 }
 
 }  // namespace ingot::pt2

@@ -33,7 +33,7 @@ double apply(Activation activation, double x) {
     case Activation::kGelu: return x / 2 * (1 + std::erf(x / std::numbers::sqrt2));
     case Activation::kGeluTanh:
       return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
-    case Activation::kRelu: break;
+    default: break;
   }
   return NAN;
 }
@@ -126,8 +126,16 @@ void fold_channels(Graph& graph, ValueId id, Arithmetic arithmetic, const std::v
       graph.shape(before) != graph.shape(id) || graph.shape(constant) != channels)
     return;
   Node node = *graph.producer(before);
-  const bool is_linear =
-      node.op == op::Linear::kName && (arithmetic == kAdd || readers[node.inputs[kWeight]] == 1);
+  // The runtime adds a depthwise convolution's bias.
+  if (node.op == op::Pool::kName && arithmetic == kMultiply && node.inputs.size() > kWeight &&
+      graph.is_constant(node.inputs[kWeight])) {
+    node.inputs[kWeight] = dense(whole(graph, node.inputs[kWeight], ElementType::kF32) *
+                                 whole(graph, constant, ElementType::kF32));
+    return graph.replace(id, std::move(node));
+  }
+  const bool is_linear = node.op == op::Linear::kName &&
+                         (arithmetic == kAdd ||
+                          (readers[node.inputs[kWeight]] == 1 && !graph.keeps_codes(node.inputs[kWeight])));
   if (!is_linear && (node.op != op::Norm::kName || graph.shape(node.inputs[kWeight]) != channels)) return;
 
   const auto array = [&](ValueId value) { return whole(graph, value, ElementType::kF32); };

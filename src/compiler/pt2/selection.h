@@ -14,6 +14,8 @@ enum class Role : uint8_t {
   kAsserts,      // something about sizes, or about a tensor
   kBranches,     // torch.cond
   kLoops,        // torch.while_loop
+  kScans,        // scan and map
+  kUnwraps,      // takes a tensor out of a subclass
   kNothing
 };
 Role role_of(const Operation& operation);

@@ -41,6 +41,11 @@ Variables::Variables(Graph& graph, const Program& program) : graph_(graph) {
     const Meaning meaning = meaning_of(operation.target);
     const Argument& first = operation.first();
     add_names(operation, named);
+    // Such as atleast_1d(a, b), whose results are views of different tensors.
+    if (first.kind == Argument::kList && meaning.sharing != Sharing::kNever) {
+      for (const Argument& each : first.items) entangled_.insert(owner_of(each.text));
+      for (const Argument& each : operation.results) entangled_.insert(each.text);
+    }
     if (first.kind != Argument::kTensor || operation.results.empty()) continue;
     if (first.text.empty() || operation.results[0].kind != Argument::kTensor) continue;
     if (meaning.in_place) {
@@ -87,6 +92,8 @@ bool Variables::is_copied(const Operation& operation, std::string_view name) con
 }
 
 void Variables::define(const Argument& tensor, Array value) {
+  // Lowerings then meet only one kind of empty tensor.
+  if (product(value.shape) == 0) value = filled(graph_, value.shape, 0, value.type);
   variables_[same_as(tensor.text)] = {std::move(value), writes_to(tensor.text)};
 }
 
@@ -94,8 +101,8 @@ Array Variables::read(const Argument& tensor) {
   const auto found = variables_.find(same_as(tensor.text));
   if (found == variables_.end()) {
     const auto why = left_out_.find(tensor.text);
-    refuse("reads {}, {}", tensor.text,
-           why == left_out_.end() ? "which nothing defines. Save the program again" : why->second);
+    if (why != left_out_.end()) refuse("reads {}", why->second);
+    refuse("reads {:.80}, which nothing defines. Save the program again", tensor.text);
   }
   if (const auto view = views_.find(found->first);
       view != views_.end() && found->second.writes != writes_to(tensor.text))
@@ -106,6 +113,8 @@ Array Variables::read(const Argument& tensor) {
 void Variables::write(const Argument& tensor, Array value) {
   const auto found = views_.find(same_as(tensor.text));
   if (found == views_.end()) {
+    if (entangled_.contains(same_as(tensor.text)))
+      refuse("writes to one of several tensors that a single op took views of. Take them one by one");
     ++writes_[same_as(tensor.text)];
     define(tensor, std::move(value));
     return;
@@ -113,6 +122,8 @@ void Variables::write(const Argument& tensor, Array value) {
   const View& view = found->second;
   const Operation& operation = *view.operation;
   const Array base = read(operation.first());
+  if (view.sharing == Sharing::kReadOnly)
+    refuse("writes through {} in {}. Make a new tensor instead", operation.target, operation.module);
   value.scores = nullptr;
   if (view.sharing == Sharing::kSliced) {
     const Range range = range_of(call_of(operation));
@@ -122,17 +133,15 @@ void Variables::write(const Argument& tensor, Array value) {
     const Formula count = product(base.shape);
     const Array numbers = reshape(iota(graph_, count), base.shape);
     const Array places =
-        meaning_of(operation.target).lowering->lower(call_of(operation, &numbers)).at(view.result);
-    value = put(reshape(base, {count}), 0, places, value, false);
+        meaning_of(operation.target).lowering->lower(call_of(operation).with_self(numbers)).at(view.result);
+    value = put(reshape(base, {count}), 0, places, value);
   }
   write(operation.first(), reshape(value, base.shape));
 }
 
-OpCall Variables::call_of(const Operation& operation, const Array* first) {
-  const auto reader = [this, &operation, first](const Argument& tensor) {
-    return first != nullptr && &tensor == &operation.first() ? *first : read(tensor);
-  };
-  return {graph_, operation, meaning_of(operation.target).name, reader};
+OpCall Variables::call_of(const Operation& operation) {
+  return {graph_, operation, meaning_of(operation.target).name,
+          [this](const Argument& tensor) { return read(tensor); }};
 }
 
 Array Variables::as_described(Array value, const Argument& tensor) {
@@ -148,10 +157,31 @@ Array Variables::as_described(Array value, const Argument& tensor) {
 
 Results Variables::lower(const Operation& operation) {
   const OpCall call = call_of(operation);
+  // An empty result needs no work, and so no lowering has to provide for it.
+  const auto empty_result = [&](size_t index) -> std::optional<Array> {
+    if (operation.results[index].kind != Argument::kTensor) return std::nullopt;
+    const Sizes shape = call.shape(index);
+    const auto is_unknown = [&](const Formula& size) {
+      return graph_.symbols.first_unknown(size).has_value();
+    };
+    if (product(shape) != 0 || std::ranges::any_of(shape, is_unknown)) return std::nullopt;
+    return filled(graph_, shape, 0, call.type(index));
+  };
+  std::vector<Array> empties;
+  while (empties.size() < operation.results.size()) {
+    const std::optional<Array> empty = empty_result(empties.size());
+    if (!empty) break;
+    empties.push_back(*empty);
+  }
+  if (!empties.empty() && empties.size() == operation.results.size()) return empties;
+
   Results results = meaning_of(operation.target).lowering->lower(call);
+  while (results.size() < operation.results.size() && empty_result(results.size())) results.emplace_back();
   results.resize(std::min(results.size(), operation.results.size()));
   for (size_t index = 0; index < results.size(); ++index) {
-    if (operation.results[index].kind == Argument::kTensor) {
+    if (const std::optional<Array> empty = empty_result(index)) {
+      results[index] = *empty;
+    } else if (operation.results[index].kind == Argument::kTensor) {
       check_precision(call, results[index], call.type(index));
       results[index] = as_described(std::move(results[index]), operation.results[index]);
     }
@@ -163,7 +193,8 @@ Results Variables::lower(const Operation& operation) {
 void Variables::run(const Operation& operation) {
   const Results results = lower(operation);
   for (size_t index = results.size(); index < operation.results.size(); ++index)
-    left_out_[operation.results[index].text] = results.why_left_out;
+    left_out_[operation.results[index].text] =
+        str("result {} of {}, {}", index, graph_.user, results.why_left_out);
   if (meaning_of(operation.target).in_place && !results.empty()) {
     write(operation.first(), results[0]);
     return;

@@ -37,7 +37,7 @@ class Variables {
   const std::string& owner_of(const std::string& name) const;
   int writes_to(const std::string& name) const;
   bool is_copied(const Operation& operation, std::string_view name) const;
-  OpCall call_of(const Operation& operation, const Array* first = nullptr);
+  OpCall call_of(const Operation& operation);
   Results lower(const Operation& operation);
   Array as_described(Array value, const Argument& tensor);
   void write(const Argument& tensor, Array value);
@@ -45,9 +45,10 @@ class Variables {
   Graph& graph_;
   std::map<std::string, std::string> same_as_;  // the results of ops in place
   std::map<std::string, View> views_;
+  std::set<std::string> entangled_;    // which share memory in ways that views_ cannot say
   std::map<std::string, int> writes_;  // so far, for each owner that is ever written
   std::map<std::string, Variable> variables_;
-  std::map<std::string, std::string_view> left_out_;  // results without a value, and why
+  std::map<std::string, std::string> left_out_;  // results without a value, and why
 };
 
 }  // namespace ingot::pt2

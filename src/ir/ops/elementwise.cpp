@@ -2,6 +2,12 @@
 
 namespace ingot::op {
 
+void expect_running(Arithmetic arithmetic) {
+  using enum Arithmetic;
+  if (arithmetic != kAdd && arithmetic != kMultiply && arithmetic != kMaximum && arithmetic != kMinimum)
+    refuse("expected a sum, a product, a maximum or a minimum");
+}
+
 Types Binary::infer(const Operands& in) const {
   in.expect_at_most(2);
   const bool takes_floats = arithmetic == Arithmetic::kPower || arithmetic == Arithmetic::kAngle;
@@ -21,6 +27,14 @@ Types Where::infer(const Operands& in) {
   const DType dtype = in.dtype(1);
   return {{dtype, in.broadcast(in.tensor(0, DType::kI32).shape,
                                in.broadcast(in.tensor(1, dtype).shape, in.tensor(2, dtype).shape))}};
+}
+
+Types FakeQuantize::infer(const Operands& in) const {
+  in.expect_at_most(3);
+  if (least > most) refuse("no number lies from {} to {}", least, most);
+  const Sizes shape = in.broadcast(in.tensor(0).shape, in.broadcast(in.tensor(1).shape, in.tensor(2).shape));
+  if (shape.size() > kMostGridAxes) refuse("expected at most {} axes", kMostGridAxes);
+  return {{DType::kF32, shape}};
 }
 
 }  // namespace ingot::op

@@ -17,9 +17,13 @@ enum class Activation : uint8_t {
   kTanh,
   // gpt-oss's: m * sigmoid(1.702 m) for m = min(x, 7). As a gate, it multiplies clamp(y, -7, 7) + 1, not y.
   kClippedSilu,
+  kRelu6,
+  kHardSigmoid,
+  kHardSwish,
 };
 constexpr auto names_of(Activation /*tag*/) {
-  return std::array{"none", "silu", "gelu", "gelu_tanh", "relu", "sigmoid", "tanh", "clipped_silu"};
+  return std::array{"none", "silu",         "gelu",  "gelu_tanh",    "relu",      "sigmoid",
+                    "tanh", "clipped_silu", "relu6", "hard_sigmoid", "hard_swish"};
 }
 
 // unary(x) = activation(x * scale + shift)
@@ -81,6 +85,9 @@ constexpr auto names_of(Arithmetic /*tag*/) {
                     "less",    "less_or_equal", "and",      "or",     "xor"};
 }
 
+// Refuses all but those that may be applied again and again, in any grouping.
+void expect_running(Arithmetic arithmetic);
+
 // binary(a, b), both of one type, broadcast as in PyTorch.
 struct Binary {
   static constexpr const char* kName = "binary";
@@ -133,6 +140,21 @@ struct Where {
 
   void fields(auto&& /*field*/) {}
   static Types infer(const Operands& in);
+};
+
+// fake_quantize(x, scale, zero) = (clamp(round(x * (1 / scale)) + zero, least, most) - zero) * scale, which
+// is x after a trip through integers. All three are floats, and broadcast. Ties go to even.
+struct FakeQuantize {
+  static constexpr const char* kName = "fake_quantize";
+  static constexpr size_t kMostGridAxes = 7;
+  float least = -128;
+  float most = 127;
+
+  void fields(auto&& field) {
+    field("least", least);
+    field("most", most);
+  }
+  Types infer(const Operands& in) const;
 };
 
 }  // namespace ingot::op

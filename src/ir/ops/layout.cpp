@@ -115,7 +115,8 @@ Types Gather::infer(const Operands& in) {
   return {checked_type(in.dtype(0), selected_shape(in))};
 }
 
-Types Scatter::infer(const Operands& in) {
+Types Scatter::infer(const Operands& in) const {
+  expect_running(arithmetic);
   in.expect_at_most(3);
   in.expect_like(2, selected_shape(in), in.dtype(0));
   return {{in.dtype(0), in.shape(0)}};

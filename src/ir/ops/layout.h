@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "ir/op.h"
+#include "ir/ops/elementwise.h"
 
 namespace ingot::op {
 
@@ -111,9 +111,15 @@ struct Gather {
 struct Scatter {
   static constexpr const char* kName = "scatter";
   bool accumulate = false;
+  Arithmetic arithmetic = Arithmetic::kAdd;  // by which it accumulates
+  bool distinct = false;                     // a promise that no place is written twice, so any order will do
 
-  void fields(auto&& field) { field("accumulate", accumulate); }
-  static Types infer(const Operands& in);
+  void fields(auto&& field) {
+    field("accumulate", accumulate);
+    field("arithmetic", arithmetic);
+    field("distinct", distinct);
+  }
+  Types infer(const Operands& in) const;
 };
 
 }  // namespace ingot::op

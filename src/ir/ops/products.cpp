@@ -16,7 +16,7 @@ Types Matmul::infer(const Operands& in) const {
   const Sizes &a = in.shape(0), &b = in.shape(1);
   const size_t rank = a.size();
   if (rank < 2 || rank > kMostBatchAxes + 2 || b.size() != rank ||
-      !may_equal(b[rank - (transposed ? 1 : 2)], last_size(in, 0))) {
+      !may_equal(b[rank - (transposed ? 1 : 2)], in.tensor(0).shape.back())) {
     refuse("{} cannot multiply {}", to_string(a), to_string(b));
   }
   in.tensor(1);

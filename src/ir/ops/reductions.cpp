@@ -6,9 +6,8 @@ namespace {
 // The shape of the only input.
 Sizes shape_with(const Operands& in, int64_t axis) {
   in.expect_at_most(1);
-  Sizes shape = in.shape(0);
-  if (shape[in.axis(0, axis)] == 0) refuse("axis {} is empty", axis);
-  return shape;
+  in.axis(0, axis);
+  return in.shape(0);
 }
 
 Sizes rows(const Operands& in) { return shape_with(in, std::ssize(in.shape(0)) - 1); }
@@ -17,12 +16,16 @@ Sizes rows(const Operands& in) { return shape_with(in, std::ssize(in.shape(0)) -
 
 Types Reduce::infer(const Operands& in) const {
   Sizes shape = shape_with(in, axis);
-  shape[axis] = 1;
+  const bool is_empty = std::exchange(shape[axis], 1) == 0;
+  if (is_empty && reduction >= Reduction::kMaximum && product(shape) != 0) refuse("axis {} is empty", axis);
   if (reduction == Reduction::kMean) in.tensor(0);
   return {checked_type(reduction >= Reduction::kArgMaximum ? DType::kI32 : in.dtype(0), shape)};
 }
 
-Types Cumulate::infer(const Operands& in) const { return {checked_type(in.dtype(0), shape_with(in, axis))}; }
+Types Cumulate::infer(const Operands& in) const {
+  expect_running(arithmetic);
+  return {checked_type(in.dtype(0), shape_with(in, axis))};
+}
 
 Types Softmax::infer(const Operands& in) { return {checked_type(in.tensor(0).dtype, rows(in))}; }
 

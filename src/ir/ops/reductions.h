@@ -1,9 +1,9 @@
-// Ops that run along one axis, which must not be empty.
+// Ops that run along one axis.
 #pragma once
 
 #include <array>
 
-#include "ir/op.h"
+#include "ir/ops/elementwise.h"
 
 namespace ingot::op {
 
@@ -14,7 +14,7 @@ constexpr auto names_of(Reduction /*tag*/) {
 }
 
 // reduce(x) leaves the axis with a size of 1. A mean takes floats, and the others either type. A NaN counts
-// as the extreme.
+// as the extreme, which an empty axis does not have.
 struct Reduce {
   static constexpr const char* kName = "reduce";
   Reduction reduction = Reduction::kSum;
@@ -27,12 +27,16 @@ struct Reduce {
   Types infer(const Operands& in) const;
 };
 
-// cumulate(x) is the running sum, of either type.
+// cumulate(x) is the running sum, product, maximum or minimum, of either type.
 struct Cumulate {
   static constexpr const char* kName = "cumulate";
   int64_t axis = 0;
+  Arithmetic arithmetic = Arithmetic::kAdd;
 
-  void fields(auto&& field) { field("axis", axis); }
+  void fields(auto&& field) {
+    field("axis", axis);
+    field("arithmetic", arithmetic);
+  }
   Types infer(const Operands& in) const;
 };
 

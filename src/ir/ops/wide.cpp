@@ -28,10 +28,8 @@ Types WideBinary::infer(const Operands& in) const {
 }
 
 Types WideCumulate::infer(const Operands& in) const {
-  using enum Arithmetic;
-  if (arithmetic != kAdd && arithmetic != kMultiply && arithmetic != kMaximum && arithmetic != kMinimum)
-    refuse("expected a sum, a product, a maximum or a minimum");
-  if (in.shape(0)[in.axis(0, axis)] == 0) refuse("axis {} is empty", axis);
+  expect_running(arithmetic);
+  in.axis(0, axis);
   return like_all(in, 2);
 }
 

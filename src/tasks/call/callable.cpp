@@ -13,6 +13,19 @@ namespace {
   refuse("{}: its functions do not match its signature. Export it again", artifact.file().path().string());
 }
 
+class Polling {
+ public:
+  Polling(Backend& backend, std::function<void()> poll) : backend_(backend) {
+    backend.between_steps = std::move(poll);
+  }
+  ~Polling() { backend_.between_steps = nullptr; }
+  Polling(const Polling&) = delete;
+  Polling& operator=(const Polling&) = delete;
+
+ private:
+  Backend& backend_;
+};
+
 }  // namespace
 
 bool is_callable(const Artifact& artifact) { return artifact.task()["kind"] == Json(Signature::kKind); }
@@ -46,8 +59,7 @@ CallableModel::CallableModel(Path path) : artifact_(std::move(path)) {
 
 int64_t CallableModel::memory_bytes() const {
   const Module& module = artifact_.module();
-  SymbolValues example;
-  for (const SymbolRange& symbol : signature_.symbols) example[symbol.name] = symbol.example;
+  const SymbolValues example = signature_.example_sizes();
   int64_t bytes = 0;
   for (const Weight& weight : module.weights) bytes += weight.bytes();
   // Each function has a work space of its own.
@@ -56,6 +68,18 @@ int64_t CallableModel::memory_bytes() const {
       bytes += memory_need({}, {}, function, numbers_of(function, example)).working;
   }
   return bytes;
+}
+
+std::vector<TensorView> CallableModel::example_inputs() const {
+  std::vector<TensorView> inputs;
+  for (const Port& port : signature_.inputs) {
+    const std::optional<Bytes> elements = artifact_.asset(Signature::example_asset(port));
+    const Shape shape = evaluate(port.shape, signature_.example_sizes());
+    if (!elements && element_count(shape) > 0)
+      refuse("the model holds no example of its input {}. Give one with --input", port.name);
+    inputs.push_back({port.type, shape, elements.value_or(Bytes{})});
+  }
+  return inputs;
 }
 
 CallSession::CallSession(const CallableModel& model, std::unique_ptr<Backend> backend)
@@ -87,12 +111,11 @@ void CallSession::keep_buffers(std::span<const Tensor> contents) {
   }
 }
 
-std::vector<HostTensor> CallSession::call(std::span<const TensorView> inputs,
-                                          std::function<void()> each_iteration) {
+std::vector<HostTensor> CallSession::call(std::span<const TensorView> inputs, std::function<void()> poll) {
   const Signature& signature = model_.signature();
   Converted converted;
   Interpreter host = begin_call(inputs, converted);
-  host.each_iteration = std::move(each_iteration);
+  const Polling polling(*backend_, std::move(poll));
   host(signature.statements);
   const std::span<const Tensor> results = host.call(Signature::kForward);
 
@@ -107,13 +130,15 @@ std::vector<HostTensor> CallSession::call(std::span<const TensorView> inputs,
   std::vector<HostTensor> outputs;
   for (size_t index = 0; index < first_buffer; ++index) {
     const Port& port = signature.outputs[index];
-    const Shape shape = port.shape.empty() ? Shape{} : results[index].shape;
-    if (shape != evaluate(port.shape, host.symbols)) refuse_mismatch(model_.artifact());
+    const Shape shape = evaluate(port.shape, host.symbols);
+    if (results[index].shape != evaluate(graph_type(port).shape, host.symbols))
+      refuse_mismatch(model_.artifact());
     if (port.is_wide && next->size() != contents[index].size()) refuse_mismatch(model_.artifact());
     outputs.push_back({port.type, shape,
                        port.is_wide ? from_words(contents[index], *next++)
                                     : from_computed(port.type, std::move(contents[index]))});
   }
+  if (backend_->between_steps) backend_->between_steps();
   keep_buffers(results.subspan(first_buffer));
   return outputs;
 }

@@ -18,6 +18,8 @@ class CallableModel {
   const Signature& signature() const { return signature_; }
   // At the sizes of the example that it was exported with.
   int64_t memory_bytes() const;
+  // The inputs of that example. Refuses a file without them.
+  std::vector<TensorView> example_inputs() const;
 
  private:
   Artifact artifact_;
@@ -36,9 +38,9 @@ class CallSession {
   Backend& backend() const { return *backend_; }
 
   // Inputs and outputs are in the signature's order. An input may be wider or narrower than the signature
-  // says, such as I32 for I64. A call that is refused leaves the buffers as they were. A model's loop
-  // may never end, and `each_iteration` can stop it by throwing.
-  std::vector<HostTensor> call(std::span<const TensorView> inputs, std::function<void()> each_iteration = {});
+  // says, such as I32 for I64. A call that is refused leaves the buffers as they were. `poll` can stop it
+  // by throwing: it is called between the CPU's kernels, and otherwise between functions and iterations.
+  std::vector<HostTensor> call(std::span<const TensorView> inputs, std::function<void()> poll = {});
   // Gives the buffers the contents that they were exported with.
   void reset();
   // The cost of each kernel of such a call. It changes no buffer.

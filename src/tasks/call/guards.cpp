@@ -17,8 +17,8 @@ namespace {
 
 void check_form(const Port& port, const TensorView& given) {
   // Reals of any width are computed alike, and so are integers.
-  if (is_real(given.type) != is_real(port.type) || given.shape.size() != port.shape.size() ||
-      (port.type == ElementType::kBool && given.type != port.type))
+  if (is_real(given.type) != is_real(port.type) || computed_as(given.type) != computed_as(port.type) ||
+      given.shape.size() != port.shape.size() || (port.type == ElementType::kBool && given.type != port.type))
     refuse_input(port, given);
   double bytes = static_cast<double>(bytes_of(given.type));
   for (const int64_t size : given.shape) bytes *= static_cast<double>(size);
@@ -29,11 +29,11 @@ void check_form(const Port& port, const TensorView& given) {
   }
 }
 
-// "s1 (dimension 1 of input_ids) is 600"
+// "input_ids.dim1 is 600". A symbol whose name does not say where it is from is explained.
 std::string describe(const Signature& signature, const std::string& symbol, double value) {
   for (const Port& input : signature.inputs) {
     const auto found = std::ranges::find(input.shape, symbol, &Formula::text);
-    if (found != input.shape.end())
+    if (found != input.shape.end() && symbol.find(".dim") == std::string::npos)
       return str("{} (dimension {} of {}) is {}", symbol, found - input.shape.begin(), input.name, value);
   }
   const bool is_computed = std::ranges::any_of(

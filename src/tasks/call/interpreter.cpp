@@ -11,6 +11,10 @@ namespace {
   refuse("the function {:.80} does not match the model's signature. Export the model again", function);
 }
 
+void poll(const Backend& backend) {
+  if (backend.between_steps) backend.between_steps();
+}
+
 }  // namespace
 
 Executables::Executables(Instance& instance) : instance_(instance) {
@@ -26,7 +30,17 @@ const Executables::Entry& Executables::operator[](const std::string& name) {
   return entry;
 }
 
+Region Executables::room(const std::string& name, int64_t bytes) {
+  auto& [owner, region] = rooms_[name];
+  if (!owner || region.size < bytes) {
+    backend().finish();
+    region = instance_.allocate(std::max(bytes, kTensorAlignment), owner);
+  }
+  return region.part(0, bytes);
+}
+
 const std::vector<Tensor>& Interpreter::call(const std::string& name) {
+  poll(executables.backend());
   check_symbols(signature, symbols);
   const auto& [function, executable] = executables[name];
   Call staged{.symbols = numbers_of(*function, symbols)};
@@ -78,8 +92,39 @@ void Interpreter::operator()(const statement::Cond& cond) {
 
 void Interpreter::operator()(const statement::While& loop) {
   for ((*this)(loop.test); loop.predicate.evaluate(symbols) != 0; (*this)(loop.test)) {
-    if (each_iteration) each_iteration();
+    poll(executables.backend());
     (*this)(loop.body);
+  }
+}
+
+void Interpreter::operator()(const statement::Scan& scan) {
+  constexpr int64_t kMostQueued = 64;  // iterations, so that a cancelled call leaves little behind
+  Backend& backend = executables.backend();
+  const int64_t count = scan.count.evaluate_whole(symbols);
+  const auto region_of = [&](const std::string& name) {
+    const auto found = tensors.find(name);
+    if (found == tensors.end() || !std::holds_alternative<Region>(found->second)) refuse_statement(name);
+    return std::get<Region>(found->second);
+  };
+  for (const std::string& row : scan.stacked) tensors[scan.stack_of(row)] = Bytes{};
+  for (int64_t index = 0; index < count; ++index) {
+    poll(backend);
+    for (const std::string& row : scan.sliced) {
+      const Region stack = region_of(scan.stack_of(row));
+      if (stack.size % (count * kElementBytes) != 0) refuse_statement(row);
+      tensors[row] = stack.part(stack.size / count * index, stack.size / count);
+    }
+    (*this)(scan.body);
+    for (const std::string& row : scan.stacked) {
+      const Region given = region_of(row);
+      if (given.size / kElementBytes * count > INT32_MAX)
+        refuse("the results of {} steps have over 2^31 elements. Give the model a shorter input", count);
+      if (index == 0) tensors[scan.stack_of(row)] = executables.room(row, given.size * count);
+      const Region stack = region_of(scan.stack_of(row));
+      if (stack.size != given.size * count) refuse_statement(row);
+      if (given.size > 0) backend.copy(given, stack.part(given.size * index, given.size));
+    }
+    if ((index + 1) % kMostQueued == 0) backend.finish();
   }
 }
 

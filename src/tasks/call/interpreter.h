@@ -17,10 +17,13 @@ class Executables {
   };
   const Entry& operator[](const std::string& name);
   Backend& backend() const { return instance_.backend(); }
+  // Memory that lasts until it is asked for again under that name.
+  Region room(const std::string& name, int64_t bytes);
 
  private:
   Instance& instance_;
   std::map<std::string, Entry> entries_;
+  std::map<std::string, std::pair<std::shared_ptr<Buffer>, Region>> rooms_;
 };
 
 struct Interpreter {
@@ -30,7 +33,6 @@ struct Interpreter {
   std::map<std::string, Argument> tensors;
   SymbolValues symbols;
   std::vector<StepProfile>* profile = nullptr;
-  std::function<void()> each_iteration;
 
   const std::vector<Tensor>& call(const std::string& name);
 
@@ -40,6 +42,7 @@ struct Interpreter {
   void operator()(const statement::Require& require) const;
   void operator()(const statement::Cond& cond);
   void operator()(const statement::While& loop);
+  void operator()(const statement::Scan& scan);
 };
 
 // Waits for them all at once.

@@ -177,6 +177,20 @@ def test_mistakes_are_named(talker, tiny, tmp_path):
         talker.generate("Hi", max_tokens=3)
 
 
+def test_an_endless_call_is_cancelled(tmp_path, device):
+    def body(self, x):
+        self.calls.add_(1)
+        return torch.while_loop(lambda y: y.sum() > 0, lambda y: (y * 1,), (x,))[0], self.calls * 1
+
+    path = api.export(Function(body, calls=torch.zeros(())), (-torch.ones(2),), tmp_path / "loop.ingot")
+    model, cancel = api.Model(path, device=device), threading.Event()
+    threading.Timer(0.2, cancel.set).start()
+    with pytest.raises(api.CancelledError):
+        model.call(torch.ones(2).numpy(), cancel=cancel)
+    assert model.output_names == ["output_0", "output_1"]
+    assert model.call(-torch.ones(2).numpy())[1] == 1, "a cancelled call changes no buffer"
+
+
 def test_a_module_is_exported_and_called(tmp_path, device):
     def body(self, x, ids):
         self.total.add_(x.sum())

@@ -18,10 +18,15 @@ class Pair(nn.Module):
         return ids.sum() + extra.sum(1) if extra.shape[0] % 2 == 0 else extra
 
 
-class Gamma(nn.Module):
+class Airy(nn.Module):
     def forward(self, x):
-        x.digamma()  # nothing reads it, so it is not needed
-        return x.lgamma()
+        x.igamma(x)  # nothing reads it, so it is not needed
+        return torch.special.airy_ai(x)
+
+
+class Bessel(nn.Module):
+    def forward(self, x):
+        return torch.special.bessel_y0(x)
 
 
 def call_refusal(ingot, model, **inputs):
@@ -43,14 +48,14 @@ def decoder(tmp_path_factory):
 
 
 def test_all_missing_ops_are_listed_with_their_modules(ingot):
-    module = nn.Sequential(Gamma(), nn.Flatten(0), nn.Hardshrink(), nn.Hardshrink())
+    module = nn.Sequential(Airy(), nn.Flatten(0), Bessel(), Bessel())
     result = ingot.call(
         "export", saved(ingot, module, torch.ones(2, 3)), "-o", ingot.folder / "x.ingot", status=2
     )
     assert result.stderr.splitlines()[:3] == [
         f"ingot: {ingot.folder}/model.pt2: uses 2 ops that Ingot lacks:",
-        "  aten.hardshrink.default in 2 (Hardshrink), 3 (Hardshrink)",
-        "  aten.lgamma.default in 0 (Gamma)",
+        "  aten.special_airy_ai.default in 0 (Airy)",
+        "  aten.special_bessel_y0.default in 2 (Bessel), 3 (Bessel)",
     ]
 
 
@@ -59,12 +64,22 @@ def test_all_missing_ops_are_listed_with_their_modules(ingot):
     [
         (nn.Sequential(nn.Dropout()), r"aten.dropout.default in 0 \(Dropout\): is random. Call .eval\(\)"),
         (nn.BatchNorm1d(3), r"updates its statistics. Call .eval\(\)"),
-        (Function(lambda m, x: x[x > 0]), "size of its result depends on the data"),
-        (Function(lambda m, x: x.to(torch.complex64)), "complex"),
     ],
 )
 def test_what_cannot_be_imported_is_explained(ingot, module, message):
     assert re.search(message, export_refusal(ingot, saved(ingot, module, torch.ones(2, 3))))
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda m, x: torch.randn_like(x), "Draw random numbers outside the model"),
+        (lambda m, x: x.to(torch.complex64).asinh(), "complex aten.asinh"),
+    ],
+)
+def test_a_missing_op_has_its_remedy(ingot, function, message):
+    archive = saved(ingot, Function(function), torch.ones(2))
+    assert message in ingot.call("export", archive, "-o", ingot.folder / "x.ingot", status=2).stderr
 
 
 def test_unknown_versions_are_named_beside_known_ones(ingot, decoder):
@@ -120,13 +135,13 @@ def test_inputs_are_checked(ingot):
         ({"ids": ids}, r"expected the tensors \[ids, extra\], found \[ids\]"),
         (
             {"ids": ids.float(), "extra": extra},
-            r"expected the input ids: I64\[2\*s\d+ \+ 1\], found F32\[9\]",
+            r"expected the input ids: I64\[2\*extra.dim1 \+ 1\], found F32\[9\]",
         ),
         ({"ids": ids[:8], "extra": extra}, r"found I64\[8\]"),
-        ({"ids": ids[:7], "extra": extra}, r"where s\d+ \(dimension 1 of extra\) is 3, found F32\[6, 4\]"),
+        ({"ids": ids[:7], "extra": extra}, r"where extra.dim1 is 3, found F32\[6, 4\]"),
         (
             {"ids": torch.arange(19), "extra": torch.ones(6, 9)},
-            r"is 9, and the model takes s\d+ from 1 up to 8",
+            r"is 9, and the model takes extra.dim1 from 1 up to 8",
         ),
         ({"ids": ids, "extra": torch.ones(5, 4)}, r"is 5, and the model was exported for .*% 2\) == 0"),
         (
@@ -204,7 +219,7 @@ def test_timing_leaves_the_results_alone(ingot, decoder):
 
 def test_inspect(ingot, decoder):
     text = ingot.call("inspect", decoder, "--graph").stdout
-    assert re.search(r"input +ids: I64\[1, s\d+\]", text) and "self.keys: F32[1, 2, 16, 8]" in text
+    assert re.search(r"input +ids: I64\[1, ids.dim1\]", text) and "self.keys: F32[1, 2, 16, 8]" in text
     assert re.search(r"= overwrite\(self.keys, .* start=.*u0", text)
     dot = ingot.call("inspect", decoder, "--dot").stdout
     boxes = set(re.findall(r"^ +(n\w+) \[shape", dot, re.MULTILINE))

@@ -74,9 +74,11 @@ def test_a_bad_index_ends_a_loop(ingot):
 
 
 def test_what_a_branch_lacks_is_listed(ingot):
-    module = Function(lambda m, x: cond(x.sum() > 0, lambda x: x.lgamma(), lambda x: x.digamma(), (x,)))
+    module = Function(lambda m, x: cond(x.sum() > 0, lambda x: x.igamma(x), lambda x: x.igammac(x), (x,)))
     message = export_refusal(ingot, module, torch.ones(2))
-    assert "uses 2 ops that Ingot lacks" in message and "aten.lgamma" in message and "aten.digamma" in message
+    assert (
+        "uses 2 ops that Ingot lacks" in message and "aten.igamma." in message and "aten.igammac" in message
+    )
 
 
 @torch.no_grad()

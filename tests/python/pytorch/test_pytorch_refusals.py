@@ -39,7 +39,7 @@ def test_a_branch_on_a_size(ingot, condition, same, other):
     module = Function(lambda m, x: x + 1 if condition(x.shape[0]) else x - 1)
     model = ingot.export(saved(ingot, module, torch.ones(3), dynamic_shapes=(({0: Dim.AUTO},),)))
     assert_runs(ingot, model, module, torch.ones(same))
-    assert f"(dimension 0 of inputs_0) is {other}, and the model" in refusal(ingot, model, torch.ones(other))
+    assert f"inputs_0.dim0 is {other}, and the model" in refusal(ingot, model, torch.ones(other))
 
 
 class Nested(nn.Module):
@@ -135,7 +135,7 @@ def as_double(value):
         (lambda m, x: torch.arange(4.0)[x * x], [1], [65536], "was given the index 2147483647"),
         (lambda m, x: m.total.add_(x * x) + 0, [3], [50000], "self.total needs over 32 bits"),
         (lambda m, x: x + (x * x).item(), [3], [65536], ".item() needs over 32 bits"),
-        (lambda m, x: x.index_add(0, x * 0, x), [3], [2**30], "a sum may need over 32 bits"),
+        (lambda m, x: x.index_add(0, x * 0, x), [3], [2**30], "may need over 32 bits"),
         (lambda m, x: x.double() % 10, [13], [2**24 + 1], "beyond 2^24"),
         (lambda m, x: (x * 3).long(), as_double(2.5), as_double(2**23 + 1), "beyond 2^24"),
         (lambda m, x: x.log(), as_double(2), as_double(1e300), "computes float64 as float32"),

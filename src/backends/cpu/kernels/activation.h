@@ -51,6 +51,12 @@ HWY_INLINE Floats hyperbolic_tangent(Floats x) {
 
 HWY_INLINE Floats at_most(Floats x, float most) { return hn::IfThenElse(x > splat(most), splat(most), x); }
 
+HWY_INLINE Floats clamp(Floats x, Floats least, Floats most) {
+  return hn::IfThenElse(x < least, least, hn::IfThenElse(most < x, most, x));
+}
+
+HWY_INLINE Floats hard_sigmoid(Floats x) { return clamp(x + splat(3), splat(0), splat(6)) * splat(1 / 6.0F); }
+
 HWY_INLINE Floats activate(op::Activation activation, Floats x) {
   using enum op::Activation;
   constexpr float kSlope = 1.59576912F;  // 2 * sqrt(2 / pi), since (1 + tanh(u)) / 2 = sigmoid(2u)
@@ -63,6 +69,9 @@ HWY_INLINE Floats activate(op::Activation activation, Floats x) {
     case kSigmoid: return sigmoid(x, -87);  // a probability, whose logarithm a model may take
     case kTanh: return hyperbolic_tangent(x);
     case kClippedSilu: x = at_most(x, 7); return x * sigmoid(x * splat(1.702F));
+    case kRelu6: return clamp(x, splat(0), splat(6));
+    case kHardSigmoid: return hard_sigmoid(x);
+    case kHardSwish: return x * hard_sigmoid(x);
   }
   return x;
 }

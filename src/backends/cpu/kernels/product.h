@@ -57,6 +57,8 @@ inline void finish_row(const Product& product, int64_t row, int64_t column, int6
     vector.store(residual != nullptr ? total + vector.load(residual + start + at) : total,
                  result + start + at);
   });
+  if (product.after != op::Activation::kNone)
+    unary(result + start, count, {.activation = product.after}, result + start);
 }
 
 // The results of a tall product are too many for the caches, so their lines are fetched while they are

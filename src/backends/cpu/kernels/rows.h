@@ -87,6 +87,15 @@ inline void binary(op::Arithmetic arithmetic, const float* a, int64_t a_step, co
   });
 }
 
+inline void fake_quantize(const float* from, int64_t size, float scale, float zero,
+                          const op::FakeQuantize& options, float* to) {
+  const Floats factor = splat(1 / scale), least = splat(options.least - zero),
+               most = splat(options.most - zero);
+  for_vectors(size, [=](int64_t at, auto vector) {
+    vector.store(clamp(hn::Round(vector.load(from + at) * factor), least, most) * splat(scale), to + at);
+  });
+}
+
 inline void add_scaled(const float* from, int64_t size, float factor, float* to) {
   for_vectors(size, [=](int64_t at, auto vector) {
     vector.store(hn::MulAdd(vector.load(from + at), splat(factor), vector.load(to + at)), to + at);

@@ -3,6 +3,7 @@
 #include "backends/cpu/kernels/attention.h"
 #include "backends/cpu/kernels/delta.h"
 #include "backends/cpu/kernels/dense.h"
+#include "backends/cpu/kernels/pool.h"
 #include "backends/cpu/kernels/product.h"
 #include "backends/cpu/kernels/winograd.h"
 
@@ -22,6 +23,7 @@ consteval Kernels make_kernels(const char* variant, const char* title) {
           .finish_row = finish_row,
           .winograd_in = winograd_in,
           .winograd_out = winograd_out,
+          .pool = pool,
           .remember = remember,
           .attend = attend,
           .delta = delta,
@@ -31,6 +33,7 @@ consteval Kernels make_kernels(const char* variant, const char* title) {
           .gated = gated,
           .exponentiate = exponentiate,
           .binary = binary,
+          .fake_quantize = fake_quantize,
           .add_scaled = add_scaled,
           .add_product = add_product,
           .dot = dot,

@@ -42,6 +42,14 @@ void math(Planner& planner, const Step& step, const Plan& /*plan*/) {
                   {step.outputs[0].elements()});
 }
 
+void fake_quantize(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  const auto [least, most] = step.options<op::FakeQuantize>();
+  Launch launch =
+      with_walk(broadcast_walk(step), op::FakeQuantize::kMostGridAxes, {.parameters = {least, most}});
+  launch_elements(planner, step, "fake_quantize", 3, std::move(launch.constants),
+                  std::move(launch.parameters));
+}
+
 void where(Planner& planner, const Step& step, const Plan& /*plan*/) {
   broadcasting(planner, step, "where", {});
 }

@@ -41,13 +41,16 @@ void gather(Planner& planner, const Step& step, const Plan& /*plan*/) {
 
 void scatter(Planner& planner, const Step& step, const Plan& /*plan*/) {
   const Tensor& y = step.outputs[0];
-  const int64_t lines = y.shape[0] * y.shape[2];
+  const auto options = step.options<op::Scatter>();
+  const int64_t lines = options.distinct ? step.inputs[2].elements() : y.shape[0] * y.shape[2];
   launch_move(planner, step, whole_move(step));
-  planner.launch_over(lines, {.shader = "scatter",
-                              .constants = {step.options<op::Scatter>().accumulate, y.dtype == DType::kI32},
-                              .parameters = selection_parameters(step, lines),
-                              .reads = {step.inputs[1].region, step.inputs[2].region},
-                              .writes = {y.region}});
+  if (lines == 0) return;
+  planner.launch_over(
+      lines, {.shader = "scatter",
+              .constants = {options.arithmetic, y.dtype == DType::kI32, options.accumulate, options.distinct},
+              .parameters = selection_parameters(step, lines),
+              .reads = {step.inputs[1].region, step.inputs[2].region},
+              .writes = {y.region}});
 }
 
 }  // namespace ingot::gpu

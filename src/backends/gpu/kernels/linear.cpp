@@ -12,7 +12,7 @@ constexpr int kResidentThreads = 1024;
 
 // The shared memory of weights.glsl.
 constexpr int kTableBytes = 2 * sizeof(LevelTable);
-// The tile of the baseline `matmul`.
+// The smallest tile of the baseline `matmul`.
 constexpr int64_t kMatmulTokens = 32, kMatmulFeatures = 64;
 
 // The units of a row that a lane should ask for at once: up to `most`, in turns of equal length.
@@ -95,10 +95,60 @@ void matvec(Planner& planner, const Product& product) {
   planner.launch(launch);
 }
 
-void matmul(Planner& planner, const Product& product) {
-  Launch launch = product.launch("matmul", kBaselineThreads);
-  launch.groups = {ceil_div(product.features(), kMatmulFeatures), ceil_div(product.tokens, kMatmulTokens), 1};
+// Too few tiles leave compute units idle; splitting the columns makes more, at the cost of a second pass.
+void launch_in_splits(Planner& planner, const Product& product, int64_t splits,
+                      const std::function<Launch(const Product&)>& describe) {
+  const int64_t features = product.part->packing.rows;
+  Product partial = product;
+  if (splits > 1) {
+    partial = {.part = product.part,
+               .tokens = product.tokens,
+               .y_width = features,
+               .splits = splits,
+               .x = product.x,
+               .row_factors = product.row_factors,
+               .y = planner.scratch(splits * product.tokens * features * kElementBytes),
+               .image = product.image};
+  }
+  Launch launch = describe(partial);
+  launch.groups[2] = splits;
   planner.launch(launch);
+  if (splits == 1) return;
+  Product sum = product;
+  sum.x = partial.y;
+  sum.splits = splits;
+  planner.launch_over(product.tokens * product.outputs(), sum.launch("add_splits", kBaselineThreads));
+}
+
+// The largest tile that still fills the device, since it reads shared memory the least.
+void matmul(Planner& planner, const Product& product) {
+  constexpr int64_t kShortestSplit = 128, kMostSplits = 16, kRowBytes = 160;
+  const Properties& device = planner.device();
+  const int64_t wanted = int64_t{device.compute_units} * 2;
+  const int64_t most_splits =
+      product.is_routed()
+          ? 1
+          : std::clamp<int64_t>(product.part->packing.columns / kShortestSplit, 1, kMostSplits);
+  int64_t tokens = 2 * kMatmulTokens, features = 2 * kMatmulFeatures;
+  const auto tiles = [&] {
+    return ceil_div(product.tokens, tokens) * ceil_div(product.features(), features);
+  };
+  const auto is_too_large = [&] {
+    return product.is_routed() || tiles() * std::min<int64_t>(most_splits, 4) < wanted ||
+           (tokens + features) * kRowBytes > device.shared_memory;
+  };
+  if (is_too_large() ||
+      round_up(product.features(), features) * 4 > round_up(product.features(), kMatmulFeatures) * 5)
+    features = kMatmulFeatures;
+  if (is_too_large() || product.tokens <= kMatmulTokens) tokens = kMatmulTokens;
+  launch_in_splits(
+      planner, product, std::clamp<int64_t>(wanted * 3 / 2 / tiles(), 1, most_splits),
+      [&](const Product& partial) {
+        Launch launch =
+            partial.launch("matmul", kBaselineThreads, {tokens / 8, features / 16, product.channels()});
+        launch.groups = {ceil_div(product.features(), features), ceil_div(product.tokens, tokens), 1};
+        return launch;
+      });
 }
 
 // How matmul_matrix cuts its work. The names are the shader's.
@@ -129,63 +179,85 @@ Tiling choose_tiling(const Properties& device, const Packing& packing, int64_t t
   return tiling;
 }
 
+// A convolution has few features, or too few tiles and columns to fill the device with large ones.
+Tiling tiling_for(const Properties& device, const Product& product) {
+  const Packing& packing = product.part->packing;
+  const int size = device.matrix_size;
+  Tiling tiling =
+      choose_tiling(device, packing, product.is_routed() ? product.routing.tile_rows : product.tokens);
+  if (product.is_routed() || tiling.teams_down == 1 || tiling.down < 4 ||
+      (packing.format.is_quantized() && product.image == nullptr))
+    return tiling;
+  const auto groups = [&] {
+    return ceil_div(product.tokens, tiling.tokens(size)) * ceil_div(packing.rows, tiling.features(size));
+  };
+  const auto is_short = [&] {
+    return groups() * std::max<int64_t>(packing.columns / 2048, 1) < device.compute_units;
+  };
+  const int64_t origin_bytes = product.image != nullptr ? tiling.tokens(size) * 16 : 0;
+  if (packing.rows <= tiling.features(size) / 2 || is_short() ||
+      tiling.shared_bytes(size) + origin_bytes > device.shared_memory)
+    tiling.across = 2;
+  if (is_short()) tiling.down = 2;
+  return tiling;
+}
+
 void matmul_matrix(Planner& planner, const Product& product, int lift) {
   const Properties& device = planner.device();
   const Packing& packing = product.part->packing;
   const int size = device.matrix_size;
-  const Tiling tiling =
-      choose_tiling(device, packing, product.is_routed() ? product.routing.tile_rows : product.tokens);
+  const Tiling tiling = tiling_for(device, product);
   const int64_t groups_down = ceil_div(product.tokens, tiling.tokens(size));
   const int64_t groups_across = ceil_div(product.features(), tiling.features(size));
-  // Too few tiles leave compute units idle; splitting the columns makes more, at the cost of a second pass.
+
   constexpr int64_t kShortestSplit = 512;
   const int64_t splits =
       product.is_routed()
           ? 1
           : std::max<int64_t>(1, std::min(device.compute_units * 2 / (groups_down * groups_across),
                                           packing.columns / kShortestSplit));
-
   const bool ragged = product.tokens % tiling.tokens(size) != 0 ||
                       packing.rows % tiling.features(size) != 0 ||
                       product.features() % tiling.features(size) != 0 || product.y_width % 4 != 0;
-  Product partial = product;
-  if (splits > 1) {
-    partial = {.part = product.part,
-               .tokens = product.tokens,
-               .y_width = packing.rows,
-               .splits = splits,
-               .x = product.x,
-               .row_factors = product.row_factors,
-               .y = planner.scratch(splits * product.tokens * packing.rows * kElementBytes)};
-  }
-  Launch launch =
-      partial.launch("matmul_matrix", tiling.teams_down * tiling.teams_across * device.subgroup_size,
-                     {size, tiling.teams_across, tiling.down, tiling.across, tiling.slab,
-                      device.is_software(), ragged, lift});
-  launch.groups = {groups_down, groups_across, splits};
-  planner.launch(launch);
-  if (splits > 1) {
-    Product sum = product;
-    sum.x = partial.y;
-    sum.splits = splits;
-    planner.launch_over(product.tokens * product.outputs(), sum.launch("add_splits", kBaselineThreads));
-  }
+  launch_in_splits(planner, product, splits, [&](const Product& partial) {
+    Launch launch =
+        partial.launch("matmul_matrix", tiling.teams_down * tiling.teams_across * device.subgroup_size,
+                       {size, tiling.teams_across, tiling.down, tiling.across, tiling.slab,
+                        device.is_software(), ragged, lift, product.channels()});
+    launch.groups = {groups_down, groups_across, 1};
+    return launch;
+  });
 }
 
-// Replaces the input and its norm with their f16 form.
+// Replaces the input and its norm with their f16 form. An image stays one, unless its pixels are no whole
+// words of halves, as a photograph's are not.
 void convert_to_half(Planner& planner, Product& product) {
-  const int64_t columns = product.part->packing.padded_columns();
-  const int64_t rows = product.routing.source_rows > 0 ? product.routing.source_rows : product.tokens;
+  Packing packing = product.part->packing;
+  int64_t rows = product.routing.source_rows > 0 ? product.routing.source_rows : product.tokens;
+  const bool stays_image = product.image != nullptr && product.channels() % 8 == 0;
+  if (stays_image) {
+    packing = {{packing.format.encoding}, packing.layout, packing.rows, product.channels()};
+    rows = element_count(product.image->shape) / product.channels();
+  }
+  const int64_t columns = packing.padded_columns();
   Product input{.options = {.norm = product.options.norm},
                 .part = product.part,
                 .tokens = rows,
                 .x = product.x,
                 .gain = product.gain,
-                .shift = product.shift};
+                .shift = product.shift,
+                .image = stays_image ? nullptr : std::exchange(product.image, nullptr)};
   product.x = planner.scratch(rows * columns * 2);
   product.row_factors = input.y = planner.scratch(rows * kElementBytes);
   product.gain = product.shift = {};
-  Launch launch = input.launch("to_half", planner.threads_up_to(columns > 4096 ? 512 : 256));
+  // Many short rows fill the device even with a single team for each.
+  const bool are_short = columns <= 1024 && rows >= 8 * planner.device().compute_units;
+  const int threads =
+      are_short ? std::max(planner.lanes("to_half"), static_cast<int>(std::bit_ceil<uint64_t>(columns / 16)))
+      : columns > 4096 ? 512
+                       : 256;
+  Launch launch = input.launch("to_half", planner.threads_up_to(threads), {input.channels()});
+  std::ranges::copy(weight_constants(packing), launch.constants.begin());
   launch.label = std::to_string(columns);
   launch.writes.push_back(product.x);
   launch.groups[0] = std::min(rows, kMostGroups);
@@ -206,17 +278,20 @@ Launch Product::launch(std::string_view shader, int threads,
   const Packing& packing = part->packing;
   const auto given = [](const Region& region) { return region.buffer != nullptr; };
   std::vector<Word> constants = weight_constants(packing);
-  constants.insert(constants.end(), {given(gain), given(gain) && options.norm.centred, given(shift),
-                                     given(bias), options.activation, options.gated, given(residual),
-                                     routing.expert_rows, routing.source_rows > 0, routing.source_routes});
+  constants.insert(constants.end(),
+                   {given(gain), given(gain) && options.norm.centred, given(shift), given(bias),
+                    static_cast<int>(options.activation) + 256 * static_cast<int>(after), options.gated,
+                    given(residual), routing.expert_rows, routing.source_rows > 0, routing.source_routes});
   constants.insert(constants.end(), more_constants);
+  std::vector<Word> parameters = {tokens, first_row,     packing.rows,     y_width, options.norm.epsilon,
+                                  splits, routing.tiles, routing.tile_rows};
+  if (image != nullptr) std::ranges::copy(image->parameters(), std::back_inserter(parameters));
   return {.shader = shader,
           .label = str("{}{}x{} {}", is_routed() ? "experts " : "", features(), packing.columns,
                        packing.format.name()),
           .threads = threads,
           .constants = constants,
-          .parameters = {tokens, first_row, packing.rows, y_width, options.norm.epsilon, splits,
-                         routing.tiles, routing.tile_rows},
+          .parameters = parameters,
           .reads = {part->codes(), part->scales(), part->offsets(), x, row_factors, bias, residual, gain,
                     shift, routing.table},
           .writes = {y}};
@@ -260,9 +335,9 @@ void multiply(Planner& planner, const Matrix& matrix, Product product) {
   }
 }
 
-Product product_of(const Step& step) {
-  return {.options = step.options<FusedLinear>(),
-          .tokens = step.inputs[FusedLinear::kX].rows(),
+Product product_of(const Step& step, const FusedLinear& options) {
+  return {.options = options,
+          .tokens = step.outputs[0].rows(),
           .y_width = step.outputs[0].width(),
           .x = step.inputs[FusedLinear::kX].region,
           .bias = step.inputs[FusedLinear::kBias].region,

@@ -18,6 +18,16 @@ struct Routing {
   int64_t source_routes = 0;  // if positive, the table has no sources, and this many rows in turn share one
 };
 
+// The windows over an image.
+struct Image {
+  op::Window window;
+  Shape shape, result;
+
+  int64_t channels() const { return shape[3]; }
+  // Those of window.glsl.
+  std::vector<Word> parameters() const;
+};
+
 // The bindings, constants and parameters of linear.glsl.
 struct Product {
   op::FusedLinear options;
@@ -28,7 +38,10 @@ struct Product {
   int64_t splits = 1;
   Region x, row_factors, bias, residual, gain, shift, y;
   Routing routing;
+  const Image* image = nullptr;  // if there is one, x is that, and the tokens are its patches
+  op::Activation after = op::Activation::kNone;
 
+  int64_t channels() const { return image != nullptr ? image->channels() : 0; }
   bool is_routed() const { return routing.expert_rows > 0; }
   int64_t paired() const { return options.gated ? 2 : 1; }
   // The rows of the matrix that one token meets in this part, and the results that they give.
@@ -39,7 +52,8 @@ struct Product {
 };
 
 // Of a `fused_linear`.
-Product product_of(const Step& step);
+Product product_of(const Step& step, const op::FusedLinear& options);
+inline Product product_of(const Step& step) { return product_of(step, step.options<op::FusedLinear>()); }
 
 // Picks the kernels and launches them for each part of the matrix.
 void multiply(Planner& planner, const Matrix& matrix, Product product);

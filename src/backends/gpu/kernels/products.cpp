@@ -30,6 +30,30 @@ void multiply(Planner& planner, const Walk& batches, Sizes sizes, Matrices a, Ma
        .groups = {std::min(tiles, kMostGroups), 1, 1}}));
 }
 
+// In one dispatch, if the heads are whole quads and their tiles fit shared memory.
+bool try_flash_attention(Planner& planner, const Step& step) {
+  constexpr int64_t kTile = 32;
+  using enum op::Attend::Input;
+  const Tensor &q = step.inputs[kQ], &v = step.inputs[kV], mask = step.input(kMask);
+  const int64_t shared_bytes =
+      kTile * (2 * (q.width() + 4) + v.width() + 2 * (kTile + 4) + 1) * kElementBytes;
+  const std::array groups = {ceil_div(q.shape[1], kTile), q.shape[2], q.shape[0]};
+  if (q.width() % 4 != 0 || v.width() % 4 != 0 || shared_bytes > planner.device().shared_memory ||
+      std::ranges::max(groups) > kMostGroups)
+    return false;
+  const auto options = step.options<op::Attend>();
+  const Shape strides = broadcast_strides(mask.shape, 4);
+  planner.launch({.shader = "attend",
+                  .constants = {q.width() / 4, v.width() / 4, static_cast<bool>(mask), options.causal,
+                                options.hidden_is_nan},
+                  .parameters = {q.shape[1], v.shape[1], q.shape[2], v.shape[2], options.scale, strides[0],
+                                 strides[1], strides[2], strides[3]},
+                  .reads = {q.region, step.inputs[kK].region, v.region, mask.region},
+                  .writes = {step.outputs[0].region},
+                  .groups = groups});
+  return true;
+}
+
 }  // namespace
 
 void matmul(Planner& planner, const Step& step, const Plan& /*plan*/) {
@@ -39,8 +63,10 @@ void matmul(Planner& planner, const Step& step, const Plan& /*plan*/) {
            {y.region, y.width()});
 }
 
-// Scores, softmax and values in three dispatches, for as many queries at a time as the scratch memory holds.
+// Otherwise scores, softmax and values in three dispatches, for as many queries at a time as the scratch
+// memory holds.
 void attend(Planner& planner, const Step& step, const Plan& /*plan*/) {
+  if (try_flash_attention(planner, step)) return;
   constexpr int64_t kMostScores = 16 << 20;
   using enum op::Attend::Input;
   const Tensor &q = step.inputs[kQ], &k = step.inputs[kK], &v = step.inputs[kV], &y = step.outputs[0];

@@ -50,8 +50,8 @@ foreach(name add_splits attention attention_merge binary causal_conv copy_rows d
   shader(${name})
 endforeach()
 # Those that only imported models need.
-foreach(name cumulate gather iota math matmul_dense move patches pool reduce_axis scatter softmax top_k where
-             wide_binary wide_cumulate)
+foreach(name attend cumulate fake_quantize gather iota math matmul_dense merge_runs move patches pool reduce_axis scatter
+             softmax top_k where wide_binary wide_cumulate)
   shader(${name})
 endforeach()
 # Those that only penalties, masks and log-probabilities need.

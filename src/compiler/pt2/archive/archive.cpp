@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/strings.h"
+#include "compiler/pt2/archive/program.h"
 #include "compiler/readers/pickle/pickle.h"
 
 namespace ingot::pt2 {
@@ -42,8 +43,17 @@ Shape integers_in(const Json& list) {
   return values;
 }
 
-// `bytes` start at the first element.
-StoredTensor in_row_order(TensorView view, const Shape& strides, SharedFile file, std::string_view name) {
+StoredTensor as_reals(StoredTensor tensor) {
+  if (tensor.view.type != ElementType::kC64) return tensor;
+  tensor.view.type = ElementType::kF32;
+  tensor.view.shape.push_back(2);
+  return tensor;
+}
+
+}  // namespace
+
+StoredTensor in_row_order(TensorView view, const Shape& strides, std::shared_ptr<const void> owner,
+                          std::string_view name) {
   const int64_t width = bytes_of(view.type);
   double count = 1, reach = 1;
   bool is_dense = true;
@@ -58,7 +68,7 @@ StoredTensor in_row_order(TensorView view, const Shape& strides, SharedFile file
   if (count > INT32_MAX || reach * static_cast<double>(width) > static_cast<double>(view.bytes.size()))
     refuse_damaged(name);
   const int64_t elements = element_count(view.shape);
-  if (is_dense) return {{view.type, view.shape, view.bytes.first(elements * width)}, std::move(file)};
+  if (is_dense) return {{view.type, view.shape, view.bytes.first(elements * width)}, std::move(owner)};
   check_repeats(count, reach, name);
 
   const auto copy = std::make_shared<std::vector<std::byte>>(elements * width);
@@ -70,8 +80,6 @@ StoredTensor in_row_order(TensorView view, const Shape& strides, SharedFile file
   }
   return {{view.type, view.shape, *copy}, copy};
 }
-
-}  // namespace
 
 bool is_archive(const Path& path) {
   if (!std::filesystem::is_regular_file(path)) return false;
@@ -85,14 +93,16 @@ bool is_archive(const Path& path) {
 
 ElementType element_type_numbered(const Json& number) {
   using enum ElementType;
-  constexpr std::pair<int, ElementType> kTypes[] = {{1, kU8},    {2, kI8},   {3, kI16}, {4, kI32},
-                                                    {5, kI64},   {6, kF16},  {7, kF32}, {8, kF64},
-                                                    {12, kBool}, {13, kBF16}};
+  constexpr std::pair<int, ElementType> kTypes[] = {
+      {1, kU8},  {2, kI8},  {3, kI16},   {4, kI32},   {5, kI64},          {6, kF16},
+      {7, kF32}, {8, kF64}, {12, kBool}, {13, kBF16}, {kComplex64, kF32}, {kComplex128, kF64}};
   for (const auto& [its_number, type] : kTypes) {
     if (number == Json(its_number)) return type;
   }
-  refuse("has a tensor of complex, 8-bit real or wide unsigned numbers (type {}). Use another dtype",
-         number.dump());
+  refuse(
+      "has a tensor of 8-bit reals, 32-bit complex numbers or wide unsigned integers (type {}). Use another "
+      "dtype",
+      number.dump());
 }
 
 Archive::Archive(const Path& path)
@@ -101,6 +111,7 @@ Archive::Archive(const Path& path)
     read_program(kOldProgram);
     find_pickled("serialized_state_dict.pt");
     find_pickled("serialized_constants.pt");
+    examples_ = "serialized_example_inputs.pt";
     return;
   }
   if (!members_.contains(kFormatMark))
@@ -120,6 +131,7 @@ Archive::Archive(const Path& path)
            programs.size());
   }
   read_program(str("models/{}.json", programs[0]));
+  examples_ = str("data/sample_inputs/{}.pt", programs[0]);
   for (const char* kind : {"weights", "constants"}) {
     const std::string folder = str("data/{}/", kind), pickle = folder + programs[0] + ".pt";
     if (members_.contains(pickle)) {
@@ -151,32 +163,55 @@ void Archive::find_pickled(const std::string& name) {
 
 void Archive::find_raw(const std::string& folder, const std::string& index) {
   const Json contents = Json::parse(as_text(member(index)), index);
-  for (const auto& [name, entry] : contents["config"].as_object(index)) raw_[name] = {folder, entry};
+  for (const auto& [name, entry] : contents["config"].as_object(index)) {
+    raw_[name] = {folder, entry};
+    if (entry["use_pickle"] != Json(true) || entry["tensor_meta"].is_null()) continue;
+    const Bytes saved = member(folder + entry["path_name"].as_string("a tensor's path"));
+    for (const TensorRecord& record : nested_tensor_records(file_, saved))
+      pickled_[name + record.name] = record;
+  }
+}
+
+StoredTensor Archive::located(const TensorRecord& record) const {
+  const std::optional<ElementType> type = element_type_named(record.type);
+  if (!type || !record.size) refuse_damaged(record.name);
+  const TensorView view{*type, record.shape, file_->bytes().subspan(record.offset, *record.size)};
+  return as_reals(record.strides.empty() ? StoredTensor{view, file_}
+                                         : in_row_order(view, record.strides, file_, record.name));
+}
+
+std::vector<StoredTensor> Archive::examples() const {
+  std::vector<StoredTensor> tensors;
+  if (!members_.contains(examples_)) return tensors;
+  try {
+    for (const TensorRecord& record : nested_tensor_records(file_, member(examples_)))
+      tensors.push_back(located(record));
+  } catch (const InputError&) {
+    return {};  // they may be any objects of Python's, and the model runs without them
+  }
+  return tensors;
 }
 
 StoredTensor Archive::tensor(const std::string& name) const {
-  if (const auto found = pickled_.find(name); found != pickled_.end()) {
-    const TensorRecord& record = found->second;
-    const std::optional<ElementType> type = element_type_named(record.type);
-    if (!type || !record.size) refuse_damaged(name);
-    const TensorView view{*type, record.shape, file_->bytes().subspan(record.offset, *record.size)};
-    return record.strides.empty() ? StoredTensor{view, file_}
-                                  : in_row_order(view, record.strides, file_, name);
-  }
+  if (const auto found = pickled_.find(name); found != pickled_.end()) return located(found->second);
   const auto found = raw_.find(name);
   if (found == raw_.end()) refuse_damaged(name);
   const auto& [folder, entry] = found->second;
   if (entry["use_pickle"] == Json(true)) {
-    refuse("{:.80} is a tensor subclass, such as a quantized one. Export the plain model, and use --quant",
-           name);
+    refuse(
+        "{:.80} is a tensor subclass that the archive does not take apart. Export the plain model, and use "
+        "--quant",
+        name);
   }
   const Json& meta = entry["tensor_meta"];
-  const ElementType type = element_type_numbered(meta["dtype"]);
+  if (meta["dtype"] == Json(kComplex128)) refuse("{:.80} is complex128. Make it complex64", name);
+  const ElementType type =
+      meta["dtype"] == Json(kComplex64) ? ElementType::kC64 : element_type_numbered(meta["dtype"]);
   const Bytes storage = member(folder + entry["path_name"].as_string("a tensor's path"));
   const int64_t first = meta["storage_offset"]["as_int"].as_int("a tensor's offset");
   if (first < 0 || first > std::ssize(storage) / bytes_of(type)) refuse_damaged(name);
-  return in_row_order({type, integers_in(meta["sizes"]), storage.subspan(first * bytes_of(type))},
-                      integers_in(meta["strides"]), file_, name);
+  return as_reals(in_row_order({type, integers_in(meta["sizes"]), storage.subspan(first * bytes_of(type))},
+                               integers_in(meta["strides"]), file_, name));
 }
 
 }  // namespace ingot::pt2

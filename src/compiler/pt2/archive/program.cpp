@@ -99,7 +99,11 @@ class Scope {
     if (tag == "as_graph")
       return {.kind = Argument::kGraph, .graph = std::make_shared<Program>(read_program(json["graph"]))};
     if (tag == "as_name") return named(json);
-    if (tag == "as_complex") refuse("computes with complex numbers. Rewrite that part with real ones");
+    if (tag == "as_complex") {
+      Argument number = number_in(json["real"], true);
+      number.imaginary = number_in(json["imag"], true).number;
+      return number;
+    }
     if (json["name"].is_string()) return named(json["name"]);
     if (json.is_object()) {
       const Json::Object& members = json.as_object("an argument");
@@ -156,6 +160,20 @@ const Argument& Operation::operator[](std::string_view name) const {
 }
 
 const Argument& Operation::first() const { return arguments.empty() ? kNoArgument : arguments[0].second; }
+
+bool is_complex(const Argument& argument) {
+  if (argument.kind != Argument::kTensor) return argument.imaginary.has_value();
+  const Json& type = (*argument.description)["dtype"];
+  return type == Json(kComplex64) || type == Json(kComplex128);
+}
+
+Argument imaginary_part(Argument argument) {
+  if (argument.kind != Argument::kTensor)
+    return {.kind = Argument::kNumber, .number = argument.imaginary.value_or(0), .is_real = true};
+  argument.text += ".imag";
+  argument.items.clear();
+  return argument;
+}
 
 Program read_program(const Json& graph) {
   Scope scope(graph, "");

@@ -16,6 +16,7 @@ struct Argument {
   double number = 0;
   int64_t whole = 0;  // the same with all its digits, unless it is real
   bool is_real = false;
+  std::optional<double> imaginary;    // of a complex number
   const Json* description = nullptr;  // a tensor's type and sizes, or a symbolic number's expression
   std::vector<Argument> items;
   std::shared_ptr<Program> graph;  // a branch, or a part of a loop, whose names are its own
@@ -37,6 +38,13 @@ struct Program {
   std::vector<Operation> operations;
   std::vector<Argument> outputs;
 };
+
+// PyTorch's numbers for these types.
+inline constexpr int kComplex64 = 10, kComplex128 = 11;
+
+// A complex tensor is computed as two real ones. Its own name then stands for the real part.
+bool is_complex(const Argument& argument);
+Argument imaginary_part(Argument argument);
 
 // Blocks such as torch.no_grad() are spelled out in place. Arithmetic on sizes is left out, since the archive
 // states each result's expression.

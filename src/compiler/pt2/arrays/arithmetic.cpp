@@ -111,7 +111,11 @@ Array reduce_axis(Reduction reduction, const Array& x, int64_t axis) {
   const Bounds bounds =
       x.is_real() ? Bounds{} : cumulated_bounds(step_of(reduction), x.bounds(), x.size(axis));
   if (!bounds.fits_32_bits()) {
-    const Array last = narrow(wide_cumulate(step_of(reduction), x, axis), {axis, x.size(axis) - 1, 1});
+    // An empty axis has a sum and a product too.
+    const bool is_padded = reduction <= Reduction::kProduct && x.size(axis).constant().value_or(0) == 0;
+    const Array terms = is_padded ? pad(x, axis, 1, 0, reduction == Reduction::kProduct ? 1 : 0) : x;
+    const Array last =
+        narrow(wide_cumulate(step_of(reduction), terms, axis), {axis, terms.size(axis) - 1, 1});
     return gives_place ? reduce_axis(Reduction::kArgMaximum, equal(x, last), axis) : last;
   }
   return map_axis(x, axis, 1, [&](ValueId id, int64_t place, const Sizes& shape) {
@@ -221,12 +225,17 @@ Array variance(const Array& x, const Shape& axes, double correction) {
          (scalar(*x.graph, count, kF32) / scalar(*x.graph, larger(count - correction, 0), kF32));
 }
 
-Array cumulate(Array x, int64_t axis) {
+Array fake_quantize(const Array& x, const Array& scale, const Array& zero, Bounds bounds) {
+  const op::FakeQuantize options{static_cast<float>(bounds.least), static_cast<float>(bounds.most)};
+  return elementwise(node_of(options), {as_real(x), as_real(scale), as_real(zero)}, ElementType::kF32);
+}
+
+Array cumulate(Array x, int64_t axis, Arithmetic arithmetic) {
   if (!x.is_real()) x.type = kI64;
-  const Bounds bounds = x.is_real() ? Bounds{} : cumulated_bounds(Arithmetic::kAdd, x.bounds(), x.size(axis));
-  if (!bounds.fits_32_bits()) return wide_cumulate(Arithmetic::kAdd, x, axis);
+  const Bounds bounds = x.is_real() ? Bounds{} : cumulated_bounds(arithmetic, x.bounds(), x.size(axis));
+  if (!bounds.fits_32_bits()) return wide_cumulate(arithmetic, x, axis);
   return map_axis(x, axis, x.size(axis), [&](ValueId id, int64_t place, const Sizes& shape) {
-    return x.graph->with_bounds(x.graph->emit(node_of(op::Cumulate{place}, {id}), shape), bounds);
+    return x.graph->with_bounds(x.graph->emit(node_of(op::Cumulate{place, arithmetic}, {id}), shape), bounds);
   });
 }
 

@@ -49,8 +49,10 @@ Array logical_not(const Array& x);
 Array reduce(Reduction reduction, Array x, Shape axes);
 // With `correction` fewer degrees of freedom.
 Array variance(const Array& x, const Shape& axes, double correction = 0);
-// The running sum.
-Array cumulate(Array x, int64_t axis);
+// The running sum, product, maximum or minimum.
+Array cumulate(Array x, int64_t axis, Arithmetic arithmetic = Arithmetic::kAdd);
+// x after a trip through the integers within `bounds`.
+Array fake_quantize(const Array& x, const Array& scale, const Array& zero, Bounds bounds);
 Array softmax(const Array& x, int64_t axis, const op::Softmax& options);
 
 }  // namespace ingot::pt2

@@ -9,6 +9,7 @@ Array clamped_to_int32(const Array& x) { return x.is_wide() ? clamp(x, INT32_MIN
 
 void add_check(const Array& x, const Formula& least, const Formula& end, std::string message) {
   Graph& graph = *x.graph;
+  if (product(x.shape) == 0) return;
   const ValueId id = graph.before_views(x.id);
   const bool is_checked = std::ranges::any_of(graph.index_checks, [&](const auto& check) {
     return check.first == id && check.second.least == least && check.second.end == end;
@@ -29,11 +30,7 @@ void require(Graph& graph, const Formula& holds, std::string message) {
 }
 
 void check_indices(const Array& indices, const Formula& least, const Formula& end) {
-  if (indices.is_real() || indices.type == ElementType::kBool || indices.type == ElementType::kU8) {
-    refuse(
-        "selects by a mask, so that the size of its result depends on the data. Use torch.where, which keeps "
-        "the size");
-  }
+  if (indices.is_real() && product(indices.shape) != 0) refuse("expected integers as indices");
   add_check(clamped_to_int32(indices), least, end, "");
 }
 

@@ -17,8 +17,6 @@ Array converted(MathFunction function, const Array& x, ElementType type) {
   return {x.graph, x.graph->emit(node_of(op::Math{function}, {x.id}), lying), type, x.shape, x.factors};
 }
 
-Array saturated(const Array& reals) { return converted(MathFunction::kToInteger, reals, kI32); }
-
 Array or_lowest(const Array& reals, const Array& integers, ElementType type) {
   const double lowest = bounds_of(type).least;
   return where(less(math(MathFunction::kAbs, reals), -lowest), integers, lowest);
@@ -54,8 +52,9 @@ Bounds bounds_of(Arithmetic arithmetic, const Bounds& a, const Bounds& b) {
 }
 
 Bounds cumulated_bounds(Arithmetic arithmetic, const Bounds& each, const Formula& count) {
-  if (arithmetic == kAdd) return bounds_of(kMultiply, each, {1, count.constant().value_or(INT32_MAX)});
-  return arithmetic != kMultiply || each.is_within(bounds_of(kBool)) ? each : bounds_of(kI64);
+  if (arithmetic == kAdd) return bounds_of(kMultiply, each, {0, count.constant().value_or(INT32_MAX)});
+  if (arithmetic != kMultiply) return each;
+  return bounds_of(each.is_within(bounds_of(kBool)) ? kBool : kI64);
 }
 
 Array low_words(Array x) {
@@ -106,6 +105,8 @@ Array to_real(const Array& integers) {
   // The low word counts with its sign, so that a small negative number keeps its digits.
   return (to_real(high_words(integers)) + to_real(less(low, 0))) * kWord + low;
 }
+
+Array saturated(const Array& reals) { return converted(MathFunction::kToInteger, reals, kI32); }
 
 Array to_int32(const Array& reals) { return low_words(or_lowest(reals, saturated(reals), kI32)); }
 

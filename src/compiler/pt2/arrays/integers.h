@@ -20,6 +20,8 @@ Array wide_binary(Arithmetic arithmetic, const Array& a, const Array& b);
 Array wide_cumulate(Arithmetic arithmetic, const Array& x, int64_t axis);
 
 Array to_real(const Array& integers);
+// To int32, where what does not fit gives the nearest that does.
+Array saturated(const Array& reals);
 // Both round towards zero. What does not fit gives the lowest integer, as in PyTorch on x86.
 Array to_int32(const Array& reals);
 Array to_int64(const Array& reals);

@@ -19,26 +19,6 @@ std::optional<Array> sole_matrix(const Array& x) {
   return expand(reshape_batch(least, {}), {x.size(-2), x.size(-1)});
 }
 
-Array multiply_matrices(Array a, Array b) {
-  const Sizes batch = broadcast(batch_of(a), batch_of(b));
-  const Formula rows = a.size(-2), columns = b.size(-1);
-  const auto prepare = [&](Array x) {
-    x = expand_batch(x, batch);
-    if (batch.size() > op::Matmul::kMostBatchAxes) x = reshape_batch(x, {product(batch)});
-    return expand(unexpanded(x), with_batch(x, batch_of(unexpanded(x))));
-  };
-  a = prepare(a);
-  b = prepare(b);
-  const Shape places = inverse_of(memory_order(b));
-  const bool transposed = places[b.rank() - 1] < places[b.rank() - 2];
-  Sizes shape = broadcast(batch_of(a), batch_of(b));
-  shape.insert(shape.end(), {rows, columns});
-  const Node node = node_of(op::Matmul{transposed}, {dense(a), dense(transposed ? swap_last_axes(b) : b)});
-  const Array result = whole(*a.graph, a.graph->emit(node, shape), a.type);
-  if (batch.size() <= op::Matmul::kMostBatchAxes) return expand_batch(result, batch);
-  return reshape_batch(expand_batch(result, {product(batch)}), batch);
-}
-
 // Moves a multiplication by a constant from x into `scale`.
 Array without_scale(Array x, double& scale) {
   const Node* maker = x.graph->producer(x.graph->before_views(x.id));
@@ -76,11 +56,32 @@ Array linear(const Array& x, const Array& weight, const std::optional<Array>& bi
   return bias ? result + *bias : result;
 }
 
+Array multiply_matrices(Array a, Array b) {
+  const Sizes batch = broadcast(batch_of(a), batch_of(b));
+  const Formula rows = a.size(-2), columns = b.size(-1);
+  const auto prepare = [&](Array x) {
+    x = expand_batch(x, batch);
+    if (batch.size() > op::Matmul::kMostBatchAxes) x = reshape_batch(x, {product(batch)});
+    return expand(unexpanded(x), with_batch(x, batch_of(unexpanded(x))));
+  };
+  a = prepare(a);
+  b = prepare(b);
+  const Shape places = inverse_of(memory_order(b));
+  const bool transposed = places[b.rank() - 1] < places[b.rank() - 2];
+  Sizes shape = broadcast(batch_of(a), batch_of(b));
+  shape.insert(shape.end(), {rows, columns});
+  const Node node = node_of(op::Matmul{transposed}, {dense(a), dense(transposed ? swap_last_axes(b) : b)});
+  const Array result = whole(*a.graph, a.graph->emit(node, shape), a.type);
+  if (batch.size() <= op::Matmul::kMostBatchAxes) return expand_batch(result, batch);
+  return reshape_batch(expand_batch(result, {product(batch)}), batch);
+}
+
 Array matmul(const Array& a, const Array& b) {
-  if (!a.is_real() || !b.is_real()) refuse("multiplies matrices of integers. Convert them to float32");
   if (a.rank() == 0 || b.rank() == 0) refuse("expected vectors or matrices");
   if (b.rank() == 1) return squeeze(matmul(a, unsqueeze(b, 1)), -1);
   if (a.rank() == 1) return squeeze(matmul(unsqueeze(a, 0), b), -2);
+  if (!a.is_real() || !b.is_real())
+    return squeeze(reduce(Reduction::kSum, unsqueeze(a, -1) * unsqueeze(b, -3), {-2}), -2);
   const Sizes batch = broadcast(batch_of(a), batch_of(b));
   if (const std::optional<Array> matrix = sole_matrix(b); matrix && !a.is_constant())
     return expand_batch(linear(a, swap_last_axes(*matrix)), batch);

@@ -14,6 +14,8 @@ Array reshape_batch(const Array& x, const Sizes& batch);
 Array linear(const Array& x, const Array& weight, const std::optional<Array>& bias = {});
 // As torch.matmul.
 Array matmul(const Array& a, const Array& b);
+// The same for reals of two or more dimensions, where a constant is no weight and must stay as it is.
+Array multiply_matrices(Array a, Array b);
 // Over the last dimension: RMSNorm, or LayerNorm if `centred`.
 Array normalize(const Array& x, double epsilon, bool centred);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/pt2/arrays/array.h"
+#include "ir/ops/layout.h"
 
 namespace ingot::pt2 {
 
@@ -25,11 +26,13 @@ Array pad(const Array& x, int64_t axis, const Formula& before, const Formula& af
 
 // Puts the dimensions of `indices` in the place of the axis. A negative index counts from the end.
 Array take(Array x, int64_t axis, const Array& indices);
-// x with `updates`, which broadcast, written or added where take() would read.
-Array put(const Array& x, int64_t axis, const Array& indices, const Array& updates, bool accumulate);
+// x with `updates`, which broadcast, written or accumulated where take() would read.
+Array put(const Array& x, int64_t axis, const Array& indices, const Array& updates,
+          const op::Scatter& how = {});
 
 // As torch.gather and torch.scatter, for indices whose other dimensions are x's.
 Array take_along(const Array& x, int64_t axis, const Array& indices);
-Array put_along(const Array& x, int64_t axis, const Array& indices, const Array& updates, bool accumulate);
+Array put_along(const Array& x, int64_t axis, const Array& indices, const Array& updates,
+                const op::Scatter& how = {});
 
 }  // namespace ingot::pt2

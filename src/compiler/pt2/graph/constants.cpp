@@ -3,7 +3,6 @@
 #include <mutex>
 
 #include "backends/reference/reference_backend.h"
-#include "runtime/executable.h"
 
 namespace ingot::pt2 {
 namespace {
@@ -31,6 +30,28 @@ class ArchivedTensor : public TensorSource {
   std::string name_;
 };
 
+class ExportedTensor : public TensorSource {
+ public:
+  ExportedTensor(std::shared_ptr<const Artifact> artifact, size_t weight)
+      : TensorSource(artifact->module().weights[weight].shape),
+        packing_(artifact->module().weights[weight].packing),
+        bytes_(artifact->weights()[weight]),
+        artifact_(std::move(artifact)) {}
+
+  Format format() const override { return packing_ ? packing_->format : Format{}; }
+  void read(int64_t row, PackedRow& into) const override {
+    if (packing_) return get_row({*packing_, bytes_.data()}, row, into);
+    std::ranges::copy(bytes_.subspan(row * columns() * kElementBytes, columns() * kElementBytes),
+                      into.codes.begin());
+  }
+  void release() const override {}
+
+ private:
+  std::optional<Packing> packing_;
+  Bytes bytes_;
+  std::shared_ptr<const Artifact> artifact_;
+};
+
 // Holds all its numbers from the first read until the next release.
 class LazyTensor : public TensorSource {
  public:
@@ -54,7 +75,9 @@ class LazyTensor : public TensorSource {
   mutable std::vector<float> values_;
 };
 
-std::vector<float> run(const Draft& draft) {
+}  // namespace
+
+std::vector<std::vector<float>> compute(const Draft& draft, const Call& call) {
   std::vector<std::vector<float>> contents;
   std::vector<Bytes> weights;
   weights.reserve(draft.sources.size());
@@ -63,10 +86,10 @@ std::vector<float> run(const Draft& draft) {
   const std::unique_ptr<Backend> backend = make_reference_backend();
   Instance instance(*backend, draft.module, weights, {});
   Executable executable(instance, draft.module.functions[0]);
-  return read_floats(*backend, executable.run({})[0]);
+  std::vector<std::vector<float>> results;
+  for (const Tensor& result : executable.run(call)) results.push_back(read_floats(*backend, result));
+  return results;
 }
-
-}  // namespace
 
 Format format_of(ElementType type) {
   return {type == ElementType::kF16    ? Encoding::kF16
@@ -79,12 +102,17 @@ Source stored_source(StoredTensor tensor, Shape shape, std::string name) {
   return std::make_shared<ArchivedTensor>(std::move(tensor), std::move(shape), std::move(name));
 }
 
+Source exported_source(std::shared_ptr<const Artifact> artifact, size_t weight) {
+  return std::make_shared<ExportedTensor>(std::move(artifact), weight);
+}
+
 Source computed_source(Draft draft, Shape shape) {
-  return std::make_shared<LazyTensor>(std::move(shape), [draft = std::move(draft)] { return run(draft); });
+  return std::make_shared<LazyTensor>(std::move(shape),
+                                      [draft = std::move(draft)] { return std::move(compute(draft)[0]); });
 }
 
 Source with_scaled_rows(const Source& matrix, Source factors, const std::string& name) {
-  const auto compute = [matrix, factors = std::move(factors)] {
+  const auto scaled = [matrix, factors = std::move(factors)] {
     std::vector<float> values = matrix->all_floats();
     matrix->release();
     const std::vector<float> scales = factors->all_floats();
@@ -92,7 +120,7 @@ Source with_scaled_rows(const Source& matrix, Source factors, const std::string&
     for (size_t index = 0; index < values.size(); ++index) values[index] *= scales[index / columns];
     return values;
   };
-  return converted(std::make_shared<LazyTensor>(matrix->shape(), compute), matrix->format(), name);
+  return converted(std::make_shared<LazyTensor>(matrix->shape(), scaled), matrix->format(), name);
 }
 
 }  // namespace ingot::pt2

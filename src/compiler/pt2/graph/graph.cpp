@@ -123,7 +123,61 @@ ValueId Graph::matrix(ValueId constant, ElementType type) {
   std::string name = facts_[constant].origin;
   if (const int count = ++name_counts_[name]; count > 1) name += str(" ({})", count);
   const Source source = source_of(constant, example_shape(constant));
-  return made_[key] = add_weight(name, converted(source, format_of(type), name), DType::kF32, true);
+  const std::optional<Grids> grids = grids_of(constant);
+  const Source coded = grids ? with_codes(source, *grids) : nullptr;
+  const ValueId id =
+      add_weight(name, coded ? coded : converted(source, format_of(type), name), DType::kF32, true);
+  if (coded) facts_[id].grids = grids;
+  return made_[key] = id;
+}
+
+ValueId Graph::dequantized(ValueId codes, ValueId scales, ValueId zeros, Bounds bounds) {
+  const std::string key = str("dequantized {} {} {}", codes, scales, zeros), name = facts_[codes].origin;
+  if (made_.contains(key)) return made_[key];
+  const auto source = [&](ValueId id) { return source_of(id, example_shape(id)); };
+  const Grids grids{source(scales), source(zeros), static_cast<int>(bounds.least),
+                    static_cast<int>(bounds.most)};
+  const ValueId id = add_weight(name, dequantized_source(source(codes), grids), DType::kF32, false);
+  facts_[id].grids = grids;
+  for (const ValueId part : {codes, scales, zeros}) add_stage(id, part);
+  return made_[key] = id;
+}
+
+// Those of the weight that the constant rearranges. A decomposed program spells (codes - zeros) * scales out.
+std::optional<Grids> Graph::grids_of(ValueId constant) const {
+  std::map<op::Arithmetic, ValueId> parts;
+  const auto count = [&](ValueId id) { return element_count(example_shape(id)); };
+  for (const Node* node = producer(constant); node != nullptr; node = producer(constant)) {
+    const auto math = match<op::Math>(node);
+    const bool converts = math && math->function == op::MathFunction::kToFloat;
+    const auto binary = match<op::Binary>(node);
+    const size_t whole = binary && count(node->inputs[1]) > count(node->inputs[0]) ? 1 : 0;
+    if (binary) parts[binary->arithmetic] = node->inputs[1 - whole];
+    if (!binary && !converts && node->op != op::View::kName && node->op != op::Transpose::kName)
+      return std::nullopt;
+    constant = node->inputs[whole];
+  }
+  const Facts& facts = facts_[constant];
+  if (!facts.stored || bytes_of(facts.stored->view.type) != 1)
+    return parts.empty() ? facts.grids : std::nullopt;
+  const TensorView& codes = facts.stored->view;
+  if (parts.empty())
+    return Grids{.least = static_cast<int>(facts.bounds.least), .most = static_cast<int>(facts.bounds.most)};
+
+  const auto scales = parts.extract(op::Arithmetic::kMultiply),
+             zeros = parts.extract(op::Arithmetic::kSubtract);
+  if (!scales || !parts.empty() || codes.shape.empty() || count(scales.mapped()) % codes.shape[0] != 0 ||
+      (zeros && (count(zeros.mapped()) != count(scales.mapped()) || dtype(zeros.mapped()) != DType::kF32)))
+    return std::nullopt;
+  const Shape grid = {codes.shape[0], count(scales.mapped()) / codes.shape[0]};
+  const bool is_signed = codes.type == ElementType::kI8;
+  int reach = 0;
+  for (const std::byte code : codes.bytes)
+    reach |= is_signed && code >= std::byte{0x80} ? static_cast<int>(~code) : static_cast<int>(code);
+  return Grids{
+      source_of(scales.mapped(), grid),
+      zeros ? source_of(zeros.mapped(), grid) : from_floats(grid, std::vector<float>(element_count(grid))),
+      is_signed ? -1 - reach : 0, reach};
 }
 
 ValueId Graph::emit(Node node, const Sizes& shape, const Varying& varying) {
@@ -251,6 +305,15 @@ std::vector<int> Graph::count_readers(const std::vector<ValueId>& results) const
   return readers;
 }
 
+std::vector<ValueId> Graph::read_since(ValueId first) const {
+  std::set<ValueId> read;
+  for (ValueId id = first; id < next_value(); ++id) {
+    if (const Node* node = producer(id)) read.insert(node->inputs.begin(), node->inputs.end());
+  }
+  std::erase_if(read, [&](ValueId id) { return id >= first || producer(id) == nullptr || is_constant(id); });
+  return {read.begin(), read.end()};
+}
+
 void Graph::scale_rows(ValueId matrix, ValueId factors) {
   add_stage(matrix, factors);
   const Value& value = function_.values[matrix];
@@ -273,6 +336,8 @@ std::set<ValueId> Graph::ancestors(ValueId id) const {
 Source Graph::source_of(ValueId constant, const Shape& shape) const {
   if (const Facts& facts = facts_[before_views(constant)]; facts.stored)
     return stored_source(*facts.stored, shape, facts.origin);
+  if (const ValueId id = before_views(constant); facts_[id].grids && example_shape(id) == shape)
+    return draft_.sources[function_.values[id].weight];
   // Constant nodes are never replaced, so they come in the order of their results.
   Draft part;
   Function& function = part.module.functions.emplace_back();

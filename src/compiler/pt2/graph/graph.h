@@ -7,6 +7,7 @@
 #include "compiler/pt2/archive/symbols.h"
 #include "compiler/pt2/graph/constants.h"
 #include "compiler/pt2/graph/partition.h"
+#include "compiler/pt2/graph/quantized.h"
 #include "ir/op.h"
 
 namespace ingot::pt2 {
@@ -19,6 +20,8 @@ Node node_of(const Op& op, const std::vector<ValueId>& inputs = {}) {
   return {.op = Op::kName, .inputs = inputs, .attributes = to_attributes(op)};
 }
 
+class Host;
+
 class Graph {
  public:
   Symbols symbols;
@@ -28,6 +31,7 @@ class Graph {
   std::vector<Condition> conditions;
   // What is being lowered, for messages: "embedding in tokens (Embedding)".
   std::string user;
+  Host* host = nullptr;  // for the block that is being lowered
 
   ValueId input(std::string name, ElementType type, const Sizes& shape);
   // The tensor must not be empty.
@@ -36,6 +40,9 @@ class Graph {
   ValueId integer(int64_t value);
   // The same constant, computed only once however many others are made from it.
   ValueId shared(ValueId constant);
+  // (codes - zeros) * scales, of constants: integers [rows, columns], and floats [rows, groups]. A matrix
+  // that is made of it keeps the codes, which lie within the bounds.
+  ValueId dequantized(ValueId codes, ValueId scales, ValueId zeros, Bounds bounds);
   // A constant of two dimensions, as `linear` and `embed` take it.
   ValueId matrix(ValueId constant, ElementType type);
 
@@ -69,6 +76,10 @@ class Graph {
   void replace(ValueId id, Node node);
   // For each value, how many of the results and of the nodes that they depend on read it.
   std::vector<int> count_readers(const std::vector<ValueId>& results) const;
+  // The values before `first` that have to be computed, and that nodes from there on read.
+  std::vector<ValueId> read_since(ValueId first) const;
+  ValueId next_value() const { return static_cast<ValueId>(facts_.size()); }
+  bool keeps_codes(ValueId matrix) const { return facts_[matrix].grids.has_value(); }
   void scale_rows(ValueId matrix, ValueId factors);
 
   // A result is never a weight, and has its own name.
@@ -87,6 +98,7 @@ class Graph {
     std::optional<double> number;
     Bounds bounds;
     ValueId high = kAbsent;
+    std::optional<Grids> grids;
   };
 
   ValueId add_weight(const std::string& name, Source source, DType dtype, bool is_matrix);
@@ -94,6 +106,7 @@ class Graph {
   ValueId record(Node node, const Types& types, bool is_constant);
   Shape example_shape(ValueId id) const { return evaluate(shape(id), symbols.example); }
   void add_stage(ValueId weight, ValueId made_of);
+  std::optional<Grids> grids_of(ValueId constant) const;
   std::set<ValueId> ancestors(ValueId id) const;
   Source source_of(ValueId constant, const Shape& shape) const;
   void fold_constants(const std::vector<int>& readers);

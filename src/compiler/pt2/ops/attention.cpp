@@ -97,7 +97,7 @@ std::optional<Scores> follow(const OpCall& call, const Array& result) {
     if (scores) scores = scaled(*scores, call.number("alpha", 1));
     return scores ? std::optional(masked(*scores, call.self(), result.shape)) : std::nullopt;
   }
-  if (call.name() == "where") {
+  if (call.name() == "where" && call.has("self")) {
     const Array a = call.tensor("self"), b = call.tensor("other");
     if ((a.scores ? a : b).shape != result.shape) return std::nullopt;
     return chosen(call.tensor("condition"), a, b);

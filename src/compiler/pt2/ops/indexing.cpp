@@ -1,8 +1,8 @@
 // Ops that read or write at places that a tensor gives.
-#include "compiler/pt2/arrays/arithmetic.h"
 #include "compiler/pt2/arrays/checks.h"
 #include "compiler/pt2/arrays/integers.h"
-#include "compiler/pt2/ops/lowerings.h"
+#include "compiler/pt2/ops/masks.h"
+#include "compiler/pt2/ops/rows.h"
 #include "compiler/pt2/ops/views.h"
 
 namespace ingot::pt2 {
@@ -20,19 +20,44 @@ Results embedding(const OpCall& call) {
   if (!table.is_constant() || !table.is_real() || ids.is_constant() || !product(table.shape).constant())
     return take(table, 0, ids);
   const ValueId distinct = dense(unexpanded(ids));
-  Sizes shape = graph.shape(distinct);
+  Sizes shape = graph.shape(distinct), spread = ids.shape;
   shape.push_back(table.size(1));
+  spread.push_back(table.size(1));
   const ValueId rows =
       graph.emit(node_of(op::Embed{}, {distinct, graph.matrix(dense(table), table.type)}), shape);
-  return expand(whole(graph, rows, table.type), ids.rank() == 0 ? shape : call.shape());
+  return expand(whole(graph, rows, table.type), ids.rank() == 0 ? shape : spread);
+}
+
+bool is_mask(const Array& index) {
+  return index.graph != nullptr && (index.type == ElementType::kBool || index.type == ElementType::kU8);
+}
+
+// A mask stands for the places at which it is true, with an index for each of its dimensions.
+std::vector<Array> without_masks(const OpCall& call) {
+  const std::vector<Array> given = call.tensors("indices", true);
+  const bool is_alone = std::ranges::count(given, nullptr, &Array::graph) + 1 == std::ssize(given);
+  std::vector<Array> indices;
+  for (const Array& index : given) {
+    if (!is_mask(index)) {
+      indices.push_back(index);
+      continue;
+    }
+    const auto said = is_alone && call.name() == "index"
+                          ? std::optional(call.result_size(std::ssize(indices)))
+                          : std::nullopt;
+    std::ranges::copy(coordinates_of(true_places(flattened(index), said), index.shape),
+                      std::back_inserter(indices));
+  }
+  return indices;
 }
 
 // x[:, i, j], as a single index into one axis of a rearranged x.
 class Selection {
  public:
-  explicit Selection(const OpCall& call)
+  // Unless it `checks` the indices, it takes the nearest that are right.
+  explicit Selection(const OpCall& call, bool checks = true)
       : source_(call.self()), places_(scalar(call.graph(), 0, ElementType::kI32)) {
-    const std::vector<Array> indices = call.tensors("indices", true);
+    const std::vector<Array> indices = without_masks(call);
     Shape chosen;
     for (int64_t axis = 0; axis < source_.rank(); ++axis)
       (axis < std::ssize(indices) && indices[axis].graph != nullptr ? chosen : order_).push_back(axis);
@@ -46,10 +71,14 @@ class Selection {
     const auto first = shape.begin() + axis_;
     const Formula count = product({first, chosen.size()});
     for (size_t index = 0; index < chosen.size(); ++index) {
-      const Array& given = indices[chosen[index]];
+      Array given = indices[chosen[index]];
       const Formula& length = source_.shape[axis_ + index];
       const Array size = scalar(call.graph(), length, ElementType::kI32);
-      check_indices(given, 0 - length, length);
+      if (checks) {
+        check_indices(given, 0 - length, length);
+      } else {
+        given = clamp(given, 0 - size, size - 1);
+      }
       places_ = chosen.size() == 1 ? given
                                    : places_ * size + binary(Arithmetic::kRemainder, low_words(given), size);
     }
@@ -59,7 +88,7 @@ class Selection {
 
   Array read() const { return take(flat_, axis_, places_); }
   Array write(const Array& values, bool accumulate) const {
-    return permute(reshape(put(flat_, axis_, places_, values, accumulate), source_.shape),
+    return permute(reshape(put(flat_, axis_, places_, values, {accumulate}), source_.shape),
                    inverse_of(order_));
   }
 
@@ -83,66 +112,9 @@ Results index_put(const OpCall& call) {
     for (int64_t rank = given - indices.begin() + mask.rank(); rank < x.rank(); ++rank)
       mask = unsqueeze(mask, -1);
     values = reshape(cast(values, x.type), {});
-    if (mask.type == ElementType::kBool || mask.type == ElementType::kU8)
-      return where(mask, accumulate ? x + values : values, x);
+    if (is_mask(mask)) return where(mask, accumulate ? x + values : values, x);
   }
   return Selection(call).write(values, accumulate);
-}
-
-// The corner of x that has those sizes, but for one axis.
-Array corner(Array x, const Sizes& shape, std::optional<int64_t> but_for) {
-  if (x.rank() != std::ssize(shape)) refuse("expected an index of {} dimensions", x.rank());
-  for (int64_t axis = 0; axis < x.rank(); ++axis) {
-    if (axis != but_for) x = narrow(x, {axis, 0, shape[axis]});
-  }
-  return x;
-}
-
-Results gather(const OpCall& call) {
-  const Array x = call.self();
-  const int64_t axis = Array::checked_axis(call.integer("dim"), x.rank());
-  const Array indices = checked(call, "index", x.size(axis));
-  return take_along(corner(x, indices.shape, axis), axis, indices);
-}
-
-Results take_along_dim(const OpCall& call) {
-  const Array x = call.self();
-  const int64_t axis = call.integer("dim");
-  const Array indices = expand(checked(call, "indices", x.size(axis)), call.shape());
-  return take_along(expand(x, with_size(indices.shape, axis, x.size(axis))), axis, indices);
-}
-
-// Applies `change` to a corner of x.
-Array within_corner(const Array& x, const Sizes& shape, int64_t axis,
-                    const std::function<Array(const Array&)>& change) {
-  if (axis == x.rank()) return change(x);
-  const Range range{axis, 0, shape[axis]};
-  return overwrite(x, range, within_corner(narrow(x, range), shape, axis + 1, change));
-}
-
-Results scatter(const OpCall& call) {
-  const std::string reduction = call.text("reduce", call.name() == "scatter_add" ? "add" : "");
-  if ((!reduction.empty() && reduction != "add" && reduction != "sum") || !call.flag("include_self", true))
-    refuse("can only overwrite or add, and is asked for '{:.20}'. Rewrite it with a mask", reduction);
-  const Array x = call.self();
-  const int64_t axis = Array::checked_axis(call.integer("dim"), x.rank());
-  const Array indices = checked(call, "index", x.size(axis));
-  if (indices.rank() != x.rank()) refuse("expected an index of {} dimensions", x.rank());
-  const Array updates =
-      call.has("src") ? corner(call.tensor("src"), indices.shape, {}) : call.tensor("value");
-  return within_corner(x, with_size(indices.shape, axis, x.size(axis)), 0, [&](const Array& part) {
-    return put_along(part, axis, indices, updates, !reduction.empty());
-  });
-}
-
-Results index_write(const OpCall& call) {
-  const Array x = call.self();
-  const int64_t axis = call.integer("dim");
-  const Array indices = call.tensor("index");
-  check_indices(indices, call.name() == "index_fill" ? 0 - x.size(axis) : 0, x.size(axis));
-  const Array updates =
-      call.has("value") ? call.tensor("value") : call.tensor("source") * call.tensor("alpha", 1);
-  return put(x, axis, reshape(indices, {product(indices.shape)}), updates, call.name() == "index_add");
 }
 
 Results write_range(const OpCall& call) {
@@ -151,20 +123,77 @@ Results write_range(const OpCall& call) {
   return overwrite(x, range, reshape(call.tensor("src"), with_size(x.shape, range.axis, range.count)));
 }
 
+Results take_along_dim(const OpCall& call) {
+  const Array x = call.has("dim") ? call.self() : flattened(call.self());
+  const int64_t axis = call.integer("dim", 0);
+  const Array given = call.has("dim") ? call.other() : flattened(call.other());
+  check_indices(given, 0 - x.size(axis), x.size(axis));
+  return take_along(expand(x, with_size(call.shape(), axis, x.size(axis))), axis,
+                    expand(given, call.shape()));
+}
+
+Results flat_place(const OpCall& call) {
+  const Array x = flattened(call.self()), indices = flattened(call.other());
+  check_indices(indices, 0 - x.size(0), x.size(0));
+  return call.name() == "take"
+             ? take(x, 0, indices)
+             : put(x, 0, indices, flattened(call.tensor("source")), {call.flag("accumulate")});
+}
+
+Results embedding_renorm(const OpCall& call) {
+  const Array table = call.self(), ids = flattened(checked(call, "indices", table.size(0)));
+  return put(table, 0, ids,
+             within_norm(take(table, 0, ids), call.number("norm_type"), {1}, call.number("max_norm")));
+}
+
+Results embedding_bag(const OpCall& call) {
+  enum Mode : uint8_t { kSum, kMean, kMaximum };
+  Graph& graph = call.graph();
+  const Array ids = call.other(), offsets = as_int32(call.tensor("offsets"));
+  const Formula bags = call.result_size(0);
+  Array rows = embedding(call)[0];
+  if (call.has("per_sample_weights")) rows = rows * unsqueeze(call.tensor("per_sample_weights"), 1);
+  const Array owners = search_sorted(offsets, places(graph, ids.size(0)), true) - 1;
+  require(at_most(0, owners), "the first offset must be 0. Check the inputs");
+  // A bag beyond the last takes the padding, and is not written.
+  const Formula given = call.size("padding_idx", -1);
+  const Formula padding = call.name() == "embedding_bag" && call.has("padding_idx")
+                              ? from_start(given, call.self().size(0))
+                              : given;
+  const Array bag = where(equal(ids, whole_number(graph, padding)), whole_number(graph, bags), owners);
+  const Array sizes = put(filled(graph, {bags, 1}, 0, rows.type), 0, bag, real_number(graph, 1), {true});
+  if (call.integer("mode", kSum) == kMaximum) {
+    const Array tops =
+        put(filled(graph, call.shape(), -kInfinite, rows.type), 0, bag, rows, {true, Arithmetic::kMaximum});
+    return where(equal(sizes, 0), 0, tops);
+  }
+  const Array sums = put(filled(graph, call.shape(), 0, rows.type), 0, bag, rows, {true});
+  return call.integer("mode", kSum) == kMean ? sums / maximum(sizes, 1) : sums;
+}
+
 constexpr Lowering kIndexingOps[] = {
     {"embedding", embedding},
     {"index _unsafe_index", [](const OpCall& call) -> Results { return Selection(call).read(); }},
     {"index_put _unsafe_index_put", index_put},
     {"index_select",
      [](const OpCall& call) -> Results {
-       const int64_t axis = call.integer("dim");
-       return take(call.self(), axis, checked(call, "index", call.self().size(axis)));
+       const Array x = with_an_axis(call.self());
+       return take(x, call.axis(), checked(call, "index", x.size(call.axis())));
      }},
-    {"gather", gather},
     {"take_along_dim", take_along_dim},
-    {"scatter scatter_add scatter_reduce", scatter},
-    {"index_copy index_add index_fill", index_write},
+    {"take put", flat_place},
     {"slice_scatter select_scatter", write_range},
+    {"embedding_bag _embedding_bag _embedding_bag_forward_only", embedding_bag},
+    {"embedding_renorm", embedding_renorm},
+    {"_unsafe_masked_index", of<[](C call) {
+       const Array filler = like_result(call, "fill");
+       return product(call.self().shape) == 0
+                  ? expand(filler, call.shape())
+                  : where(call.tensor("mask"), Selection(call, false).read(), filler);
+     }>},
+    {"_unsafe_masked_index_put_accumulate", of<[](C call) {
+       return Selection(call, false).write(where(call.tensor("mask"), call.tensor("values"), 0), true);
+     }>},
 };
 
 }  // namespace

@@ -1,7 +1,7 @@
 // Ops that join, repeat, pad or reorder tensors.
-#include "compiler/pt2/arrays/arithmetic.h"
-#include "compiler/pt2/arrays/slicing.h"
-#include "compiler/pt2/ops/lowerings.h"
+#include "compiler/pt2/arrays/checks.h"
+#include "compiler/pt2/arrays/host.h"
+#include "compiler/pt2/ops/rows.h"
 
 namespace ingot::pt2 {
 namespace {
@@ -13,6 +13,94 @@ Results joined(const OpCall& call) {
     parts.push_back(cast(call.name() == "stack" ? unsqueeze(part, axis) : part, call.type()));
   }
   return concat(parts, axis);
+}
+
+// hstack and its relatives, which first give each part enough dimensions.
+Results stacked_along(const OpCall& call) {
+  Arrays parts;
+  for (const Array& given : call.tensors("tensors")) {
+    Array part = with_an_axis(cast(given, call.type()));
+    if (part.rank() == 1 && call.name() != "hstack")
+      part = unsqueeze(part, call.name() == "column_stack" ? 1 : 0);
+    parts.push_back(part.rank() == 2 && call.name() == "dstack" ? unsqueeze(part, 2) : part);
+  }
+  return concat(parts, call.name() == "dstack"                               ? 2
+                       : call.name() == "vstack" || call.shape().size() == 1 ? 0
+                                                                             : 1);
+}
+
+Results block_diagonal(const OpCall& call) {
+  Arrays rows;
+  Formula left;
+  for (const Array& given : call.tensors("tensors")) {
+    const Array block = cast(given.rank() < 2 ? unsqueeze(flattened(given), 0) : given, call.type());
+    rows.push_back(pad(block, 1, left, call.result_size(1) - left - block.size(1)));
+    left = left + block.size(1);
+  }
+  return concat(rows, 0);
+}
+
+Results chunk_and_join(const OpCall& call) {
+  const Formula chunks = call.size("num_chunks");
+  const int64_t axis = std::ssize(call.shape()) - 2;
+  Arrays parts;
+  for (const Array& x : call.tensors("tensors")) {
+    const Array whole =
+        pad(x, axis, 0, floor_divide(x.size(axis) + chunks - 1, chunks) * chunks - x.size(axis));
+    const Formula rest = product(std::span(whole.shape).subspan(axis));
+    parts.push_back(reshape(whole, with_size(call.shape(), -1, floor_divide(rest, chunks))));
+  }
+  return concat(parts, -1);
+}
+
+// [every choice of one element from each vector, the vectors]
+Array all_choices(Arrays vectors) {
+  Sizes shape;
+  for (const Array& x : vectors) shape.push_back(x.size(0));
+  for (int64_t axis = 0; axis < std::ssize(vectors); ++axis)
+    vectors[axis] =
+        reshape(expand(along_axis(vectors[axis], axis, std::ssize(shape)), shape), {product(shape), 1});
+  return concat(vectors, 1);
+}
+
+Results combinations(const OpCall& call) {
+  const int64_t length = loop_length(call.size("r", 2), "r");
+  const Array choices = all_choices(Arrays(length, places(call.graph(), call.self().size(0))));
+  const Array rises = narrow(choices, {1, 1, length - 1}) - narrow(choices, {1, 0, length - 1});
+  const Array is_ordered = equal(sum(less(rises, call.flag("with_replacement") ? 0 : 1), {1}), 0);
+  return take(call.self(), 0, take(choices, 0, true_places(flattened(is_ordered), call.result_size(0))));
+}
+
+Results rotated(const OpCall& call) {
+  const Shape axes = call.per_axis("dims", 2, {0, 1});
+  const int64_t turns = (call.integer("k", 1) % 4 + 4) % 4;
+  Array x = call.self();
+  if (turns == 1 || turns == 2) x = flip(x, axes[1]);
+  if (turns >= 2) x = flip(x, axes[0]);
+  Shape order = all_axes(x);
+  if (turns % 2 == 1)
+    std::swap(order[Array::checked_axis(axes[0], x.rank())], order[Array::checked_axis(axes[1], x.rank())]);
+  return permute(x, order);
+}
+
+Results channel_shuffle(const OpCall& call) {
+  const Array x = call.self();
+  const Formula groups = call.size("groups");
+  return move_axis(reshape(x, {x.size(0), groups, floor_divide(x.size(1), groups),
+                               product(std::span(x.shape).subspan(2))}),
+                   1, 2);
+}
+
+Array rolled(const Array& x, int64_t axis, const Formula& amount) {
+  const Formula size = x.size(axis), shift = Formula::apply("%", {amount, size});
+  return concat({narrow(x, {axis, size - shift, shift}), narrow(x, {axis, 0, size - shift})}, axis);
+}
+
+Results centred_frequencies(const OpCall& call) {
+  Array x = call.self();
+  for (const int64_t axis : call.axes())
+    x = rolled(x, axis, floor_divide(x.size(axis) + (call.name() == "fft_fftshift" ? 0 : 1), 2));
+  return x;
 }
 
 Results repeat(const OpCall& call) {
@@ -29,11 +117,20 @@ Results repeat(const OpCall& call) {
   return reshape(expand(reshape(x, apart), repeated), call.shape());
 }
 
+// Without "self", it repeats the places.
+Results repeated_unevenly(const OpCall& call) {
+  Array counts = flattened(call.tensor("repeats"));
+  Array x = call.has("self") ? call.self() : places(call.graph(), counts.size(0));
+  if (!call.has("dim")) x = flattened(x);
+  const int64_t axis = call.integer("dim", 0);
+  counts = expand(counts, {x.size(axis)});
+  require(at_most(0, counts), "a count of repeats is negative. Check the inputs");
+  const Formula length = read_number(total(counts), call.result_size(axis));
+  return take(x, axis, search_sorted(as_int32(cumulate(counts, 0)), places(call.graph(), length), true));
+}
+
 Results repeat_interleave(const OpCall& call) {
-  if (call.operation()["repeats"].kind == Argument::kTensor)
-    refuse(
-        "takes its counts from a tensor, so that the size of its result depends on the data. Give it a "
-        "number");
+  if (call.operation()["repeats"].kind == Argument::kTensor) return repeated_unevenly(call);
   Array x = call.self();
   if (!call.has("dim")) x = reshape(x, {product(x.shape)});
   const int64_t inner = Array::checked_axis(call.integer("dim", 0), x.rank()) + 1;
@@ -70,7 +167,7 @@ Results padded(const OpCall& call, std::string_view mode) {
 }
 
 Results flipped(const OpCall& call) {
-  Array x = call.self();
+  Array x = with_an_axis(call.self());
   for (const int64_t axis : call.integers("dims")) x = flip(x, axis);
   return x;
 }
@@ -80,11 +177,7 @@ Results roll(const OpCall& call) {
   const Sizes shifts = call.sizes("shifts");
   if (call.integers("dims").empty()) x = reshape(x, {product(x.shape)});
   const Shape axes = call.per_axis("dims", std::ssize(shifts), {0});
-  for (size_t index = 0; index < axes.size(); ++index) {
-    const int64_t axis = axes[index];
-    const Formula size = x.size(axis), shift = Formula::apply("%", {shifts[index], size});
-    x = concat({narrow(x, {axis, size - shift, shift}), narrow(x, {axis, 0, size - shift})}, axis);
-  }
+  for (size_t index = 0; index < axes.size(); ++index) x = rolled(x, axes[index], shifts[index]);
   return x;
 }
 
@@ -127,7 +220,17 @@ constexpr Lowering kJoiningOps[] = {
     {"replication_pad1d replication_pad2d replication_pad3d",
      [](const OpCall& call) { return padded(call, "replicate"); }},
     {"flip", flipped},
+    {"fliplr", of<[](A x) { return flip(x, 1); }>},
+    {"flipud", of<[](A x) { return flip(x, 0); }>},
+    {"rot90", rotated},
     {"roll", roll},
+    {"fft_fftshift fft_ifftshift", centred_frequencies},
+    {"channel_shuffle native_channel_shuffle", channel_shuffle},
+    {"hstack vstack dstack column_stack", stacked_along},
+    {"block_diag", block_diagonal},
+    {"_chunk_cat", chunk_and_join},
+    {"cartesian_prod", of<[](C call) { return all_choices(call.tensors("tensors")); }>},
+    {"combinations", combinations},
     {"pixel_shuffle pixel_unshuffle", pixel_shuffle},
     {"meshgrid", meshgrid},
     {"broadcast_tensors", broadcast_tensors},

@@ -11,7 +11,8 @@ enum class Sharing : uint8_t {
   kReshaped,      // all its elements, in their order
   kUnlessCopied,  // likewise, if PyTorch can do without a copy
   kSliced,        // the range that range_of() gives
-  kAnyOtherView
+  kAnyOtherView,
+  kReadOnly  // a view that Ingot cannot write through
 };
 
 struct Lowering {
@@ -34,6 +35,20 @@ Lowerings recurrent_ops();
 Lowerings reduction_ops();
 Lowerings resampling_ops();
 Lowerings view_ops();
+Lowerings grid_ops();
+Lowerings mask_ops();
+Lowerings quantized_ops();
+Lowerings scatter_ops();
+// In numeric/.
+Lowerings complex_ops();
+Lowerings fourier_ops();
+Lowerings loss_ops();
+Lowerings polynomial_ops();
+Lowerings reflector_ops();
+Lowerings solver_ops();
+Lowerings special_ops();
+Lowerings spectrum_ops();
+Lowerings statistics_ops();
 
 // What an operation's target stands for.
 struct Meaning {

@@ -1,7 +1,7 @@
 // Each is a bare normalization, a multiplication and an addition, which raise_patterns() folds together.
 #include <cfloat>
 
-#include "compiler/pt2/arrays/arithmetic.h"
+#include "compiler/pt2/arrays/functions.h"
 #include "compiler/pt2/arrays/products.h"
 #include "compiler/pt2/ops/lowerings.h"
 
@@ -17,6 +17,13 @@ Array per_channel(const OpCall& call, std::string_view name, double otherwise) {
   return reshape(call.tensor(name), with_size(Sizes(std::max<int64_t>(x.rank() - 1, 0), 1), 0, x.size(1)));
 }
 
+// Adds the mean and the inverse deviation of each row.
+Results with_statistics(const OpCall& call, const Array& result, const Array& rows) {
+  const Array average = rows.size(-1) == 0 ? sum(rows, {-1}) : mean(rows, {-1});
+  return std::vector{result, average,
+                     math(MathFunction::kInverseSqrt, variance(rows, {-1}) + call.number("eps", kEpsilon))};
+}
+
 Results layer_norm(const OpCall& call) {
   const Array x = call.self();
   const auto outer = x.rank() - std::ssize(call.sizes("normalized_shape"));
@@ -28,7 +35,8 @@ Results layer_norm(const OpCall& call) {
   const double epsilon = call.number("eps", centred ? kEpsilon : last_digit);
   Array y = normalize(reshape(x, rows), epsilon, centred);
   if (call.has("weight")) y = y * reshape(call.tensor("weight"), {width});
-  return call.has("bias") ? y + reshape(call.tensor("bias"), {width}) : y;
+  if (call.has("bias")) y = y + reshape(call.tensor("bias"), {width});
+  return call.name() == "native_layer_norm" ? with_statistics(call, y, reshape(x, rows)) : y;
 }
 
 Array scaled_by_channel(const OpCall& call, const Array& mean, const Array& variance) {
@@ -52,8 +60,11 @@ Results group_norm(const OpCall& call, const Formula& groups) {
     const Array means = reshape(reduce(Reduction::kMean, values, pixels), {batch, groups, each});
     return reshape(expand(each == 1 ? means : reduce(Reduction::kMean, means, {2}), means.shape), channels);
   };
-  const Array mean = group_mean(x), centred = x - mean;
-  return scaled_by_channel(call, mean, group_mean(centred * centred));
+  const Array average = group_mean(x), centred = x - average;
+  const Array result = scaled_by_channel(call, average, group_mean(centred * centred));
+  if (call.name() != "native_group_norm") return result;
+  return with_statistics(call, result,
+                         reshape(x, {batch, groups, each * product(std::span(x.shape).subspan(2))}));
 }
 
 Results batch_norm(const OpCall& call) {
@@ -66,7 +77,8 @@ Results batch_norm(const OpCall& call) {
   if (call.name() == "instance_norm") return group_norm(call, x.size(1));
   Shape others = {0};
   for (int64_t axis = 2; axis < x.rank(); ++axis) others.push_back(axis);
-  return scaled_by_channel(call, reduce(Reduction::kMean, x, others), variance(x, others));
+  return with_statistics(call, scaled_by_channel(call, mean(x, others), variance(x, others)),
+                         joined_axes(move_axis(x, 1, 0), 1, x.rank()));
 }
 
 constexpr Lowering kNormOps[] = {

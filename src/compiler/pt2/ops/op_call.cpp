@@ -3,8 +3,16 @@
 #include <cmath>
 
 #include "base/strings.h"
+#include "compiler/pt2/arrays/functions.h"
 
 namespace ingot::pt2 {
+
+OpCall OpCall::with_self(Array value) const {
+  return {graph_, operation_, name_,
+          [first = &operation_.first(), value = std::move(value), read = read_](const Argument& tensor) {
+            return &tensor == first ? value : read(tensor);
+          }};
+}
 
 bool OpCall::is_among(std::string_view names) const {
   return std::ranges::count(split(names, ' '), name_) > 0;
@@ -26,7 +34,8 @@ Formula OpCall::as_formula(const Argument& argument) const {
   if (argument.kind == Argument::kNumber) return argument.number;
   const std::optional<double> constant =
       argument.kind == Argument::kTensor ? read_(argument).uniform() : std::nullopt;
-  if (!constant) refuse("expected a number, found something else");
+  if (!constant)
+    refuse("takes a tensor where Ingot needs a number that is known at export. Give it a Python number");
   return *constant;
 }
 
@@ -63,6 +72,15 @@ std::vector<Array> OpCall::tensors(std::string_view name, bool allows_none) cons
   for (const Argument& item : require(name).items)
     arrays.push_back(allows_none && item.kind == Argument::kNone ? Array{} : as_array(item));
   return arrays;
+}
+
+int64_t OpCall::axis(std::optional<double> otherwise) const {
+  return Array::checked_axis(integer("dim", otherwise), std::max<int64_t>(self().rank(), 1));
+}
+
+Shape OpCall::axes() const {
+  const Shape listed = integers("dim");
+  return listed.empty() || self().rank() == 0 ? all_axes(self()) : listed;
 }
 
 Formula OpCall::size(std::string_view name, std::optional<double> otherwise) const {

@@ -13,6 +13,9 @@ class OpCall {
   OpCall(Graph& graph, const Operation& operation, std::string_view name, Reader read)
       : graph_(graph), operation_(operation), name_(name), read_(std::move(read)) {}
 
+  // The same call, with another value for its first argument.
+  OpCall with_self(Array value) const;
+
   Graph& graph() const { return graph_; }
   const Operation& operation() const { return operation_; }
   // "add" for every overload of aten.add and aten.add_
@@ -30,6 +33,11 @@ class OpCall {
   Array other() const;
   // An entry of None, where that is allowed, has no graph.
   std::vector<Array> tensors(std::string_view name, bool allows_none = false) const;
+
+  // "dim", which is not negative. A tensor without dimensions counts as having one.
+  int64_t axis(std::optional<double> otherwise = {}) const;
+  // Those that "dim" lists, or else all.
+  Shape axes() const;
 
   Formula size(std::string_view name, std::optional<double> otherwise = {}) const;
   // A single number counts as a list of one.
@@ -68,7 +76,7 @@ struct Results : std::vector<Array> {
   Results(std::vector<Array> all) : vector(std::move(all)) {}
 
   // What a model that does read one is told.
-  std::string_view why_left_out = "a result that Ingot does not compute. Export the model for inference";
+  std::string_view why_left_out = "which serves only training. Export the model for inference";
 };
 
 }  // namespace ingot::pt2

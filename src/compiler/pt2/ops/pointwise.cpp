@@ -3,11 +3,10 @@
 #include <cmath>
 #include <numbers>
 
-#include "compiler/pt2/arrays/arithmetic.h"
+#include <cfloat>
+
 #include "compiler/pt2/arrays/checks.h"
-#include "compiler/pt2/arrays/slicing.h"
-#include "compiler/pt2/ops/lowerings.h"
-#include "compiler/pt2/ops/precision.h"
+#include "compiler/pt2/ops/rows.h"
 
 namespace ingot::pt2 {
 namespace {
@@ -16,40 +15,12 @@ using enum Activation;
 using enum Arithmetic;
 using enum MathFunction;
 
-constexpr double kUnbounded = std::numeric_limits<double>::infinity();
-
-Array truth(const Array& x) { return cast(x, ElementType::kBool); }
-Array absolute(const Array& x) { return x.is_real() ? math(kAbs, x) : maximum(x, 0 - x); }
 Array rounded(MathFunction function, const Array& x) { return x.is_real() ? math(function, x) : x; }
-Array hard_sigmoid(const Array& x) { return clamp(x + 3, 0, 6) / 6; }
-Array softplus(const Array& x) { return maximum(x, 0) + math(kLogOnePlus, math(kExp, math(kAbs, x) * -1)); }
 // The cosine of the angle whose sine is x.
 Array other_leg(const Array& x) { return math(kSqrt, (1 - as_real(x)) * (1 + as_real(x))); }
 // `size` is not negative, and is 0 if x is.
 Array with_sign_of(const Array& x, const Array& size) {
   return size * where(equal(x, 0), x, 1 - less(x, 0) * 2);
-}
-
-// The first two arguments. As in PyTorch, a number or a tensor without dimensions takes the type of the
-// other, if that is of its kind. For reals this matters only where they are compared.
-std::pair<Array, Array> operands_of(const OpCall& call) {
-  Array a = call.self(), b = call.other();
-  const auto priority = [&](size_t index, const Array& x) {
-    return x.type == ElementType::kBool                                         ? -1
-           : call.operation().arguments[index].second.kind != Argument::kTensor ? 0
-           : x.rank() == 0                                                      ? 1
-                                                                                : 2;
-  };
-  const int first = priority(0, a), second = priority(1, b);
-  if (is_real(call.type()) || a.is_real() != b.is_real() || first == second || std::min(first, second) < 0)
-    return {a, b};
-  return first > second ? std::pair(a, convert(b, a.type)) : std::pair(convert(a, b.type), b);
-}
-
-// An argument in the type of the result, so that integers neither wrap early nor become reals.
-Array like_result(const OpCall& call, std::string_view name, double otherwise = 0) {
-  const Array x = call.tensor(name, otherwise);
-  return is_real(call.type()) ? as_real(x) : cast(x, call.type());
 }
 
 Array scaled_other(const OpCall& call) { return like_result(call, "other") * like_result(call, "alpha", 1); }
@@ -157,6 +128,9 @@ Results interpolated(const OpCall& call) {
 
 Results clamped(const OpCall& call) {
   Array x = call.self();
+  if (x.is_real() && !call.has("max") && call.operation()["min"].kind == Argument::kNumber &&
+      call.number("min") == 0)
+    return activate(kRelu, x);
   if (call.has("min")) x = maximum(x, call.tensor("min"));
   return call.has("max") ? minimum(x, call.tensor("max")) : x;
 }
@@ -168,11 +142,11 @@ Results nan_to_num(const OpCall& call) {
                          : x.type == ElementType::kBF16 ? 0x1.fep127
                                                         : std::numeric_limits<float>::max();
   if (x.type == ElementType::kF64 && !(call.has("posinf") && call.has("neginf"))) {
-    require(logical_not(equal(math(kAbs, x), kUnbounded)),
+    require(logical_not(equal(math(kAbs, x), kInfinite)),
             "the largest float64 overflows float32, which Ingot computes it as. Give posinf and neginf");
   }
-  const Array below = where(equal(x, kUnbounded), call.number("posinf", largest), x);
-  const Array finite = where(equal(x, -kUnbounded), call.number("neginf", -largest), below);
+  const Array below = where(equal(x, kInfinite), call.number("posinf", largest), x);
+  const Array finite = where(equal(x, -kInfinite), call.number("neginf", -largest), below);
   return where(equal(x, x), finite, call.number("nan", 0));
 }
 
@@ -203,33 +177,77 @@ Results round_op(const OpCall& call) {
   return decimals < 0 ? math(kRound, x / scale) * scale : math(kRound, x * scale) / scale;
 }
 
+// The reciprocal tells the zeros apart.
+Array has_minus(const Array& x) { return x.is_real() ? either(less(x, 0), less(1 / x, 0)) : less(x, 0); }
+
+// In two steps, since the power alone may overflow.
+Array times_power_of_two(const Array& x, const Array& exponent) {
+  const Array half = floor(as_real(exponent) * 0.5);
+  return x * pow(2, half) * pow(2, where(is_finite(half), exponent - half, half));
+}
+
+std::vector<Array> fraction_and_exponent(const Array& x) {
+  const Array is_plain = both(is_finite(x), truth(x));
+  const Array rough = where(is_plain, floor(log(absolute(x)) * std::numbers::log2e) + 1, 0);
+  const Array size = absolute(times_power_of_two(x, rough * -1));
+  const Array exponent = where(is_plain, rough + at_most(1, size) - less(size, 0.5), 0);
+  return {times_power_of_two(x, exponent * -1), cast(exponent, ElementType::kI32)};
+}
+
+Results next_after(const OpCall& call) {
+  if (call.type() != ElementType::kF32)
+    refuse("steps through numbers that are not float32. Call .float() first");
+  const Array goal = call.other(), x = call.self(), finite = clamp(x, -FLT_MAX, FLT_MAX),
+              rises = less(x, goal);
+  const std::vector<Array> parts = fraction_and_exponent(finite);
+  // Below a power of two, the numbers lie twice as close.
+  const Array exponent = where(equal(x, 0), -125, parts[1] - equal(parts[0], where(rises, -0.5, 0.5)));
+  const Array step = times_power_of_two(where(rises, 1, -1), maximum(exponent, -125) - 24);
+  return where(equal(x, goal), goal, where(is_nan(goal), goal, where(is_infinite(x), finite, x + step)));
+}
+
+Results is_close(const OpCall& call) {
+  const Array a = call.self(), b = call.other(), gap = absolute(as_real(a) - b);
+  const Array allowed = absolute(as_real(b)) * call.number("rtol", 1e-5) + call.number("atol", 1e-8);
+  const Array close = either(equal(a, b), both(is_finite(gap), at_most(gap, allowed)));
+  return call.flag("equal_nan") ? either(close, both(is_nan(a), is_nan(b))) : close;
+}
+
+Results shifted(const OpCall& call) {
+  constexpr double kMostBits = 62;
+  const Array x = cast(call.self(), call.type()), bits = cast(call.other(), ElementType::kI64);
+  const bool is_left = call.name().find("left") != std::string_view::npos || call.name() == "__lshift__";
+  if (const double known = bits.uniform().value_or(-1); known >= 0 && known <= kMostBits) {
+    const Array factor = scalar(call.graph(), std::exp2(known), ElementType::kI64);
+    return expand(is_left ? x * factor : floor_quotient(x, factor), call.shape());
+  }
+  if (is_left) return x * pow(2, bits);
+  return where(both(at_most(0, bits), at_most(bits, kMostBits)),
+               floor_quotient(x, pow(2, clamp(bits, 0, kMostBits))), 0 - less(x, 0));
+}
+
+Results hard_tanh(const OpCall& call) {
+  const Array low = like_result(call, "min_val", -1), high = like_result(call, "max_val", 1);
+  if (low.is_real() && low.uniform() == 0 && high.uniform() == 6) return activate(kRelu6, call.self());
+  return clamp(call.self(), low, high);
+}
+
+Results shrunk(const OpCall& call) {
+  const Array x = call.self();
+  const double edge = call.number("lambd", 0.5);
+  return call.name() == "softshrink" ? x - clamp(x, -edge, edge) : where(at_most(absolute(x), edge), 0, x);
+}
+
+Results random_leaky_relu(const OpCall& call) {
+  if (call.flag("training")) refuse("is random. Call .eval() on the model before exporting it");
+  const Array x = call.self();
+  return where(less(0, x), x, x * ((call.number("lower", 1.0 / 8) + call.number("upper", 1.0 / 3)) / 2));
+}
+
 template <Arithmetic kArithmetic>
 Results logical(const OpCall& call) {
   return binary(kArithmetic, truth(call.self()), truth(call.other()));
 }
-
-// A row of the table, from a function of the first argument or of the first two.
-template <auto kFunction>
-Results of(const OpCall& call) {
-  if constexpr (std::is_same_v<decltype(kFunction), Activation>) {
-    return activate(kFunction, call.self());
-  } else if constexpr (std::is_same_v<decltype(kFunction), MathFunction>) {
-    return math(kFunction, call.self());
-  } else if constexpr (std::is_same_v<decltype(kFunction), Arithmetic>) {
-    const auto [a, b] = operands_of(call);
-    return binary(kFunction, a, b);
-  } else if constexpr (std::is_invocable_v<decltype(kFunction), const OpCall&>) {
-    return kFunction(call);
-  } else if constexpr (std::is_invocable_v<decltype(kFunction), const Array&>) {
-    return kFunction(call.self());
-  } else {
-    const auto [a, b] = operands_of(call);
-    return kFunction(a, b);
-  }
-}
-
-using A = const Array&;
-using C = const OpCall&;
 
 constexpr Lowering kPointwiseOps[] = {
     {"add", of<[](C call) { return call.self() + scaled_other(call); }>},
@@ -255,6 +273,18 @@ constexpr Lowering kPointwiseOps[] = {
     {"lerp", interpolated},
     {"clamp clip clamp_min clamp_max", clamped},
 
+    {"fmax", of<[](A a, A b) { return where(is_nan(a), b, where(is_nan(b), a, maximum(a, b))); }>},
+    {"fmin", of<[](A a, A b) { return where(is_nan(a), b, where(is_nan(b), a, minimum(a, b))); }>},
+    {"hypot", of<hypotenuse>},
+    {"copysign", of<[](A a, A b) { return math(kAbs, a) * where(has_minus(b), -1, 1); }>},
+    {"signbit", of<has_minus>},
+    {"heaviside", of<[](A a, A b) { return where(equal(a, 0), b, less(0, a)); }>},
+    {"ldexp", of<[](A a, A b) { return times_power_of_two(as_real(a), b); }>},
+    {"frexp", of<fraction_and_exponent>},
+    {"nextafter", next_after},
+    {"deg2rad", of<[](A x) { return x * (kPi / 180); }>},
+    {"rad2deg", of<[](A x) { return x * (180 / kPi); }>},
+    {"angle", of<[](A x) { return where(is_nan(x), x, where(less(x, 0), kPi, 0)); }>},
     {"neg negative", of<[](A x) { return x * -1; }>},
     {"abs", of<absolute>},
     {"sign sgn", of<[](A x) { return less(0, x) - less(x, 0); }>},
@@ -294,9 +324,13 @@ constexpr Lowering kPointwiseOps[] = {
     {"le less_equal", of<kLessOrEqual>},
     {"gt greater", of<[](A a, A b) { return less(b, a); }>},
     {"ge greater_equal", of<[](A a, A b) { return at_most(b, a); }>},
-    {"isnan", of<[](A x) { return logical_not(equal(x, x)); }>},
-    {"isinf", of<[](A x) { return equal(math(kAbs, x), kUnbounded); }>},
-    {"isfinite", of<[](A x) { return less(math(kAbs, x), kUnbounded); }>},
+    {"isnan", of<is_nan>},
+    {"isinf", of<is_infinite>},
+    {"isfinite", of<is_finite>},
+    {"isposinf", of<[](A x) { return equal(x, kInfinite); }>},
+    {"isneginf", of<[](A x) { return equal(x, -kInfinite); }>},
+    {"isreal", of<[](A x) { return filled(*x.graph, x.shape, 1, ElementType::kBool); }>},
+    {"isclose", is_close},
     {"nan_to_num", nan_to_num},
     {"logical_not", of<logical_not>},
     {"logical_and", logical<kAnd>},
@@ -306,8 +340,7 @@ constexpr Lowering kPointwiseOps[] = {
     {"bitwise_and __and__", of<kAnd>},
     {"bitwise_or __or__", of<kOr>},
     {"bitwise_xor __xor__", of<kXor>},
-    {"where",
-     of<[](C call) { return where(call.tensor("condition"), call.tensor("self"), call.tensor("other")); }>},
+    {"bitwise_left_shift bitwise_right_shift __lshift__ __rshift__", shifted},
     {"masked_fill",
      of<[](C call) { return where(call.tensor("mask"), like_result(call, "value"), call.self()); }>},
 
@@ -318,12 +351,12 @@ constexpr Lowering kPointwiseOps[] = {
     {"gelu", of<[](C call) {
        return activate(call.text("approximate") == "tanh" ? kGeluTanh : kGelu, call.self());
      }>},
-    {"relu6", of<[](A x) { return clamp(x, 0, 6); }>},
-    {"hardtanh", of<[](C call) {
-       return clamp(call.self(), like_result(call, "min_val", -1), like_result(call, "max_val", 1));
-     }>},
-    {"hardsigmoid", of<hard_sigmoid>},
-    {"hardswish", of<[](A x) { return x * hard_sigmoid(x); }>},
+    {"relu6", of<[](A x) { return x.is_real() ? activate(kRelu6, x) : clamp(x, 0, 6); }>},
+    {"hardtanh", hard_tanh},
+    {"hardsigmoid", of<kHardSigmoid>},
+    {"hardswish", of<kHardSwish>},
+    {"hardshrink softshrink", shrunk},
+    {"rrelu", random_leaky_relu},
     {"leaky_relu", of<[](C call) {
        return where(less(0, call.self()), call.self(), call.self() * call.number("negative_slope", 0.01));
      }>},
@@ -344,6 +377,7 @@ constexpr Lowering kPointwiseOps[] = {
                     call.self());
      }>},
     {"glu", gated_linear_unit},
+    {"native_dropout_backward", of<[](C call) { return call.self() * call.other() * call.number("scale"); }>},
 };
 
 }  // namespace

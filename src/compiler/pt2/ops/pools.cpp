@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "compiler/pt2/arrays/arithmetic.h"
-#include "compiler/pt2/ops/lowerings.h"
+#include "compiler/pt2/arrays/checks.h"
+#include "compiler/pt2/ops/rows.h"
 #include "compiler/pt2/ops/windows.h"
 
 namespace ingot::pt2 {
@@ -25,14 +25,69 @@ Slides reaching_the_end(const OpCall& call, Slides slides, const Array& x) {
   return slides;
 }
 
+// Where the taps of each window along one axis lie, as [windows, taps], and which of them count.
+struct Taps {
+  Array places;
+  Array counts;
+};
+
+// [..., windows, ..., taps]
+Array in_windows(const Array& x, int64_t axis, const Taps& taps, double filler) {
+  const Array inside = clamp(taps.places, 0, whole_number(*x.graph, x.size(axis) - 1));
+  return move_axis(where(taps.counts, take(move_axis(x, axis, -1), -1, inside), filler), -2, axis - 1);
+}
+
+// The maxima, and their places within a plane. From the last axis to the first, so that the first of equals
+// wins.
+std::vector<Array> maxima_and_places(Array x, const std::vector<Taps>& axes) {
+  const Sizes plane(x.shape.end() - std::ssize(axes), x.shape.end());
+  Array origins = expand(reshape(places(*x.graph, product(plane)), plane), x.shape);
+  for (int64_t axis = -1; axis >= -std::ssize(axes); --axis) {
+    const Taps& taps = axes[axes.size() + axis];
+    const Array values = in_windows(x, axis, taps, x.is_real() ? -kInfinite : x.bounds().least);
+    const Array top = largest(values, {-1}), sources = in_windows(origins, axis, taps, -1);
+    // Padding never wins, and of several NaNs PyTorch takes the last.
+    const Array merit = where(is_nan(values), places_along(values, -1) + 1,
+                              as_int32(both(equal(values, top), at_most(0, sources))));
+    origins = squeeze(take_along(sources, -1, place_of_largest(merit, -1)), -1);
+    x = squeeze(top, -1);
+  }
+  return {x, origins};
+}
+
 Results max_pool(const OpCall& call) {
-  const Array x = channels_last(call.self(), pixel_axes(call));
-  return channels_first(pool(x, reaching_the_end(call, pool_slides(call), x), true));
+  Graph& graph = call.graph();
+  const Array x = call.self();
+  const Slides slides = pool_slides(call);
+  const auto values = [&] {
+    const Array image = channels_last(x, pixel_axes(call));
+    return channels_first(pool(image, reaching_the_end(call, slides, image), true));
+  };
+  if (x.is_real() && !call.name().ends_with("indices")) return values();
+  std::vector<Taps> axes;
+  for (const Slide& slide : slides) {
+    const Array taps = unsqueeze(places(graph, slide.count, 0 - slide.before, slide.stride), 1) +
+                       places(graph, slide.size, 0, slide.dilation);
+    const Formula length = x.size(std::ssize(axes) - std::ssize(slides));
+    axes.push_back({taps, both(at_most(0, taps), less(taps, whole_number(graph, length)))});
+  }
+  std::vector<Array> results = maxima_and_places(x, axes);
+  if (x.is_real()) results[0] = values();
+  return results;
+}
+
+// Puts each value where its place within a plane says.
+Array unpooled(const OpCall& call, const Array& values, const op::Scatter& how) {
+  const int64_t first = values.rank() - pixel_axes(call);
+  const auto planes = [&](const Array& x) { return joined_axes(x, first, x.rank()); };
+  const Array zeros = planes(filled(call.graph(), call.shape(), 0, call.type()));
+  check_indices(call.tensor("indices"), 0, zeros.size(-1));
+  return put_along(zeros, -1, planes(call.tensor("indices")), planes(values), how);
 }
 
 Results average_pool(const OpCall& call) {
   Graph& graph = call.graph();
-  const Array x = channels_last(call.self(), pixel_axes(call));
+  const Array x = channels_last(as_real(call.self()), pixel_axes(call));
   const Slides slides = pool_slides(call);
   const Array sums = pool(x, reaching_the_end(call, slides, x), false);
   if (call.has("divisor_override")) return channels_first(sums / call.number("divisor_override"));
@@ -50,39 +105,48 @@ Results average_pool(const OpCall& call) {
   return channels_first(sums / unsqueeze(counts, -1));
 }
 
-// [windows, length]: whether window i, from floor(i * length / windows) to ceil((i + 1) * length / windows),
-// holds each place.
-Array adaptive_windows(Graph& graph, const Formula& windows, const Formula& length) {
-  const Array starts = unsqueeze(iota(graph, windows, 0, length), 1),
-              places = iota(graph, length, 0, windows);
-  const auto number = [&](const Formula& value) { return scalar(graph, value, ElementType::kI64); };
-  return binary(Arithmetic::kAnd, less(starts, places + number(windows)),
-                less(places, starts + number(length)));
+// Window i reaches from floor(i * length / windows) to ceil((i + 1) * length / windows).
+Taps adaptive_windows(Graph& graph, const Formula& windows, const Formula& length) {
+  const auto divided = [&](const Formula& start) {
+    const Array multiples = iota(graph, windows, start, length);
+    return unsqueeze(as_int32(binary(Arithmetic::kDivide, multiples, whole_number(graph, windows))), 1);
+  };
+  const Array taps =
+      divided(0) + places(graph, length.divided_by(windows).value_or(floor_divide(length, windows) + 2));
+  return {taps, less(taps, divided(length + windows - 1))};
 }
 
 Results adaptive_pool(const OpCall& call) {
-  const bool is_maximum = call.name().find("max") != std::string_view::npos;
-  const Reduction reduction = is_maximum ? Reduction::kMaximum : Reduction::kMean;
   Array x = call.self();
   Shape to_one;
+  std::vector<Taps> axes;
+  bool is_global = true;
   for (int64_t axis = -pixel_axes(call); axis < 0; ++axis) {
-    const Formula length = x.size(axis), windows = call.shape().at(x.rank() + axis);
-    if (windows == 1) to_one.push_back(axis);
-    if (windows == 1 || windows == length) continue;
-    const Array holds = adaptive_windows(call.graph(), windows, length);
-    const Array rows = unsqueeze(move_axis(x, axis, -1), -2);
-    const Array pooled = is_maximum ? reduce(reduction, where(holds, rows, -INFINITY), {-1})
-                                    : reduce(Reduction::kSum, where(holds, rows, 0), {-1}) /
-                                          reduce(Reduction::kSum, holds, {-1});
-    x = move_axis(squeeze(pooled, -1), -1, axis);
+    axes.push_back(adaptive_windows(call.graph(), call.result_size(axis), x.size(axis)));
+    if (call.result_size(axis) == 1) to_one.push_back(axis);
+    is_global = is_global && call.result_size(axis) == 1;
   }
-  return reduce(reduction, x, to_one);
+  if (call.name().find("max") != std::string_view::npos) {
+    std::vector<Array> results = maxima_and_places(x, axes);
+    if (is_global) results[0] = largest(x, to_one);
+    return results;
+  }
+  for (int64_t axis = -pixel_axes(call); axis < 0; ++axis) {
+    if (call.result_size(axis) == 1 || call.result_size(axis) == x.size(axis)) continue;
+    const Taps& taps = axes[axes.size() + axis];
+    x = squeeze(sum(in_windows(x, axis, taps, 0), {-1}), -1) /
+        along_axis(sum(taps.counts, {1}), axis, x.rank());
+  }
+  return mean(x, to_one);
 }
 
 constexpr Lowering kPoolOps[] = {
     {"max_pool1d max_pool2d max_pool3d max_pool1d_with_indices max_pool2d_with_indices "
      "max_pool3d_with_indices",
      max_pool},
+    {"max_unpool2d max_unpool3d", of<[](C call) { return unpooled(call, call.self(), {}); }>},
+    {"max_pool2d_with_indices_backward",
+     of<[](C call) { return unpooled(call, call.self(), {.accumulate = true}); }>},
     {"avg_pool1d avg_pool2d avg_pool3d", average_pool},
     {"adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d _adaptive_avg_pool2d _adaptive_avg_pool3d "
      "adaptive_max_pool1d adaptive_max_pool2d adaptive_max_pool3d",

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "compiler/pt2/arrays/arithmetic.h"
 #include "compiler/pt2/arrays/checks.h"
+#include "compiler/pt2/arrays/functions.h"
 
 namespace ingot::pt2 {
 namespace {
@@ -11,8 +11,6 @@ namespace {
 using enum ElementType;
 
 constexpr double kLargestWhole = 0x1p24;
-
-Array is_finite(const Array& x) { return less(math(MathFunction::kAbs, x), INFINITY); }
 
 void require_whole_digits(const Array& x) {
   if (!x.is_real() && x.bounds().is_within({-kLargestWhole, kLargestWhole})) return;

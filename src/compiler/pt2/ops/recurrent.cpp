@@ -1,5 +1,6 @@
-// A graph has no loops, so these are unrolled over a fixed length.
+// LSTM, GRU and RNN layers, and their cells.
 #include "compiler/pt2/arrays/arithmetic.h"
+#include "compiler/pt2/arrays/host.h"
 #include "compiler/pt2/arrays/products.h"
 #include "compiler/pt2/arrays/slicing.h"
 #include "compiler/pt2/ops/lowerings.h"
@@ -13,7 +14,8 @@ using Memory = std::vector<Array>;
 // Both are [batch, gates * width]: the products with the input and with the hidden state.
 Memory advance(const OpCall& call, const Array& from_input, const Array& from_state, const Memory& memory) {
   using enum Activation;
-  const Formula width = memory.at(0).size(-1);
+  if (memory.empty()) refuse("expected a state");
+  const Formula width = memory.back().size(-1);
   const auto gate = [&](const Array& all, int index) { return narrow(all, {-1, width * index, width}); };
   const Array sum = from_input + from_state, opened = activate(kSigmoid, sum);
   if (call.name().starts_with("rnn"))
@@ -30,22 +32,24 @@ Memory given_memory(const OpCall& call) {
   return call.name().starts_with("lstm") ? call.tensors("hx") : Memory{call.tensor("hx")};
 }
 
-// x is [time, batch, features]. The parameters are two matrices, and perhaps their biases.
+// x is [time, batch, features]. The parameters are two matrices, perhaps their biases, and perhaps a
+// projection.
 Array run_layer(const OpCall& call, const Array& x, std::span<const Array> parameters, bool backwards,
                 Memory& memory) {
+  // Up to here, a GPU is quicker with all steps in one program.
+  constexpr int64_t kMostUnrolled = 256;
   const auto bias = [&](size_t index) {
-    return index < parameters.size() ? std::optional(parameters[index]) : std::nullopt;
+    return parameters.size() >= 4 ? std::optional(parameters[index]) : std::nullopt;
   };
-  const Array from_inputs = linear(x, parameters[0], bias(2));
-  const int64_t length = loop_length(x.size(0), "the length of a recurrent layer's input");
-  std::vector<Array> outputs(length);
-  for (int64_t step = 0; step < length; ++step) {
-    const int64_t time = backwards ? length - 1 - step : step;
-    memory =
-        advance(call, select(from_inputs, 0, time), linear(memory.at(0), parameters[1], bias(3)), memory);
-    outputs[time] = unsqueeze(memory[0], 0);
-  }
-  return concat(outputs, 0);
+  const auto in_order = [&](const Array& steps) { return backwards ? flip(steps, 0) : steps; };
+  const auto step = [&](const Memory& now, const Arrays& from_input) {
+    Memory next = advance(call, from_input[0], linear(now.at(0), parameters[1], bias(3)), now);
+    if (parameters.size() % 2 == 1) next[0] = linear(next[0], parameters.back());
+    return Scanned{next, {next[0]}};
+  };
+  const Scanned all = scan(memory, {in_order(linear(x, parameters[0], bias(2)))}, step, kMostUnrolled);
+  memory = all.carried;
+  return in_order(all.stacked[0]);
 }
 
 // PyTorch's issue 151200: the state has a fourth axis, and all that reads it was traced with that shape.
@@ -60,9 +64,11 @@ Results layers(const OpCall& call) {
   if (call.flag("train") && call.number("dropout") > 0)
     refuse("is random. Call .eval() on the model before exporting it");
   const std::vector<Array> parameters = call.tensors("params");
-  const int64_t directions = call.flag("bidirectional") ? 2 : 1, each = call.flag("has_biases") ? 4 : 2;
+  const int64_t directions = call.flag("bidirectional") ? 2 : 1;
   const int64_t count = call.integer("num_layers") * directions;
-  if (std::ssize(parameters) != count * each) refuse("projects its state. Leave proj_size out");
+  const int64_t each = std::ssize(parameters) / std::max<int64_t>(count, 1);
+  if (each < 2 || each > 5 || call.has("batch_sizes"))
+    refuse("takes a packed sequence. Give it a padded one");
   const Memory initial = given_memory(call);
   const int64_t time_axis = call.flag("batch_first") ? 1 : 0;
   Array x = move_axis(call.tensor("input"), time_axis, 0);

@@ -1,6 +1,6 @@
 // F.interpolate, one axis after another.
-#include "compiler/pt2/arrays/arithmetic.h"
-#include "compiler/pt2/arrays/slicing.h"
+#include "compiler/pt2/arrays/functions.h"
+#include "compiler/pt2/arrays/products.h"
 #include "compiler/pt2/ops/lowerings.h"
 
 namespace ingot::pt2 {
@@ -12,13 +12,6 @@ std::optional<Formula> given_factor(const OpCall& call, int64_t axis, int64_t ra
   constexpr std::array kNames = {"scales_w", "scales_h", "scales_d"};
   const char* name = rank == 3 ? "scales" : kNames.at(rank - 1 - axis);
   return call.has(name) ? std::optional(call.size(name)) : std::nullopt;
-}
-
-// Keys' cubic, at a distance of up to 1 or from 1 to 2.
-Array cubic_weight(const Array& distance, bool is_near) {
-  constexpr double kSharpness = -0.75;
-  if (is_near) return (distance * (kSharpness + 2) - (kSharpness + 3)) * distance * distance + 1;
-  return (((distance - 5) * distance + 8) * distance - 4) * kSharpness;
 }
 
 bool is_mode(const OpCall& call, std::string_view mode) {
@@ -72,6 +65,29 @@ Array resample(const OpCall& call, const Array& x, int64_t axis, const Formula& 
          at(left + 1) * cubic_weight(1 - past, true) + at(left + 2) * cubic_weight(2 - past, false);
 }
 
+// With antialiasing, the filter widens as the image shrinks.
+Array resample_smoothly(const OpCall& call, const Array& x, int64_t axis, const Formula& count) {
+  Graph& graph = call.graph();
+  const Formula& length = x.size(axis);
+  if (length == count) return x;
+  const std::optional<Formula> factor = given_factor(call, axis, x.rank());
+  const Formula step = call.flag("align_corners") ? Formula::apply("/", {length - 1, larger(count - 1, 1)}) *
+                                                        Formula::apply(">", {count, 1})
+                       : factor                   ? Formula::apply("/", {1, *factor})
+                                                  : Formula::apply("/", {length, count});
+  const Array centres = (iota(graph, count) + 0.5) * real_number(graph, step);
+  const Array distance =
+      absolute((unsqueeze(iota(graph, length), 1) - centres + 0.5) / real_number(graph, larger(step, 1)));
+  const Array weights = is_mode(call, "linear")
+                            ? maximum(1 - distance, 0)
+                            : where(less(distance, 1), cubic_weight(distance, true, -0.5),
+                                    where(less(distance, 2), cubic_weight(distance, false, -0.5), 0));
+  const Array sums = sum(weights, {0}), rows = move_axis(x, axis, -1);
+  const Array mixed =
+      multiply_matrices(joined_axes(rows, 0, x.rank() - 1), weights / where(equal(sums, 0), 1, sums));
+  return move_axis(reshape(mixed, with_size(rows.shape, -1, count)), -1, axis);
+}
+
 Results interpolate(const OpCall& call) {
   Array x = call.self();
   const Sizes shape = call.shape();
@@ -79,7 +95,7 @@ Results interpolate(const OpCall& call) {
     refuse("blends integers, which PyTorch rounds differently on each processor. Call .float() first");
   }
   for (int64_t axis = 2; axis < x.rank(); ++axis) {
-    x = resample(call, x, axis, shape.at(axis));
+    x = (call.name().ends_with("_aa") ? resample_smoothly : resample)(call, x, axis, shape.at(axis));
   }
   return x;
 }
@@ -88,7 +104,7 @@ constexpr Lowering kResamplingOps[] = {
     {"upsample_nearest1d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact1d "
      "_upsample_nearest_exact2d "
      "_upsample_nearest_exact3d upsample_linear1d upsample_bilinear2d upsample_trilinear3d "
-     "upsample_bicubic2d",
+     "upsample_bicubic2d _upsample_bilinear2d_aa _upsample_bicubic2d_aa",
      interpolate},
 };
 

@@ -3,10 +3,9 @@
 
 #include <numeric>
 
-#include "compiler/pt2/arrays/arithmetic.h"
 #include "compiler/pt2/arrays/checks.h"
-#include "compiler/pt2/ops/lowerings.h"
-#include "compiler/pt2/ops/precision.h"
+#include "compiler/pt2/arrays/host.h"
+#include "compiler/pt2/ops/rows.h"
 
 namespace ingot::pt2 {
 namespace {
@@ -28,6 +27,9 @@ Range slice_range(const OpCall& call, int64_t axis, const Formula& size) {
 }
 
 Results reshaped(const OpCall& call) {
+  if (call.has("tensors")) {
+    return call.tensors("tensors");
+  }
   const Array x = call.self();
   if (call.has("dtype") && call.type() != x.type) refuse("reads bits as another type. Use .to() instead");
   return reshape(x, call.shape());
@@ -65,12 +67,20 @@ Results moved(const OpCall& call) {
 // The archive gives each piece's size.
 Results pieces(const OpCall& call) {
   const Array x = call.self();
-  const int64_t axis = call.integer("dim", 0);
+  const int64_t axis = call.name() == "dsplit"                   ? 2
+                       : call.name() == "hsplit" && x.rank() > 1 ? 1
+                                                                 : call.integer("dim", 0);
+  if (call.has("tensor_indices_or_sections"))
+    refuse("takes its places from a tensor. Give it a list, such as places.tolist()");
   std::vector<Array> parts;
+  const Sizes cuts = call.sizes("indices");
   Formula start;
   for (size_t index = 0; index < call.operation().results.size(); ++index) {
     const Formula count = call.name() == "unbind" ? 1 : call.result_size(axis, index);
-    parts.push_back(narrow(x, {axis, start, count}));
+    // Pieces overlap where the cuts do not rise.
+    if (index > 0 && index <= cuts.size())
+      start = smaller(larger(from_start(cuts[index - 1], x.size(axis)), 0), x.size(axis));
+    parts.push_back(narrow(x, {axis, count == 0 ? 0 : start, count}));
     start = start + count;
   }
   return parts;
@@ -109,6 +119,7 @@ Results as_strided(const OpCall& call) {
       packed_order({sizes.begin(), sizes.end()}, {strides.begin(), strides.end()});
   if (!in_pytorch || symbols.read((*described.description)["storage_offset"]) != 0)
     refuse("is applied to a part of a tensor. Call .contiguous() or .clone() on that part first");
+  if (product(call.sizes("size")) == 0) return filled(call.graph(), call.sizes("size"), 0, call.self().type);
   const Array x = permute(call.self(), *in_pytorch);
   const Formula count = product(x.shape), start = call.size("storage_offset", 0);
   const Sizes shape = call.sizes("size");
@@ -127,7 +138,8 @@ Results as_strided(const OpCall& call) {
 }
 
 Results unfold(const OpCall& call) {
-  const Array x = call.self();
+  const Array x = with_an_axis(call.self());
+  if (call.self().rank() == 0) return x;
   const int64_t axis = Array::checked_axis(call.integer("dimension"), x.rank());
   const Sizes windows = {call.result_size(axis), call.size("size")};
   return move_axis(take(x, axis, strided_places(call.graph(), windows, {call.size("step"), 1}, 0)), axis + 1,
@@ -135,15 +147,12 @@ Results unfold(const OpCall& call) {
 }
 
 Results diagonal(const OpCall& call) {
-  Array x = call.self();
-  const int64_t rows = Array::checked_axis(call.integer("dim1", 0), x.rank());
-  const int64_t columns = Array::checked_axis(call.integer("dim2", 1), x.rank()),
-                offset = call.integer("offset", 0);
-  x = move_axis(move_axis(x, rows, -1), columns - (columns > rows ? 1 : 0), -1);
-  const Formula width = x.size(-1);
-  const Array places =
-      iota(call.graph(), call.result_size(-1), offset < 0 ? width * -offset : offset, width + 1);
-  return take(reshape(x, with_size(call.shape(), -1, x.size(-2) * width)), -1, places);
+  const Array x = call.self();
+  const bool is_last = call.name() == "linalg_diagonal";
+  const int64_t rows = Array::checked_axis(call.integer("dim1", is_last ? -2 : 0), x.rank());
+  const int64_t columns = Array::checked_axis(call.integer("dim2", is_last ? -1 : 1), x.rank());
+  return diagonal_of(move_axis(move_axis(x, rows, -1), columns - (columns > rows ? 1 : 0), -1),
+                     call.integer("offset", 0));
 }
 
 Results passed_on(const OpCall& call) {
@@ -165,12 +174,26 @@ Results squeezed(const OpCall& call) {
   return reshape(x, call.shape());
 }
 
+// A copy of the first argument, with "src" where the view would take it from.
+template <Results (*kView)(const OpCall&)>
+Results written_through(const OpCall& call) {
+  const Array x = call.self();
+  const Array numbers = kView(call.with_self(reshape(places(call.graph(), product(x.shape)), x.shape)))[0];
+  return put(flattened(x), 0, numbers, call.tensor("src"));
+}
+
+Results resized(const OpCall& call) {
+  const Array x = flattened(call.self());
+  return pad(x, 0, 0, product(call.shape()) - x.size(0));
+}
+
 constexpr Lowering kViewOps[] = {
-    {"alias detach dropout feature_dropout alpha_dropout feature_alpha_dropout native_dropout", passed_on,
-     kReshaped},
+    {"alias real conj _conj detach dropout feature_dropout alpha_dropout feature_alpha_dropout "
+     "native_dropout",
+     passed_on, kReshaped},
     {"to type_as contiguous", passed_on, kUnlessCopied},
-    {"clone _to_copy lift_fresh positive resolve_conj resolve_neg", passed_on},
-    {"view _unsafe_view view_as unsqueeze unflatten atleast_1d atleast_2d", reshaped, kReshaped},
+    {"clone _to_copy lift_fresh conj_physical _conj_physical positive resolve_conj resolve_neg", passed_on},
+    {"view _unsafe_view view_as unsqueeze unflatten atleast_1d atleast_2d atleast_3d", reshaped, kReshaped},
     {"squeeze", squeezed, kReshaped},
     {"reshape reshape_as flatten ravel",
      [](const OpCall& call) -> Results { return reshape(call.self(), call.shape()); }, kUnlessCopied},
@@ -178,7 +201,8 @@ constexpr Lowering kViewOps[] = {
      [](const OpCall& call) -> Results { return expand(call.self(), call.shape()); }, kAnyOtherView},
     {"permute numpy_T", permuted, kAnyOtherView},
     {"movedim moveaxis", moved, kAnyOtherView},
-    {"t mT", [](const OpCall& call) -> Results { return swap_axes(call.self(), -1, -2); }, kAnyOtherView},
+    {"t mT mH matrix_H", [](const OpCall& call) -> Results { return swap_axes(call.self(), -1, -2); },
+     kAnyOtherView},
     {"transpose swapdims",
      [](const OpCall& call) -> Results {
        return swap_axes(call.self(), call.integer("dim0"), call.integer("dim1"));
@@ -191,10 +215,15 @@ constexpr Lowering kViewOps[] = {
      kAnyOtherView},
     {"slice narrow select", [](const OpCall& call) -> Results { return narrow(call.self(), range_of(call)); },
      kSliced},
-    {"split split_with_sizes unsafe_split chunk unsafe_chunk tensor_split unbind", pieces, kAnyOtherView},
+    {"split split_with_sizes unsafe_split chunk unsafe_chunk tensor_split hsplit vsplit dsplit "
+     "unsafe_split_with_sizes unbind",
+     pieces, kAnyOtherView},
     {"as_strided", as_strided, kAnyOtherView},
     {"unfold", unfold, kAnyOtherView},
-    {"diagonal", diagonal, kAnyOtherView},
+    {"diagonal linalg_diagonal", diagonal, kAnyOtherView},
+    {"diagonal_scatter", written_through<diagonal>},
+    {"as_strided_scatter", written_through<as_strided>},
+    {"resize resize_as", resized, kReadOnly},
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "compiler/readers/pickle/archives.h"
 
+#include <zlib.h>
+
 #include <charconv>
 
 #include "base/byte_cursor.h"
@@ -39,6 +41,22 @@ std::pair<uint64_t, uint64_t> find_directory(Bytes archive, std::string_view ori
   return {count, record.number(4)};
 }
 
+std::vector<std::byte> inflate_member(Bytes packed, uint64_t size, const ByteCursor& origin) {
+  constexpr uint64_t kMostGrowth = 1032;  // that the format allows
+  if (size > UINT32_MAX || packed.size() > UINT32_MAX || size > kMostGrowth * packed.size())
+    origin.refuse_damaged();
+  std::vector<std::byte> contents(size);
+  z_stream stream{.next_in = reinterpret_cast<Bytef*>(const_cast<std::byte*>(packed.data())),
+                  .avail_in = static_cast<uInt>(packed.size()),
+                  .next_out = reinterpret_cast<Bytef*>(contents.data()),
+                  .avail_out = static_cast<uInt>(size)};
+  const bool is_whole = inflateInit2(&stream, -MAX_WBITS) == Z_OK &&
+                        inflate(&stream, Z_FINISH) == Z_STREAM_END && stream.avail_out == 0;
+  inflateEnd(&stream);
+  if (!is_whole) origin.refuse_damaged();
+  return contents;
+}
+
 }  // namespace
 
 bool is_tar(Bytes contents) {
@@ -61,7 +79,7 @@ Members tar_members(Bytes archive, std::string_view origin) {
   return members;
 }
 
-Members zip_members(Bytes archive, std::string_view origin) {
+Members zip_members(Bytes archive, std::string_view origin, std::deque<std::vector<std::byte>>* inflated) {
   const auto [count, start] = find_directory(archive, origin);
   ByteCursor entry = cursor_at(archive, start, "", origin);
   Members members;
@@ -83,14 +101,16 @@ Members zip_members(Bytes archive, std::string_view origin) {
       }
     }
     entry.take(comment_bytes);
-    if (method != 0)
+    if (method != 0 && (method != Z_DEFLATED || inflated == nullptr))
       refuse("{}: its member {:.80} is compressed. Use the file as PyTorch saved it", origin, name);
 
     ByteCursor local = cursor_at(archive, offset, "PK\3\4", origin);
     local.take(22);
     const uint64_t skipped = local.number(2);
     local.take(skipped + local.number(2));
-    members[name] = local.take(size);
+    members[name] = method == 0
+                        ? local.take(size)
+                        : inflated->emplace_back(inflate_member(local.take(packed_size), size, local));
   }
   return members;
 }

@@ -2,7 +2,9 @@
 // extracted, so a member's name is never a path.
 #pragma once
 
+#include <deque>
 #include <map>
+#include <vector>
 
 #include "base/file.h"
 
@@ -13,7 +15,9 @@ using Members = std::map<std::string, Bytes, std::less<>>;
 bool is_tar(Bytes contents);
 // By the last part of their names.
 Members tar_members(Bytes archive, std::string_view origin);
-// Refuses a member that is compressed, which torch.save's never are.
-Members zip_members(Bytes archive, std::string_view origin);
+// A member that is compressed, which torch.save's never are, is refused unless there is room to inflate it
+// into.
+Members zip_members(Bytes archive, std::string_view origin,
+                    std::deque<std::vector<std::byte>>* inflated = nullptr);
 
 }  // namespace ingot

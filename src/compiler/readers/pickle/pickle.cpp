@@ -1,6 +1,7 @@
 #include "compiler/readers/pickle/pickle.h"
 
 #include <deque>
+#include <set>
 
 #include "base/byte_cursor.h"
 #include "compiler/readers/pickle/archives.h"
@@ -25,10 +26,12 @@ struct StorageType {
   uint64_t bytes;
 };
 constexpr StorageType kStorageTypes[] = {
-    {"torch.FloatStorage", "F32", 4},  {"torch.HalfStorage", "F16", 2},  {"torch.BFloat16Storage", "BF16", 2},
-    {"torch.DoubleStorage", "F64", 8}, {"torch.LongStorage", "I64", 8},  {"torch.IntStorage", "I32", 4},
-    {"torch.ByteStorage", "U8", 1},    {"torch.BoolStorage", "BOOL", 1}, {"torch.CharStorage", "I8", 1},
-    {"torch.ShortStorage", "I16", 2}};
+    {"torch.FloatStorage", "F32", 4},       {"torch.HalfStorage", "F16", 2},
+    {"torch.BFloat16Storage", "BF16", 2},   {"torch.DoubleStorage", "F64", 8},
+    {"torch.LongStorage", "I64", 8},        {"torch.IntStorage", "I32", 4},
+    {"torch.ByteStorage", "U8", 1},         {"torch.BoolStorage", "BOOL", 1},
+    {"torch.CharStorage", "I8", 1},         {"torch.ShortStorage", "I16", 2},
+    {"torch.ComplexFloatStorage", "C64", 8}};
 
 struct Object {
   enum Kind : uint8_t { kOther, kInteger, kText, kName, kTuple, kList, kDict, kTensor };
@@ -41,7 +44,9 @@ struct Object {
 // The opcodes of protocols 2 to 4 that a state dict can hold.
 class Unpickler {
  public:
-  Unpickler(ByteCursor& in, std::string_view origin) : in_(in), origin_(origin) {}
+  // If it `takes_objects`, one of any class becomes a list of what it would be made from.
+  Unpickler(ByteCursor& in, std::string_view origin, bool takes_objects = false)
+      : in_(in), origin_(origin), takes_objects_(takes_objects) {}
 
   // Reads the next pickle.
   const Object& load() {
@@ -86,14 +91,15 @@ class Unpickler {
       case 'u': add_items(pop_to_mark()); break;
       case 'e': add_items(pop_to_mark()); break;
       case 'a': add_items(pop_last(1)); break;
-      case 'b': pop(); break;  // a dict's attributes
+      case 'b': set_attributes(pop()); break;
+      case 0x81:
+      case 'R': construct(pop_last(2)); break;
       case 0x94: remember(memo_.size()); break;
       case 'q': remember(in_.number(1)); break;
       case 'r': remember(in_.number(4)); break;
       case 'h': recall(in_.number(1)); break;
       case 'j': recall(in_.number(4)); break;
       case 'Q': storages_.push_back(top()); break;  // a storage stays the tuple that names it
-      case 'R': construct(pop_last(2)); break;
       default:
         refuse("{}: its pickle has the opcode 0x{:02x}, which no state dict needs. Save only the weights",
                origin_, code);
@@ -134,6 +140,10 @@ class Unpickler {
       in_.refuse_damaged();
     into->items.insert(into->items.end(), items.begin(), items.end());
   }
+  // Those of a dict are of no use.
+  void set_attributes(Object* attributes) {
+    if (takes_objects_ && top()->kind == Object::kList) top()->items.push_back(attributes);
+  }
   void remember(uint64_t key) { memo_[key] = top(); }
   void recall(uint64_t key) {
     if (!memo_.contains(key)) in_.refuse_damaged();
@@ -146,6 +156,7 @@ class Unpickler {
     for (const StorageType& storage : kStorageTypes) allowed.push_back(storage.name);
     const auto found = std::ranges::find(allowed, name);
     if (found == allowed.end()) {
+      if (takes_objects_) return push({});
       refuse(
           "{}: its pickle asks for {:.80}, and Ingot runs no code from a checkpoint. Use one that holds only "
           "weights",
@@ -162,6 +173,10 @@ class Unpickler {
       push({.kind = Object::kTensor, .items = {arguments.begin(), arguments.begin() + 4}});
     } else if (call[0]->text == kRebuildParameter && !arguments.empty()) {
       stack_.push_back(arguments[0]);
+    } else if (takes_objects_ && arguments.size() == 4 && arguments[0]->text == kRebuildTensor) {
+      construct({arguments[0], arguments[2]});  // a tensor with attributes, as dynamic sizes leave them
+    } else if (takes_objects_) {
+      push({.kind = Object::kList, .items = arguments});
     } else {
       in_.refuse_damaged();
     }
@@ -169,6 +184,7 @@ class Unpickler {
 
   ByteCursor& in_;
   std::string_view origin_;
+  bool takes_objects_;
   std::deque<Object> objects_;
   std::vector<Object*> stack_;
   std::vector<const Object*> storages_;
@@ -246,7 +262,28 @@ Records records_of(const Object& saved, const Members& storages, const SharedFil
   return records;
 }
 
-Records read_zipped(const SharedFile& file, Bytes archive, const std::string& origin) {
+// Objects may hold themselves, or each other many times over.
+Records records_within(const Object& saved, const Members& storages, const MappedFile& file) {
+  constexpr size_t kLongestName = 256;
+  Records records;
+  std::set<const Object*> seen;
+  for (std::vector<std::pair<const Object*, std::string>> waiting = {{&saved, ""}}; !waiting.empty();) {
+    const auto [object, name] = std::move(waiting.back());
+    waiting.pop_back();
+    if (object->kind == Object::kTensor) records.push_back(locate(*object, name, storages, file));
+    if (object->kind == Object::kTensor || name.size() > kLongestName || !seen.insert(object).second)
+      continue;
+    for (size_t index = object->items.size(); index-- > 0;) {
+      const bool has_key = object->kind == Object::kDict && index % 2 == 1;
+      waiting.emplace_back(object->items[index],
+                           has_key ? str("{}.{:.80}", name, object->items[index - 1]->text) : name);
+    }
+  }
+  return records;
+}
+
+Records read_zipped(const SharedFile& file, Bytes archive, const std::string& origin,
+                    bool takes_objects = false) {
   const Members members = zip_members(archive, origin);
   const auto pickle =
       std::ranges::find_if(members, [](const auto& member) { return member.first.ends_with("/data.pkl"); });
@@ -257,7 +294,9 @@ Records read_zipped(const SharedFile& file, Bytes archive, const std::string& or
     if (name.starts_with(folder)) storages[name.substr(folder.size())] = contents;
   }
   ByteCursor in(pickle->second, origin);
-  return records_of(Unpickler(in, origin).load(), storages, file);
+  Unpickler unpickler(in, origin, takes_objects);
+  return takes_objects ? records_within(unpickler.load(), storages, *file)
+                       : records_of(unpickler.load(), storages, file);
 }
 
 // Three pickles describe the format and the machine. The weights and a list of their storages follow, and
@@ -290,7 +329,12 @@ bool is_state_dict(Bytes contents) {
 
 std::vector<TensorRecord> state_dict_records(const SharedFile& file, Bytes saved) {
   if (!is_state_dict(saved)) return {};
-  return (is_zip(saved) ? read_zipped : read_unzipped)(file, saved, file->path().string());
+  const std::string origin = file->path().string();
+  return is_zip(saved) ? read_zipped(file, saved, origin) : read_unzipped(file, saved, origin);
+}
+
+std::vector<TensorRecord> nested_tensor_records(const SharedFile& file, Bytes saved) {
+  return is_zip(saved) ? read_zipped(file, saved, file->path().string(), true) : Records{};
 }
 
 Tensors read_state_dict(const SharedFile& file, Bytes saved) {

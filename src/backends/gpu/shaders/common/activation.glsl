@@ -21,6 +21,11 @@ float normal_cdf(float x) {
 
 float at_most(float x, float most) { return x > most ? most : x; }
 
+// Through the bits, so that NaN stays.
+float up_to_six(float x) {
+  return (floatBitsToUint(x) & 0x7fffffffu) > 0x7f800000u ? x : clamp(x, 0.0, 6.0);
+}
+
 // `kind` is an op::Activation.
 float activate(uint kind, float x) {
   switch (kind) {
@@ -31,6 +36,9 @@ float activate(uint kind, float x) {
     case 5: return sigmoid(x);
     case 6: return hyperbolic_tangent(x);
     case 7: return at_most(x, 7.0) * sigmoid(1.702 * at_most(x, 7.0));
+    case 8: return up_to_six(x);
+    case 9: return up_to_six(x + 3.0) / 6.0;
+    case 10: return x * up_to_six(x + 3.0) / 6.0;
     default: return x;
   }
 }

@@ -7,12 +7,13 @@ layout(constant_id = 8) const bool NORMED = false;
 layout(constant_id = 9) const bool CENTRED = false;
 layout(constant_id = 10) const bool SHIFTED = false;
 layout(constant_id = 11) const bool BIASED = false;
-layout(constant_id = 12) const uint ACTIVATION = 0;
+layout(constant_id = 12) const uint ACTIVATIONS = 0;
 layout(constant_id = 13) const bool GATED = false;
 layout(constant_id = 14) const bool RESIDUAL = false;
 layout(constant_id = 15) const uint EXPERT_ROWS = 0;  // if positive, the product is routed
 layout(constant_id = 16) const bool GATHERS = false;
 layout(constant_id = 17) const uint SOURCE_ROUTES = 0;  // if positive, this many rows in turn gather the same one
+const uint ACTIVATION = ACTIVATIONS % 256, AFTER = ACTIVATIONS / 256;  // before and after the residual
 const uint PAIRED = GATED ? 2 : 1;
 
 layout(push_constant) uniform Parameters {
@@ -22,6 +23,9 @@ layout(push_constant) uniform Parameters {
   float epsilon;
   uint splits;
   uint tiles, tile_rows;
+#ifdef TAKES_IMAGES  // whose patches are the tokens, if the shader's CHANNELS are not 0
+  uint height, width, down, across, taps_across, stride_down, stride_across, dilation_down, dilation_across, above, left;
+#endif
 };
 INPUT(5, float, bias);
 INPUT(6, float, residual);
@@ -65,5 +69,6 @@ Addends load_addends(uint token, uint column) {
 // `sums` are the output's features; the second counts only if GATED.
 void store_output(uint token, uint column, vec2 sums, Addends addends) {
   sums += addends.bias;
-  y[token * y_width + first_output + column] = activate(ACTIVATION, sums.x) * (GATED ? gate_partner(ACTIVATION, sums.y) : 1.0) + addends.residual;
+  float result = activate(ACTIVATION, sums.x) * (GATED ? gate_partner(ACTIVATION, sums.y) : 1.0) + addends.residual;
+  y[token * y_width + first_output + column] = activate(AFTER, result);
 }

@@ -6,6 +6,10 @@
   vec4 load_##name(uint row, uint quad) {                                                  \
     if (COLUMNS == PADDED_COLUMNS) return name##_quads[row * (COLUMNS / 4) + quad];        \
     vec4 values = vec4(0.0);                                                               \
+    if (COLUMNS % 4 == 0) {                                                                \
+      if (quad < COLUMNS / 4) values = name##_quads[row * (COLUMNS / 4) + quad];           \
+      return values;                                                                       \
+    }                                                                                      \
     UNROLLED(j, 4) {                                                                       \
       if (4 * quad + j < COLUMNS) values[j] = name##_floats[row * COLUMNS + 4 * quad + j]; \
     }                                                                                      \
@@ -14,6 +18,25 @@
 QUAD_INPUT(3, x)
 QUAD_INPUT(7, gain)
 QUAD_INPUT(8, shift)
+
+#ifdef TAKES_IMAGES
+#include "tensors/window.glsl"
+
+vec4 load_patch(uvec4 origin, uint quad) {
+  const uint DEPTH = CHANNELS == 0 ? 1 : CHANNELS, AT_ONCE = CHANNELS % 4 == 0 ? 4 : 1;
+  vec4 values = vec4(0.0);
+  UNROLLED(j, 4 / AT_ONCE) {
+    uint column = 4 * quad + j, pixel = pixel_of(origin, column / DEPTH), at = pixel * DEPTH + column % DEPTH;
+    if (column >= COLUMNS || pixel == OUTSIDE_IMAGE) continue;
+    if (AT_ONCE == 4) {
+      values = x_quads[at / 4];
+    } else {
+      values[j] = x_floats[at];
+    }
+  }
+  return values;
+}
+#endif
 
 const uint ROW_QUADS = PADDED_COLUMNS / 4;
 const uint THREAD_QUADS = (ROW_QUADS + THREADS - 1) / THREADS;

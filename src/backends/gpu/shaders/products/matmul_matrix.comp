@@ -5,7 +5,9 @@
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #include "common/prelude.glsl"
+#define TAKES_IMAGES
 #include "products/linear.glsl"
+#include "tensors/window.glsl"
 
 layout(constant_id = 18) const uint SIZE = 16;
 layout(constant_id = 19) const uint TEAMS_ACROSS = 2;  // along the features; the rest go along the tokens
@@ -15,6 +17,7 @@ layout(constant_id = 22) const uint SLAB = 32;         // columns at a time; div
 layout(constant_id = 23) const bool LOCKSTEP = false;
 layout(constant_id = 24) const bool RAGGED = true;  // whether any tile hangs over an edge
 layout(constant_id = 25) const uint LIFT = 0;       // bf16 weights are taken times 2^LIFT
+layout(constant_id = 26) const uint CHANNELS = 0;
 #include "products/matrix_units.glsl"
 
 INPUT(3, uvec4, halves);
@@ -31,10 +34,14 @@ shared uvec4 inputs[GROUP_TOKENS * STRIDE];
 shared uvec4 weights[GROUP_FEATURES * STRIDE];
 shared float factors[GROUP_TOKENS];
 shared float biases[GROUP_FEATURES];
+// Of an image's windows, each with the bits of the inverse of its pixels' largest factor.
+const uint ORIGINS = CHANNELS > 0 ? GROUP_TOKENS : 1;
+shared uvec4 origins[ORIGINS];
 shared float edge[TEAMS * SIZE * SIZE];
 
 uint sources[INPUT_LOADS];
 uvec4 inputs_ahead[INPUT_LOADS];
+float factors_ahead[INPUT_LOADS];  // of pixels
 Unit weights_ahead[WEIGHT_LOADS];
 Sums sums[DOWN][ACROSS];
 
@@ -49,9 +56,37 @@ uint feature_at(uint row) {
   return min(gl_WorkGroupID.y * GROUP_FEATURES + row, outputs * PAIRED - 1);
 }
 
+void find_windows() {
+  for (uint i = thread; i < GROUP_TOKENS; i += THREADS) {
+    uvec4 origin = origin_of(min(group_token() + i, tokens - 1));
+    float largest = uintBitsToFloat(1u << 23);
+    for (uint tap = 0; tap * CHANNELS < COLUMNS; ++tap) {
+      uint pixel = pixel_of(origin, tap);
+      largest = max(largest, pixel == OUTSIDE_IMAGE ? 0.0 : row_factors[pixel == OUTSIDE_IMAGE ? 0 : pixel]);
+    }
+    factors[i] = largest * uintBitsToFloat((127 - LIFT) << 23);
+    origins[i] = uvec4(origin.xyz, (254u << 23) - floatBitsToUint(largest));
+  }
+  barrier();
+}
+
+void load_pixel_ahead(uint n, uint row, uint word) {
+  const uint WORDS = CHANNELS == 0 ? 1 : CHANNELS / 8, PADDED_WORDS = (WORDS + 3) / 4 * 4;
+  uint pixel = pixel_of(origins[row], word / WORDS);
+  inputs_ahead[n] = uvec4(0);
+  factors_ahead[n] = 0.0;
+  if (pixel == OUTSIDE_IMAGE || word >= COLUMNS / 8) return;
+  inputs_ahead[n] = halves[pixel * PADDED_WORDS + word % WORDS];
+  factors_ahead[n] = row_factors[pixel];
+}
+
 void load_ahead(uint slab) {
   UNROLLED(n, INPUT_LOADS) {
     uint i = n * THREADS + thread;
+    if (CHANNELS > 0) {
+      load_pixel_ahead(n, i / SLAB_WORDS % GROUP_TOKENS, slab * SLAB_WORDS + i % SLAB_WORDS);
+      continue;
+    }
     uint source = GATHERS ? sources[n] : min(group_token() + i / SLAB_WORDS, tokens - 1);
     inputs_ahead[n] = halves[source * (PADDED_COLUMNS / 8) + slab * SLAB_WORDS + i % SLAB_WORDS];
   }
@@ -98,6 +133,10 @@ void share_ahead() {
   UNROLLED(n, INPUT_LOADS) {
     uint i = n * THREADS + thread;
     if ((n + 1) * THREADS > GROUP_TOKENS * SLAB_WORDS && i >= GROUP_TOKENS * SLAB_WORDS) continue;
+    if (CHANNELS > 0) {
+      f16vec2 ratio = unpackFloat2x16(packHalf2x16(vec2(factors_ahead[n] * uintBitsToFloat(origins[i / SLAB_WORDS].w))));
+      UNROLLED(j, 4) inputs_ahead[n][j] = packFloat2x16(unpackFloat2x16(inputs_ahead[n][j]) * ratio);
+    }
     inputs[i / SLAB_WORDS * STRIDE + i % SLAB_WORDS] = inputs_ahead[n];
   }
   UNROLLED(n, WEIGHT_LOADS) {
@@ -151,7 +190,9 @@ void store_results() {
       uint at = corner + (d * y_width + o) * SIZE;
       Sums addend = Sums(0.0);
       if (RESIDUAL) coopMatLoad(addend, residual, at, y_width, BY_ROW);
-      coopMatStore(sums[d][o] + addend, y, at, y_width, BY_ROW);
+      Sums result = sums[d][o] + addend;
+      if (AFTER != 0) UNROLLED(i, result.length()) result[i] = activate(AFTER, result[i]);
+      coopMatStore(result, y, at, y_width, BY_ROW);
     }
     return;
   }
@@ -168,7 +209,7 @@ void store_results() {
       uint row = tile / ROW_TILES * SIZE + i / SIZE, across = tile % ROW_TILES * SIZE + i % SIZE;
       uint at = corner + row * y_width + across;
       if (token + row < tokens && column + across < outputs) {
-        y[at] = edge[team * SIZE * SIZE + i] + (RESIDUAL ? residual[at] : 0.0);
+        y[at] = activate(AFTER, edge[team * SIZE * SIZE + i] + (RESIDUAL ? residual[at] : 0.0));
       }
     }
   }
@@ -183,8 +224,9 @@ void main() {
   const uint SLABS = PADDED_COLUMNS / SLAB;
   uint slab = gl_WorkGroupID.z * SLABS / splits;
   uint end = (gl_WorkGroupID.z + 1) * SLABS / splits;
+  if (CHANNELS > 0) find_windows();
   load_ahead(slab);
-  for (uint i = thread; i < GROUP_TOKENS; i += THREADS) {
+  for (uint i = thread; CHANNELS == 0 && i < GROUP_TOKENS; i += THREADS) {
     factors[i] = row_factors[source_of(min(group_token() + i, tokens - 1))] * uintBitsToFloat((127 - LIFT) << 23);
   }
   for (uint i = thread; BIASED && i < GROUP_FEATURES; i += THREADS) biases[i] = bias[first_bias + feature_at(i)];

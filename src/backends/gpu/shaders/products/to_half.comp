@@ -3,7 +3,10 @@
 // that activations beyond 65504 survive. Those powers go to `y`.
 #include "common/prelude.glsl"
 #include "common/reduce.glsl"
+#define TAKES_IMAGES
 #include "products/linear.glsl"
+
+layout(constant_id = 18) const uint CHANNELS = 0;
 #include "products/linear_input.glsl"
 
 OUTPUT(11, uvec2, halves);
@@ -14,7 +17,7 @@ void main() {
     vec4 quads[THREAD_QUADS];
     vec4 sizes = vec4(1e-20);
     FOR_EACH_QUAD(quad) {
-      quads[turn] = load_normed(token, quad, measures);
+      quads[turn] = CHANNELS > 0 ? load_patch(origin_of(token), quad) : load_normed(token, quad, measures);
       sizes = max(sizes, abs(quads[turn]));
     }
     int exponent;

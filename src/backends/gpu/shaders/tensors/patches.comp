@@ -1,12 +1,17 @@
 #version 450
 #include "common/prelude.glsl"
-#include "tensors/window.glsl"
 
+layout(push_constant) uniform Parameters {
+  uint count, channels, taps;
+  uint height, width, down, across, taps_across, stride_down, stride_across, dilation_down, dilation_across, above, left;
+};
+#include "tensors/window.glsl"
+INPUT(0, float, x);
 OUTPUT(1, float, y);
 
 void main() {
   FOR_EACH(i, count) {
-    uint pixel = pixel_of(i / channels / taps, i / channels % taps);
-    y[i] = pixel == PADDING ? 0.0 : x[pixel + i % channels];
+    uint pixel = pixel_of(origin_of(i / channels / taps), i / channels % taps);
+    y[i] = pixel == OUTSIDE_IMAGE ? 0.0 : x[pixel * channels + i % channels];
   }
 }

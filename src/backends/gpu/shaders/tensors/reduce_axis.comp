@@ -35,7 +35,8 @@ void main() {
   for (uint first = gl_WorkGroupID.x * GROUP_LINES; first < lines; first += gl_NumWorkGroups.x * GROUP_LINES) {
     uint line = min(first + thread % GROUP_LINES, lines - 1);
     uint start = line / inner * size * inner + line % inner;
-    uvec2 result = uvec2(x[start + part * inner], part);
+    uint neutral = REDUCTION != PRODUCT ? 0u : INTEGERS ? 1u : floatBitsToUint(1.0);
+    uvec2 result = uvec2(size == 0 ? neutral : x[start + part * inner], part);
     for (uint place = part + PARTS; place < size; place += PARTS) result = join(result, uvec2(x[start + place * inner], place));
     barrier();
     part_values[thread] = result.x;
@@ -45,7 +46,7 @@ void main() {
       for (uint other = thread + GROUP_LINES; other < THREADS; other += GROUP_LINES) {
         result = join(result, uvec2(part_values[other], part_places[other]));
       }
-      if (REDUCTION == MEAN) result.x = floatBitsToUint(uintBitsToFloat(result.x) / float(size));
+      if (REDUCTION == MEAN) result.x = floatBitsToUint(size == 0 ? not_a_number() : uintBitsToFloat(result.x) / float(size));
       y[line] = REDUCTION >= ARG_MAXIMUM ? result.y : result.x;
     }
   }

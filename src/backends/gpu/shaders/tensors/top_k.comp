@@ -1,10 +1,8 @@
 #version 450
 // A work group takes one row at a time. Each round finds the best of what comes after the last round's winner.
 #include "common/prelude.glsl"
-#include "common/special.glsl"
+#include "tensors/ranking.glsl"
 
-layout(constant_id = 2) const bool INTEGERS = false;
-layout(constant_id = 3) const bool SMALLEST = false;
 layout(push_constant) uniform Parameters { uint rows, width, count; };
 INPUT(0, uint, x);
 OUTPUT(1, uint, values);
@@ -12,14 +10,6 @@ OUTPUT(2, uint, places);
 
 shared uint best_ranks[THREADS];
 shared uint best_places[THREADS];
-
-uint merit(uint bits) {
-  uint rank = INTEGERS ? bits ^ 0x80000000u : rank_of(uintBitsToFloat(bits));
-  return SMALLEST ? ~rank : rank;
-}
-
-// Each is a rank and a place.
-bool precedes(uvec2 a, uvec2 b) { return a.x > b.x || (a.x == b.x && a.y < b.y); }
 
 void main() {
   for (uint row = gl_WorkGroupID.x; row < rows; row += gl_NumWorkGroups.x) {

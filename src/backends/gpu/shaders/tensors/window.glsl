@@ -1,15 +1,16 @@
-// An op::Window over x, which is [batch, height, width, channels].
-layout(push_constant) uniform Parameters {
-  uint count, height, width, channels, down, across, taps, taps_across;
-  uint stride_down, stride_across, dilation_down, dilation_across, above, left;
-};
-INPUT(0, float, x);
+// An op::Window over an image, which is [batch, height, width, channels]. The includer's parameters have
+//   uint height, width, down, across, taps_across, stride_down, stride_across, dilation_down, dilation_across, above, left;
+const uint OUTSIDE_IMAGE = 0xffffffffu;
 
-const uint PADDING = 0xffffffffu;
-
-// Where a tap's pixel starts. Places before the image wrap around, and so lie after it.
-uint pixel_of(uint window, uint tap) {
-  uint row = window / across % down * stride_down + tap / taps_across * dilation_down - above;
-  uint column = window % across * stride_across + tap % taps_across * dilation_across - left;
-  return row < height && column < width ? ((window / across / down * height + row) * width + column) * channels : PADDING;
+// The rows before a window's image, and the row and column of its first tap. Places before the image wrap around, and so
+// lie after it.
+uvec4 origin_of(uint window) {
+  return uvec4(window / across / down * height, window / across % down * stride_down - above, window % across * stride_across - left, 0);
 }
+
+uint pixel_at(uvec4 origin, uint tap_row, uint tap_column) {
+  uint row = origin.y + tap_row * dilation_down, column = origin.z + tap_column * dilation_across;
+  return row < height && column < width ? (origin.x + row) * width + column : OUTSIDE_IMAGE;
+}
+
+uint pixel_of(uvec4 origin, uint tap) { return pixel_at(origin, tap / taps_across, tap % taps_across); }

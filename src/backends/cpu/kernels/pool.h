@@ -1,0 +1,62 @@
+// Pools and depthwise convolutions, with their totals in registers.
+#pragma once
+
+#include "backends/cpu/kernels/simd.h"
+
+namespace ingot::cpu {
+namespace {
+
+// kCount vectors: those of neighbouring windows if kAcross, which share their weights, and otherwise of one
+// window.
+template <bool kMaximum, int kCount, bool kAcross>
+HWY_INLINE void pool_tile(const PoolRun& run, int64_t window, int64_t channel, auto vector) {
+  const int64_t apart = kAcross ? run.window_step : kLanes;
+  Floats totals[kCount];
+  INGOT_UNROLL
+  for (Floats& total : totals) total = splat(kMaximum ? -kInfinity : 0);
+  for (int64_t row = 0; row < run.rows; ++row) {
+    const float* x = run.x + window * run.window_step + row * run.row_step + channel;
+    int64_t tap = row * run.tap_row_step + channel;
+    for (int64_t column = 0; column < run.columns; ++column, x += run.column_step, tap += run.channels) {
+      Floats weight = splat(1);
+      INGOT_UNROLL
+      for (int index = 0; index < kCount; ++index) {
+        if (!kMaximum && run.taps != nullptr && (index == 0 || !kAcross))
+          weight = vector.load(run.taps + tap + index * kLanes);
+        const Floats value = vector.load(x + index * apart);
+        totals[index] =
+            kMaximum ? hn::IfThenElse(hn::Or(totals[index] < value, hn::IsNaN(value)), value, totals[index])
+                     : hn::MulAdd(value, weight, totals[index]);
+      }
+    }
+  }
+  INGOT_UNROLL
+  for (int index = 0; index < kCount; ++index) {
+    const int64_t at = channel + (kAcross ? 0 : index * kLanes);
+    vector.store(run.bias != nullptr ? totals[index] + vector.load(run.bias + at) : totals[index],
+                 run.result + (window + (kAcross ? index : 0)) * run.channels + at);
+  }
+}
+
+template <bool kMaximum>
+void pool_windows(const PoolRun& run) {
+  constexpr int kWindows = 8, kVectors = 4;
+  int64_t window = 0;
+  for (; window + kWindows <= run.windows; window += kWindows)
+    for_vectors(run.channels, [&](int64_t at, auto vector) {
+      pool_tile<kMaximum, kWindows, true>(run, window, at, vector);
+    });
+  for (; window < run.windows; ++window) {
+    int64_t first = 0;
+    for (; first + kVectors * kLanes <= run.channels; first += kVectors * kLanes)
+      pool_tile<kMaximum, kVectors, false>(run, window, first, WholeVector{});
+    for_vectors(run.channels - first, [&](int64_t at, auto vector) {
+      pool_tile<kMaximum, 1, false>(run, window, first + at, vector);
+    });
+  }
+}
+
+inline void pool(const PoolRun& run) { run.maximum ? pool_windows<true>(run) : pool_windows<false>(run); }
+
+}  // namespace
+}  // namespace ingot::cpu
