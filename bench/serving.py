@@ -14,7 +14,7 @@ import sys
 import time
 import urllib.parse
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 TIMEOUT_SECONDS = 600
@@ -140,7 +140,8 @@ def main() -> None:
         print("|---" * 7 + "|")
     for clients in map(int, arguments.clients.split(",")):
         work = Work(arguments.prompt, arguments.tokens, arguments.vocabulary, arguments.model)
-        run_round(arguments.url, replace(work, tokens=min(work.tokens, 128)), clients, 1)  # to warm up
+        warm_up = Work(min(work.prompt, 128), min(work.tokens, 32), work.vocabulary, work.model)
+        run_round(arguments.url, warm_up, clients, 1)
         row = summarize(clients, run_round(arguments.url, work, clients, arguments.requests))
         cells = [str(clients)] + [f"{value:,.2f}" for value in list(row.values())[1:]]
         print(json.dumps(row) if arguments.json else f"| {' | '.join(cells)} |", flush=True)

@@ -28,12 +28,13 @@ Json describe_kernels(const gpu::Properties& device, const conformance::Verdicts
     const std::string name(shader.name);
     if (const int missing = shader.needs & ~device.features; missing != 0) {
       kernels.set(name, finding("unavailable", "needs " + join(feature_names(missing), " and ")));
-    } else if (verdicts.rejected.contains(name)) {
-      kernels.set(name, finding("rejected", verdicts.rejected.at(name)));
     } else {
-      kernels.set(name, finding(verdicts.passed.contains(name) ? "passed" : "unchecked"));
+      kernels.set(name, finding("unchecked"));
     }
   }
+  // Those of a specialist are known only once they have run.
+  for (const std::string& name : verdicts.passed) kernels.set(name, finding("passed"));
+  for (const auto& [name, reason] : verdicts.rejected) kernels.set(name, finding("rejected", reason));
   return kernels;
 }
 

@@ -78,7 +78,8 @@ void add_chain_cases(std::vector<Case>& cases) {
   for (const char* format : {"int4/32+offset", "int4/64+offset"})
     add("gated", {.format = format, .rows = {1, 7, 21}});
   for (const char* format : {"bf16", "fp8/128+e8m0"}) add("gated", {.format = format, .rows = {1, 5, 140}});
-  for (const char* format : {"int6/32", "int8/32"}) add("gated", {format});
+  for (const char* format : {"int6/32", "int6/16+factors", "int8/32"})
+    add("gated", {.format = format, .rows = {1, 2, 4, 21}});
   for (const char* format : {"int4/32", "f16"}) {
     add("biased", {.format = format, .gated = false});
     add("huge", {.format = format, .size = 1e7F});

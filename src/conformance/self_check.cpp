@@ -22,6 +22,8 @@ constexpr Excerpt kExcerpts[] = {
     {"linear/int4_32/panels/1x576x384/rms", 1},
     {"mixture/plain/bf16", 1},
     {"gated_delta/odd", 1},
+    {"gated_delta/128", 1},
+    {"chain/gated/int4_32", 1},
     {"linear/bf16/panels/1x576x66/residual_huge", 1},
     {"sample/all_filters/256", 2},
     {"score/250", 1},

@@ -54,7 +54,10 @@ def test_other_kinds_of_layer(ingot, tiny, name):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_family(ingot, tmp_path, family):
-    heads = {"num_attention_heads": 4, "num_key_value_heads": 4 if family == "deepseek_v3" else 2}
+    heads = {
+        "num_attention_heads": 4,
+        "num_key_value_heads": 4 if family in ("deepseek_v3", "gpt_neox") else 2,
+    }
     random_model(family, 0, hidden_size=64, **heads).save_pretrained(tmp_path / "model")
     model = ingot.export(tmp_path / "model", "--quant", "f32")
     assert_split_is_whole(ingot, model, "cpu", 2)

@@ -5,13 +5,8 @@
 #include "backends/cuda/context.h"
 #include "backends/cuda/hopper/arguments.h"
 #include "backends/gpu/planner.h"
-#include "base/strings.h"
 
 namespace ingot::gpu::hopper {
-
-inline int tune(const char* name, int usual) {
-  return parse_integer(environment(name).value_or("")).value_or(usual);
-}
 
 // Each is all the kernels that read one order of memory, so they are used or rejected together.
 inline constexpr const char *kProductsVariant = "hopper_products", *kAttentionVariant = "hopper_attention",

@@ -144,7 +144,7 @@ void plan_product(Launcher& launcher, Planner& planner, const TiledMatrix& matri
   const Order order = order_for(matrix, together);
   const bool is_ready = handovers.x.data != nullptr || (order == Order::kRows && p.norm.gain == nullptr);
   // `lone_row` is the slower, but for all but the largest matrices by less than a further kernel.
-  const bool is_large = matrix.packing().bytes() > (int64_t{tune("LARGE", 24)} << 20) && is_for_matvec(order);
+  const bool is_large = matrix.packing().bytes() > (24 << 20) && is_for_matvec(order);
   const bool is_lone = together == 1 && (product.is_routed() || (!is_ready && !is_large));
   if (!is_lone && !is_ready) {
     const int* sources = routing.source_rows > 0 ? p.routes.experts + routing.tiles : nullptr;

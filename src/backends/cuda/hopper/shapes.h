@@ -24,7 +24,7 @@ struct TileFormat {
   constexpr int columns() const { return is_fp8() ? 2 * kSlab : kSlab; }
   constexpr int bytes() const { return kStripRows * ((columns() * bits / 8) + (groups * (offsets ? 4 : 2))); }
   // Whether `matvec` multiplies the codes as they are, and so takes its input in lanes.
-  constexpr bool takes_lanes() const { return bits == 4; }
+  constexpr bool takes_lanes() const { return bits < 8; }
   // The slabs that a warp of `lone_row` asks for at once: some 4 KiB.
   constexpr int chunk_slabs() const { return bits == 4 ? 8 : groups > 0 ? 4 : 2; }
 };
@@ -61,7 +61,7 @@ constexpr std::array<ProductShape, 6> matmul_shapes(const TileFormat& format) {
 
 // Those without tokens do not exist.
 constexpr std::array<ProductShape, 4> matvec_shapes(const TileFormat& format) {
-  if (format.takes_lanes()) return {{{1, 1, 32}, {2, 2, 16}, {4, 2, 8}, {8, 2, 8}}};
+  if (format.takes_lanes()) return {{{1, 1, format.groups > 2 ? 16 : 32}, {2, 2, 16}, {4, 2, 8}, {8, 2, 8}}};
   if (format.groups > 0) return {{{1, 1, 16}, {4, 2, 8}}};
   return {{{1, 1, 8}, {format.is_fp8() ? 2 : 4, 1, 8}}};
 }

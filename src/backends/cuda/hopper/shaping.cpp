@@ -78,13 +78,12 @@ KernelLaunch shape_lone_row(const TileFormat& format, Product& product, int unit
   constexpr int kMostStages = 8;
   const Weights& weights = product.weights;
   const int rows = product.tokens / product.routes.summed, summed = product.routes.summed;
-  product.splits =
-      std::clamp(parts(int64_t{weights.slabs} * format.columns(), tune("SPAN", kSegment)), summed > 1 ? 1 : 2,
-                 kMostRowWarps / summed);  // it takes two warps to end the strips
+  product.splits = std::clamp(parts(int64_t{weights.slabs} * format.columns(), kSegment), summed > 1 ? 1 : 2,
+                              kMostRowWarps / summed);  // it takes two warps to end the strips
   const int span = parts(weights.slabs, product.splits);
   product.chunk_slabs = std::min(format.chunk_slabs(), span);
 
-  const int warps = product.splits * summed, unit_blocks = std::max(tune("WARPS", 16) / warps, 1);
+  const int warps = product.splits * summed, unit_blocks = std::max(kMostRowWarps / warps, 1);
   const int rounds =
       std::min(parts(int64_t{weights.strips} * rows, int64_t{units} * unit_blocks), kMostRounds);
   const auto bytes = [&] {

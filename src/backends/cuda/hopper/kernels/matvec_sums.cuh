@@ -22,50 +22,54 @@ struct StagedInput {
 // A product has 8 columns. With fewer tokens, each of 8 / kTokens groups of weights gets columns of its own,
 // by meeting zeros in the others, so that all of them are scaled at once.
 //
-// Codes are only masked. As bf16 they are then subnormal, in units of 2^-133 or, in a lane's second row, of
-// 16 times that. The sums start at what the codes' zero is worth, or offsets meet the sum of the
-// inputs, so no weight is ever rounded.
+// Codes are only masked. As bf16 they are then subnormal, in units of 2^-133. The sums start at what the
+// codes' zero is worth, or offsets meet the sum of the inputs, so no weight is ever rounded.
 template <typename Tile, int kTokens, int kStrips>
 struct MaskedSums {
   static constexpr int kGroups = 8 / kTokens;
-  static constexpr int kSlabs = std::max(kGroups / 2, 1);  // that add() takes
+  static constexpr int kGroupSteps = Tile::kGroups > 2 ? 1 : 2, kSlabGroups = Tile::kSteps / kGroupSteps;
+  static constexpr int kSlabs = std::max(kGroups / kSlabGroups, 1);  // that add() takes
+  // A second row's codes lie four bits up, where bf16 has room for only four.
+  static constexpr int kLowering = Tile::kCodeBits > 4 ? 4 : 0;
 
   float4 sums[kStrips] = {};
 
   template <int kStageSlabs>
   __device__ void add(const Tile (&tiles)[kStrips][kStageSlabs], int slab, StagedInput x) {
     constexpr int kChains = kStrips == 1 && kGroups > 2 ? 2 : 1;  // a product waits for the one before it
-    const int column = lane_index() / 4, own_group = column / kTokens;
-    uint4 codes[kStrips][kSlabs];
-    UNROLLED(n, kStrips) UNROLLED(i, kSlabs) codes[n][i] = tiles[n][slab + i].words[lane_index()];
-    UNROLLED(pass, 2 * kSlabs / kGroups) {
-      const int first = (2 * slab) + (pass * kGroups);
-      const uint4* own = x.of(first + own_group, column % kTokens);
-      const int fed_group = first + own_group < 2 * x.slabs ? own_group : -1;
-      const uint4 all = *own;
-      constexpr uint32_t kUnits = 0x09000900;  // 2^-109, which stands for 1 as 2^-133 does for 2^-24
-      const Fragment zeros = {Tile::kOffsets ? kUnits : 0x80088008, Tile::kOffsets ? kUnits : 0x80808080,
-                              Tile::kOffsets ? kUnits : 0x80088008, Tile::kOffsets ? kUnits : 0x80808080};
-      const float4 start = multiply(zeros, {all.z, all.w}, multiply(zeros, {all.x, all.y}, {}));
+    const int column = lane_index() / 4, own_group = column / kTokens, groups = kSlabGroups * x.slabs;
+    typename Tile::Loaded loaded[kStrips][kSlabs];
+    UNROLLED(n, kStrips) UNROLLED(i, kSlabs) loaded[n][i] = tiles[n][slab + i].load(lane_index());
+    UNROLLED(pass, kSlabGroups * kSlabs / kGroups) {
+      const int first = (kSlabGroups * slab) + (pass * kGroups), own_step = (first + own_group) * kGroupSteps;
+      const uint2* own =
+          reinterpret_cast<const uint2*>(x.of(own_step / 2, column % kTokens)) + (own_step % 2);
+      const int fed_group = first + own_group < groups ? own_group : -1;
+      const uint4 all = load_or_zeros(own, true);
+      float4 start = multiply(zeros(), {all.x, all.y}, {});
+      if (kGroupSteps > 1) start = multiply(zeros(), {all.z, all.w}, start);
       float4 parts[kStrips][kChains] = {};
       UNROLLED(n, kStrips) parts[n][0] = Tile::kOffsets ? float4{} : start;
       UNROLLED(group, kGroups) {
         const uint4 words = kGroups == 1 ? all : load_or_zeros(own, fed_group == group);
-        UNROLLED(step, 2) UNROLLED(n, kStrips) {
-          const int index = (2 * (pass * kGroups + group)) + step;
-          const uint32_t low = (&codes[n][index / 4].x)[index % 4], high = low >> 8;
-          float4& part = parts[n][step % kChains];
-          part = multiply({low & 0x000f000f, low & 0x00f000f0, high & 0x000f000f, high & 0x00f000f0},
-                          step == 0 ? uint2{words.x, words.y} : uint2{words.z, words.w}, part);
+        UNROLLED(step, kGroupSteps) UNROLLED(n, kStrips) {
+          const int index = (kGroupSteps * (pass * kGroups + group)) + step;
+          uint4 codes;
+          UNROLLED(i, 4) {
+            const __half2 two = Tile::codes(loaded[n][index / 4], (index % 4 * 2) + (i / 2), i % 2);
+            (&codes.x)[i] = bits_as<uint32_t>(two) >> i % 2 * kLowering;
+          }
+          float4& part = parts[n][index % kChains];
+          part = multiply(codes, step == 0 ? uint2{words.x, words.y} : uint2{words.z, words.w}, part);
         }
       }
       const int group = first + (threadIdx.x % 4 * 2 / kTokens);  // of the first of this lane's two sums
       UNROLLED(n, kStrips) {
-        if (kGroups > 2 && group >= 2 * x.slabs) break;  // the stage holds anything there
+        if (kSlabs > 1 && group >= groups) break;  // the stage holds anything there
         const auto add_times = [&](float4 part, int which) {
-          const __half2* own = &tiles[n][group / 2].grids[column].of[which][group % Tile::kGroups];
-          const float2 left = __half22float2(own[0]),
-                       right = __half22float2(own[kTokens == 1 ? Tile::kGroups - 1 : 0]);
+          const __half2* grid = &tiles[n][group / kSlabGroups].grids[column].of[which][group % Tile::kGroups];
+          const float2 left = __half22float2(grid[0]),
+                       right = __half22float2(grid[kTokens == 1 && Tile::kGroups > 1]);
           sums[n].x += part.x * left.x, sums[n].y += part.y * right.x;
           sums[n].z += part.z * left.y, sums[n].w += part.w * right.y;
         };
@@ -81,20 +85,38 @@ struct MaskedSums {
     float2 pair = {(&sums[n].x)[i], (&sums[n].z)[i]};
     if (kTokens == 1) pair = {sums[n].x + sums[n].y, sums[n].z + sums[n].w};
     constexpr int kTokenBits = kTokens / 4;  // of a lane's place in its quad
-    return {lane_sum<kTokenBits, 2>(pair.x) * kUnit, lane_sum<kTokenBits, 2>(pair.y) * kUnit};
+    return {lane_sum<kTokenBits, 2>(pair.x) * kUnit,
+            lane_sum<kTokenBits, 2>(pair.y) * (kUnit * (1 << kLowering))};
   }
 
  private:
-  __device__ static float4 multiply(const Fragment& left, uint2 right, float4 sums) {
-    return multiply_add<__nv_bfloat16>(left, right, sums);
+  __device__ static float4 multiply(uint4 left, uint2 right, float4 sums) {
+    return multiply_add<__nv_bfloat16>({left.x, left.y, left.z, left.w}, right, sums);
   }
 
-  // The compiler would load in every lane and then select, on the unit that also masks the codes.
-  __device__ static uint4 load_or_zeros(const uint4* from, bool is_wanted) {
+  // Minus the code for zero. With offsets it is 2^-109, which stands for 1 as 2^-133 does for 2^-24.
+  __device__ static uint4 zeros() {
+    static_assert(!Tile::kOffsets || kLowering == 0);
+    const auto pair = [](int up) {
+      return 0x10001U * (Tile::kOffsets ? 0x0900 : 0x8000 | 1 << (Tile::kCodeBits - 1 + up));
+    };
+    return {pair(0), pair(4 - kLowering), pair(0), pair(4 - kLowering)};
+  }
+
+  // One group's inputs. The compiler would load in every lane and then select, on the unit that also masks
+  // the codes.
+  __device__ static uint4 load_or_zeros(const uint2* from, bool is_wanted) {
     uint4 words = {};
-    asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.shared.v4.u32 {%0,%1,%2,%3}, [%4]; }"
-                 : "+r"(words.x), "+r"(words.y), "+r"(words.z), "+r"(words.w)
-                 : "r"(shared_address(from)), "r"(static_cast<int>(is_wanted)));
+#define INGOT_LOAD(load)                                                              \
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.shared." load ", [%4]; }" \
+               : "+r"(words.x), "+r"(words.y), "+r"(words.z), "+r"(words.w)           \
+               : "r"(shared_address(from)), "r"(static_cast<int>(is_wanted)))
+    if constexpr (kGroupSteps > 1) {
+      INGOT_LOAD("v4.u32 {%0,%1,%2,%3}");
+    } else {
+      INGOT_LOAD("v2.u32 {%0,%1}");
+    }
+#undef INGOT_LOAD
     return words;
   }
 };

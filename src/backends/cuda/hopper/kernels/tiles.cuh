@@ -27,7 +27,7 @@ struct TileColumns {
 // weights of them. A second row's narrow codes stay four bits further up.
 template <int kBits, int kGroups_, bool kOffsets_>
 struct IntegerTile : TileColumns<kSlab> {
-  static constexpr int kGroups = kGroups_;
+  static constexpr int kCodeBits = kBits, kGroups = kGroups_;
   static constexpr bool kOffsets = kOffsets_;
   static constexpr float kZero = 1 << (kBits - 1);
   __device__ static float unit(int row) { return row == 1 && kBits < 8 ? 0x1p-20F : 0x1p-24F; }
@@ -106,7 +106,6 @@ struct IntegerTile : TileColumns<kSlab> {
     }
   }
 
- private:
   __device__ static __half2 codes(const Loaded& loaded, int pair, int row) {
     if (kBits == 8) {
       const uint32_t word = (pair % 2 == 0 ? &loaded.words.x : &loaded.more.x)[pair / 2];
