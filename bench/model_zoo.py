@@ -85,7 +85,7 @@ class UNet(nn.Module):
     def forward(self, pixel_values: Tensor) -> Tensor:
         x, skips = pixel_values, list[Tensor]()
         for down in self.downs:
-            x = down(nn.functional.max_pool2d(x, 2) if skips else x)
+            x = down(nn.functional.max_pool2d(x, 2, 2) if skips else x)
             skips.append(x)
         for up, merge, skip in zip(self.ups, self.merges, skips[-2::-1], strict=True):
             x = merge(torch.cat([up(x), skip], 1))

@@ -36,7 +36,7 @@ def test_an_8da4w_llama(ingot):
     )
     plain = module(torch.tensor([ids])).logits[0]
     wanted = with_torchao(module, "8da4w")(torch.tensor([ids])).logits[0]
-    # Its own rounding of activations magnifies any difference, so the measure is how far PyTorch itself moves.
+    # Its own rounding of activations magnifies any difference, so the measure is how far PyTorch moves.
     torch.manual_seed(0)
     embedded = module.get_input_embeddings()(torch.tensor([ids]))
     nudged = embedded * (1 + 1e-5 * torch.randn_like(embedded))
@@ -46,7 +46,5 @@ def test_an_8da4w_llama(ingot):
     for device in FAST_DEVICES:
         found = ingot.logits(model, ids, device)
         error = error_of(found, wanted)
-        print(
-            f"{device}: off by {error:.2g}, PyTorch by {noise:.2g}, the float model by {error_of(plain, wanted):.2g}"
-        )
+        print(f"{device}: off by {error:.2g}, and PyTorch by {noise:.2g}")
         assert error < min(2 * noise, error_of(plain, wanted)) and found[-1].argmax() == wanted[-1].argmax()

@@ -4,8 +4,8 @@
 #include "common/prelude.glsl"
 #include "common/special.glsl"
 
-layout(constant_id = 2) const uint KEY_QUADS = 16;
-layout(constant_id = 3) const uint VALUE_QUADS = 16;
+layout(constant_id = 2) const uint KEY_QUADS = 8;
+layout(constant_id = 3) const uint VALUE_QUADS = 8;
 layout(constant_id = 4) const bool MASKED = false;
 layout(constant_id = 5) const bool CAUSAL = false;
 layout(constant_id = 6) const bool HIDDEN_IS_NAN = false;
