@@ -1,12 +1,12 @@
 #!/usr/bin/env python3
-"""Draws docs/performance.svg from the table of ratios in docs/performance.md."""
+"""Draws docs/performance.svg from the tables of ratios in docs/performance.md."""
 
 import re
 from pathlib import Path
 
 DOCS = Path(__file__).parents[1] / "docs"
 ROW = re.compile(r"^\| (\w+) \| ([\d.]+B) \| ([^|]+) \|[^|]+\|[^|]+\| ([\d.]+) \|", re.MULTILINE)
-LEFT, TOP, ROW_HEIGHT, UNIT = 230, 56, 22, 140
+LEFT, TOP, ROW_HEIGHT, UNIT = 260, 56, 22, 140
 
 
 def text(x: float, y: float, words: str, anchor: str = "start") -> str:
