@@ -18,9 +18,14 @@ void check_input_count(size_t count, std::string_view parameter) {
 }
 
 EmbedOptions read_embed_options(Parameters& parameters) {
-  parameters.json("user");  // a label for the caller's own records
+  parameters.json("user");                       // a label for the caller's own records
+  constexpr size_t kMostPrefixBytes = 32 << 10;  // it is read again for each text
+  std::optional<std::string> prefix = parameters.text("prefix");
+  if (prefix && prefix->size() > kMostPrefixBytes)
+    refuse_parameter("prefix", "has {} bytes, and the limit is {}. Shorten it", prefix->size(),
+                     kMostPrefixBytes);
   return {.prompt_name = parameters.text("prompt_name"),
-          .prefix = parameters.text("prefix"),
+          .prefix = std::move(prefix),
           .truncate = parameters.flag("truncate").value_or(false),
           .truncate_spelling = R"("truncate": true)"};
 }

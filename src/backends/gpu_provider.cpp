@@ -69,8 +69,10 @@ Json examine_gpu(const gpu::Driver& driver, size_t index, const std::string& nam
 std::vector<Candidate> gpu_candidates(const Provider& provider, const DeviceRequest& request,
                                       std::shared_ptr<gpu::Driver> (*load_driver)()) {
   const std::shared_ptr<const gpu::Driver> driver = request.driver ? request.driver : load_driver();
+  constexpr std::array kPlatforms = {"vulkan", "metal", "cuda"};
   std::vector<Candidate> found;
   for (const gpu::Properties& device : driver->devices()) {
+    if (provider.name != kPlatforms.at(static_cast<size_t>(device.platform))) break;  // another's driver
     const size_t index = found.size();
     const std::string name = str("{}:{}", provider.name, index);
     const auto open = [=, threads = request.threads] {

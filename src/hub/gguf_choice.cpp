@@ -33,6 +33,7 @@ std::vector<std::string> with_tag(const std::vector<std::string>& files, const s
     std::erase_if(found, [&, all = found](const std::string& file) {
       return at_end && std::ranges::any_of(all, [&](const std::string& other) {
                const std::string plain = gguf_stem(other), own = gguf_stem(file);
+               if (plain == own) return other.size() < file.size();  // whole, and in parts too
                return plain.size() < own.size() && plain.size() > tag.size() &&
                       own.starts_with(plain.substr(0, plain.size() - tag.size()));
              });

@@ -13,8 +13,8 @@ namespace ingot::hub {
 namespace {
 
 // In order of preference.
-constexpr std::array kWeights = {"model.safetensors.index.json",
-                                 "model.safetensors",
+constexpr std::array kWeights = {"model.safetensors",
+                                 "model.safetensors.index.json",
                                  "consolidated.safetensors.index.json",
                                  "consolidated.safetensors",
                                  "pytorch_model.bin.index.json",

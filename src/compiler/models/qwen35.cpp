@@ -32,7 +32,7 @@ class Qwen35 {
     const auto [graph, ids, positions, output_rows] = DecoderInputs(builder);
     const Scope root(graph);
     const Scope model = root["model"];
-    builder.ignore_parts({"visual.", "mtp."});
+    builder.ignore_parts({"visual.", "vision_tower.", "mtp."});
 
     const Array angles = rotary(positions, rope.frequencies, rope.amplitude);
     Array x = embedding(model["embed_tokens"], ids, vocabulary_, width_);

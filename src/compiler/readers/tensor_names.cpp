@@ -120,7 +120,10 @@ std::optional<std::string_view> look_up(std::string_view pairs, std::string_view
 
 std::string usual_name(std::string_view name, const Config& config) {
   const auto* const own = std::ranges::find(kRespellings, model_type(config), &Respelling::model_type);
-  std::string spelled = renamed(std::string(name), {{".switch_mlp.", ".experts."}});  // as MLX stacks them
+  std::string spelled = renamed(std::string(name), {{".switch_mlp.", ".experts."},
+                                                    {".switch_glu.", "."},
+                                                    {".embed_q.", ".k_b_proj."},
+                                                    {".unembed_out.", ".v_b_proj."}});  // as MLX stacks them
   if (own != std::end(kRespellings)) spelled = respelled(spelled, own->parts);
   std::string_view bare = spelled;
   while (bare != first_part(bare) &&

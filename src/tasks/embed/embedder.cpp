@@ -111,8 +111,18 @@ Passage Embedder::passage_of(const TextOrIds& input, const std::string& prompt, 
   if (const auto* ids = std::get_if<std::span<const Token>>(&input)) {
     if (std::ssize(*ids) > longest() && !options.truncate)
       refuse_length(what, std::ssize(*ids), true, options);
+    if (options.prefix || options.prompt_name)
+      refuse("{} is token ids, which take no prompt. Send it as text", what);
     const std::span<const Token> taken = kept(*ids, longest());
-    return {{taken.begin(), taken.end()}};
+    Passage cut{{taken.begin(), taken.end()}};
+    // The special token at the end that is cut stays, as it does around a text.
+    if (taken.size() < ids->size() && model_.has_tokenizer()) {
+      const bool left = model_.task().truncates_left;
+      const Token edge = left ? ids->front() : ids->back();
+      if (std::ranges::count(model_.tokenizer().frame({}).tokens, edge) > 0)
+        (left ? cut.tokens.front() : cut.tokens.back()) = edge;
+    }
+    return cut;
   }
   const Tokenizer& tokenizer = model_.tokenizer();
   const int64_t around = std::ssize(tokenizer.frame({}).tokens);
@@ -140,7 +150,9 @@ Embeddings Embedder::embed(std::span<const TextOrIds> inputs, const EmbedOptions
     return made;
   };
   Embeddings whole = run(inputs.size(), passage, options);
-  if (width < model_.width()) return narrowed(whole, width, task.normalizes);
+  // OpenAI's `dimensions` normalizes again, and sentence-transformers' `truncate_dim` does not.
+  if (width < model_.width())
+    return narrowed(whole, width, task.normalizes && options.dimensions.has_value());
   return whole;
 }
 

@@ -162,6 +162,7 @@ class TestSelection:
     def test_a_tag_or_an_address_chooses_among_gguf_files(self, client, hub, name, wanted):
         names = [f"tiny-{tag}.gguf" for tag in ("Q4_K_M", "UD-Q4_K_M", "Q6_K", "Q6_K_L", "BF16")]
         names += ["mmproj-F16.gguf", *(f"F16/tiny-F16-0000{part}-of-00002.gguf" for part in (1, 2))]
+        names += [f"tiny-Q4_K_M-0000{part}-of-00002.gguf" for part in (1, 2)]
         hub.files = {each: each.encode() for each in names}
         assert client.fetch(name).read_text() == wanted[0]
         assert hub.downloads() == wanted

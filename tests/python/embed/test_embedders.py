@@ -125,6 +125,20 @@ def test_older_files_and_their_settings(ingot, bert):
     )
 
 
+@pytest.mark.parametrize(
+    ("file", "settings"),
+    [
+        ("config_sentence_transformers.json", {"truncate_dim": 7}),
+        ("sentence_bert_config.json", {"tokenizer_args": {"model_max_length": 8}}),
+    ],
+)
+def test_a_setting_is_followed(ingot, bert, file, settings):
+    folder = shutil.copytree(bert[0], ingot.folder / "model")
+    edit_json(folder / file, **settings)
+    expected = SentenceTransformer(str(folder), device="cpu").encode(TEXTS)
+    assert_close(embed(ingot, folder, TEXTS, "--truncate"), expected)
+
+
 def test_a_changed_pooling_is_exported_again(ingot, bert):
     folder = shutil.copytree(bert[0], ingot.folder / "model")
     embed(ingot, folder, ["a"])
@@ -152,6 +166,9 @@ def test_what_cannot_be_followed_is_refused(ingot, bert, tiny):
     assert "ingot embed" in ingot.refusal("run", folder, "-p", "a")
     assert "does not rerank" in ingot.refusal("rerank", folder, "--query", "a", "-p", "a")
     assert "ingot run" in ingot.call("embed", tiny("qwen2"), "-p", "a", status=2).stderr
+    edit_json(folder / "sentence_bert_config.json", processing_kwargs={"text": {"max_length": 8}})
+    assert "processing_kwargs" in ingot.refusal("embed", folder, "-p", "a")
+    edit_json(folder / "sentence_bert_config.json", processing_kwargs={})
     listed = json.loads((folder / "modules.json").read_text())
     (folder / "modules.json").write_text(json.dumps([*listed, {"path": "", "type": "custom.Normalize"}]))
     assert "custom.Normalize" in ingot.refusal("embed", folder, "-p", "a")

@@ -133,6 +133,8 @@ def test_the_route_that_reranks(server, scores):
         ("embeddings", {"input": "a", "dimensions": 385}, "384"),
         ("embeddings", {"input": "a", "encoding_format": "int8"}, "base64"),
         ("embeddings", {"input": "a", "model": RERANKER}, "cannot embed"),
+        ("embeddings", {"input": "a", "prefix": " " * 40_000}, "Shorten"),
+        ("embeddings", {"input": [101, 102], "prefix": "a"}, "no prompt"),
         ("rerank", {"documents": ["a"]}, "query"),
         ("rerank", {"query": "a", "documents": [1]}, "documents"),
         ("chat/completions", {"messages": []}, "generate text"),
@@ -141,6 +143,14 @@ def test_the_route_that_reranks(server, scores):
 def test_bad_requests(server, route, body, words):
     status, answer = server.ask(f"/v1/{route}", body)
     assert status == 400 and words in answer["error"]["message"]
+
+
+def test_truncated_ids_keep_their_closing_token(server):
+    ids, text = (
+        server.ask("/v1/embeddings", {"input": each, "truncate": True})[1]["data"][0]["embedding"]
+        for each in ([101, *[3899] * 400, 102], "dog " * 400)
+    )
+    assert ids == text
 
 
 def test_clients_share_steps_and_a_short_request_overtakes(server, reference):

@@ -190,7 +190,9 @@ Case long_convolution(int64_t samples, int64_t taps) {
             conformance::Graph g(b);
             const op::Window window{{1, taps}, {1, 1}, {1, 1}, {0, taps - 1}, {0, 0}};
             const ValueId patches = b.add(op::Patches{window}, {g.floats({1, 1, samples, 1})});
-            const ValueId y = b.add(op::Linear{}, {patches, b.matrix({.rows = 1, .columns = taps})});
+            // A product that read the patches itself would find them in place.
+            const ValueId written = b.add(op::Unary{op::Activation::kRelu}, {patches});
+            const ValueId y = b.add(op::Linear{}, {written, b.matrix({.rows = 1, .columns = taps})});
             g.check(op::View{{samples}}, {y});
             b.scenario.guarded = false;
           }};

@@ -56,7 +56,7 @@ TEST_F(Metal, EveryBaselineBuildsOnTheOldestSystem) {
   use("catalina");
   const auto device = first_device();
   for (const gpu::Shader& shader : gpu::all_shaders()) {
-    if (shader.needs != gpu::kBaseline) continue;
+    if (shader.needs != gpu::kBaseline || !shader.exists_on(gpu::Platform::kMetal)) continue;
     EXPECT_TRUE(device->build(shader, std::array{128U, 32U}, 0)) << notices;
   }
 }

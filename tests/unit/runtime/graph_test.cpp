@@ -111,7 +111,7 @@ TEST_F(DecoderLayer, IsRefusedWithDamagedDeclarations) {
   expect_refusal("does not exist", [](Module& m, Function&) { m.weights.pop_back(); });
   expect_refusal("do not add up", [](Module& m, Function&) { m.weights[1].parts = {{"q", 64}, {"k", 16}}; });
   expect_refusal("impossible format", [](Module& m, Function&) { m.weights[1].packing->format.group = 48; });
-  expect_refusal("head size", [](Module& m, Function&) { m.states[0].value_size = 300; });
+  expect_refusal("head size", [](Module& m, Function&) { m.states[0].value_size = kLargestHead + 2; });
   expect_refusal("head size", [](Module& m, Function&) { m.states[0].head_size = 15; });
   expect_refusal("malformed", [](Module& m, Function&) { m.states[0].encoding = Encoding::kInt4; });
   expect_refusal("malformed",

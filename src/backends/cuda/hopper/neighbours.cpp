@@ -131,7 +131,8 @@ bool Neighbours::may_run_beside(size_t index) const {
   const Step &step = steps_[index], &before = steps_[index - 1];
   const Region& own = step.outputs[0].region;
   // A third would run beside the first too, whose memory it may be reusing.
-  if (index > 1 && role(index - 2) == Role::kProduct && takes(steps_[index - 2], step.inputs[0])) return false;
+  if (index > 1 && role(index - 2) == Role::kProduct && takes(steps_[index - 2], step.inputs[0]))
+    return false;
   return step.outputs[0].rows() == 1 && gives(index - 1, Order::kRows) && curve_of(step) &&
          takes(before, step.inputs[0]) && left_by(index).next.data == nullptr &&
          !touch(step.inputs, before.outputs[0].region) && !touch(before.inputs, own) &&

@@ -156,8 +156,11 @@ void read_text_handling(const Path& folder, const SentenceFiles& files, PoolingT
   const Config tokenizer = Config::read_optional(folder / "tokenizer_config.json");
   const auto limit = static_cast<double>(task.context_limit);
   // A tokenizer without a limit has 1e30.
-  const double stated =
-      files.transformer.positive("max_seq_length", tokenizer.positive("model_max_length", limit));
+  double stated = files.transformer.positive("max_seq_length", tokenizer.positive("model_max_length", limit));
+  for (const char* key : {"tokenizer_args", "processor_kwargs"})
+    stated = files.transformer.section(key).positive("model_max_length", stated);
+  if (!files.transformer.section("processing_kwargs").members().empty())
+    files.transformer.reject("processing_kwargs", "none");
   task.context_limit = static_cast<int64_t>(std::clamp(stated, 1.0, limit));
   task.truncates_left = tokenizer.text("truncation_side", "right") == "left";
   task.lowers = files.transformer.flag("do_lower_case");

@@ -98,7 +98,9 @@ constexpr GgufFamily kGgufFamilies[] = {
      "token_embd_norm=model.norm shortconv.conv=conv.conv shortconv.in_proj=conv.in_proj "
      "shortconv.out_proj=conv.o_proj"},
     {"olmo", "olmo", true, false, "attention.clamp_kqv=clip_qkv"},
-    {"olmo2", "olmo2", false, false, kWindowKeys},
+    {"olmo2", "olmo2", false, false,
+     "attention.sliding_window= attention.sliding_window_pattern= rope.freq_base_swa= "
+     "rope.scaling.yarn_attn_factor= rope.scaling.attn_factor="},
     {"olmoe", "olmoe"},
     {"glm4", "glm4", false, false, "nextn_predict_layers=", "ffn_up=mlp.gate_up_proj"},
     {"cohere2", "cohere2", false, false,
@@ -262,6 +264,7 @@ class ConfigTranslator {
       copy("beta_slow", "yarn_beta_slow");
       if (look_up(family_.keys, "rope.scaling.yarn_attn_factor"))
         copy("attention_factor", "yarn_attn_factor");
+      if (is("olmo2") && settings_.has("rope.scaling.attn_factor")) copy("attention_factor", "attn_factor");
       rope.set("truncate", settings_.flag("rope.scaling.yarn_truncate", !is("gpt-oss")));
       // DeepSeek's files hold a tenth of it.
       const double weight =

@@ -117,7 +117,11 @@ Config translate_mlc_config(const Config& chat) {
   config = config.with_defaults(
       {{"vocab_size", outer.has("vocab_size") ? outer["vocab_size"] : chat["vocab_size"]}});
   config.set("model_type", type == "gemma3" ? "gemma3_text" : type);
-  if (config.is_set("position_embedding_base")) config.set("rope_theta", config["position_embedding_base"]);
+  // A nested configuration keeps apart what MLC has no field for. Its 10000 is a default, and not Gemma 3's.
+  if (!config.has("rope_scaling")) config.set("rope_scaling", Json(config["kwargs"]["rope_scaling"]));
+  if (config.is_set("position_embedding_base") &&
+      (!type.starts_with("gemma3") || config.number("position_embedding_base") != 10000))
+    config.set("rope_theta", config["position_embedding_base"]);
   if (!config.is_set("head_dim")) config.set("head_dim", Json());
   if (type.starts_with("gemma")) config.set("hidden_activation", Json());
   if (const int64_t window = config.integer("sliding_window_size", -1);

@@ -69,6 +69,17 @@ std::vector<Path> shards_of(const Path& index) {
     if (shards.size() > kMostShards)
       refuse("{} names over {} files. Save the model in fewer", what, kMostShards);
   }
+  // MLX's uploads often keep the index of the model that they were made from.
+  if (std::error_code unreadable;
+      index.filename() == "model.safetensors.index.json" &&
+      std::ranges::none_of(shards, [&](const Path& each) { return exists(each, unreadable); })) {
+    std::set<Path> own;
+    for (const Path& file :
+         std::filesystem::directory_iterator(index.has_parent_path() ? index.parent_path() : "."))
+      if (file.filename().string().starts_with("model-") && file.extension() == ".safetensors")
+        own.insert(file);
+    if (!own.empty()) shards = own;
+  }
   return {shards.begin(), shards.end()};
 }
 

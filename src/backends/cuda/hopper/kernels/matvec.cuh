@@ -63,11 +63,13 @@ class MatvecBlock {
     for_each_stage([&](int /*strip*/, int slab, int slabs, typename T::Stage& stage) {
       const uint32_t bytes = slabs * T::Tile::kColumns * (T::kTakesLanes ? 2 : 4);  // of one token
       shared_.ring.expect(cursor_, p_.tokens * bytes);
-      if (T::kTakesLanes)
-        return shared_.ring.copy(cursor_, stage.x, in_lanes(p_.x, 0, slab * kSlab), p_.tokens * bytes);
-      for (int token = 0; token < p_.tokens; ++token)
-        shared_.ring.copy(cursor_, stage.x + (token * T::kPitch / 4),
-                          row_of(p_.x, token) + (slab * T::Tile::kColumns), bytes);
+      if constexpr (T::kTakesLanes) {
+        shared_.ring.copy(cursor_, stage.x, in_lanes(p_.x, 0, slab * kSlab), p_.tokens * bytes);
+      } else {
+        for (int token = 0; token < p_.tokens; ++token)
+          shared_.ring.copy(cursor_, stage.x + (token * T::kPitch / 4),
+                            row_of(p_.x, token) + (slab * T::Tile::kColumns), bytes);
+      }
     });
   }
 
