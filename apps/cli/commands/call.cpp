@@ -27,6 +27,7 @@ struct CallInputs {
 
 std::string port_names(const std::vector<Port>& ports) {
   std::vector<std::string> names;
+  names.reserve(ports.size());
   for (const Port& port : ports) names.push_back(port.name);
   return join(names, ", ");
 }

@@ -58,7 +58,7 @@ class ComplexSplitter {
       operation.target = "complex " + operation.target;  // which Ingot lacks
       return operations.push_back(std::move(operation));
     }
-    add_whole(std::move(operation), is_spectral ? name : std::string(meaning.name));
+    add_whole(operation, is_spectral ? name : std::string(meaning.name));
   }
 
  private:
@@ -88,7 +88,7 @@ class ComplexSplitter {
     operations.push_back(std::move(imaginary));
   }
 
-  void add_whole(Operation operation, const std::string& name) {
+  void add_whole(const Operation& operation, const std::string& name) {
     const bool in_place = meaning_of(operation.target).in_place;
     Operation whole{str("aten.{}{}", name, operation.target.substr(operation.target.rfind('.'))),
                     operation.module, operation.arguments};

@@ -172,7 +172,7 @@ def test_the_context_bounds_prompt_and_answer(ingot, copy_of):
         ("run MODEL --tokens 1 --logits MODEL", "overwritten"),
         ("run MODEL --prompt-file absent.txt", "absent.txt"),
         ("run models/absent.ingot --tokens 1", "no such file"),
-        ("export MODEL -o x --quant int3", "int3"),
+        ("export MODEL -o x --quant int7", "int7"),
         ("export MODEL -o x --group-size 64", "--group-size"),
         ("export MODEL -o x", "expected a checkpoint, found an .ingot file"),
         ("bench", "--limits"),

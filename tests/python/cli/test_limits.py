@@ -129,10 +129,11 @@ def with_length(length):
     return {"models/model.json": lambda text: text.replace('"as_int": 13}', f'"as_int": {length}}}')}
 
 
-@pytest.mark.parametrize("length, message", [(10**8, "unrolls up to 10000"), (10**4, "over 250000 steps")])
-def test_unrolled_loops(ingot, length, message):
+@pytest.mark.parametrize("length", [10**4, 10**8])
+def test_a_long_recurrent_layer_is_not_unrolled(ingot, length):
     archive = saved(ingot, nn.LSTM(2, 2, num_layers=4), torch.ones(13, 1, 2), changes=with_length(length))
-    assert message in export_refusal(ingot, archive)
+    ingot.call("export", archive, "-o", path := ingot.folder / "a.ingot", preexec_fn=apply_caps)
+    assert path.stat().st_size < 100_000
 
 
 def test_a_formula(ingot):

@@ -89,7 +89,7 @@ def test_formats_keep_their_numbers(ingot, tmp_path, flags, ways):
     expected = ingot.logits(model, IDS)
     for device in ("reference", DEVICES[-1]) if ways == 2 else ("reference",):
         logits, _ = ingot.run(model, IDS, several(device, ways), more=SPLIT)
-        # The bounds of test_models.py. Even the reference rounds keys and values, and may round a few the other way.
+        # The bounds of test_models.py. Even the reference may round a few keys and values the other way.
         assert relative_error(logits, expected) < (1e-4 if device == "reference" else 0.04)
 
 

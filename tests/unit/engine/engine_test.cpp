@@ -85,7 +85,7 @@ std::vector<std::string> devices() {
 }
 
 class EngineTest : public testing::TestWithParam<std::tuple<TinyKind, std::string>> {
- protected:
+ public:
   Engine& start(EngineOptions options) {
     if (options.context == 0) options.context = 512;
     return engine.emplace(model, open_backend({.device = std::get<1>(GetParam()), .threads = 1}), options);
@@ -387,7 +387,7 @@ INSTANTIATE_TEST_SUITE_P(, EngineTest,
                          name_of);
 
 class OneEngine : public testing::Test {
- protected:
+ public:
   LanguageModel model = tiny_model(TinyKind::kAttention);
   std::optional<Engine> engine{std::in_place, model, open_backend({.device = "cpu", .threads = 2}),
                                EngineOptions{.context = 128, .batch = 2}};

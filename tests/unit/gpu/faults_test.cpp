@@ -206,7 +206,7 @@ TEST_F(Gpu, PatchesBeyondABindingAreRefused) {
 }
 
 TEST_F(Gpu, MoreRowsThanAGridHoldsAreRefused) {
-  constexpr int64_t kTileRows = 32;
+  constexpr int64_t kTileRows = 64;
   EXPECT_PRED_FORMAT2(IsSubstring, "so many rows at once. Use a smaller input or --device cpu",
                       Trial(long_convolution(gpu::kMostGroups * kTileRows + 1, 1)).run(*backend()).failure);
 }

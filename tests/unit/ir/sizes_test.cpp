@@ -16,7 +16,7 @@ auto says(const char* text) { return testing::ThrowsMessage<InputError>(testing:
 
 // x[start:], of a length that varies.
 class Tail : public testing::Test {
- protected:
+ public:
   Tail() { function.outputs = {narrow("start", "length - start")}; }
 
   ValueId narrow(Json first, Json count) {

@@ -11,7 +11,7 @@ using Names = std::vector<std::string>;
 
 // One layer in the manner of Qwen3.
 class DecoderLayer : public testing::Test {
- protected:
+ public:
   DecoderLayer() {
     module.states.push_back({.name = "cache", .kv_heads = 1, .head_size = 16});
     const Dim tokens = add_symbol(function, "tokens", 512);

@@ -118,7 +118,8 @@ Array search_sorted(const Array& rows, const Array& values, bool after_equals) {
 
 Array first_true_places(const Array& mask, const Formula& count, double filler) {
   Graph& graph = *mask.graph;
-  const Array chosen = truth(mask), into = filled(graph, {count}, filler, ElementType::kI32);
+  const Array chosen = truth(mask);
+  Array into = filled(graph, {count}, filler, ElementType::kI32);
   if (count == 0 || mask.size(0) == 0) return into;
   const Array ranks = where(chosen, as_int32(cumulate(chosen, 0)) - 1, whole_number(graph, count));
   return put(into, 0, ranks, places(graph, mask.size(0)), {.distinct = true});

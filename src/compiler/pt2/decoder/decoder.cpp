@@ -93,9 +93,10 @@ class DecoderBuilder {
     const auto scatter = match<op::Scatter>(node);
     const Shape lying =
         has_heads_first ? Shape{read[2], read[1], read[3]} : Shape{1, read[1], read[2] * read[3]};
+    if (scatter) id = node->inputs[0];
     if (!scatter || scatter->accumulate || read[0] != 1 || tokenwise_.shape_of(node->inputs[0]) != lying ||
-        element_count(tokenwise_.shape_of(node->inputs[1])) != 1 ||
-        before_views(id = node->inputs[0]) != nullptr || single_.values[id].weight >= 0)
+        element_count(tokenwise_.shape_of(node->inputs[1])) != 1 || before_views(id) != nullptr ||
+        single_.values[id].weight >= 0)
       refuse("an attention reads something other than a static cache");
     return *node;
   }
@@ -168,6 +169,7 @@ class DecoderBuilder {
     constexpr int64_t kSamples = 12;
     constexpr float kMasked = -1e4F;
     std::vector<int32_t> positions;
+    positions.reserve(kSamples);
     for (int64_t index = 0; index < kSamples; ++index)
       positions.push_back(
           static_cast<int32_t>((context_ - 1) * index * index / (kSamples - 1) / (kSamples - 1)));

@@ -23,7 +23,7 @@ class Tokenwise {
   ValueId operator[](ValueId old);
   // The same as [tokens, elements].
   ValueId rows_of(ValueId old, const Dim& tokens);
-  void add(const Node& node);
+  void add(const Node& given);
 
  private:
   ValueId reshaped(ValueId id, const Sizes& shape, const char* op_name);

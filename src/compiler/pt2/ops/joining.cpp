@@ -92,7 +92,8 @@ Results channel_shuffle(const OpCall& call) {
 }
 
 Array rolled(const Array& x, int64_t axis, const Formula& amount) {
-  const Formula size = x.size(axis), shift = Formula::apply("%", {amount, size});
+  const Formula& size = x.size(axis);
+  const Formula shift = Formula::apply("%", {amount, size});
   return concat({narrow(x, {axis, size - shift, shift}), narrow(x, {axis, 0, size - shift})}, axis);
 }
 

@@ -68,7 +68,7 @@ Results max_pool(const OpCall& call) {
   for (const Slide& slide : slides) {
     const Array taps = unsqueeze(places(graph, slide.count, 0 - slide.before, slide.stride), 1) +
                        places(graph, slide.size, 0, slide.dilation);
-    const Formula length = x.size(std::ssize(axes) - std::ssize(slides));
+    const Formula& length = x.size(std::ssize(axes) - std::ssize(slides));
     axes.push_back({taps, both(at_most(0, taps), less(taps, whole_number(graph, length)))});
   }
   std::vector<Array> results = maxima_and_places(x, axes);

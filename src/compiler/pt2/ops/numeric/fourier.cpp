@@ -189,7 +189,8 @@ Results inverse_short_time_transform(const OpCall& call) {
   const Complex z = complex_argument(call).each(swap_last_axes);
   const Array frames =
       transformed(z, {{-1}, {framing.length}, true, false, true, call.flag("normalized") ? 1 : 2})[0];
-  const Formula count = frames.size(-2), full = framing.length + framing.hop * (count - 1);
+  const Formula& count = frames.size(-2);
+  const Formula full = framing.length + framing.hop * (count - 1);
   const Formula start = call.flag("center", true) ? floor_divide(framing.length, 2) : 0;
   const Formula kept =
       call.has("length") ? smaller(call.result_size(-1), full - start) : call.result_size(-1);

@@ -18,7 +18,7 @@ Results loss_of(const OpCall& call) {
 }
 
 Array huber(const OpCall& call) {
-  const Array gap = absolute(call.self() - call.other());
+  Array gap = absolute(call.self() - call.other());
   const double edge = call.number("delta", call.number("beta", 1));
   if (edge == 0) return gap;
   const Array loss = where(less(gap, edge), gap * gap * 0.5, (gap - edge / 2) * edge);
