@@ -16,8 +16,8 @@ Selection select(const Paths& paths, const std::string& file = "") {
 }
 
 TEST(HubSelection, TakesOneWeightSetInOrderOfPreference) {
-  Paths paths = {"model.safetensors.index.json",
-                 "model.safetensors",
+  Paths paths = {"model.safetensors",
+                 "model.safetensors.index.json",
                  "consolidated.safetensors",
                  "pytorch_model.bin",
                  "consolidated.00.pth",
