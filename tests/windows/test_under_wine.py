@@ -205,3 +205,15 @@ def test_the_dll_takes_utf8_in_a_program_of_any_code_page(checkpoint, folder):
     compiler = TOOLS / "cross-windows/tools/clang"
     run(compiler, f"-I{ROOT}/include", folder / "host.c", WINDOWS / "lib/libingot.dll.a", "-o", host)
     assert ANSWER in run("wine", host, "unused", "Hi")
+
+
+def test_a_pipe_that_is_not_read_gets_a_notice(checkpoint, folder):
+    command = [*INGOT, "run", in_wine(Ingot(folder).export(checkpoint)), "--device", "cpu"]
+
+    def notices(*flags, **streams):
+        result = subprocess.run([*command, *flags], capture_output=True, check=True, **streams)
+        return b"Standard input is not read" in result.stderr
+
+    assert notices("--prompt", "Hi", input=b"Some notes.")
+    assert not notices("--prompt-file", "-", input=b"Some notes.")
+    assert not notices("--prompt", "Hi", stdin=subprocess.DEVNULL)

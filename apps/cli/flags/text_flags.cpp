@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include "base/notice.h"
+#include "os/terminal.h"
 
 namespace ingot::cli {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 bool may_hold_text() {
   try {
     const os::FileStatus status = os::File::standard_input().status();
-    return status.is_regular ? status.size > 0 : std::filesystem::is_fifo(os::standard_input_path());
+    return status.is_regular ? status.size > 0 : os::is_pipe(os::Stream::kInput);
   } catch (const std::system_error&) {
     return false;
   }

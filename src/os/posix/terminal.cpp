@@ -1,6 +1,7 @@
 #include "os/terminal.h"
 
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 namespace ingot::os {
@@ -13,6 +14,11 @@ int descriptor_of(Stream stream) {
 }  // namespace
 
 bool is_terminal(Stream stream) { return ::isatty(descriptor_of(stream)) != 0; }
+
+bool is_pipe(Stream stream) {
+  struct stat status{};
+  return ::fstat(descriptor_of(stream), &status) == 0 && S_ISFIFO(status.st_mode);
+}
 
 int terminal_columns(Stream stream) {
   winsize size{};

@@ -18,6 +18,8 @@ bool is_terminal(Stream stream) {
   return ::GetConsoleMode(handle_of(stream), &mode) != FALSE;
 }
 
+bool is_pipe(Stream stream) { return ::GetFileType(handle_of(stream)) == FILE_TYPE_PIPE; }
+
 int terminal_columns(Stream stream) {
   CONSOLE_SCREEN_BUFFER_INFO screen{};
   return ::GetConsoleScreenBufferInfo(handle_of(stream), &screen)
