@@ -17,7 +17,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bundle import bundle, run
+from cross.macho import exported_names
 from cross.notices import add_licences
+from cross.recipes import MACOS
 
 ROOT = Path(__file__).resolve().parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -116,6 +118,15 @@ def write_wheel(prefix: Path, folder: Path, system: System) -> Path:
     return path
 
 
+def check_exports(build: Path, library: Path) -> None:
+    """Any other name could be bound to its namesake in the program around the library."""
+    differing = exported_names(library) ^ set((build / "src/api/exports.txt").read_text().split())
+    if differing:
+        raise SystemExit(
+            f"{library.name} and ingot.h differ in {len(differing)} names: {sorted(differing)[:20]}"
+        )
+
+
 def main(build: Path, tools: Path, folder: Path, target: str | None) -> None:
     system = CROSS[target] if target else NATIVE
     folder.mkdir(parents=True, exist_ok=True)
@@ -126,6 +137,8 @@ def main(build: Path, tools: Path, folder: Path, target: str | None) -> None:
             add_licences(prefix, tools, target)
         else:
             bundle(prefix, tools / "build")
+        if target in MACOS:
+            check_exports(build, prefix / "lib/libingot.1.dylib")
         if target == "windows":
             shutil.copy(tools / "cross-windows/bin/libcurl.dll", prefix / "bin")
         for path in write_archive(prefix, folder, system), write_wheel(prefix, folder, system):

@@ -19,6 +19,9 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+#ifdef __GNUC__
+#pragma GCC visibility push(default)
+#endif
 
 // NOLINTBEGIN(readability-identifier-naming): C has no namespaces, and conventions of its own.
 
@@ -418,6 +421,9 @@ void ingot_listener_free(ingot_listener* listener);
 
 // NOLINTEND(readability-identifier-naming)
 
+#ifdef __GNUC__
+#pragma GCC visibility pop
+#endif
 #ifdef __cplusplus
 }
 #endif
