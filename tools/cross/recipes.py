@@ -100,5 +100,5 @@ RECIPES = [
         ),
         targets=("windows",),
     ),
-    Recipe("googletest", off("BUILD_GMOCK"), targets=("windows",)),
+    Recipe("googletest", targets=("windows",)),
 ]  # fmt: skip

@@ -32,7 +32,8 @@ void generate_some(const Path& path) {
     sizes = {.context = model.choose_context(std::ssize(prompt), 2), .prefill_chunk = 4};
     check_room(found.least_memory(), 40'000'000);
   };
-  const std::unique_ptr<Model> model = open_model(path, {.device = "cpu", .threads = 1, .on_read = prepare});
+  const std::unique_ptr<Model> model =
+      open_model(path.string(), {.device = "cpu", .threads = 1, .on_read = prepare});
   const Generation answer =
       model->engine().submit(model->language().request({prompt}, {.max_new_tokens = 2})).finish();
   if (model->has_tokenizer()) model->language().tokenizer().decode(answer.tokens);
@@ -44,7 +45,7 @@ void embed_some(const Path& path) {
     check_room(found.least_memory(), 40'000'000);
   };
   const std::array<Token, 3> ids = {1, 2, 3};
-  open_model(path, {.device = "cpu", .threads = 1, .on_read = prepare})
+  open_model(path.string(), {.device = "cpu", .threads = 1, .on_read = prepare})
       ->embedder()
       .embed(std::array<TextOrIds, 2>{ids, "a b"}, {});
 }
@@ -54,7 +55,7 @@ void transcribe_some(const Path& path) {
     check_room(found.least_memory(),
                1'000'000'000);  // most of which is an allowance that a short clip leaves untouched
   };
-  open_model(path, {.device = "cpu", .threads = 1, .on_read = weigh})
+  open_model(path.string(), {.device = "cpu", .threads = 1, .on_read = weigh})
       ->transcriber()
       .transcribe(*audio::from_samples(std::vector(3000, 0.1F), "a hum"),
                   {.vad = false, .max_new_tokens = 3, .fallback = false}, [](const Segment& /*segment*/) {});
