@@ -13,6 +13,7 @@ std::vector<std::string> feature_names(int features) {
   if ((features & gpu::kSubgroups) != 0) names.emplace_back("subgroups");
   if ((features & gpu::kIntegerDot) != 0) names.emplace_back("integer dot products");
   if ((features & gpu::kMatrixUnits) != 0) names.emplace_back("matrix units");
+  if ((features & gpu::kBfloat) != 0) names.emplace_back("bfloat");
   return names;
 }
 

@@ -25,6 +25,7 @@ constexpr Excerpt kExcerpts[] = {
     {"gated_delta/128", 1},
     {"chain/gated/int4_32", 1},
     {"linear/bf16/panels/1x576x66/residual_huge", 1},
+    {"linear/bf16/huge_weights", 1},
     {"sample/all_filters/256", 2},
     {"score/250", 1},
     {"pool_tail/250", 1},

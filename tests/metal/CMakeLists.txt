@@ -1,5 +1,6 @@
 # The stand-in for the Metal framework, which INGOT_METAL_LIBRARY can name. See docs/metal.md.
-add_library(metal_standin MODULE commands.cpp compile.cpp fibers.cpp mac.cpp residency.cpp resources.cpp runtime.cpp)
+add_library(metal_standin MODULE
+  archive.cpp commands.cpp compile.cpp fibers.cpp mac.cpp residency.cpp resources.cpp runtime.cpp)
 target_link_libraries(metal_standin PRIVATE ingot_base ${CMAKE_DL_LIBS})
 target_compile_definitions(metal_standin PRIVATE STANDIN_COMPILER="${CMAKE_CURRENT_SOURCE_DIR}/compiler"
                                                  STANDIN_CACHE="${PROJECT_BINARY_DIR}/tests/metal_kernels")

@@ -23,11 +23,16 @@ constexpr size_t kMostUnfinished = 64, kMostInlineBytes = 4096;
 
 struct CommandBuffer;
 
+struct Fence : Object {
+  int64_t updater = 0;  // the number of an encoder
+};
+
 struct Queue : Object {
   std::shared_ptr<Device> device;
   std::deque<std::shared_ptr<CommandBuffer>> committed;
   std::shared_ptr<ResidencySet> residency;
   int dispatches = 0, faulty_dispatches = 0;
+  int64_t encoders = 0;
 };
 
 struct CommandBuffer : Object {
@@ -47,13 +52,18 @@ struct Encoder : Object {
     require(commands != nullptr, "an encoder was used after endEncoding");
     return *commands;
   }
-  std::shared_ptr<Buffer> take_buffer(Object* object) const {
+  std::shared_ptr<Buffer> take_buffer(Object* object) {
     auto buffer = hold<Buffer>(object);
     require(buffer->device == target().queue->device, "a buffer belongs to another device");
+    require(buffer->is_tracked || follows == number - 1,
+            "an untracked buffer is used before a fence has been awaited that the last encoder updated");
+    require(!has_updated, "an encoder goes on after it has updated a fence");
     return buffer;
   }
 
   std::shared_ptr<CommandBuffer> commands;
+  int64_t number = 0, follows = 0;  // from 1 in each queue
+  bool has_updated = false;
 };
 
 struct BlitEncoder : Encoder {};
@@ -98,6 +108,7 @@ Kind* begin_encoding(CommandBuffer& commands) {
   require(!std::exchange(commands.is_encoding, true), "a command buffer has two encoders at once");
   commands.phases.emplace_back();
   auto* encoder = autoreleased(new Kind);
+  encoder->number = ++commands.queue->encoders;
   encoder->commands = hold<CommandBuffer>(&commands);
   return encoder;
 }
@@ -200,6 +211,16 @@ void define_command_buffer_methods() {
 
 void define_command_methods() {
   define_command_buffer_methods();
+  define("newFence", [](Device& /*self*/) { return new Fence; });
+  define("waitForFence:", [](Encoder& self, Object* fence) {
+    self.follows = as<Fence>(fence)->updater;
+    require(self.follows > 0 && self.follows < self.number, "no earlier encoder updates the awaited fence");
+  });
+  define("updateFence:", [](Encoder& self, Object* fence) {
+    require(self.commands != nullptr, "a fence was updated after endEncoding");
+    as<Fence>(fence)->updater = self.number;
+    self.has_updated = true;
+  });
   define("endEncoding", [](Encoder& self) {
     self.target().is_encoding = false;
     self.commands.reset();

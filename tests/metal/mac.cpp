@@ -48,7 +48,7 @@ std::map<std::string, Mac> all_macs() {
   return {{"apple", {1505, {m1}}},         {"amd", {1505, {intel, vega}}},
           {"intel", {1306, {intel}}},      {"virtual", {1405, {paravirtual}}},
           {"catalina", {1015, {polaris}}}, {"mojave", {1014, {polaris}}},
-          {"headless", {1405, {}}}};
+          {"ventura", {1306, {m1}}},       {"headless", {1405, {}}}};
 }
 
 }  // namespace

@@ -24,7 +24,9 @@ struct Mac {
   std::vector<GpuModel> gpus;
 
   // 230 is MSL 2.3.
-  int newest_language() const { return version >= 1100 ? 230 : version >= 1015 ? 220 : 210; }
+  int newest_language() const {
+    return version >= 1400 ? 310 : version >= 1100 ? 230 : version >= 1015 ? 220 : 210;
+  }
 };
 
 const Mac& this_mac();

@@ -6,7 +6,8 @@
 namespace standin {
 namespace {
 
-constexpr uint64_t kThreadgroupBytes = 32 << 10, kStorageShared = 0, kStoragePrivate = 0x20;
+constexpr uint64_t kThreadgroupBytes = 32 << 10, kStorageShared = 0, kStoragePrivate = 0x20,
+                   kUntracked = 0x100;
 constexpr int64_t kCompileFailure = 3;
 
 struct CompileOptions : Object {
@@ -14,22 +15,15 @@ struct CompileOptions : Object {
   bool fast_math = true;
 };
 
-struct Library : Object {
-  Compiled shader;
-};
-struct Function : Library {};
-
 std::atomic<uint64_t> mapped_bytes = 0;
+std::atomic<int64_t> compiled_pipelines = 0;
 
-Object* failure(Object** error, std::string description) {
-  *error = autoreleased(new Error(kCompileFailure, std::move(description)));
-  return nullptr;
-}
-
-Buffer* make_buffer(Device& device, Memory memory) {
+Buffer* make_buffer(Device& device, Memory memory, uint64_t options) {
   auto* buffer = new Buffer;
   buffer->device = hold<Device>(&device);
   buffer->memory = memory;
+  buffer->is_private = (options & kStoragePrivate) != 0;
+  buffer->is_tracked = (options & kUntracked) == 0;
   device.allocated += memory.bytes;
   return buffer;
 }
@@ -37,20 +31,18 @@ Buffer* make_buffer(Device& device, Memory memory) {
 Object* new_buffer(Device& device, uint64_t length, uint64_t options) {
   require(length > 0 && length <= device.model.largest_buffer,
           "a buffer is empty, or exceeds maxBufferLength");
-  require(options == kStorageShared || options == kStoragePrivate, "a buffer has unknown options");
+  require((options & ~(kStoragePrivate | kUntracked)) == 0, "a buffer has unknown options");
   if (const auto memory = fault("memory"); memory && device.allocated + length > std::stoull(*memory))
     return nullptr;
-  Buffer* buffer = make_buffer(device, {static_cast<char*>(std::calloc(length, 1)), length});
-  buffer->is_private = options == kStoragePrivate;
-  return buffer;
+  return make_buffer(device, {static_cast<char*>(std::calloc(length, 1)), length}, options);
 }
 
 Object* new_buffer_over(Device& device, void* bytes, uint64_t length, uint64_t options, Object* deallocator) {
-  require(options == kStorageShared && deallocator == nullptr,
+  require((options & ~kUntracked) == kStorageShared && deallocator == nullptr,
           "the host's memory needs shared storage, and no block");
   const bool whole_pages = (reinterpret_cast<uintptr_t>(bytes) | length) % device.model.page_size == 0;
   if (!whole_pages || length > device.model.largest_buffer || fault("unmappable")) return nullptr;
-  Buffer* buffer = make_buffer(device, {static_cast<char*>(bytes), length});
+  Buffer* buffer = make_buffer(device, {static_cast<char*>(bytes), length}, options);
   buffer->is_mapped = true;
   mapped_bytes += length;
   return buffer;
@@ -78,6 +70,13 @@ unsigned choose_width(const GpuModel& model, const Compiled& shader) {
   return model.widths[std::hash<std::string>()(key) % model.widths.size()];
 }
 
+}  // namespace
+
+Object* failure(Object** error, std::string description) {
+  *error = autoreleased(new Error(kCompileFailure, std::move(description)));
+  return nullptr;
+}
+
 // A library is valid for every GPU. Only here does the vendor's compiler find what its own lacks.
 Object* new_pipeline(Device& device, const Compiled& shader, Object** error) {
   const Kernel& compiled = *shader.kernel;
@@ -96,8 +95,6 @@ Object* new_pipeline(Device& device, const Compiled& shader, Object** error) {
   return pipeline;
 }
 
-}  // namespace
-
 Buffer::~Buffer() {
   device->allocated -= memory.bytes;
   if (is_mapped) {
@@ -109,6 +106,7 @@ Buffer::~Buffer() {
 
 void define_device_methods() {
   define("name", [](Device& self) { return autoreleased(new String(self.model.name)); });
+  define("architecture", [](Device& /*self*/) { return autoreleased(new Object); });
   define("supportsFamily:", [](Device& self, int64_t family) -> Bool {
     return std::ranges::any_of(self.model.families, [&](int64_t highest) {
       return family / 1000 == highest / 1000 && family <= highest;
@@ -133,6 +131,8 @@ void define_device_methods() {
 
   define("new", [](Class& self) -> Object* {
     if (self.name == "MTLResidencySetDescriptor") return new ResidencySetDescriptor;
+    if (self.name == "MTLBinaryArchiveDescriptor") return new ArchiveDescriptor;
+    if (self.name == "MTLComputePipelineDescriptor") return new PipelineDescriptor;
     require(self.name == "MTLCompileOptions", "this class is not made with new");
     return new CompileOptions;
   });
@@ -149,6 +149,7 @@ void define_device_methods() {
     return function;
   });
   define("newComputePipelineStateWithFunction:error:", [](Device& self, Object* function, Object** error) {
+    ++compiled_pipelines;
     return new_pipeline(self, as<Function>(function)->shader, error);
   });
   define("maxTotalThreadsPerThreadgroup",
@@ -164,5 +165,7 @@ STANDIN_EXPORT Object* MTLCopyAllDevices() {  // NOLINT(readability-identifier-n
 
 // Of the host's memory, in buffers that exist now.
 STANDIN_EXPORT uint64_t standin_mapped_bytes() { return mapped_bytes; }
+// Those that came from no archive.
+STANDIN_EXPORT int64_t standin_compiled_pipelines() { return compiled_pipelines; }
 
 }  // namespace standin

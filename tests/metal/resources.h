@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "mac.h"
 #include "runtime.h"
@@ -21,7 +22,7 @@ struct Buffer : Object {
 
   std::shared_ptr<Device> device;
   Memory memory{};
-  bool is_private = false, is_mapped = false;
+  bool is_private = false, is_mapped = false, is_tracked = true;
 };
 
 struct ResidencySetDescriptor : Object {};
@@ -29,10 +30,30 @@ struct ResidencySet : Object {
   std::map<Object*, std::shared_ptr<Buffer>> staged, committed;
 };
 
+struct Library : Object {
+  Compiled shader;
+};
+struct Function : Library {};
+
+struct ArchiveDescriptor : Object {
+  std::shared_ptr<Url> url;
+};
+struct Archive : Object {
+  std::set<std::string> pipelines;
+};
+struct PipelineDescriptor : Object {
+  std::shared_ptr<Function> function;
+  std::shared_ptr<Array> archives;
+};
+
 struct Pipeline : Object {
   std::shared_ptr<Device> device;
   Compiled shader;
   unsigned lanes = 0;
 };
+
+// Sets the error, and gives nil.
+Object* failure(Object** error, std::string description);
+Object* new_pipeline(Device& device, const Compiled& shader, Object** error);
 
 }  // namespace standin

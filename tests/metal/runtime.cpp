@@ -29,6 +29,7 @@ thread_local std::vector<std::vector<Object*>> pools;
 
 const Method* find_method(Object* self, const Selector& selector) {
   if (selector.first == "supportsFamily:" && this_mac().version < 1015) return nullptr;
+  if (selector.first == "architecture" && this_mac().version < 1400) return nullptr;
   if (selector.first.starts_with("newResidencySet") && this_mac().version < 1500) return nullptr;
   for (const Method& method : selector.second) {
     if (method.accepts(self)) return &method;
@@ -47,6 +48,18 @@ void define_foundation_methods() {
     return autoreleased(new String(text));
   });
   define("UTF8String", [](String& self) { return self.text.c_str(); });
+  define("fileURLWithPath:", [](Class& self, Object* path) {
+    require(self.name == "NSURL", "only NSURL makes URLs");
+    auto* url = autoreleased(new Url);
+    url->path = as<String>(path)->text;
+    return url;
+  });
+  define("arrayWithObject:", [](Class& self, Object* item) {
+    require(self.name == "NSArray", "only NSArray makes arrays");
+    auto* array = autoreleased(new Array);
+    array->items.push_back(hold<Object>(item));
+    return array;
+  });
   define("count", [](Array& self) -> uint64_t { return self.items.size(); });
   define("objectAtIndex:", [](Array& self, uint64_t index) {
     require(index < self.items.size(), "an index lies beyond the array");
@@ -67,10 +80,12 @@ void define_foundation_methods() {
 }
 
 __attribute__((constructor)) void start() {
-  for (const char* name : {"NSString", "NSProcessInfo", "MTLCompileOptions", "MTLResidencySetDescriptor"})
+  for (const char* name : {"NSArray", "NSProcessInfo", "NSString", "NSURL", "MTLBinaryArchiveDescriptor",
+                           "MTLCompileOptions", "MTLComputePipelineDescriptor", "MTLResidencySetDescriptor"})
     (runtime().classes[name] = new Class)->name = name;
   define_foundation_methods();
   define_device_methods();
+  define_archive_methods();
   define_command_methods();
   define_residency_methods();
 }

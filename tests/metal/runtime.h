@@ -63,6 +63,10 @@ struct String : Object {
   std::string text;
 };
 
+struct Url : Object {
+  std::string path;
+};
+
 struct Error : Object {
   Error(int64_t number, std::string words) : code(number), description(std::move(words)) {}
   int64_t code;
@@ -103,6 +107,7 @@ void define(const char* selector, Lambda /*implementation*/) {
 
 // Each defines the methods of its file.
 void define_device_methods();
+void define_archive_methods();
 void define_command_methods();
 void define_residency_methods();
 

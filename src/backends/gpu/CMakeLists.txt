@@ -9,7 +9,7 @@ ingot_component(gpu
   USES runtime
   PRIVATE ingot_artifact ingot_shaders)
 ingot_component(metal
-  SOURCES metal/adapter.cpp metal/api.cpp metal/metal.cpp metal/pipeline.cpp metal/queue.cpp
+  SOURCES metal/adapter.cpp metal/api.cpp metal/archive.cpp metal/metal.cpp metal/pipeline.cpp metal/queue.cpp
           metal/residency.cpp metal/tokens.cpp metal/translator.cpp
   USES gpu)
 ingot_component(vulkan

@@ -14,7 +14,7 @@ uint64_t hash_of_shaders() {
       hasher.add(std::as_bytes(shader.spirv));
       hasher.add(as_bytes(shader.glsl));
     }
-    hasher.add(as_bytes(msl_prelude(kSubgroups | kMatrixUnits)));
+    hasher.add(as_bytes(msl_prelude(kSubgroups | kMatrixUnits | kBfloat)));
     return hasher.finish();
   }();
   return kHash;

@@ -14,9 +14,10 @@ namespace ingot::gpu {
 // What a shader needs beyond 32-bit arithmetic, work-group memory and barriers.
 enum Feature : uint8_t {
   kBaseline = 0,
-  kSubgroups = 1,   // arithmetic and shuffles in full subgroups of a known size
-  kIntegerDot = 2,  // four 8-bit products at once
-  kMatrixUnits = 4  // f16 tiles with f32 sums
+  kSubgroups = 1,    // arithmetic and shuffles in full subgroups of a known size
+  kIntegerDot = 2,   // four 8-bit products at once
+  kMatrixUnits = 4,  // f16 tiles with f32 sums
+  kBfloat = 8        // tiles of bf16 too, on Metal
 };
 
 enum class DeviceKind : uint8_t { kDiscrete, kIntegrated, kVirtual, kSoftware };

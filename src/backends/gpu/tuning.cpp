@@ -83,7 +83,7 @@ bool Tuning::uses(std::string_view shader) const {
   if (shader == "matvec_signed") return dot_products == kSignedDots;
   if (shader == "matvec_rows") return team_rows > 0;
   if (shader == "attention_matrix") return matrix_units != 0 && flash_head_size > 0;
-  return matrix_units != 0 || (shader != "matmul_matrix" && shader != "to_half");
+  return matrix_units != 0 || (shader != "matmul_matrix" && shader != "matmul_bfloat" && shader != "to_half");
 }
 
 Json Tuning::to_json() const {

@@ -41,7 +41,7 @@ VULKAN = {
 }
 # The profiles of the stand-in for Metal, and part of what `ingot doctor` must say of each one's first GPU.
 MACS = {
-    "mac-apple": {"features": ["subgroups", "matrix units"], "subgroup_size": 32},
+    "mac-apple": {"features": ["subgroups", "matrix units", "bfloat"], "subgroup_size": 32},
     "mac-amd": {"features": ["subgroups"], "subgroup_size": 64, "kind": "discrete"},
     "mac-intel": {"features": ["subgroups"], "kind": "integrated"},
     "mac-virtual": {"features": [], "kind": "virtual"},

@@ -3,6 +3,7 @@
 
 #include <thread>
 
+#include "backends/gpu/cache_file.h"
 #include "backends/gpu/metal/api.h"
 #include "backends/gpu/metal/metal.h"
 #include "backends/gpu/shaders/table.h"
@@ -86,7 +87,8 @@ TEST_F(Metal, TheCheckReachesEveryVariantThatEachMacCanRun) {
 
 TEST_F(Metal, FeaturesFollowTheFamily) {
   for (const auto& [mac, features] :
-       {std::pair<const char*, int>{"apple", gpu::kSubgroups | gpu::kMatrixUnits},
+       {std::pair<const char*, int>{"apple", gpu::kSubgroups | gpu::kMatrixUnits | gpu::kBfloat},
+        {"ventura", gpu::kSubgroups | gpu::kMatrixUnits},
         {"amd", gpu::kSubgroups},
         {"intel", gpu::kSubgroups},
         {"virtual", gpu::kBaseline},
@@ -169,6 +171,39 @@ TEST_F(Metal, BuffersStayResidentOnlyOnApplesOwnGpus) {
   }
 }
 
+TEST_F(Metal, PipelinesOfAnEarlierRunAreNotCompiledAgain) {
+  const auto compiled_for = [](std::string_view name, const char* faults = "") {
+    const auto compiled = exported<int64_t()>("standin_compiled_pipelines");
+    use("apple", faults);
+    const int64_t before = compiled();
+    EXPECT_EQ(failure_of(name), "");
+    return compiled() - before;
+  };
+  constexpr std::string_view kOther = "embed/int4_32/panels";
+  EXPECT_GT(compiled_for(kMatvec, "archive=unwritable"), 0);
+  EXPECT_GT(compiled_for(kMatvec), 0);
+  EXPECT_GT(compiled_for(kOther), 0);
+  EXPECT_EQ(compiled_for(kMatvec) + compiled_for(kOther), 0);
+  EXPECT_GT(compiled_for(kMatvec, "archive=unreadable"), 0);
+  for (const auto& file : std::filesystem::directory_iterator(cache / "gpu"))
+    std::filesystem::resize_file(file, file.file_size() - 1);
+  EXPECT_GT(compiled_for(kMatvec), 0);
+  EXPECT_EQ(compiled_for(kMatvec), 0);
+  EXPECT_EQ(notices, "");
+}
+
+TEST_F(Metal, Bf16BeyondTheRangeOfF16TakesTheMatrixUnitsOnlyAsBfloat) {
+  for (const auto& [mac, variants] :
+       {std::pair<const char*, std::set<std::string>>{"apple", {"matmul_bfloat", "to_half"}},
+        {"ventura", {}}}) {
+    use(mac);
+    const conformance::Result result =
+        Trial(case_named("linear/bf16/huge_weights")).run(*open_backend({"metal"}));
+    EXPECT_EQ(result.failure, "") << mac;
+    EXPECT_EQ(result.variants, variants) << mac;
+  }
+}
+
 TEST_F(Metal, TransfersLargerThanTheStagingBuffersArriveInOrder) {
   use("amd");
   const auto backend = open_backend({"metal"});
@@ -223,7 +258,7 @@ TEST_F(Metal, AFailingDeviceIsAnErrorAndNoVerdict) {
     EXPECT_PRED_FORMAT2(IsSubstring, error, opened("metal"));
     EXPECT_TRUE(opened("auto").starts_with("cpu"));
     EXPECT_PRED_FORMAT2(IsSubstring, error, notices);
-    EXPECT_FALSE(std::filesystem::exists(cache));
+    EXPECT_EQ(gpu::CacheFile(first_device()->properties(), "verdicts").read(), std::nullopt);
   }
 }
 

@@ -200,10 +200,15 @@ Tiling tiling_for(const Properties& device, const Product& product) {
   return tiling;
 }
 
+bool takes_bfloat(const Planner& planner, const Packing& packing) {
+  return packing.format.encoding == Encoding::kBF16 && planner.can_use("matmul_bfloat");
+}
+
 void matmul_matrix(Planner& planner, const Product& product, int lift) {
   const Properties& device = planner.device();
   const Packing& packing = product.part->packing;
   const Tiling tiling = tiling_for(device, product);
+  const bool is_bfloat = takes_bfloat(planner, packing);
   const int64_t groups_down = ceil_div(product.tokens, tiling.tokens(device));
   const int64_t groups_across = ceil_div(product.features(), tiling.features(device));
 
@@ -217,10 +222,11 @@ void matmul_matrix(Planner& planner, const Product& product, int lift) {
                       packing.rows % tiling.features(device) != 0 ||
                       product.features() % tiling.features(device) != 0 || product.y_width % 4 != 0;
   launch_in_splits(planner, product, splits, [&](const Product& partial) {
-    Launch launch = partial.launch(
-        "matmul_matrix", tiling.teams_down * tiling.teams_across * device.subgroup_size,
-        {device.matrix_size, tiling.teams_across, tiling.down, tiling.across, tiling.slab,
-         device.is_software(), ragged, lift, product.channels(), device.tile_across(), device.tile_depth()});
+    Launch launch = partial.launch(is_bfloat ? "matmul_bfloat" : "matmul_matrix",
+                                   tiling.teams_down * tiling.teams_across * device.subgroup_size,
+                                   {device.matrix_size, tiling.teams_across, tiling.down, tiling.across,
+                                    tiling.slab, device.is_software(), ragged, is_bfloat ? 0 : lift,
+                                    product.channels(), device.tile_across(), device.tile_depth()});
     launch.groups = {groups_down, groups_across, 1};
     return launch;
   });
@@ -267,8 +273,9 @@ void convert_to_half(Planner& planner, Product& product) {
 // Whoever keeps weights in f32 wants f32 arithmetic, which matrix units do not have.
 bool suits_matrix_units(const Planner& planner, const Matrix& matrix) {
   const Format& format = matrix.packing().format;
-  return format.encoding != Encoding::kF32 && matrix.range.fits_f16() && planner.can_use("matmul_matrix") &&
-         planner.can_use("to_half");
+  const bool as_halves =
+      format.encoding != Encoding::kF32 && matrix.range.fits_f16() && planner.can_use("matmul_matrix");
+  return (as_halves || takes_bfloat(planner, matrix.packing())) && planner.can_use("to_half");
 }
 
 }  // namespace

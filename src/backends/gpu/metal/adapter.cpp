@@ -31,6 +31,8 @@ int guess_compute_units(const std::string& name) {
 void read_features(Id device, Properties& properties) {
   if (api().supports_family(device, kFamilyApple7) != 0) {
     properties.features = kSubgroups | kMatrixUnits;
+    // This method came with macOS 14, as MSL 3.1 did.
+    if (api().responds_to(device, api().architecture.selector) != 0) properties.features |= kBfloat;
     properties.subgroup_size = kAppleSubgroupSize;
     properties.matrix_size = 8;
     properties.largest_group = 512;

@@ -1,5 +1,6 @@
 #include "backends/gpu/metal/metal.h"
 
+#include "backends/gpu/metal/archive.h"
 #include "backends/gpu/metal/queue.h"
 
 namespace ingot::gpu::metal {
@@ -11,7 +12,8 @@ struct MetalRecording : Recording {
 
 class MetalDevice : public Device {
  public:
-  explicit MetalDevice(Adapter adapter) : adapter_(std::move(adapter)), queue_(adapter_) {}
+  explicit MetalDevice(Adapter adapter)
+      : adapter_(std::move(adapter)), queue_(adapter_), archive_(Archive::open(adapter_)) {}
 
   const Properties& properties() const override { return adapter_.properties; }
 
@@ -28,7 +30,7 @@ class MetalDevice : public Device {
       return nullptr;
     const Pool pool;
     Owned buffer(api().new_buffer_over(adapter_.device.get(), const_cast<std::byte*>(bytes.data()), length,
-                                       kStorageShared, nullptr));
+                                       kStorageShared | adapter_.tracking(), nullptr));
     return buffer ? queue_.resident(std::make_unique<MetalBuffer>(std::move(buffer))) : nullptr;
   }
 
@@ -36,7 +38,7 @@ class MetalDevice : public Device {
 
   std::unique_ptr<Pipeline> build(const Shader& shader, std::span<const uint32_t> constants,
                                   size_t /*bindings*/) override {
-    return build_pipeline(adapter_.device.get(), shader, constants);
+    return build_pipeline(adapter_.device.get(), shader, constants, archive_.get());
   }
 
   std::unique_ptr<Recording> record(std::span<const Dispatch> dispatches) override {
@@ -63,6 +65,7 @@ class MetalDevice : public Device {
  private:
   Adapter adapter_;
   Queue queue_;
+  std::unique_ptr<Archive> archive_;
 };
 
 class MetalDriver : public Driver {

@@ -1,5 +1,6 @@
 #include "backends/gpu/metal/pipeline.h"
 
+#include "backends/gpu/metal/archive.h"
 #include "base/notice.h"
 #include "base/strings.h"
 
@@ -14,6 +15,12 @@ std::string first_error(const std::string& log) {
   return std::string(trim(log));
 }
 
+uint64_t language_of(const Shader& shader) {
+  if ((shader.needs & kBfloat) != 0) return kLanguage31;
+  return shader.needs == kBaseline ? kLanguage21 : kLanguage23;
+}
+
+// Gives the kernel's function.
 Owned compile(Id device, const Shader& shader, std::span<const uint32_t> constants, Id& error) {
   const Api& mtl = api();
   std::string source;
@@ -22,25 +29,30 @@ Owned compile(Id device, const Shader& shader, std::span<const uint32_t> constan
   source += shader.glsl.empty() ? std::string(shader.msl) : translate(shader);
 
   const Owned options(mtl.make(mtl.find_class("MTLCompileOptions")));
-  mtl.set_language_version(options.get(), shader.needs == kBaseline ? kLanguage21 : kLanguage23);
+  mtl.set_language_version(options.get(), language_of(shader));
   // Fast math assumes that nothing is NaN, and a NaN must reach the logits to be reported.
   mtl.set_fast_math(options.get(), 0);
   const Owned library(mtl.new_library(device, to_ns_string(source), options.get(), &error));
   if (!library) return nullptr;
   error = nullptr;  // it held warnings
-  const Owned function(mtl.new_function(library.get(), to_ns_string(str("ingot_{}", shader.name))));
-  return Owned(function ? mtl.new_pipeline(device, function.get(), &error) : nullptr);
+  return Owned(mtl.new_function(library.get(), to_ns_string(str("ingot_{}", shader.name))));
 }
 
 }  // namespace
 
 std::unique_ptr<MetalPipeline> build_pipeline(Id device, const Shader& shader,
-                                              std::span<const uint32_t> constants) {
+                                              std::span<const uint32_t> constants, Archive* archive) {
   const Pool pool;
   Id error = nullptr;
   auto pipeline = std::make_unique<MetalPipeline>();
   pipeline->threads = constants[0];
-  pipeline->state = compile(device, shader, constants, error);
+  if (const Owned function = compile(device, shader, constants, error)) {
+    if (archive != nullptr) pipeline->state = archive->find(function.get());
+    if (!pipeline->state) {
+      pipeline->state.reset(api().new_pipeline(device, function.get(), &error));
+      if (archive != nullptr && pipeline->state) archive->add(function.get());
+    }
+  }
   if (!pipeline->state) {
     notice("Metal refuses the kernel {}: {}", shader.name, first_error(describe_error(error)));
     return nullptr;

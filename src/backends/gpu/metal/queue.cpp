@@ -25,7 +25,7 @@ std::unique_ptr<MetalBuffer> new_buffer(const Adapter& adapter, int64_t bytes, u
     refuse("{} holds {} at most in one buffer, and this needs {}. {}", adapter.properties.name,
            human_bytes(most), human_bytes(length), kMemoryRemedy);
   }
-  Owned buffer(api().new_buffer(adapter.device.get(), length, storage));
+  Owned buffer(api().new_buffer(adapter.device.get(), length, storage | adapter.tracking()));
   if (!buffer) fail("the GPU ran out of memory while allocating. {}", kMemoryRemedy);
   return std::make_unique<MetalBuffer>(std::move(buffer));
 }
@@ -45,7 +45,10 @@ Command::Command(const Dispatch& dispatch)
 Queue::Queue(const Adapter& adapter) : adapter_(adapter) {
   const Pool pool;
   queue_.reset(api().new_queue(adapter.device.get()));
-  if (!queue_) fail("{} gives no command queue. Use --device cpu", adapter.properties.name);
+  const bool needs_fence = adapter.tracking() == kUntracked;
+  if (needs_fence) fence_.reset(api().new_fence(adapter.device.get()));
+  if (!queue_ || (needs_fence && !fence_))
+    fail("{} gives no command queue. Use --device cpu", adapter.properties.name);
   // Residency sets have crashed Intel Macs.
   if (adapter.is_apple_silicon) residency_ = Residency::open(adapter.device.get(), queue_.get());
 }
@@ -147,11 +150,16 @@ Id Queue::encoder_for(Encoding encoding) {
                                                       : mtl.compute_encoder(commands, order));
   }
   if (!encoder_) give_up("the GPU takes no more commands. Try again, or use --device cpu");
+  if (is_fence_updated_) mtl.wait_for_fence(encoder_.get(), fence_.get());
   encoding_ = encoding;
   return encoder_.get();
 }
 
 void Queue::end_encoding() {
+  if (encoder_ && fence_) {
+    api().update_fence(encoder_.get(), fence_.get());
+    is_fence_updated_ = true;
+  }
   if (encoder_) api().end_encoding(encoder_.get());
   encoder_.reset();
   encoding_ = Encoding::kNothing;

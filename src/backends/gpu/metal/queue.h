@@ -35,7 +35,7 @@ struct Command {
   bool after_barrier;
 };
 
-// Gathers work into command buffers. Metal orders encoders that share a buffer by itself.
+// Gathers work into command buffers. Metal orders encoders that share a tracked buffer by itself.
 class Queue {
  public:
   explicit Queue(const Adapter& adapter);
@@ -72,6 +72,9 @@ class Queue {
 
   const Adapter& adapter_;
   Owned queue_;
+  // For untracked buffers. Each encoder waits for it first and updates it last, the order that allows reuse.
+  Owned fence_;
+  bool is_fence_updated_ = false;
   std::shared_ptr<Residency> residency_;
   Submission gathering_;
   std::deque<Submission> running_;

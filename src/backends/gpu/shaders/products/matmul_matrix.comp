@@ -101,6 +101,9 @@ void load_ahead(uint slab) {
 
 // Eight weights as halves.
 uvec4 widen(Unit unit, uint word) {
+#ifdef BFLOAT  // whose tiles take them as they are
+  return unit.words;
+#endif
   if (ENCODING == F16) return unit.words;
   uvec4 result;
   if (ENCODING == BF16) {
