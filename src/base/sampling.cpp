@@ -9,8 +9,8 @@
 #include <numeric>
 
 #include "base/gumbel.h"
-
 #include "base/numeric.h"
+#include "base/vectorized.h"
 
 namespace ingot {
 namespace {
@@ -22,7 +22,7 @@ constexpr float kNoFloor = std::numeric_limits<float>::lowest();
 constexpr size_t kLanes = 16;
 
 // Nothing if a logit is NaN or +infinity.
-std::optional<float> maximum(std::span<const float> logits) {
+INGOT_VECTORIZED std::optional<float> maximum(std::span<const float> logits) {
   std::array<float, kLanes> greatest{};
   std::array<int32_t, kLanes> not_numbers{};
   greatest.fill(-kInfinity);
@@ -89,17 +89,27 @@ inline float decay(float x) {
 }
 
 // The sum of e^((logit - best) / temperature) over the logits that reach `floor`.
-double total_mass(std::span<const float> logits, float best, float floor, float temperature) {
+INGOT_VECTORIZED double total_mass(std::span<const float> logits, float best, float floor,
+                                   float temperature) {
+  // Few enough for a sum in float32 to lose nothing that matters.
+  constexpr size_t kAtOnce = 16 * kLanes;
+  const float coldness = 1 / std::max(temperature, std::numeric_limits<float>::min());
+  const auto mass = [=](float logit) {
+    return std::bit_cast<float>(std::bit_cast<int32_t>(decay((best - logit) * coldness)) &
+                                -static_cast<int32_t>(logit >= floor));
+  };
   double total = 0;
-  const auto mass = [&](float logit) { return decay((best - logit) / temperature); };
-  if (floor == kNoFloor) {
-    for (; logits.size() >= kLanes; logits = logits.subspan(kLanes)) {
-      std::array<float, kLanes> masses{};
-      for (size_t lane = 0; lane < kLanes; ++lane) masses[lane] = mass(logits[lane]);
-      total += std::reduce(masses.begin(), masses.end());
+  for (; logits.size() >= kAtOnce; logits = logits.subspan(kAtOnce)) {
+    int32_t reached = 0;
+    for (size_t at = 0; at < kAtOnce; ++at) reached += static_cast<int32_t>(logits[at] >= floor);
+    if (reached == 0) continue;
+    std::array<float, kLanes> masses{};
+    for (size_t at = 0; at < kAtOnce; at += kLanes) {
+      for (size_t lane = 0; lane < kLanes; ++lane) masses[lane] += mass(logits[at + lane]);
     }
+    total += std::reduce(masses.begin(), masses.end());
   }
-  for_each_from(logits, floor, [&](int32_t id) { total += mass(logits[id]); });
+  for (const float logit : logits) total += mass(logit);
   return total;
 }
 
@@ -134,16 +144,33 @@ float nucleus_threshold(std::span<const float> logits, float best, float floor, 
   return band.empty() ? floor : band.back();
 }
 
-// An upper bound on the noise for each value of its top bits, which spares nearly every logarithm.
-constexpr int kBoundShift = 13;
-const std::array<float, 1024>& noise_bounds() {
-  static const auto kBounds = [] {
-    std::array<float, 1024> bounds{};
-    for (uint32_t i = 0; i < bounds.size(); ++i)
-      bounds[i] = gumbel_from_bits(((i + 1) << kBoundShift) - 1) + 1e-3F;
-    return bounds;
-  }();
-  return kBounds;
+// At least gumbel_from_bits(), which is below -log(1 - uniform). A float's bits are a line under its
+// logarithm.
+inline float noise_bound(uint32_t bits) {
+  const float gap = static_cast<float>(static_cast<int32_t>((1 << 23) - bits)) - 0.5F;
+  return static_cast<float>((150 << 23) - std::bit_cast<int32_t>(gap)) *
+         (0x1p-23F * std::numbers::ln2_v<float>)+1e-3F;
+}
+
+// The first block of kScanned logits, from `at` on, of which one reaches `floor` and may score `least`.
+// Or else where no whole block is left.
+constexpr size_t kScanned = 4 * kLanes;
+INGOT_VECTORIZED size_t next_contender(std::span<const float> logits, size_t at, float floor, float coldness,
+                                       float least, uint32_t key) {
+  for (; at + kScanned <= logits.size(); at += kScanned) {
+    const float* block = &logits[at];
+    int32_t found = 0;
+    for (size_t lane = 0; lane < kScanned; ++lane) found += static_cast<int32_t>(block[lane] >= floor);
+    if (found == 0) continue;
+    found = 0;
+    for (uint32_t lane = 0; lane < kScanned; ++lane) {
+      const float most =
+          block[lane] * coldness + noise_bound(gumbel_bits(key, static_cast<uint32_t>(at) + lane));
+      found += static_cast<int32_t>(block[lane] >= floor) & static_cast<int32_t>(most >= least);
+    }
+    if (found > 0) break;
+  }
+  return at;
 }
 
 }  // namespace
@@ -173,23 +200,46 @@ float least_kept_logit(std::span<const float> logits, float best, const Filters&
 
 int32_t draw_id(std::span<const float> logits, int32_t likeliest, float floor, float temperature,
                 uint32_t key) {
-  const auto& bounds = noise_bounds();
   int32_t winner = likeliest;
   float winning_score = (logits[winner] / temperature) + gumbel_noise(key, winner);
   if (!std::isfinite(winning_score)) return winner;  // a temperature so low that the quotient overflows
   // Even the greatest noise cannot lift a logit below this to the likeliest token's score.
-  floor = std::max(floor, std::min(logits[winner], (winning_score - bounds.back() - 1) * temperature));
-  for_each_from(logits, floor, [&](int32_t id) {
-    const float scaled = logits[id] / temperature;
-    const uint32_t bits = gumbel_bits(key, id);
-    if (scaled + bounds[bits >> kBoundShift] < winning_score) return;
-    const float score = scaled + gumbel_from_bits(bits);
-    if (score > winning_score || (score == winning_score && id < winner)) {
-      winner = id;
-      winning_score = score;
+  floor = std::max(floor,
+                   std::min(logits[winner], (winning_score - noise_bound((1 << 23) - 1) - 1) * temperature));
+  for (size_t at = 0; at < logits.size(); at += kScanned) {
+    // A product with the reciprocal may differ from the quotient in its last bits.
+    if (const float coldness = 1 / temperature; std::isnormal(coldness))
+      at = next_contender(logits, at, floor, coldness, winning_score - std::abs(winning_score) * 1e-6F, key);
+    for (auto id = static_cast<int32_t>(at); id < std::min<int64_t>(at + kScanned, std::ssize(logits));
+         ++id) {
+      const float scaled = logits[id] / temperature;
+      const uint32_t bits = gumbel_bits(key, id);
+      if (logits[id] < floor || scaled + noise_bound(bits) < winning_score) continue;
+      const float score = scaled + gumbel_from_bits(bits);
+      if (score > winning_score || (score == winning_score && id < winner)) {
+        winner = id;
+        winning_score = score;
+      }
     }
-  });
+  }
   return winner;
+}
+
+int32_t draw_filtered(std::span<const float> logits, int32_t likeliest, const Filters& filters, uint32_t key,
+                      std::vector<float>& scratch) {
+  const float best = logits[likeliest], temperature = filters.temperature;
+  const float top_k_floor = least_kept_logit(logits, best, {temperature, filters.top_k}, scratch);
+  const float floor =
+      std::max(top_k_floor, least_kept_logit(logits, best, {temperature, 0, 1, filters.min_p}, scratch));
+  int32_t id = draw_id(logits, likeliest, floor, temperature, key);
+  if (filters.top_p >= 1 || logits[id] == best) return id;
+  const double wanted = filters.top_p * total_mass(logits, best, top_k_floor, temperature);
+  while (logits[id] < best) {
+    const float above = std::nextafter(logits[id], kInfinity);
+    if (total_mass(logits, best, above, temperature) < wanted) break;
+    id = draw_id(logits, likeliest, above, temperature, key);
+  }
+  return id;
 }
 
 }  // namespace ingot

@@ -29,4 +29,9 @@ float least_kept_logit(std::span<const float> logits, float best, const Filters&
 int32_t draw_id(std::span<const float> logits, int32_t likeliest, float floor, float temperature,
                 uint32_t key);
 
+// The same draw as with least_kept_logit() for a floor, but it does not look for top-p's cut. It draws, and
+// if that id is beyond the cut, draws again among the likelier ones.
+int32_t draw_filtered(std::span<const float> logits, int32_t likeliest, const Filters& filters, uint32_t key,
+                      std::vector<float>& scratch);
+
 }  // namespace ingot

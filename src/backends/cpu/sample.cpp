@@ -13,8 +13,7 @@ int32_t draw(std::span<const float> logits, const op::SampleSettings& settings, 
   if (!likeliest) return op::kBrokenLogits;
   if (!(settings.temperature > 0) || logits[*likeliest] == -INFINITY) return *likeliest;
   const Filters filters{settings.temperature, settings.top_k, settings.top_p, settings.min_p};
-  const float floor = least_kept_logit(logits, logits[*likeliest], filters, scratch);
-  return draw_id(logits, *likeliest, floor, settings.temperature, settings.key);
+  return draw_filtered(logits, *likeliest, filters, settings.key, scratch);
 }
 
 template <typename Entry>

@@ -25,7 +25,7 @@ void sample(Planner& planner, const Step& step, const Plan& /*plan*/) {
                   .groups = {strands / kScanThreads, logits.rows(), 1}});
   planner.launch({.shader = planner.with_subgroups("sample_pick"),
                   .threads = threads,
-                  .constants = {strands},
+                  .constants = {strands, ceil_div(logits.width(), strands)},
                   .parameters = {logits.width()},
                   .reads = {logits.region, step.inputs[1].region, summaries},
                   .writes = {step.outputs[0].region},

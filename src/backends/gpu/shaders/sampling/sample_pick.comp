@@ -10,40 +10,80 @@ INPUT(2, Strand, strands);
 OUTPUT(3, int, picked);
 
 const uint MY_STRANDS = STRANDS / THREADS;
-float tops[MY_STRANDS];  // the largest logit of each of my strands
+Strand mine[MY_STRANDS];
 float largest;
 shared float thread_tops[THREADS];
 
-#define FOR_EACH_ABOVE(id, bar) \
-  for (uint s = 0; s < MY_STRANDS; ++s) \
-    if (tops[s] > bar) for (uint id = s * THREADS + thread; id < id_limit(); id += STRANDS) if (logit_of(id) > bar)
+// A score and its id. Of equal scores, the smaller id is the better.
+struct Best {
+  float score;
+  int id;
+};
+Best better(Best a, Best b) { return b.score > a.score || (b.score == a.score && b.id < a.id) ? b : a; }
 
-// The smallest id with the best score, or BROKEN if there is no score. Ids are exact as floats.
-int winner(float score, int id) {
-  float best = group_max(score);
-  int first = -int(group_max(score == best ? -float(id) : LOWEST));
-  return best > LOWEST ? first : BROKEN;
+// Of the work group. Its id is BROKEN if there is no score. Ids are exact as floats.
+Best winner(Best own) {
+  float score = group_max(own.score);
+  int first = -int(group_max(own.score == score ? -float(own.id) : LOWEST));
+  return Best(score, score > LOWEST ? first : BROKEN);
+}
+
+uint take_lowest_bit(inout uint bits) {
+  uint lowest = bits & (0u - bits);
+  bits -= lowest;
+  return (floatBitsToUint(float(lowest)) >> 23) - 127;
+}
+
+// A bit for each of 32 of my strands that reaches above `low`, and whose best score is at least `least`.
+uint strands_above(uint first, float low, float least) {
+  uint bits = 0;
+  UNROLLED(s, MY_STRANDS) {
+    bits |= s / 32 * 32 == first && mine[s].largest > low && mine[s].score >= least ? 1u << s % 32 : 0u;
+  }
+  return bits;
+}
+
+// Loads one of those, and returns its index. So the invocations take theirs side by side.
+uint load_next(uint first, inout uint wanted) {
+  uint index = (first + take_lowest_bit(wanted)) * THREADS + thread;
+  load_strand(index);
+  return index;
 }
 
 // How many logits exceed `bar`, and their mass.
 vec2 tally(float bar) {
   vec2 sums = vec2(0.0);
-  FOR_EACH_ABOVE(id, bar) sums += vec2(1.0, mass_of(logit_of(id), largest));
+  for (uint first = 0; first < MY_STRANDS; first += 32) {
+    for (uint wanted = strands_above(first, bar, LOWEST); wanted != 0;) {
+      load_next(first, wanted);
+      UNROLLED(i, LENGTH) sums += (strand_logits[i] > bar ? 1.0 : 0.0) * vec2(1.0, mass_of(strand_logits[i], largest));
+    }
+  }
   return vec2(group_sum(sums.x), group_sum(sums.y));
 }
 
-// Draws among the logits strictly between two bounds: by their probabilities, or evenly.
-int draw(float low, float high, bool evenly) {
-  float best = LOWEST;
-  int best_id = 0;
-  FOR_EACH_ABOVE(id, low) {
-    float score = evenly ? gumbel_noise(id) : score_of(logit_of(id), id);
-    if (logit_of(id) < high && score > best) {
-      best = score;
-      best_id = int(id);
+// Draws among the logits strictly between two bounds: by their probabilities, or evenly. It leaves out the strands
+// whose own best score is below `least`.
+int draw(float low, float high, bool evenly, float least) {
+  Best best = Best(LOWEST, 0);
+  for (uint first = 0; first < MY_STRANDS; first += 32) {
+    for (uint wanted = strands_above(first, low, least); wanted != 0;) {
+      uint index = load_next(first, wanted), between = 0;
+      UNROLLED(i, LENGTH) between |= strand_logits[i] > low && strand_logits[i] < high ? 1u << i : 0u;
+      while (between != 0) {
+        uint id = take_lowest_bit(between) * STRANDS + index;
+        best = better(best, Best(evenly ? gumbel_noise(id) : score_of(logit_of(id), id), int(id)));
+      }
     }
   }
-  return winner(best, best_id);
+  return winner(best).id;
+}
+
+// A strand whose best score lies above the bar shows what the others must beat, which few can.
+int draw_above(float bar) {
+  float known = LOWEST;
+  UNROLLED(s, MY_STRANDS) known = max(known, logit_of(uint(mine[s].id)) > bar ? mine[s].score : LOWEST);
+  return draw(bar, -LOWEST, false, group_max(known));
 }
 
 // The largest logit that top-k drops, or a bound just as good, found by quickselect.
@@ -52,11 +92,20 @@ float top_k_bar(float my_top) {
   thread_tops[thread] = my_top;
   barrier();
   int above = 0;
-  for (uint i = 0; i < THREADS; ++i) above += thread_tops[i] > my_top ? 1 : 0;
+  for (uint first = 0; first < THREADS; first += 16) {
+    UNROLLED(i, 16) above += thread_tops[first + i] > my_top ? 1 : 0;
+  }
   float dropped = group_max(above >= settings.top_k ? my_top : LOWEST);
   float kept = largest;
-  for (int pivot = draw(dropped, kept, true); pivot != BROKEN; pivot = draw(dropped, kept, true)) {
-    float logit = logit_of(pivot);
+  // Few of the k share an invocation, so the next tops are the best pivots.
+  for (int rank = settings.top_k - 1;; --rank) {
+    bool tries_top = kept == largest && rank >= settings.top_k - 4;
+    float logit = tries_top ? group_max(above >= rank ? my_top : LOWEST) : LOWEST;
+    if (logit <= dropped || logit >= kept) {
+      int pivot = draw(dropped, kept, true, LOWEST);
+      if (pivot == BROKEN) break;
+      logit = logit_of(pivot);
+    }
     if (tally(logit).x >= float(settings.top_k)) {
       dropped = logit;
     } else {
@@ -67,35 +116,36 @@ float top_k_bar(float my_top) {
 }
 
 void main() {
-  Strand mine = Strand(LOWEST, 0.0, LOWEST, 0);
+  read_settings();
+  Best best = Best(LOWEST, 0);
+  float my_top = LOWEST;
   UNROLLED(s, MY_STRANDS) {
-    Strand strand = strands[row * STRANDS + s * THREADS + thread];
-    tops[s] = strand.largest;
-    mine.largest = max(mine.largest, strand.largest);
-    if (strand.id == BROKEN) strand.score = -LOWEST;
-    if (strand.score > mine.score || (strand.score == mine.score && strand.id < mine.id)) {
-      mine = Strand(mine.largest, 0.0, strand.score, strand.id);
-    }
+    mine[s] = strands[row * STRANDS + s * THREADS + thread];
+    my_top = max(my_top, mine[s].largest);
+    best = better(best, Best(mine[s].id == BROKEN ? -LOWEST : mine[s].score, mine[s].id));
   }
-  int id = winner(mine.score, mine.id);
+  int id = winner(best).id;
 
-  bool uses_top_k = settings.top_k > 0 && settings.top_k < int(id_limit());
+  bool uses_top_k = settings.top_k > 0 && settings.top_k < int(id_limit);
   bool filtered = uses_top_k || settings.top_p < 1.0 || settings.min_p > 0.0;
   if (id != BROKEN && settings.temperature != 0.0 && filtered) {
-    largest = group_max(mine.largest);
+    largest = group_max(my_top);
     float total = 0.0;
-    UNROLLED(s, MY_STRANDS) total += strands[row * STRANDS + s * THREADS + thread].mass * mass_of(tops[s], largest);
+    UNROLLED(s, MY_STRANDS) total += mine[s].mass * mass_of(mine[s].largest, largest);
     total = group_sum(total);
+    float bar = LOWEST;  // what does not exceed it is dropped
     if (uses_top_k && logit_of(id) < largest) {
-      float bar = top_k_bar(mine.largest);
-      total = tally(bar).y;
-      if (logit_of(id) <= bar) id = draw(bar, -LOWEST, false);
+      bar = top_k_bar(my_top);
+      if (settings.top_p < 1.0) total = tally(bar).y;
     }
+    // A little under min-p's cut, whose place is settled below.
+    float unlikely = largest + (log(max(settings.min_p, 1e-30)) - 1e-3) / coldness - abs(largest) * 1e-6;
+    if (settings.min_p >= 1e-30 && unlikely < largest) bar = max(bar, unlikely);
     while (id != BROKEN && logit_of(id) < largest) {
       float logit = logit_of(id);
-      bool likely = mass_of(logit, largest) >= settings.min_p;
+      bool likely = logit > bar && mass_of(logit, largest) >= settings.min_p;
       if (likely && (settings.top_p >= 1.0 || tally(logit).y < settings.top_p * total)) break;
-      id = draw(logit, -LOWEST, false);
+      id = draw_above(max(logit, bar));
     }
   }
   if (thread == 0) picked[row] = id;
