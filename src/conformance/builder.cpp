@@ -3,10 +3,37 @@
 #include <cmath>
 
 #include "base/gumbel.h"
+#include "quant/borrowed_rows.h"
 #include "quant/packing.h"
 #include "quant/quantize.h"
 
 namespace ingot::conformance {
+namespace {
+
+// The blob holds the BorrowedRows, its runs and their rows. A run has its even rows before its odd ones, and
+// neither starts a cache line.
+Blob as_borrowed(std::span<const float> values, Packing packing) {
+  constexpr int64_t kRunRows = 21, kMisalignment = 6;
+  using Run = RowRun<const std::byte*>;
+  packing.layout = Layout::kRows;
+  const Blob rows = encode_matrix(values, packing);
+  const int64_t count = ceil_div(packing.rows, kRunRows), row_bytes = packing.row_bytes();
+  Blob bytes(sizeof(BorrowedRows) + count * sizeof(Run) + kMisalignment + packing.rows * row_bytes);
+  Run* runs = reinterpret_cast<Run*>(&bytes[sizeof(BorrowedRows)]);
+  new (bytes.data()) BorrowedRows{runs, count, packing.rows};
+  std::byte* next = &bytes[bytes.size() - packing.rows * row_bytes];
+  for (int64_t first = 0; first < packing.rows; first += kRunRows) {
+    Run& run = *new (runs + first / kRunRows) Run{first, {}, row_bytes};
+    for (const int64_t turn : {0, 1}) {
+      run.starts[turn] = next;
+      for (int64_t row = first + turn; row < std::min(first + kRunRows, packing.rows); row += 2)
+        next = std::copy_n(&rows[row * row_bytes], row_bytes, next);
+    }
+  }
+  return bytes;
+}
+
+}  // namespace
 
 Builder::Builder(std::string_view seed) {
   for (const char letter : seed) state_ = state_ * 131 + static_cast<uint8_t>(letter);
@@ -53,8 +80,9 @@ ValueId Builder::dense(const std::vector<float>& values) {
 }
 
 ValueId Builder::matrix(const Packing& packing, std::span<const float> values) {
-  return add_weight({.shape = {packing.rows, packing.columns}, .packing = packing},
-                    encode_matrix(values, packing));
+  return add_weight(
+      {.shape = {packing.rows, packing.columns}, .packing = packing},
+      packing.layout == Layout::kBorrowed ? as_borrowed(values, packing) : encode_matrix(values, packing));
 }
 
 std::vector<float> Builder::random_weights(const Packing& packing) {

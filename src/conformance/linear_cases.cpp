@@ -102,8 +102,9 @@ void scaled_weights(Builder& b, Format format, float size) {
 }
 
 void add(std::vector<Case>& cases, const LinearSpec& spec) {
+  constexpr std::array kLayouts = {"rows", "panels", "borrowed"};
   const std::string name = str("linear/{}/{}/{}x{}x{}/{}{}", label(format_named(spec.format)),
-                               spec.layout == Layout::kRows ? "rows" : "panels", spec.rows, spec.width,
+                               kLayouts.at(static_cast<size_t>(spec.layout)), spec.rows, spec.width,
                                spec.outputs, spec.with.name, spec.magnitude > 1 ? "_huge" : "");
   if (std::ranges::find(cases, name, &Case::name) != cases.end()) return;
   cases.push_back({name, [=](Builder& b) { linear(b, spec); }});
@@ -163,6 +164,10 @@ void add_linear_cases(std::vector<Case>& cases) {
   for (const char* format : {"f16", "bf16", "int4/32+offset", "int3/16", "int4/32+table+e8m0", "fp8/128+f32"})
     add(cases, {format, 205, 556, 278, kRmsGated});
   for (const char* format : {"bf16", "int8/32"}) add(cases, {format, 2311, 130, 34, kResidual});
+  // Matrices that lie in a checkpoint.
+  for (const int64_t rows : {1, 2, 5, 7, 29, 205})
+    add(cases, {"bf16", rows, 608, 278, kRmsGated, Layout::kBorrowed});
+  for (const int64_t rows : {1, 2311}) add(cases, {"bf16", rows, 160, 35, kResidual, Layout::kBorrowed});
   // More rows than a work group's memory holds at once.
   for (const int64_t rows : {3, 5}) add(cases, {"int4/32", rows, 14336, 34, kResidual});
   // One row and many panels, of which the last is partial.

@@ -21,10 +21,11 @@ void prefer_fast_cores();
 // Of the GPU in a chip of Apple's. 0 on other machines.
 int apple_gpu_cores();
 
-// An Arm processor tells its extensions only to the system. Both are false on other processors.
+// An Arm processor tells its extensions only to the system. All are false on other processors.
 struct ArmExtensions {
   bool dot_product = false;
   bool i8mm = false;
+  bool bf16 = false;  // left out on Apple's cores, where it is said to be no faster than float32
 };
 ArmExtensions arm_extensions();
 

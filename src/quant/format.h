@@ -80,8 +80,9 @@ struct Format {
 };
 
 enum class Layout : uint8_t {
-  kRows,    // one row after another
-  kPanels,  // 16 rows at a time, interleaved in units of 4 bytes (2 for f16), or of one scale or offset
+  kRows,      // one row after another
+  kPanels,    // 16 rows at a time, interleaved in units of 4 bytes (2 for f16), or of one scale or offset
+  kBorrowed,  // rows that lie in a checkpoint; the matrix's data is the BorrowedRows that says where
 };
 
 // Where the numbers of a [rows, columns] matrix lie: a plane of codes, then scales, then offsets.

@@ -4,6 +4,7 @@
 
 #include "base/parallel.h"
 #include "quant/block.h"
+#include "quant/borrowed_rows.h"
 
 namespace ingot {
 namespace {
@@ -14,6 +15,7 @@ struct Strand {
 };
 
 Strand strand(const Packing& packing, int64_t plane, int64_t row_bytes, int64_t unit, int64_t row) {
+  if (packing.layout == Layout::kBorrowed) return {0, unit, unit, row_bytes / unit};
   if (packing.layout == Layout::kRows) return {plane + row * row_bytes, unit, unit, row_bytes / unit};
   const int64_t lane = row % kPanelRows;
   return {plane + (row - lane) * row_bytes + lane * unit, unit * kPanelRows, unit, row_bytes / unit};
@@ -30,6 +32,14 @@ Strand strand_of(const Packing& p, Plane plane, int64_t row) {
   return plane == Plane::kCodes ? codes(p, row) : plane == Plane::kScales ? scales(p, row) : offsets(p, row);
 }
 Strand dense(Strand like) { return {0, like.unit, like.unit, like.count}; }
+
+// What the strands of a row count from.
+const std::byte* origin(const PackedMatrix& matrix, int64_t row) {
+  if (matrix.packing.layout != Layout::kBorrowed) return matrix.data;
+  const std::byte* found = nullptr;
+  find_rows(*reinterpret_cast<const BorrowedRows*>(matrix.data), row, 1, &found);
+  return found;
+}
 
 template <size_t kUnit>
 void copy_units(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride, int64_t count) {
@@ -121,8 +131,12 @@ void put_factors(const Factors& factors, const Format& format, int64_t super_blo
   }
 }
 
+const std::byte* row_start(const PackedMatrix& matrix, Plane plane, int64_t row) {
+  return origin(matrix, row) + strand_of(matrix.packing, plane, row).start;
+}
+
 void get_row(const PackedMatrix& matrix, int64_t row, PackedRow& into) {
-  const auto get = [&](Strand from, void* to) { copy(matrix.data, from, to, dense(from)); };
+  const auto get = [&](Strand from, void* to) { copy(origin(matrix, row), from, to, dense(from)); };
   get(codes(matrix.packing, row), into.codes.data());
   get(scales(matrix.packing, row), into.scales.data());
   get(offsets(matrix.packing, row), into.offsets.data());
@@ -189,7 +203,7 @@ void gather_rows(const PackedMatrix& from, Plane plane, int64_t first_row, std::
   const int64_t row_bytes = plane_row_bytes(from.packing, plane);
   for (int64_t row = 0; row < std::ssize(to) / row_bytes; ++row) {
     const Strand source = strand_of(from.packing, plane, first_row + row);
-    copy(from.data, source, &to[row * row_bytes], dense(source));
+    copy(origin(from, first_row + row), source, &to[row * row_bytes], dense(source));
   }
 }
 
@@ -200,7 +214,7 @@ void repack(const PackedMatrix& from, Layout layout, std::byte* data) {
   parallel_for(to.rows, rows_per_megabyte, [&](int64_t first, int64_t last) {
     for (int64_t row = first; row < last; ++row) {
       for (const auto plane : {codes, scales, offsets}) {
-        copy(from.data, plane(from.packing, row), data, plane(to, row));
+        copy(origin(from, row), plane(from.packing, row), data, plane(to, row));
       }
     }
   });

@@ -48,6 +48,8 @@ float bound_on_weights(const PackedMatrix& matrix, int64_t first_row, int64_t ro
 
 enum class Plane : uint8_t { kCodes, kScales, kOffsets };
 int64_t plane_row_bytes(const Packing& packing, Plane plane);
+// Where its first unit in that plane lies.
+const std::byte* row_start(const PackedMatrix& matrix, Plane plane, int64_t row);
 // Fills `to` with whole rows of one plane, from `first_row` on, in the order of Layout::kRows.
 void gather_rows(const PackedMatrix& from, Plane plane, int64_t first_row, std::span<std::byte> to);
 

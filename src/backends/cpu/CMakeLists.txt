@@ -9,9 +9,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx512_vnni ${avx2} -mavx512f -mavx512cd -mavx512vl -mavx512dq -mavx512bw -mavx512vnni)
   set(amx ${avx512_vnni} -mavx512bf16 -mamx-tile -mamx-bf16)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  set(units neon neon_dot neon_i8mm)
+  set(units neon neon_dot neon_i8mm neon_bf16)
   set(neon_dot -march=armv8.2-a+dotprod)
   set(neon_i8mm -march=armv8.2-a+dotprod+i8mm)
+  set(neon_bf16 -march=armv8.2-a+dotprod+i8mm+bf16)
 else()
   set(units baseline)
 endif()
@@ -28,7 +29,7 @@ target_compile_options(ingot_cpu_kernels PRIVATE -O2)
 ingot_target(ingot_cpu_kernels)
 
 ingot_component(cpu
-  SOURCES attention.cpp conformer.cpp cpu_backend.cpp elementwise.cpp image.cpp layout.cpp linear.cpp loops.cpp
+  SOURCES attention.cpp conformer.cpp cpu_backend.cpp elementwise.cpp fetching.cpp image.cpp layout.cpp linear.cpp loops.cpp
           machine.cpp mixture.cpp norm.cpp pooling.cpp products.cpp recurrent.cpp reductions.cpp sample.cpp shape.cpp
           task_table.cpp wide.cpp winograd.cpp
   USES base quant ir runtime

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "ir/ops/elementwise.h"
+#include "quant/borrowed_rows.h"
 
 namespace ingot::cpu {
 
@@ -49,6 +50,8 @@ enum class Pairs : uint8_t {
   kSplitTiles,  // likewise, with each activation as the sum of two
 };
 
+inline constexpr int kTableZero = 128;
+
 struct ShortBlock {
   int16_t codes[kBlock];
   float scale;  // of its whole run
@@ -63,14 +66,24 @@ inline constexpr int kMatrixTileRows = 32;
 // Rows that share one unpacking of integer weights.
 inline constexpr int kIntegerTileRows = 32;
 
-// A core fetches from memory faster along several streams than along one. So for a single row the matrix is
-// cut into this many runs of panels, and a stripe, one panel from each, is read in step.
+// A single row is multiplied by stripes of this many panels.
 inline constexpr int kStreams = 4;
+
+// How it asks for its weights. Processors differ in what is fastest, and the result is the same.
+struct Fetching {
+  // 1, 2 or kStreams. The matrix is cut into so many runs of panels, which are read in step.
+  int streams = kStreams;
+  // The bytes by which prefetches into the first and the second level of cache lead, or 0 for none.
+  int first_level = 0;
+  int second_level = 0;
+};
 
 // One `fused_linear`. Its rows are first staged as [tile][block][row in the tile], in QuantizedBlocks or as
 // floats, so that a product reads them in one stream.
 struct Product {
-  // The matrix, in Layout::kPanels.
+  // The matrix, in Layout::kPanels, or else the rows of a borrowed one from `first_borrowed` on.
+  const BorrowedRows* borrowed = nullptr;
+  int64_t first_borrowed = 0;
   Encoding encoding = Encoding::kF32;
   const std::byte* codes = nullptr;
   const std::byte* scales = nullptr;
@@ -83,7 +96,7 @@ struct Product {
   int bits = 0;
   ScaleType scale_type = ScaleType::kF16;
   const float* table = nullptr;  // null if there is none
-  // For Method::kTable: level = (byte - zero_point) * step
+  // For Method::kTable: level = (byte - kTableZero) * step
   uint8_t table_bytes[16] = {};
   float table_step = 1;
   Method method = Method::kFloats;
@@ -91,7 +104,8 @@ struct Product {
   int64_t staged_block_bytes = kBlock * sizeof(float);
   int64_t outputs = 0;
   int64_t panels = 0;
-  int64_t stripes = 0;  // stripe s has the panels s, s + stripes, ...
+  int64_t stripes = 0;
+  Fetching fetching;
 
   const float* x = nullptr;
   int64_t rows = 0;
@@ -218,6 +232,7 @@ struct Kernels {
   int float_tile_rows;
   bool has_shorts;
   bool has_tiles;
+  bool has_split_tiles;
 
   // `scratch` has room for a row.
   void (*stage_row)(const Product& product, int64_t row, float* scratch);
@@ -272,5 +287,6 @@ extern const Kernels kAvx512VnniKernels;
 extern const Kernels kAmxKernels;
 extern const Kernels kNeonDotKernels;
 extern const Kernels kNeonI8mmKernels;
+extern const Kernels kNeonBf16Kernels;
 
 }  // namespace ingot::cpu

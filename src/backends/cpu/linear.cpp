@@ -39,21 +39,24 @@ Product describe(const Step& step, const Kernels& kernels) {
 }
 
 // Narrowing the weights takes about as long as a few dozen rows do.
-Product in_pairs_if_faster(Product product, const Kernels& kernels) {
+Pairs fastest_pairs(const Product& product, const Kernels& kernels) {
   constexpr int64_t kLeastRows = 36, kLeastRowsForCodes = 64, kLeastBlocks = 4;
   if (product.encoding == Encoding::kF32 || product.rows < kLeastRows || product.blocks < kLeastBlocks)
-    return product;
-  const bool is_rounded = product.method >= Method::kPlain;
-  if (kernels.has_tiles &&
-      (is_rounded ? product.rows >= kLeastRowsForCodes : product.encoding == Encoding::kBF16)) {
-    product.pairs = is_rounded ? Pairs::kTiles : Pairs::kSplitTiles;
-    product.tile_rows = kMatrixTileRows;
-    if (product.table != nullptr)
-      product.zero_point = 0;  // its levels are decoded, and not looked up as bytes
-    product.staged_block_bytes = (is_rounded ? 1 : 2) * kBlock * 2;
-  } else if (kernels.has_shorts && !is_rounded) {
-    product.pairs = Pairs::kShorts;
+    return Pairs::kNone;
+  if (product.method >= Method::kPlain)
+    return kernels.has_tiles && product.rows >= kLeastRowsForCodes ? Pairs::kTiles : Pairs::kNone;
+  if (kernels.has_split_tiles && product.encoding == Encoding::kBF16) return Pairs::kSplitTiles;
+  return kernels.has_shorts ? Pairs::kShorts : Pairs::kNone;
+}
+
+Product in_fastest_pairs(Product product, const Kernels& kernels) {
+  constexpr int64_t kTermBytes = kBlock * sizeof(uint16_t);
+  product.pairs = fastest_pairs(product, kernels);
+  if (product.pairs == Pairs::kShorts) {
     product.staged_block_bytes = sizeof(ShortBlock);
+  } else if (product.pairs != Pairs::kNone) {
+    product.tile_rows = kMatrixTileRows;
+    product.staged_block_bytes = product.pairs == Pairs::kSplitTiles ? 2 * kTermBytes : kTermBytes;
   }
   return product;
 }
@@ -89,7 +92,7 @@ class LinearTask {
   explicit LinearTask(const TaskContext& context)
       : kernels_(context.kernels),
         workers_(context.workers),
-        product_(in_pairs_if_faster(describe(context.step, kernels_), kernels_)),
+        product_(in_fastest_pairs(describe(context.step, kernels_), kernels_)),
         band_rows_(round_up(ceil_div(product_.rows, ceil_div(product_.rows, kBandRows)), product_.tile_rows)),
         own_band_rows_(own_band_rows(product_, workers_.pool.threads())) {
     const Step& step = context.step;
@@ -127,10 +130,13 @@ class LinearTask {
     }
     // Stripes are worth their coarser grain only if each thread gets a few.
     if (product_.rows == 1 && product_.stripes >= 2 * workers_.pool.threads()) {
-      return workers_.pool.run(product_.stripes, product_.stripes,
-                               [&](int64_t first, int64_t last, int /*thread*/) {
-                                 kernels_.multiply_stripes(product_, {first, last});
-                               });
+      return workers_.fetching.use(product_.panels * product_.panel_bytes, [&](Fetching fetching) {
+        product_.fetching = fetching;
+        workers_.pool.run(product_.stripes, product_.stripes,
+                          [&](int64_t first, int64_t last, int /*thread*/) {
+                            kernels_.multiply_stripes(product_, {first, last});
+                          });
+      });
     }
     const int64_t most = product_.rows <= product_.tile_rows ? groups() : groups_at_once();
     workers_.pool.run(ceil_div(product_.rows, band_rows_) * groups(), most,
@@ -209,7 +215,7 @@ class LinearTask {
 }  // namespace
 
 Matrix::Matrix(const PackedMatrix& source) : LoadedMatrix(source.packing), packed(source) {
-  if (source.packing.layout == Layout::kPanels) return;
+  if (source.packing.layout != Layout::kRows) return;
   packed.packing.layout = Layout::kPanels;
   repacked = allocate_streamed(packed.packing.bytes());
   repack(source, Layout::kPanels, repacked->data());
@@ -220,35 +226,37 @@ Product product_of(const Tensor& matrix, int64_t first_row, int64_t rows, const 
   const auto& [packing, data] = static_cast<const Matrix*>(matrix.matrix)->packed;
   const Format& format = packing.format;
   const Method method = method_for(format);
-  Product product{.encoding = format.encoding,
-                  .codes = data + first_row * packing.row_bytes(),
-                  .scales = data + packing.scales_at() + first_row * packing.scale_row_bytes(),
-                  .offsets = format.offsets
-                                 ? data + packing.offsets_at() + first_row * packing.offset_row_bytes()
-                                 : nullptr,
-                  .zero_points = format.zero_points,
-                  .panel_bytes = packing.row_bytes() * kPanelRows,
-                  .scale_units = packing.scale_row_bytes() / format.scale_bytes(),
-                  .group_shift = std::countr_zero(static_cast<unsigned>(format.group)) -
-                                 std::countr_zero(unsigned{kBlock}),
-                  .zero_point = format.zero_point(),
-                  .bits = format.bits(),
-                  .scale_type = format.scale_type,
-                  .table = format.table ? format.table->data() : nullptr,
-                  .method = method,
-                  .outputs = rows,
-                  .panels = ceil_div(rows, kPanelRows),
-                  .stripes = ceil_div(rows, kPanelRows * kStreams),
-                  .width = packing.columns,
-                  .blocks = ceil_div(packing.columns, kBlock),
-                  .tile_rows = method >= Method::kPlain ? kIntegerTileRows : kernels.float_tile_rows};
+  const bool is_borrowed = packing.layout == Layout::kBorrowed;
+  Product product{
+      .borrowed = is_borrowed ? reinterpret_cast<const BorrowedRows*>(data) : nullptr,
+      .first_borrowed = first_row,
+      .encoding = format.encoding,
+      .codes = is_borrowed ? nullptr : data + first_row * packing.row_bytes(),
+      .scales = is_borrowed ? nullptr : data + packing.scales_at() + first_row * packing.scale_row_bytes(),
+      .offsets =
+          format.offsets ? data + packing.offsets_at() + first_row * packing.offset_row_bytes() : nullptr,
+      .zero_points = format.zero_points,
+      .panel_bytes = packing.row_bytes() * kPanelRows,
+      .scale_units = packing.scale_row_bytes() / format.scale_bytes(),
+      .group_shift =
+          std::countr_zero(static_cast<unsigned>(format.group)) - std::countr_zero(unsigned{kBlock}),
+      .zero_point = format.zero_point(),
+      .bits = format.bits(),
+      .scale_type = format.scale_type,
+      .table = format.table ? format.table->data() : nullptr,
+      .method = method,
+      .outputs = rows,
+      .panels = ceil_div(rows, kPanelRows),
+      .stripes = ceil_div(rows, kPanelRows * kStreams),
+      .width = packing.columns,
+      .blocks = ceil_div(packing.columns, kBlock),
+      .tile_rows = method >= Method::kPlain ? kIntegerTileRows : kernels.float_tile_rows};
   if (method >= Method::kPlain)
     product.staged_block_bytes = method == Method::kHalves ? sizeof(QuantizedHalves) : sizeof(QuantizedBlock);
   if (method == Method::kTable) {
-    product.zero_point = 128;
     product.table_step = 1.0F / static_cast<float>(format.table_steps());
     for (int code = 0; code < 16; ++code)
-      product.table_bytes[code] = static_cast<uint8_t>(product.table[code] / product.table_step + 128);
+      product.table_bytes[code] = static_cast<uint8_t>(product.table[code] / product.table_step + kTableZero);
   }
   return product;
 }

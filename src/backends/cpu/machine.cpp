@@ -69,6 +69,7 @@ std::vector<std::string> processor_features() {
   add("asimd", true);
   add("asimddp", os::arm_extensions().dot_product);
   add("i8mm", os::arm_extensions().i8mm);
+  add("bf16", os::arm_extensions().bf16);
 #endif
   return features;
 }
@@ -86,6 +87,7 @@ std::vector<const Kernels*> usable_kernels() {
   }
 #elif defined(__aarch64__)
   if (os::arm_extensions().dot_product) {
+    if (os::arm_extensions().i8mm && os::arm_extensions().bf16) usable.push_back(&kNeonBf16Kernels);
     if (os::arm_extensions().i8mm) usable.push_back(&kNeonI8mmKernels);
     usable.push_back(&kNeonDotKernels);
   }

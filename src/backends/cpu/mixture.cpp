@@ -89,6 +89,7 @@ class MixtureTask {
           products_.emplace_back(product_of(matrix, band.expert * features, features, kernels_));
       product.x = from + band.first_row * columns;
       product.rows = band.rows;
+      product.fetching = workers_.fetching.best();
       product.staged =
           workers_.shared.as<std::byte>() + band.first_row * product.blocks * kBlock * kElementBytes;
       product.activation = gated ? options_.activation : op::Activation::kNone;

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "backends/cpu/fetching.h"
 #include "backends/cpu/kernels.h"
 #include "base/thread_pool.h"
 #include "ir/ops/image.h"
@@ -36,12 +37,13 @@ struct Workers {
   }
 
   ThreadPool pool;
+  FetchingChoice fetching;
   Scratch shared;
   std::vector<Scratch> own;                    // one for each thread
   std::vector<std::vector<float>> candidates;  // likewise, for sampling
 };
 
-// Always in Layout::kPanels.
+// Never in Layout::kRows.
 struct Matrix : LoadedMatrix {
   explicit Matrix(const PackedMatrix& source);
 

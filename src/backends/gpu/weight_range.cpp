@@ -35,12 +35,9 @@ void WeightRange::measure(const PackedMatrix& matrix, Plane plane, int64_t first
     return;
   const int64_t row_bytes = plane_row_bytes(packing, plane);
   const int64_t together = packing.layout == Layout::kPanels ? kPanelRows : 1;
-  const int64_t start = plane == Plane::kCodes    ? 0
-                        : plane == Plane::kScales ? packing.scales_at()
-                                                  : packing.offsets_at();
   for (int64_t row = first_row / together * together; row_bytes > 0 && row < first_row + rows;
        row += together) {
-    const auto lanes = largest_in_lanes(matrix.data + start + (row * row_bytes), together * row_bytes / 2);
+    const auto lanes = largest_in_lanes(row_start(matrix, plane, row), together * row_bytes / 2);
     if (plane != Plane::kCodes) {
       const int levels = plane == Plane::kScales ? 1 << packing.format.bits() : 1;
       merge({.largest = from_f16(std::ranges::max(lanes)) * static_cast<float>(levels)});

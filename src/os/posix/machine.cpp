@@ -141,9 +141,10 @@ ArmExtensions arm_extensions() {
   return {.dot_product = TARGET_OS_OSX || system_number("hw.optional.arm.FEAT_DotProd") != 0,
           .i8mm = system_number("hw.optional.arm.FEAT_I8MM") != 0};
 #elif defined(__aarch64__)
-  // The bits are HWCAP_ASIMDDP and HWCAP2_I8MM, which not every C library names.
+  // The bits are HWCAP_ASIMDDP, HWCAP2_I8MM and HWCAP2_BF16, which not every C library names.
   return {.dot_product = (::getauxval(AT_HWCAP) & 1 << 20) != 0,
-          .i8mm = (::getauxval(AT_HWCAP2) & 1 << 13) != 0};
+          .i8mm = (::getauxval(AT_HWCAP2) & 1 << 13) != 0,
+          .bf16 = (::getauxval(AT_HWCAP2) & 1 << 14) != 0};
 #else
   return {};
 #endif

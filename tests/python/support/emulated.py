@@ -21,7 +21,7 @@ def lavapipe(width):
 
 SWIFTSHADER = os.environ.get("INGOT_SWIFTSHADER", "/usr/lib/chromium/vk_swiftshader_icd.json")
 # qemu's processors, and the variants that each must be given. They run tests/devices/runtime_probe.cpp.
-ARM = {"cortex-a53": [], "cortex-a76": ["neon_dot"], "max": ["neon_dot", "neon_i8mm"]}
+ARM = {"cortex-a53": [], "cortex-a76": ["neon_dot"], "max": ["neon_bf16", "neon_dot", "neon_i8mm"]}
 # The same with Android's kind of compiler and C++ library, without glibc, and with pages of 16 KiB.
 ARM["android"] = ARM["max"]
 # Rows of src/backends/gpu/tuning.cpp.

@@ -132,7 +132,8 @@ TEST(CpuBackend, QuantizingDoesNotHideANan) {
 }
 
 TEST(CpuBackend, ListsTheFeaturesThatItsKernelsNeed) {
-  const std::map<std::string, std::string> renamed = {{"neon_dot", "asimddp"}, {"neon_i8mm", "i8mm"}};
+  const std::map<std::string, std::string> renamed = {
+      {"neon_dot", "asimddp"}, {"neon_i8mm", "i8mm"}, {"neon_bf16", "bf16"}, {"amx", "amx_bf16"}};
   for (const cpu::Kernels* kernels : cpu::usable_kernels()) {
     const std::string variant = kernels->variant;
     const std::string feature = renamed.contains(variant) ? renamed.at(variant) : variant;

@@ -23,7 +23,7 @@ struct Tiles {
 
   struct Weights {
     const std::byte* of[kPanels];
-    Integers narrowed[kPanels][kTerms == 1 ? kRunBlocks * kBlock / 2 : 1];
+    Integers narrowed[kPanels][kRunBlocks * kBlock / 2];
   };
 
   // Tiles 0 to 3 hold sums, 4 and 5 activations, and 6 and 7 weights.
@@ -59,7 +59,7 @@ struct Tiles {
 
   static void narrow(const Product& product, Run run, int slot, Weights& weights) {
     if constexpr (kTerms == 2) {
-      weights.of[slot] = codes_of(product, run.panel, run.first);
+      weights.of[slot] = bf16_codes_of(product, run, weights.narrowed[slot]);
     } else {
       Integers* pairs = weights.narrowed[slot];
       weights.of[slot] = reinterpret_cast<const std::byte*>(pairs);

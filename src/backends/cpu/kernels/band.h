@@ -4,6 +4,7 @@
 // A `Unit` is one way to multiply pairs. It stages a row, narrows a run, and multiplies a tile by that.
 #pragma once
 
+#include "backends/cpu/kernels/borrowed_panel.h"
 #include "backends/cpu/kernels/decoded_panel.h"
 
 namespace ingot::cpu {
@@ -20,19 +21,45 @@ HWY_INLINE const std::byte* codes_of(const Product& product, int64_t panel, int6
   return product.codes + panel * product.panel_bytes + block * kPanelRows * kBlock * product.bits / 8;
 }
 
+// Those of a run of bf16. `room` holds as many, for rows that are borrowed.
+HWY_INLINE const std::byte* bf16_codes_of(const Product& product, Run run, void* room) {
+  if (product.borrowed == nullptr) return codes_of(product, run.panel, run.first);
+  turn_into_panel(product, run.panel, run.first, run.blocks, static_cast<float*>(room));
+  return static_cast<const std::byte*>(room);
+}
+
 // Fetches the weights that are narrowed next, a few lines at each step of the work on these.
 template <int kPanels>
-struct Upcoming {
-  const std::byte* codes;
-  int64_t panel_bytes;
-  int64_t bytes;
+class Upcoming {
+ public:
+  // For `run`, and the same of the next panels.
+  HWY_INLINE Upcoming(const Product& product, Run run) {
+    if (product.borrowed == nullptr) {
+      for (int slot = 0; slot < kPanels; ++slot)
+        starts_[slot * kPanelRows] = codes_of(product, run.panel + slot, run.first);
+      bytes_ = run.blocks * kPanelRows * kBlock * product.bits / 8;
+      return;
+    }
+    find_panel_rows(product, run.panel, kPanels * kPanelRows, starts_);
+    for (const std::byte*& start : starts_) start += run.first * kBf16BlockBytes;
+    pieces_ = kPanelRows;
+    bytes_ = run.blocks * kBf16BlockBytes + 1;  // a row need not start a line
+  }
 
   HWY_INLINE void fetch(int lines) {
-    for (; lines > 0 && bytes > 0; --lines, bytes -= kCacheLine, codes += kCacheLine) {
+    for (; lines > 0 && piece_ < pieces_; --lines) {
       INGOT_UNROLL
-      for (int panel = 0; panel < kPanels; ++panel) __builtin_prefetch(codes + panel * panel_bytes, 0, 2);
+      for (int slot = 0; slot < kPanels; ++slot)
+        __builtin_prefetch(starts_[slot * kPanelRows + piece_] + at_, 0, 2);
+      at_ += kCacheLine;
+      if (at_ >= bytes_) at_ = 0, ++piece_;
     }
   }
+
+ private:
+  const std::byte* starts_[kPanels * kPanelRows];  // of each panel's pieces
+  int64_t pieces_ = 1, bytes_ = 0;
+  int64_t piece_ = 0, at_ = 0;
 };
 
 // The low halves of both.
@@ -49,10 +76,11 @@ void multiply_runs(const Product& product, Range rows, Range panels, float* tota
     for (int64_t panel = panels.first; panel < panels.last; panel += Unit::kPanels) {
       for (int slot = 0; slot < Unit::kPanels; ++slot)
         Unit::narrow(product, {smaller(panel + slot, product.panels - 1), first, blocks}, slot, weights);
-      const bool ends_run = panel + Unit::kPanels >= panels.last;
-      Upcoming<Unit::kPanels> upcoming{ends_run ? codes_of(product, panels.first, first + blocks)
-                                                : codes_of(product, panel + Unit::kPanels, first),
-                                       product.panel_bytes, blocks * kPanelRows * kBlock * product.bits / 8};
+      Run next{panel + Unit::kPanels, first, blocks};
+      if (next.panel >= panels.last)
+        next = first + blocks < product.blocks ? Run{panels.first, first + blocks, blocks}
+                                               : Run{panels.last, 0, blocks};
+      Upcoming<Unit::kPanels> upcoming(product, next);
       for (int64_t row = rows.first; row < rows.last; row += product.tile_rows) {
         const int64_t step = smaller(product.tile_rows, product.rows - row) * product.staged_block_bytes;
         Unit::multiply(
@@ -99,10 +127,11 @@ struct Shorts {
   }
 
   static void narrow(const Product& product, Run run, int slot, Weights& weights) {
-    const std::byte* codes = codes_of(product, run.panel, run.first);
-    if (product.encoding == Encoding::kF16) return round<Encoding::kF16>(codes, run.blocks, slot, weights);
-    if (product.encoding == Encoding::kBF16) return round<Encoding::kBF16>(codes, run.blocks, slot, weights);
     alignas(kCacheLine) float decoded[kRunColumns * kPanelRows];
+    if (product.encoding == Encoding::kF16)
+      return round<Encoding::kF16>(codes_of(product, run.panel, run.first), run.blocks, slot, weights);
+    if (product.encoding == Encoding::kBF16)
+      return round<Encoding::kBF16>(bf16_codes_of(product, run, decoded), run.blocks, slot, weights);
     decode_to_floats(product, run.panel, run.first, run.blocks, decoded);
     round<Encoding::kF32>(reinterpret_cast<const std::byte*>(decoded), run.blocks, slot, weights);
   }
@@ -187,7 +216,8 @@ constexpr bool kIsUnit = !hwy::IsSame<Unit, NoUnit>();
 // The units of an instruction set, by Pairs.
 template <typename ShortsUnit = NoUnit, typename TilesUnit = NoUnit, typename SplitTilesUnit = NoUnit>
 struct Units {
-  static constexpr bool kHasShorts = kIsUnit<ShortsUnit>, kHasTiles = kIsUnit<TilesUnit>;
+  static constexpr bool kHasShorts = kIsUnit<ShortsUnit>, kHasTiles = kIsUnit<TilesUnit>,
+                        kHasSplitTiles = kIsUnit<SplitTilesUnit>;
 
   static HWY_INLINE void with([[maybe_unused]] Pairs pairs, [[maybe_unused]] auto use) {
     if constexpr (kHasShorts) {
@@ -195,6 +225,8 @@ struct Units {
     }
     if constexpr (kHasTiles) {
       if (pairs == Pairs::kTiles) use.template operator()<TilesUnit>();
+    }
+    if constexpr (kHasSplitTiles) {
       if (pairs == Pairs::kSplitTiles) use.template operator()<SplitTilesUnit>();
     }
   }

@@ -107,9 +107,10 @@ inline void fp8_stripe(const Product& product, const int64_t* panels, float* out
   Floats totals[kStreams * kPanelVectors];
   for (Floats& total : totals) total = splat(0);
   for (int64_t block = 0; block < product.blocks; ++block, x += kBlock) {
-    for (int stream = 0; stream < kStreams; ++stream) {
+    for (int stream = 0; stream < product.fetching.streams; ++stream) {
       const std::byte* packed =
           product.codes + panels[stream] * product.panel_bytes + block * kPanelRows * kBlock;
+      prefetch_ahead<kPanelRows * kBlock>(packed, product.fetching);
       Floats scales[kPanelVectors];
       load_scales(product.scales, product.scale_type,
                   panels[stream] * product.scale_units + (block >> product.group_shift), scales);
@@ -126,14 +127,14 @@ inline void fp8_stripe(const Product& product, const int64_t* panels, float* out
       }
     }
   }
-  for (int index = 0; index < kStreams * kPanelVectors; ++index)
+  for (int index = 0; index < product.fetching.streams * kPanelVectors; ++index)
     store_floats(totals[index], out + index / kPanelVectors * out_stride + index % kPanelVectors * kLanes);
 }
 
 inline void decoded_stripe(const Product& product, const int64_t* panels, float* out, int64_t out_stride) {
   if (product.encoding == Encoding::kFp8 && product.group_shift >= 0)
     return fp8_stripe(product, panels, out, out_stride);
-  for (int stream = 0; stream < kStreams; ++stream)
+  for (int stream = 0; stream < product.fetching.streams; ++stream)
     decoded_panel(product, panels[stream], product.staged, 1, out + stream * out_stride, out_stride);
 }
 

@@ -27,30 +27,35 @@ HWY_INLINE Floats load_column(const std::byte* columns, int column, int part) {
   }
 }
 
+// For a single row, and a panel of each stream.
 template <Encoding kEncoding>
 void float_stripe(const Product& product, const int64_t* panels, float* out, int64_t out_stride) {
-  constexpr int kColumnBytes = kPanelRows * (kEncoding == Encoding::kF32 ? 4 : 2);
+  constexpr int kColumns = 8, kColumnBytes = kPanelRows * (kEncoding == Encoding::kF32 ? 4 : 2);
+  const Fetching fetching = product.fetching;
   const auto* x = reinterpret_cast<const float*>(product.staged);
-  Floats totals[kStreams * kPanelVectors];
-  INGOT_UNROLL
-  for (Floats& total : totals) total = splat(0);
-  for (int64_t pair = 0; pair < product.blocks * kBlock; pair += 2) {
+  with_streams(fetching, [&]<int kCount> {
+    Floats totals[kCount * kPanelVectors];
     INGOT_UNROLL
-    for (int index = 0; index < kStreams * kPanelVectors; ++index) {
-      const std::byte* packed =
-          product.codes + panels[index / kPanelVectors] * product.panel_bytes + pair * kColumnBytes;
+    for (Floats& total : totals) total = splat(0);
+    for (int64_t first = 0; first < product.blocks * kBlock; first += kColumns) {
       INGOT_UNROLL
-      for (int column = 0; column < 2; ++column) {
-        totals[index] =
-            hn::MulAdd(splat(x[pair + column]), load_column<kEncoding>(packed, column, index % kPanelVectors),
-                       totals[index]);
+      for (int index = 0; index < kCount * kPanelVectors; ++index) {
+        const int part = index % kPanelVectors;
+        const std::byte* packed =
+            product.codes + panels[index / kPanelVectors] * product.panel_bytes + first * kColumnBytes;
+        if (part == 0) prefetch_ahead<kColumns * kColumnBytes>(packed, fetching);
+        // Apart from the total, so that a single stream does not wait for each addition.
+        Floats sum = splat(x[first]) * load_column<kEncoding>(packed, 0, part);
+        INGOT_UNROLL
+        for (int column = 1; column < kColumns; ++column)
+          sum = hn::MulAdd(splat(x[first + column]), load_column<kEncoding>(packed, column, part), sum);
+        totals[index] += sum;
       }
     }
-  }
-  INGOT_UNROLL
-  for (int index = 0; index < kStreams * kPanelVectors; ++index) {
-    store_floats(totals[index], out + index / kPanelVectors * out_stride + index % kPanelVectors * kLanes);
-  }
+    INGOT_UNROLL
+    for (int index = 0; index < kCount * kPanelVectors; ++index)
+      store_floats(totals[index], out + index / kPanelVectors * out_stride + index % kPanelVectors * kLanes);
+  });
 }
 
 template <Encoding kEncoding, int kRows, int kPanels = 1>
@@ -115,7 +120,8 @@ PanelKernel float_kernel(int64_t rows) {
 // For two panels at once, or null.
 inline PanelKernel pair_kernel(const Product& product, int64_t rows) {
   if constexpr (kPairsPanels) {
-    if (product.method != Method::kFloats || rows != kFloatTileRows) return nullptr;
+    if (product.method != Method::kFloats || product.borrowed != nullptr || rows != kFloatTileRows)
+      return nullptr;
     switch (product.encoding) {
       case Encoding::kF16: return float_panel<Encoding::kF16, kFloatTileRows, 2>;
       case Encoding::kBF16: return float_panel<Encoding::kBF16, kFloatTileRows, 2>;

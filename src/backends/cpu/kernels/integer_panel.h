@@ -124,20 +124,23 @@ class IntegerPanel {
   // Their partial sums fill at most half the registers.
   static constexpr int kRowsAtOnce = HWY_MIN(4, kRegisters / 2 / kRowRegisters);
 
-  // For a single row. The hardware follows these streams, and prefetching by hand only gets in its way,
-  // unless a block takes so many instructions that too few loads are in flight.
+  // For a single row, and a panel of each stream.
   static void stripe(const Product& product, const int64_t* panels, float* out, int64_t out_stride) {
+    const Fetching fetching = product.fetching;
+    const int lead = HWY_MAX(fetching.first_level, fetching.second_level);
     Floats totals[kStreams * kPanelVectors];
     for (Floats& total : totals) total = splat(0);
     const auto* x = reinterpret_cast<const Staged*>(product.staged);
     for (int64_t index = 0; index < product.blocks; ++index) {
-      for (int stream = 0; stream < kStreams; ++stream) {
+      for (int stream = 0; stream < fetching.streams; ++stream) {
         const Block block(product, panels[stream], index);
-        if constexpr (kMethod != Method::kPlain) prefetch_ahead<kBlockBytes>(block.codes);
+        prefetch_ahead<kBlockBytes>(block.codes, fetching);
+        if (kMethod == Method::kPlain && lead != 0)
+          __builtin_prefetch(product.scales + group_at(product, panels[stream], index) + lead / 4);
         add_packed_block<1>(block, x + index, totals + stream * kPanelVectors);
       }
     }
-    for (int stream = 0; stream < kStreams; ++stream) store_row(totals, stream, out, out_stride);
+    for (int stream = 0; stream < fetching.streams; ++stream) store_row(totals, stream, out, out_stride);
   }
 
   // For up to kRowsAtOnce rows, which use each code once, as it is unpacked.
@@ -204,11 +207,11 @@ class IntegerPanel {
         INGOT_UNROLL
         for (int part = 0; part < kPanelVectors; ++part) {
           Floats &scale = grids[0].scales[part], &offset = grids[0].offsets[part];
-          if constexpr (kCentred) offset = hn::MulAdd(scale, splat(128), offset);
           if constexpr (kMethod == Method::kTable) {
             scale *= splat(product.table_step);
-            offset *= splat(product.table_step);
+            offset = scale * splat(-kTableZero);
           }
+          if constexpr (kCentred) offset = hn::MulAdd(scale, splat(128), offset);
         }
       }
     }

@@ -141,6 +141,7 @@ PanelKernel panel_kernel(const Product& product, int64_t rows) {
   if (product.method >= Method::kPlain)
     return with_integer_panel<Dot>(product, [&]<typename Panel> { return integer_kernel<Panel>(rows); });
   if (product.method == Method::kDecoded) return decoded_panel;
+  if (product.borrowed != nullptr) return borrowed_panel;
   switch (product.encoding) {
     case Encoding::kF16: return float_kernel<Encoding::kF16>(rows);
     case Encoding::kBF16: return float_kernel<Encoding::kBF16>(rows);
@@ -194,6 +195,7 @@ auto stripe_kernel(const Product& product) {
   if (product.method >= Method::kPlain)
     return with_integer_panel<Dot>(product, []<typename Panel> { return &Panel::stripe; });
   if (product.method == Method::kDecoded) return decoded_stripe;
+  if (product.borrowed != nullptr) return borrowed_stripe;
   switch (product.encoding) {
     case Encoding::kF16: return float_stripe<Encoding::kF16>;
     case Encoding::kBF16: return float_stripe<Encoding::kBF16>;
@@ -205,13 +207,17 @@ template <typename Dot>
 void multiply_stripes(const Product& product, Range stripes) {
   const auto kernel = stripe_kernel<Dot>(product);
   alignas(kCacheLine) float totals[kStreams * kPanelRows];
-  for (int64_t stripe = stripes.first; stripe < stripes.last; ++stripe) {
+  // With fewer streams, a stripe is read in several turns.
+  const int streams = product.fetching.streams;
+  const int64_t turns = kStreams / streams, apart = product.stripes * turns;
+  for (int64_t first = stripes.first * turns; first < smaller(stripes.last * turns, product.panels);
+       ++first) {
     // A stream that has run out repeats the last panel.
     int64_t panels[kStreams];
-    for (int stream = 0; stream < kStreams; ++stream)
-      panels[stream] = smaller(stripe + stream * product.stripes, product.panels - 1);
+    for (int stream = 0; stream < streams; ++stream)
+      panels[stream] = smaller(first + stream * apart, product.panels - 1);
     kernel(product, panels, totals, kPanelRows);
-    for (int stream = 0; stream < kStreams && stripe + stream * product.stripes < product.panels; ++stream) {
+    for (int stream = 0; stream < streams && first + stream * apart < product.panels; ++stream) {
       const int64_t column = panels[stream] * kPanelRows;
       finish_row(product, 0, column, smaller(kPanelRows, product.outputs - column),
                  totals + stream * kPanelRows);

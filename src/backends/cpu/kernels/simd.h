@@ -65,6 +65,27 @@ HWY_INLINE void prefetch_ahead(const std::byte* reading) {
   for (int line = 0; line < kBytes; line += kCacheLine) __builtin_prefetch(reading + kPrefetchBytes + line);
 }
 
+template <int kBytes>
+HWY_INLINE void prefetch_ahead(const std::byte* reading, Fetching fetching) {
+  if (fetching.second_level != 0) {
+    INGOT_UNROLL
+    for (int line = 0; line < kBytes; line += kCacheLine)
+      __builtin_prefetch(reading + fetching.second_level + line, 0, 2);
+  }
+  if (fetching.first_level != 0) {
+    INGOT_UNROLL
+    for (int line = 0; line < kBytes; line += kCacheLine)
+      __builtin_prefetch(reading + fetching.first_level + line);
+  }
+}
+
+// Calls body.operator()<streams>().
+HWY_INLINE void with_streams(Fetching fetching, auto body) {
+  if (fetching.streams == 1) return body.template operator()<1>();
+  if (fetching.streams == 2) return body.template operator()<2>();
+  body.template operator()<kStreams>();
+}
+
 struct WholeVector {
   static size_t count() { return kLanes; }
   static Floats load(const float* from) { return load_floats(from); }

@@ -18,6 +18,7 @@ consteval Kernels make_kernels(const char* variant, const char* title) {
           .float_tile_rows = kFloatTileRows,
           .has_shorts = OwnUnits::kHasShorts,
           .has_tiles = OwnUnits::kHasTiles,
+          .has_split_tiles = OwnUnits::kHasSplitTiles,
           .stage_row = stage_row<OwnUnits>,
           .stage_tile = stage_tile<OwnUnits>,
           .multiply = multiply<Dot>,
