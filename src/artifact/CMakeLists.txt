@@ -8,7 +8,7 @@ add_custom_command(OUTPUT schema_generated.h function_generated.h
   VERBATIM)
 
 ingot_component(artifact
-  SOURCES artifact.cpp file_kind.cpp hash.cpp header.cpp image_task.cpp pooling_task.cpp stored_function.cpp task_kind.cpp writer.cpp
+  SOURCES artifact.cpp file_kind.cpp hash.cpp header.cpp image_task.cpp loans.cpp pooling_task.cpp stored_function.cpp task_kind.cpp writer.cpp
           call/host_tensor.cpp call/signature.cpp
           version1/call.cpp version1/functions.cpp version1/migration.cpp
           schema_generated.h function_generated.h

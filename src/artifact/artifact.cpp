@@ -47,14 +47,17 @@ Bytes find_header(const MappedFile& file) {
 }  // namespace
 
 Artifact::Artifact(Path path, Replacements assets)
-    : file_(std::move(path)), watch_(file_), sound_at_(watch_.stamp()), replacements_(std::move(assets)) {
+    : file_(std::move(path)), watch_(file_), replacements_(std::move(assets)) {
   const Bytes header = find_header(file_);
   try {
     header_ = decode_header(header, version());
     verify(header_.module);
     locate_sections();
+    locate_weights();
   } catch (const InputError& error) {
-    refuse("{}: {}. Update Ingot, or export the model again", file_.path().string(), error.what());
+    refuse("{}: {}. {}", file_.path().string(), error.what(),
+           lenders().empty() ? "Update Ingot, or export the model again"
+                             : "Name the checkpoint instead. `ingot export` makes a file that stands alone");
   }
 }
 
@@ -69,11 +72,30 @@ void Artifact::locate_sections() {
       refuse("{} is misaligned or lies outside the file", section_name(index));
     }
     contents_.push_back(bytes.subspan(section.offset, section.size));
-    if (index < module().weights.size() && std::ssize(contents_[index]) != module().weights[index].bytes()) {
-      refuse("expected {} bytes of {}, found {}", module().weights[index].bytes(), section_name(index),
-             section.size);
+  }
+}
+
+void Artifact::locate_weights() {
+  lenders_.emplace(lenders());
+  for (const Weight& weight : module().weights) {
+    const size_t index = weights_.size();
+    if (weight.packing && weight.packing->layout == Layout::kBorrowed) {
+      weights_.push_back(lenders_->borrow(*weight.packing, header_.loans.runs[index]));
+    } else if (std::ssize(weights_.emplace_back(contents_[index])) != weight.bytes()) {
+      refuse("expected {} bytes of {}, found {}", weight.bytes(), weight.name, contents_[index].size());
     }
   }
+}
+
+std::vector<Bytes> Artifact::extents_of(Bytes weight) const {
+  const std::span<const Bytes> lent = lenders_->extents_of(weight);
+  return lent.empty() ? std::vector{weight} : std::vector(lent.begin(), lent.end());
+}
+
+void Artifact::release(Bytes weight) const {
+  const std::span<const Bytes> lent = lenders_->extents_of(weight);
+  if (lent.empty()) file_.release(weight);
+  for (const Bytes extent : lent) lenders_->release(extent);
 }
 
 std::optional<Bytes> Artifact::asset(std::string_view name) const {
@@ -88,20 +110,18 @@ std::optional<Bytes> Artifact::asset(std::string_view name) const {
 
 void Artifact::check_hashes() const {
   if (const std::optional<size_t> section = find_damage()) refuse_damaged(*section);
+  if (const std::optional<Path> lender = lenders_->find_damaged())
+    refuse("{}: is damaged, or has changed since it was exported. Download it again", lender->string());
 }
 
-void Artifact::check_unchanged() const {
-  const std::scoped_lock lock(watch_mutex_);
-  const FileWatch::Stamp now = watch_.stamp();
-  if (sound_at_ && !(now.may_differ_from(*sound_at_) && find_damage()) && !watch_.lost_pages()) {
-    sound_at_ = now;
-    return;
-  }
-  sound_at_.reset();
+void Artifact::check_unchanged(bool with_lenders) const {
+  std::optional<Path> changed = with_lenders ? lenders_->find_overwritten() : std::nullopt;
+  if (watch_.was_overwritten([&] { return find_damage().has_value(); })) changed = file_.path();
+  if (!changed) return;
   fail(
       "{} was overwritten while it was in use. Load it again. To update a model that is in use, copy it "
       "beside the old file and rename it",
-      file_.path().filename().string());
+      changed->filename().string());
 }
 
 std::optional<size_t> Artifact::find_damage() const {
@@ -118,7 +138,7 @@ bool Artifact::matches_hash(size_t section) const {
 }
 
 void Artifact::refuse_damaged(size_t section) const {
-  check_unchanged();
+  check_unchanged(/*with_lenders=*/false);
   refuse("{}: the contents of {} are damaged. {}", file_.path().string(), section_name(section), kRemedy);
 }
 

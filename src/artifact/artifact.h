@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 
 #include "artifact/header.h"
 #include "base/file_watch.h"
@@ -23,19 +22,26 @@ class Artifact {
   const Json& task() const { return header_.task; }
 
   // In the order of the module's weights.
-  std::span<const Bytes> weights() const { return std::span(contents_).first(module().weights.size()); }
+  std::span<const Bytes> weights() const { return weights_; }
+  // The mapped bytes that hold one of them, in this file or in a checkpoint.
+  std::vector<Bytes> extents_of(Bytes weight) const;
+  // Takes those out of this process's resident set.
+  void release(Bytes weight) const;
+  // The checkpoint's files from which it borrows matrices.
+  const std::vector<Lender>& lenders() const { return header_.loans.lenders; }
   const std::vector<std::string>& asset_names() const { return header_.asset_names; }
   // Checked against its hash.
   std::optional<Bytes> asset(std::string_view name) const;
 
-  // Reads the whole file, and refuses it if any section differs from its hash.
+  // Reads the whole file and its lenders, and refuses it if any part differs from its hash.
   void check_hashes() const;
-  // Fails if the file has been overwritten since it was opened, so that what was read from it may be wrong.
-  // It takes a microsecond, unless the file has been touched and must be compared with its hashes.
-  void check_unchanged() const;
+  // Fails if such a file has been overwritten since it was opened, so that what was read from it may be
+  // wrong. It takes a microsecond, unless the file has been touched and must be compared with its hashes.
+  void check_unchanged(bool with_lenders) const;
 
  private:
   void locate_sections();
+  void locate_weights();
   bool matches_hash(size_t section) const;
   std::optional<size_t> find_damage() const;
   [[noreturn]] void refuse_damaged(size_t section) const;
@@ -43,11 +49,11 @@ class Artifact {
 
   MappedFile file_;
   FileWatch watch_;
-  mutable std::mutex watch_mutex_;
-  mutable std::optional<FileWatch::Stamp> sound_at_;  // nothing once the file has changed
   Replacements replacements_;
   Header header_;
   std::vector<Bytes> contents_;  // of each section
+  std::optional<Lenders> lenders_;
+  std::vector<Bytes> weights_;
 };
 
 }  // namespace ingot

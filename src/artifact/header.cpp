@@ -33,14 +33,36 @@ Weight decode_weight(Reader& reader, const schema::Weight& stored) {
   weight.interleaved = stored.interleaved();
   if (stored.format() == nullptr) return weight;
   if (weight.shape.size() != 2) refuse("the matrix {} has {} dimensions", weight.name, weight.shape.size());
-  weight.packing = {decode_format(reader, stored.format(), stored.levels()),
-                    decode_name(stored.layout(), {Layout::kRows, Layout::kPanels}, name_of), weight.shape[0],
-                    weight.shape[1]};
+  weight.packing = {
+      decode_format(reader, stored.format(), stored.levels()),
+      decode_name(stored.layout(), {Layout::kRows, Layout::kPanels, Layout::kBorrowed}, name_of),
+      weight.shape[0], weight.shape[1]};
   return weight;
 }
 
+// The two have the same words in the same order.
+using StoredRun = RowRun<LentPlace>;
+static_assert(sizeof(StoredRun) == sizeof(schema::RowRun));
+
+Loans decode_loans(Reader& reader, const schema::Header& stored) {
+  Loans loans;
+  if (stored.lenders() == nullptr) return loans;
+  for (const auto* lender : *stored.lenders())
+    loans.lenders.push_back({reader.text(lender->path()), lender->fingerprint(), lender->hash()});
+  for (uint32_t index = 0; index < stored.weights()->size(); ++index) {
+    const auto* runs = stored.weights()->Get(index)->runs();
+    if (runs == nullptr) continue;
+    reader.count(runs->size() * sizeof(StoredRun));
+    loans.runs[index].resize(runs->size());
+    std::ranges::copy(Reader::bytes_in(runs, sizeof(StoredRun)),
+                      reinterpret_cast<std::byte*>(loans.runs[index].data()));
+  }
+  return loans;
+}
+
 Header decode_tables(Reader& reader, const schema::Header& stored) {
-  Header header{.task = Json::parse(reader.text(stored.task()), "the task")};
+  Header header{.task = Json::parse(reader.text(stored.task()), "the task"),
+                .loans = decode_loans(reader, stored)};
   const auto add_section = [&](const schema::Section* section) {
     header.sections.push_back({section->offset(), section->size(), section->hash()});
   };
@@ -64,7 +86,9 @@ Header decode_tables(Reader& reader, const schema::Header& stored) {
 
 }  // namespace
 
-std::string_view name_of(Layout layout) { return layout == Layout::kRows ? "rows" : "panels"; }
+std::string_view name_of(Layout layout) {
+  return layout == Layout::kRows ? "rows" : layout == Layout::kPanels ? "panels" : "borrowed";
+}
 
 std::string encode_header(const Header& header) {
   Builder builder;
@@ -87,9 +111,15 @@ std::string encode_header(const Header& header) {
         weight.parts.empty() ? 0 : encode_all(builder, weight.parts, [&](const WeightPart& part) {
           return schema::CreatePart(builder, text(part.name), part.rows);
         });
+    const auto lent = header.loans.runs.find(&weight - header.module.weights.data());
+    const auto runs =
+        lent == header.loans.runs.end()
+            ? 0
+            : builder.CreateVectorOfStructs(reinterpret_cast<const schema::RowRun*>(lent->second.data()),
+                                            lent->second.size());
     return create(schema::CreateWeight, builder,
                   std::tuple{text(weight.name), builder.CreateVector(weight.shape), format, layout, &section,
-                             dtype, levels, parts, weight.interleaved});
+                             dtype, levels, parts, weight.interleaved, runs});
   });
   const auto assets = encode_all(builder, header.asset_names, [&](const std::string& name) {
     const schema::Section section = take_section();
@@ -103,7 +133,12 @@ std::string encode_header(const Header& header) {
   const auto functions = encode_all(builder, header.module.functions, [&](const Function& function) {
     return encode_function(builder, function);
   });
-  builder.Finish(schema::CreateHeader(builder, text(header.task.dump()), weights, states, functions, assets));
+  const auto lenders =
+      header.loans.lenders.empty() ? 0 : encode_all(builder, header.loans.lenders, [&](const Lender& lender) {
+        return schema::CreateLender(builder, text(lender.path.string()), lender.fingerprint, lender.hash);
+      });
+  builder.Finish(
+      schema::CreateHeader(builder, text(header.task.dump()), weights, states, functions, assets, lenders));
   return {reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize()};
 }
 

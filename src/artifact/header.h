@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "artifact/loans.h"
 #include "base/file.h"
 #include "ir/module.h"
 
@@ -36,6 +37,7 @@ struct Header {
   Json task;
   std::vector<std::string> asset_names;
   std::vector<Section> sections;  // one for each weight, then one for each asset
+  Loans loans;
 };
 
 std::string_view name_of(Layout layout);

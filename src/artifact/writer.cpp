@@ -14,11 +14,15 @@ constexpr int64_t kLargeAlignment = 64 << 10;
 
 }  // namespace
 
-ArtifactWriter::ArtifactWriter(const Path& path, Module module, Json task, Assets assets)
-    : file_(path), header_{std::move(module), std::move(task)}, assets_(std::move(assets)) {
+ArtifactWriter::ArtifactWriter(const Path& path, Module module, Json task, Assets assets, Loans loans)
+    : file_(path),
+      header_{.module = std::move(module), .task = std::move(task), .loans = std::move(loans)},
+      assets_(std::move(assets)) {
   verify(header_.module);
   for (const Weight& weight : header_.module.weights) {
-    header_.sections.push_back({.size = static_cast<uint64_t>(weight.bytes())});
+    header_.sections.push_back(header_.loans.runs.contains(header_.sections.size())
+                                   ? Section{.hash = hash_of({})}
+                                   : Section{.size = static_cast<uint64_t>(weight.bytes())});
   }
   for (const auto& [name, contents] : assets_) {
     INGOT_ASSERT(!contents.empty());
@@ -35,8 +39,14 @@ ArtifactWriter::ArtifactWriter(const Path& path, Module module, Json task, Asset
   for (Section& section : header_.sections) {
     section.offset =
         round_up(file_size_, section.size >= kLargeSection ? kLargeAlignment : kSectionAlignment);
-    file_size_ = section.offset + section.size;
+    if (section.size == 0) section.offset = 0;
+    file_size_ = std::max(file_size_, section.offset + section.size);
   }
+  skip_borrowed();
+}
+
+void ArtifactWriter::skip_borrowed() {
+  while (header_.loans.runs.contains(section_)) ++section_;
 }
 
 void ArtifactWriter::append(Bytes piece) {
@@ -51,6 +61,7 @@ void ArtifactWriter::append(Bytes piece) {
   section.hash = hasher_.finish();
   written_ = 0;
   ++section_;
+  skip_borrowed();
 }
 
 void ArtifactWriter::commit() {

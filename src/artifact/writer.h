@@ -13,13 +13,16 @@ using Assets = std::map<std::string, std::string>;
 // Writes an .ingot file as its weights arrive. Nothing appears at `path` before commit().
 class ArtifactWriter {
  public:
-  ArtifactWriter(const Path& path, Module module, Json task, Assets assets);
+  ArtifactWriter(const Path& path, Module module, Json task, Assets assets, Loans loans = {});
 
-  // The next bytes of the module's weights, in their order. A piece lies within one weight.
+  // The next bytes of the module's weights, in their order and without the borrowed ones. A piece lies within
+  // one weight.
   void append(Bytes piece);
   void commit();
 
  private:
+  void skip_borrowed();
+
   AtomicFile file_;
   Header header_;
   Assets assets_;

@@ -20,6 +20,16 @@ FileWatch::FileWatch(const MappedFile& file) : guard_(file.bytes()) {
   } catch (const std::system_error& error) {
     fail("{}: cannot be opened: {}", file.path().string(), error.code().message());
   }
+  sound_at_ = stamp();
+}
+
+bool FileWatch::was_overwritten(const std::function<bool()>& is_damaged) const {
+  const std::scoped_lock lock(mutex_);
+  const Stamp now = stamp();
+  const bool is_sound =
+      sound_at_ && !(now.may_differ_from(*sound_at_) && is_damaged()) && !guard_.lost_pages();
+  sound_at_ = is_sound ? std::optional(now) : std::nullopt;
+  return !is_sound;
 }
 
 FileWatch::Stamp FileWatch::stamp() const {

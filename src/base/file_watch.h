@@ -1,6 +1,9 @@
 #pragma once
 
 #include <array>
+#include <functional>
+#include <mutex>
+#include <optional>
 
 #include "base/file.h"
 
@@ -10,6 +13,13 @@ namespace ingot {
 // While a file is watched, pages that it has lost read as zeros, where they would end the process.
 class FileWatch {
  public:
+  // `file` outlives this.
+  explicit FileWatch(const MappedFile& file);
+
+  // Asks `is_damaged` only if the file has been touched since the last call. Once true, it stays so.
+  bool was_overwritten(const std::function<bool()>& is_damaged) const;
+
+ private:
   // Differs after any write.
   struct Stamp {
     std::array<int64_t, 3> size_and_times{};
@@ -18,15 +28,12 @@ class FileWatch {
     bool may_differ_from(const Stamp& earlier) const;
   };
 
-  // `file` outlives this.
-  explicit FileWatch(const MappedFile& file);
-
   Stamp stamp() const;
-  bool lost_pages() const { return guard_.lost_pages(); }
 
- private:
   os::File file_;
   os::MappingGuard guard_;
+  mutable std::mutex mutex_;
+  mutable std::optional<Stamp> sound_at_;  // nothing once the file has changed
 };
 
 }  // namespace ingot

@@ -165,8 +165,8 @@ class SourceWatch {
 };
 
 void write_model(const Draft& draft, Json task, Assets assets, const Path& source, const SourceWatch& watch,
-                 const Path& output) {
-  ArtifactWriter writer(output, draft.module, std::move(task), std::move(assets));
+                 const Path& output, Loans loans = {}) {
+  ArtifactWriter writer(output, draft.module, std::move(task), std::move(assets), std::move(loans));
   write_weights(draft, writer, "Exporting " + model_name(source));
   watch.check();
   writer.commit();
@@ -240,7 +240,8 @@ std::optional<CheckResult> export_model(const Path& source, const Path& output, 
   remove_dead_weights(draft);
   if (generates_text(task)) add_vision(checkpoint, options, draft, task);
 
-  write_model(draft, std::move(task), std::move(assets), source, watch, output);
+  Loans loans = options.borrows ? borrow_matrices(draft, files) : Loans();
+  write_model(draft, std::move(task), std::move(assets), source, watch, output, std::move(loans));
   if (!checkpoint.text.tokenizer) {
     notice("{}, so the model takes and gives ids only. Add one with --tokenizer",
            checkpoint.text.no_tokenizer_reason);

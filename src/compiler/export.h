@@ -16,6 +16,7 @@ struct ExportOptions {
   std::optional<Format> embedding_format;  // of embeddings, and of a head that is tied to one
   std::optional<Format> encoder_format;    // in place of `format`, for a speech model's encoder
   Layout layout = Layout::kPanels;
+  bool borrows = false;        // the file may leave matrices in the checkpoint, and then needs that
   Path tokenizer;              // a tokenizer.json to use in place of the checkpoint's
   Path params;                 // a params.json to use in place of the one beside the weights
   std::vector<Path> adapters;  // LoRA adapters to apply in turn, in place of any beside the weights
@@ -48,7 +49,8 @@ std::vector<Path> source_files(const Path& source, const ExportOptions& options)
 // "SmolLM2-135M" for a folder or file of that name, and for its snapshot in the hub's cache.
 std::string model_name(const Path& source);
 
-// The export of `source` in the cache folder, which is made unless a current one is there.
+// The export of `source` in the cache folder, which is made unless a current one is there. Unless its layout
+// is Layout::kRows, it borrows what it can.
 Path cached_export(const Path& source, const ExportOptions& options);
 
 }  // namespace ingot

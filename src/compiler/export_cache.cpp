@@ -2,11 +2,13 @@
 #include <fstream>
 #include <system_error>
 
+#include "artifact/artifact.h"
 #include "artifact/hash.h"
-#include "artifact/header.h"
-#include "base/error.h"
+#include "base/notice.h"
+#include "base/strings.h"
 #include "compiler/export.h"
 #include "compiler/exporter_hash.h"
+#include "runtime/split/tensor_split.h"
 
 namespace ingot {
 namespace {
@@ -26,24 +28,27 @@ std::string describe_request(const Path& source, const ExportOptions& options) {
   return request;
 }
 
-// Hashing whole checkpoints would take longer than loading them. The ends of a file are for file systems that
-// keep no true times.
 std::string describe_file(const Path& path) {
-  constexpr int64_t kEndBytes = 16 << 10;
-  try {
-    const os::File file(path, os::File::Mode::kRead);
-    const os::FileStatus status = file.status();
-    std::string description = str("\n{} {} {} {} {}", path.filename().string(), fs::canonical(path).string(),
-                                  status.size, status.modified, status.changed);
-    std::string end(std::min(status.size, kEndBytes), '\0');
-    for (const int64_t offset : {int64_t{0}, status.size - std::ssize(end)}) {
-      file.read_at(offset, end);
-      description += " " + fingerprint(end);
-    }
-    return description;
-  } catch (const std::system_error&) {
-    return "\n" + path.string();  // the export says what is wrong with it, if it needs it
+  std::error_code absent;  // the export says what is wrong with it, if it needs it
+  return str("\n{} {} {}", path.filename().string(), fs::canonical(path, absent).string(),
+             fingerprint_of(path));
+}
+
+// A checkpoint's own format is the default, and is larger and slower than most people need.
+void tell_of_weights(const Path& path, const std::string& name, const ExportOptions& options) {
+  const Artifact artifact(path);
+  std::map<std::string, int64_t> bytes_by_format;
+  for (const Weight& weight : artifact.module().weights) {
+    if (weight.packing) bytes_by_format[weight.packing->format.name()] += weight.bytes();
   }
+  if (bytes_by_format.empty()) return;
+  const std::string& format =
+      std::ranges::max_element(bytes_by_format, {}, [](const auto& each) { return each.second; })->first;
+  const bool could_shrink = !options.format && (format == "bf16" || format == "f16" || format == "f32");
+  notice("Exporting {} is done. It has {} of weights in {}{}.{}", name,
+         human_bytes(bytes_of_weights(artifact.module())), format,
+         artifact.lenders().empty() ? "" : ", which stay where they are",
+         could_shrink ? " With --quant int4 it is smaller and faster, but less exact." : "");
 }
 
 // Ingot leaves no file cut short, but an interrupted copy of the cache folder does.
@@ -79,8 +84,12 @@ Path cached_export(const Path& source, const ExportOptions& options) {
     refuse("{}: cannot be created: {}. Set INGOT_CACHE to a writable folder", folder.string(),
            error.message());
   }
-  export_model(source, path, options);
+  // Rows are for a device that maps a whole matrix.
+  ExportOptions own = options;
+  own.borrows = options.layout != Layout::kRows;
+  export_model(source, path, own);
   remove_outdated(path, prefix);
+  tell_of_weights(path, model_name(source), options);
   return path;
 }
 

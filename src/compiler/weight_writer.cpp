@@ -52,14 +52,18 @@ void read_rows(const TensorSource& source, int64_t start, const Packing& packing
 }
 
 void write_weights(const Draft& draft, ArtifactWriter& writer, std::string progress_label) {
+  const auto is_borrowed = [](const Weight& weight) {
+    return weight.packing && weight.packing->layout == Layout::kBorrowed;
+  };
   uint64_t total = 0;
-  for (const Weight& weight : draft.module.weights) total += weight.bytes();
+  for (const Weight& weight : draft.module.weights) total += is_borrowed(weight) ? 0 : weight.bytes();
   Progress progress(std::move(progress_label), total);
   const auto write = [&](Bytes piece) {
     writer.append(piece);
     progress.advance(piece.size());
   };
   for (size_t index = 0; index < draft.sources.size(); ++index) {
+    if (is_borrowed(draft.module.weights[index])) continue;
     const TensorSource& source = *draft.sources[index];
     if (const std::optional<Packing>& packing = draft.module.weights[index].packing) {
       write_matrix(source, *packing, write);

@@ -25,8 +25,8 @@ std::vector<Token> stored_ids(const Json& task, std::string_view key) {
 InstanceOptions with_mapped_weights(InstanceOptions options, const Artifact& artifact,
                                     const Backend& backend) {
   if (backend.is_asynchronous())
-    options.after_loading = [&artifact](Bytes weight) { artifact.file().release(weight); };
-  options.check_weights = [&artifact] { artifact.check_unchanged(); };
+    options.after_loading = [&artifact](Bytes weight) { artifact.release(weight); };
+  options.check_weights = [&artifact](bool reads_borrowed) { artifact.check_unchanged(reads_borrowed); };
   return options;
 }
 

@@ -28,6 +28,12 @@ Json::Array parts_of(const Weight& weight) {
   return parts;
 }
 
+std::vector<std::string> lenders_of(const Artifact& artifact) {
+  std::vector<std::string> paths;
+  for (const Lender& lender : artifact.lenders()) paths.push_back(lender.path.string());
+  return paths;
+}
+
 // A vision tower's state is scratch, which grows with no sequence.
 StateGrowth growth_of(const Artifact& artifact) {
   return state_growth(without_vision_tower(artifact).module);
@@ -68,14 +74,16 @@ Json to_json(const Artifact& artifact, const InspectOptions& options) {
   Json::Array weights;
   for (const Weight& weight : module.weights) {
     const Bytes contents = artifact.weights()[weights.size()];
-    weights.emplace_back(Json::Object{{"name", weight.name},
-                                      {"shape", Json::list(weight.shape)},
-                                      {"format", format_of(weight)},
-                                      {"layout", layout_of(weight)},
-                                      {"offset", contents.data() - artifact.file().bytes().data()},
-                                      {"bytes", contents.size()},
-                                      {"parts", parts_of(weight)},
-                                      {"interleaved", weight.interleaved}});
+    const bool is_borrowed = weight.packing && weight.packing->layout == Layout::kBorrowed;
+    weights.emplace_back(Json::Object{
+        {"name", weight.name},
+        {"shape", Json::list(weight.shape)},
+        {"format", format_of(weight)},
+        {"layout", layout_of(weight)},
+        {"offset", is_borrowed ? Json() : Json(contents.data() - artifact.file().bytes().data())},
+        {"bytes", weight.bytes()},
+        {"parts", parts_of(weight)},
+        {"interleaved", weight.interleaved}});
     if (weight.packing && weight.packing->format.table)
       weights.back().set("table", Json::list(*weight.packing->format.table));
   }
@@ -88,6 +96,7 @@ Json to_json(const Artifact& artifact, const InspectOptions& options) {
   }
   return Json::Object{{"file", artifact.file().path().string()},
                       {"bytes", artifact.file().bytes().size()},
+                      {"borrows_from", Json::list(lenders_of(artifact))},
                       {"format_version", artifact.version()},
                       {"verified", options.verify},
                       {"task", artifact.task()},
@@ -125,6 +134,7 @@ std::string summary_text(const Artifact& artifact) {
   }
   for (const auto& [kind, bytes] : bytes_by_kind)
     text += field("weights", str("{} of {}", human_bytes(bytes), kind));
+  for (const std::string& path : lenders_of(artifact)) text += field("borrows from", path);
   if (is_callable(artifact)) return text;
   const auto [per_token, fixed] = growth_of(artifact);
   text += field("state", str("{} a token{}", human_bytes(per_token),

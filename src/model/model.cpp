@@ -174,10 +174,10 @@ int64_t Model::load(const Neighbours& neighbours) {
   if (options_.splits_tensors && kind_ != TaskKind::kGenerate)
     refuse("only a model that writes text can share its tensors. Leave --split tensor out");
   int64_t bytes = least_memory();
-  Bytes needed = artifact().file().bytes();
-  if (language_ && language_->vision() != nullptr)
-    needed = needed.first(language_->vision()->tower().weights[0].data() - needed.data());
-  std::optional<ReadAhead> weights(std::in_place, needed);
+  std::vector<Bytes> needed;
+  for (const Bytes weight : decoder() != nullptr ? decoder()->weights() : artifact().weights())
+    std::ranges::copy(artifact().extents_of(weight), std::back_inserter(needed));
+  std::optional<ReadAhead> weights(std::in_place, std::move(needed));
   // A server's named device is refused below, with the flag to change.
   OpenedDevice device = open_device(is_program || options_.device == "auto" ? bytes : 0);
   weights.reset();

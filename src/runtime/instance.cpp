@@ -132,7 +132,7 @@ Instance::Instance(std::shared_ptr<const Placement> placement, size_t device,
     }
     load_weights(whole, weights, options);
     backend_.finish();
-    check_weights();
+    if (check_weights_) check_weights_(true);
   } catch (...) {
     finish_quietly(backend_);
     throw;
@@ -144,7 +144,7 @@ Instance::~Instance() { finish_quietly(backend_); }
 std::string Instance::description() const { return placement_->description(); }
 
 void Instance::check_weights() const {
-  if (check_weights_) check_weights_();
+  if (check_weights_) check_weights_(!backend_.is_asynchronous());
 }
 
 void Instance::load_weights(const Module& whole, std::span<const Bytes> weights,
@@ -168,7 +168,8 @@ void Instance::load_weights(const Module& whole, std::span<const Bytes> weights,
     const Weight& weight = module_.weights[index];
     // A matrix may come without bytes, for a back end that knows where to find them.
     INGOT_ASSERT(std::ssize(weights[index]) == whole.weights[index].bytes() ||
-                 (weight.packing && weights[index].empty()));
+                 (weight.packing &&
+                  (weights[index].empty() || whole.weights[index].packing->layout == Layout::kBorrowed)));
     Tensor& tensor = weights_.emplace_back(Tensor{.shape = weight.shape, .dtype = weight.dtype});
     const bool is_here = placement_->holds_weight(device_, index);
     const Cut* cut = split_ && split_->cuts[index].kind != Cut::Kind::kWhole ? &split_->cuts[index] : nullptr;

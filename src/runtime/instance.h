@@ -26,8 +26,9 @@ struct InstanceOptions {
   int least_page_buffers = 1;
   // Told of each weight once it has been loaded, so that pages which were only copied can be dropped.
   std::function<void(Bytes)> after_loading;
-  // Called after weights have been read. It throws if their bytes were not what they should be.
-  std::function<void()> check_weights;
+  // Called after weights have been read. It throws if their bytes were not what they should be. A GPU reads
+  // borrowed rows only as it loads them.
+  std::function<void(bool reads_borrowed)> check_weights;
 };
 
 // How far back a sequence with windowed layers can be cut, as when guessed tokens turn out wrong.
@@ -103,7 +104,7 @@ class Instance {
   const Module& module_;
   std::vector<State> states_;
   bool guarded_;
-  std::function<void()> check_weights_;
+  std::function<void(bool)> check_weights_;
   std::vector<std::shared_ptr<Buffer>> buffers_;
   std::vector<std::unique_ptr<LoadedMatrix>> matrices_;
   std::vector<Tensor> weights_;

@@ -14,7 +14,8 @@ void execute(const PullCommand& command) {
     const size_t bytes = found.artifact->file().bytes().size();
     print_line("{}", command.json
                          ? Json(Json::Object{{"name", name}, {"file", path}, {"bytes", bytes}}).dump()
-                         : str("{} is ready: {} in {}", name, human_bytes(bytes), path));
+                         : str("{} is ready: {} in {}{}", name, human_bytes(bytes), path,
+                               found.artifact->lenders().empty() ? "" : ", beside its checkpoint"));
   }
 }
 

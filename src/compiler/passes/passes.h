@@ -1,6 +1,7 @@
 // What export does to a draft, in this order.
 #pragma once
 
+#include "artifact/loans.h"
 #include "compiler/draft.h"
 #include "compiler/export.h"
 #include "text/token.h"
@@ -29,5 +30,8 @@ void merge_sibling_linears(Draft& draft);
 
 // Drops the nodes, values and weights that no result depends on.
 void remove_dead_weights(Draft& draft);
+
+// Puts in Layout::kBorrowed the matrices whose rows already lie in those files.
+Loans borrow_matrices(Draft& draft, std::span<const Path> checkpoint);
 
 }  // namespace ingot

@@ -50,6 +50,11 @@ class StoredFloats : public MappedTensor {
       std::memcpy(&into.codes[column * width], at(position(row, column) * width), width);
   }
 
+  std::optional<Place> place_of(int64_t row) const override {
+    if (!strides_.empty()) return std::nullopt;
+    return Place{file().get(), at(row * columns() * format_.bits() / 8) - file()->bytes().data()};
+  }
+
   std::optional<RawTensor> raw(const Source& self) const {
     const std::string_view type =
         std::ranges::find(kFloatTypes, format_.encoding, &FloatType::encoding)->name;

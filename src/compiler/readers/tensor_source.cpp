@@ -132,6 +132,10 @@ class RearrangedTensor : public TensorSource {
     part->read_floats(its_row, values);
     std::ranges::copy(std::as_bytes(std::span(values)), into.codes.begin());
   }
+  std::optional<Place> place_of(int64_t row) const override {
+    const auto [part, its_row] = locate(row);
+    return are_alike_ ? part->place_of(its_row) : std::nullopt;
+  }
   std::optional<Regrouped> regrouped() const override {
     std::optional<Regrouped> found = parts_.size() == 1 ? parts_[0]->regrouped() : std::nullopt;
     if (found) found->matrix = permuted(found->matrix, order_, rows());

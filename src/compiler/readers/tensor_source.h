@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "base/file.h"
 #include "ir/type.h"
 #include "quant/packing.h"
 
@@ -32,6 +33,13 @@ class TensorSource {
   virtual std::string loss_as(Format /*chosen*/) const { return ""; }
   // Gives back the mapped pages that reading has touched.
   virtual void release() const = 0;
+
+  // Where a row lies in a mapped file, if it does so just as read() gives it.
+  struct Place {
+    const MappedFile* file = nullptr;
+    int64_t offset = 0;
+  };
+  virtual std::optional<Place> place_of(int64_t /*row*/) const { return std::nullopt; }
 
   // The same numbers, with all dimensions but the last as one. A tensor that cannot give such rows from where
   // it lies is read into memory.

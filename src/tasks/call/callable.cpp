@@ -86,7 +86,8 @@ CallSession::CallSession(const CallableModel& model, std::unique_ptr<Backend> ba
     : model_(model),
       backend_(std::move(backend)),
       instance_(*backend_, model.artifact().module(), model.artifact().weights(),
-                {.check_weights = [&artifact = model.artifact()] { artifact.check_unchanged(); }}),
+                {.check_weights = [&artifact = model.artifact()](
+                                      bool reads_borrowed) { artifact.check_unchanged(reads_borrowed); }}),
       executables_(instance_) {
   for (const Port& buffer : model.signature().buffers) {
     const int64_t bytes = element_count(evaluate(buffer.shape, {})) * kElementBytes;
