@@ -1,5 +1,6 @@
 #include "backends/gpu_check.h"
 
+#include <atomic>
 #include <mutex>
 
 #include "backends/gpu/cache_file.h"
@@ -14,26 +15,54 @@ namespace {
 
 using conformance::Verdicts;
 
-// One thread's use of a shared device. It has the device to itself, except while it waits for the compiler.
+// A lock that any thread may give back.
+class Baton {
+ public:
+  void acquire() {
+    while (taken_.exchange(true)) taken_.wait(true);
+  }
+  void release() {
+    taken_ = false;
+    taken_.notify_all();
+  }
+
+ private:
+  std::atomic<bool> taken_ = false;
+};
+
+// One case's use of a shared device. It has the device to itself, except while it waits for the compiler.
 class Turn : public gpu::ForwardingDevice {
  public:
-  Turn(gpu::Device& device, std::unique_lock<std::mutex>& held) : ForwardingDevice(device), held_(held) {}
+  Turn(gpu::Device& device, Baton& baton) : ForwardingDevice(device), baton_(baton) { baton_.acquire(); }
+  ~Turn() override { baton_.release(); }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
 
   std::unique_ptr<gpu::Pipeline> build(const gpu::Shader& shader, std::span<const uint32_t> constants,
                                        size_t bindings) override {
-    held_.unlock();
+    count_builds(1);
     try {
       auto pipeline = ForwardingDevice::build(shader, constants, bindings);
-      held_.lock();
+      count_builds(-1);
       return pipeline;
     } catch (...) {
-      held_.lock();
+      count_builds(-1);
       throw;
     }
   }
 
  private:
-  std::unique_lock<std::mutex>& held_;
+  // Several threads may build for it at once.
+  void count_builds(int more) {
+    const std::scoped_lock lock(mutex_);
+    if (builds_ == 0) baton_.release();
+    builds_ += more;
+    if (builds_ == 0) baton_.acquire();
+  }
+
+  Baton& baton_;
+  std::mutex mutex_;
+  int builds_ = 0;
 };
 
 }  // namespace
@@ -48,13 +77,13 @@ CheckWhen when_to_check(const gpu::Properties& device) {
 
 Verdicts check_gpu(gpu::Device& device, std::span<const conformance::Case> cases,
                    const std::optional<gpu::Tuning>& tuning) {
-  std::mutex mutex;
+  Baton baton;
   Verdicts verdicts;
   parallel_for(std::ssize(cases), 1, [&](int64_t index, int64_t /*last*/) {
-    std::unique_lock held(mutex);
-    const auto backend = make_gpu_backend(std::make_unique<Turn>(device, held), "the GPU",
-                                          {.tuning = tuning, .builds_in_parallel = false});
-    verdicts.merge(conformance::judge(*backend, cases[index]));
+    const conformance::Trial trial(cases[index]);  // the reference needs no turn
+    const auto backend =
+        make_gpu_backend(std::make_unique<Turn>(device, baton), "the GPU", {.tuning = tuning});
+    verdicts.merge(conformance::judge(*backend, cases[index].name, trial));
   });
   return verdicts;
 }

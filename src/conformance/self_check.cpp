@@ -36,7 +36,8 @@ constexpr Excerpt kExcerpts[] = {
 
 class Judge {
  public:
-  Judge(Backend& backend, const Case& test) : backend_(backend), name_(test.name), trial_(test) {}
+  Judge(Backend& backend, std::string name, const Trial& trial)
+      : backend_(backend), name_(std::move(name)), trial_(trial) {}
 
   Verdicts decide() {
     for (;;) {
@@ -82,7 +83,7 @@ class Judge {
 
   Backend& backend_;
   std::string name_;
-  Trial trial_;
+  const Trial& trial_;
   Verdicts verdicts_;
 };
 
@@ -123,6 +124,8 @@ std::vector<Case> self_check_cases() {
   return cases;
 }
 
-Verdicts judge(Backend& backend, const Case& test) { return Judge(backend, test).decide(); }
+Verdicts judge(Backend& backend, const std::string& name, const Trial& trial) {
+  return Judge(backend, name, trial).decide();
+}
 
 }  // namespace ingot::conformance

@@ -24,6 +24,6 @@ std::vector<Case> self_check_cases();
 
 // Runs the case many times with each variant that applies, and with the baseline. It throws if the device
 // fails, since that says nothing about the kernels. It leaves the back end's rejected variants changed.
-Verdicts judge(Backend& backend, const Case& test);
+Verdicts judge(Backend& backend, const std::string& name, const Trial& trial);
 
 }  // namespace ingot::conformance
