@@ -75,6 +75,10 @@ void Engine::run(const std::function<void(DecoderSession&)>& work) {
   done.get();
 }
 
+void Engine::warm_up() {
+  run([&](DecoderSession& /*session*/) { dynamic_cast<Scheduler&>(*runner_).warm_up(); });
+}
+
 EngineStats Engine::stats() const {
   const std::lock_guard lock(mutex_);
   EngineStats stats = stats_;

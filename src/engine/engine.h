@@ -35,6 +35,9 @@ class Engine {
   // runs an encoder on the same device.
   void run(const std::function<void(DecoderSession&)>& work);
 
+  // For a text model: builds and touches all that requests of any size would otherwise wait for.
+  void warm_up();
+
   // As of the last step. A request is counted out before its outcome arrives.
   EngineStats stats() const;
   // Why the device has stopped working, if it has. Every request then fails.

@@ -3,6 +3,8 @@
 #include <map>
 #include <thread>
 
+#include "engine/warm_up.h"
+
 namespace ingot {
 namespace {
 
@@ -53,6 +55,10 @@ Scheduler::Scheduler(const DecoderModel& model, Backend& backend, const EngineOp
 
 Scheduler::~Scheduler() { finish_quietly(session_.backend()); }
 
+void Scheduler::warm_up() {
+  ingot::warm_up(session_.decoder(), sampler_, {options_.batch, options_.prefill_chunk, options_.context});
+}
+
 void Scheduler::add(std::unique_ptr<Job> job) {
   job->standing.arrival = ++stats_.requests;
   job->standing.known = store_.known_length(job->claim());
@@ -72,6 +78,9 @@ std::vector<std::unique_ptr<Job>> Scheduler::step() {
       return over;
     }
     if (drafter_) speculate(shares);
+    // The kernels of the first answer are then compiled side by side with those of its prompt.
+    if (const Job& job = *shares[0].job; stats_.steps == 0 && job.unread() > 1 && job.tokens_left() > 1)
+      session_.decoder().foresee(1, 0, job.length() + 1);
     queued_.emplace_back(session_, shares);
     keep_prompts();
   }

@@ -21,6 +21,8 @@ class Scheduler : public JobRunner {
   Scheduler& operator=(const Scheduler&) = delete;
 
   DecoderSession& session() { return session_; }
+  // For a model whose function takes only tokens, before any job.
+  void warm_up();
 
   Instance& instance() override { return session_.instance(); }
   void add(std::unique_ptr<Job> job) override;

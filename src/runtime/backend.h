@@ -56,6 +56,10 @@ class Backend {
                                                     const MatrixReaders& readers) = 0;
 
   virtual std::unique_ptr<Program> prepare(const Plan& plan) = 0;
+  // Whether kernels are compiled for their shapes, so that it pays to tell of plans before they are needed.
+  virtual bool foresees() const { return false; }
+  // The next prepare() then compiles this plan's kernels too, side by side with its own.
+  virtual void foresee(const Plan& /*plan*/) {}
   // Allocates nothing.
   virtual void run(Program& program) = 0;
   // Runs the program to its end, and times each kernel.

@@ -64,6 +64,21 @@ std::vector<StepProfile> Decoder::profile_step(std::span<const Feed> feeds) {
   return profile;
 }
 
+void Decoder::foresee(int64_t singles, int64_t prompt_rows, int64_t length) {
+  Sequence single = new_sequence(), prompt = new_sequence();
+  Batch batch;
+  const auto add = [&](Sequence& sequence, int64_t rows) {
+    BatchEntry& entry = batch.emplace_back(BatchEntry{.rows = rows});
+    for (PageTable& table : sequence.tables) {
+      table.length = std::max<int64_t>(length - rows, 0);
+      entry.tables.push_back(&table);
+    }
+  };
+  for (int64_t count = 0; count < singles; ++count) add(single, 1);
+  if (prompt_rows > 0) add(prompt, prompt_rows);
+  forward_.foresee({singles + prompt_rows, std::ssize(batch)}, shape_of(batch));
+}
+
 void Decoder::read_samples(std::span<int32_t> into) const {
   instance_.backend().read(samples_, std::as_writable_bytes(into));
 }

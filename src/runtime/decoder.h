@@ -49,6 +49,9 @@ class Decoder {
   // `variant` names a function that takes the place of `forward`, with the same state and results.
   void step(std::span<const Feed> feeds, std::span<const Argument> more = {}, const char* variant = nullptr);
   std::vector<StepProfile> profile_step(std::span<const Feed> feeds);
+  // As in Executable, for a step with a single row of so many sequences, and then a prompt's rows. Each
+  // sequence has an output, and ends within `length`.
+  void foresee(int64_t singles, int64_t prompt_rows, int64_t length);
 
   // The last step's results, a row for each of its outputs.
   Region logits() const { return logits_; }

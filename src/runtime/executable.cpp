@@ -176,9 +176,30 @@ void Executable::write_input(const Specialization& chosen, size_t index, Bytes b
   last.buffer = to.buffer;
 }
 
+void Executable::foresee(const std::vector<int64_t>& symbols, const BatchShape& batch) {
+  if (relay_ || !instance_.backend().foresees()) return;
+  try {
+    instance_.backend().foresee(lay_out(symbols, batch, nullptr).plan);
+  } catch (const InputError&) {
+    return;  // such a call is refused if it ever comes
+  }
+}
+
 Executable::Specialization Executable::specialize(const Call& call) {
-  check_limits(function_, call.symbols);
-  const SymbolValues values = values_of(function_, call.symbols);
+  Specialization made = lay_out(call.symbols, shape_of(call.batch), &call);
+  if (piece_limits_) {
+    made.pieces = std::make_unique<Pieces>(instance_.backend(), made.plan, call.batch, *piece_limits_);
+    return made;
+  }
+  made.program = instance_.backend().prepare(made.plan);
+  variants_.insert(made.program->variants.begin(), made.program->variants.end());
+  return made;
+}
+
+Executable::Specialization Executable::lay_out(const std::vector<int64_t>& symbols, const BatchShape& batch,
+                                               const Call* call) {
+  check_limits(function_, symbols);
+  const SymbolValues values = values_of(function_, symbols);
   Specialization made{.sized_nodes = settle_open_nodes(values)};
   std::vector<Tensor> tensors;
   tensors.reserve(function_.values.size());
@@ -188,8 +209,8 @@ Executable::Specialization Executable::specialize(const Call& call) {
                                                  .dtype = value.type.dtype});
   }
   // Before any memory is claimed for them.
-  for (size_t i = 0; i < call.arguments.size(); ++i)
-    check_argument(function_, call, i, tensors[function_.inputs[i]]);
+  for (size_t i = 0; call != nullptr && i < call->arguments.size(); ++i)
+    check_argument(function_, *call, i, tensors[function_.inputs[i]]);
 
   // The nodes that have work to do, and for each value the one whose memory it uses.
   std::vector<const Node*> nodes;
@@ -214,9 +235,9 @@ Executable::Specialization Executable::specialize(const Call& call) {
     tensor.region = tensor.region.part(offsets[id], tensor.elements() * kElementBytes);
   }
   Plan& plan = made.plan;
-  plan.batch_shape = shape_of(call.batch);
+  plan.batch_shape = batch;
   // Room for the longest page tables that this shape of batch can have.
-  int64_t words = std::ssize(batch_words_);
+  int64_t words = records_at(batch, kMostStateGroups);
   for (const int64_t keys : plan.batch_shape.key_bounds)
     words += plan.batch_shape.sequences * keys / kPageTokens;
   plan.batch = claim(batch_, words * kElementBytes, made);
@@ -240,12 +261,6 @@ Executable::Specialization Executable::specialize(const Call& call) {
   }
   made.inputs = look_up(function_.inputs);
   plan.results = made.outputs = look_up(function_.outputs);
-  if (piece_limits_) {
-    made.pieces = std::make_unique<Pieces>(instance_.backend(), plan, call.batch, *piece_limits_);
-    return made;
-  }
-  made.program = instance_.backend().prepare(plan);
-  variants_.insert(made.program->variants.begin(), made.program->variants.end());
   return made;
 }
 

@@ -48,6 +48,9 @@ class Executable {
     return costs;
   }
 
+  // Tells the back end of a call with such sizes, and makes room for it.
+  void foresee(const std::vector<int64_t>& symbols, const BatchShape& batch);
+
   // False if nothing was left of the last call.
   bool resume();
 
@@ -79,6 +82,8 @@ class Executable {
   Specialization& stage(const Call& call);
   void write_input(const Specialization& chosen, size_t index, Bytes bytes);
   Specialization specialize(const Call& call);
+  // All but the program. The arguments of `call` are checked, if there is one.
+  Specialization lay_out(const std::vector<int64_t>& symbols, const BatchShape& batch, const Call* call);
   std::map<ValueId, Node> settle_open_nodes(const SymbolValues& values) const;
   void place(const std::vector<const Node*>& nodes, const std::vector<ValueId>& homes,
              std::vector<Tensor>& tensors, Specialization& made);

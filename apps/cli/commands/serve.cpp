@@ -146,8 +146,10 @@ void execute(const ServeCommand& given) {
   if (!command.models.empty() && command.max_memory_megabytes)
     refuse("--max-memory is for models that are loaded on demand. Name no model, or leave it out");
   models = open_models(command.models, opening);
-  for (size_t index = 0; index < models.size(); ++index)
+  for (size_t index = 0; index < models.size(); ++index) {
+    if (models[index]->kind() == TaskKind::kGenerate) models[index]->engine().warm_up();
     catalog[index].attach(*models[index], command.max_queue);
+  }
 
   const server::HttpOptions options{.host = command.host,
                                     .port = command.port,

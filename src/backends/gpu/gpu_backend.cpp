@@ -28,9 +28,7 @@ class GpuBackend : public Backend {
         resources_{.device = *device_,
                    .properties = tuned(device_->properties(), options.tuning),
                    .placeholder = device_->allocate(Resources::kPlaceholderBytes)},
-        // CUDA builds in milliseconds, which a second round of planning would not repay.
-        builds_in_parallel_(options.builds_in_parallel && device_->properties().platform != Platform::kCuda) {
-  }
+        builds_in_parallel_(options.builds_in_parallel) {}
 
   std::string description() const override { return str("{} ({})", name_, device_->properties().name); }
   bool supports(std::string_view op) const override { return find_kernel(op) != nullptr; }
@@ -68,6 +66,17 @@ class GpuBackend : public Backend {
                variant.what());
         rejected_variants.emplace(variant.what());
       }
+    }
+  }
+
+  // A software driver compiles a pipeline when it is first run.
+  bool foresees() const override { return !device_->properties().is_software(); }
+
+  void foresee(const Plan& plan) override {
+    try {
+      plan_steps(plan, &foreseen_);
+    } catch (const UnusableVariant&) {
+      return;  // prepare() will find that too, if the plan ever comes
     }
   }
 
@@ -226,11 +235,10 @@ class GpuBackend : public Backend {
     }
   }
 
-  std::unique_ptr<GpuProgram> plan_steps(const Plan& plan, bool only_notes_pipelines) {
+  std::unique_ptr<GpuProgram> plan_steps(const Plan& plan, std::map<Resources::Key, size_t>* missing) {
     auto program = std::make_unique<GpuProgram>();
     Planner planner(resources_, rejected_variants, *program);
-    std::map<Resources::Key, size_t> missing;
-    if (only_notes_pipelines) planner.only_note_pipelines(missing);
+    if (missing != nullptr) planner.only_note_pipelines(*missing);
     for (size_t index = 0; index < plan.steps.size(); ++index) {
       const Step& step = plan.steps[index];
       Specialist* specialist = device_->specialist();
@@ -239,13 +247,16 @@ class GpuBackend : public Backend {
           find_kernel(step.node->op)(planner, step, plan);
       });
     }
-    if (missing.empty()) return program;
-    resources_.build(missing);
-    return plan_steps(plan, false);
+    return program;
   }
 
   std::unique_ptr<Program> plan_dispatches(const Plan& plan) {
-    std::unique_ptr<GpuProgram> program = plan_steps(plan, builds_in_parallel_);
+    std::map<Resources::Key, size_t> missing = std::exchange(foreseen_, {});
+    std::unique_ptr<GpuProgram> program = plan_steps(plan, builds_in_parallel_ ? &missing : nullptr);
+    if (!missing.empty()) {
+      resources_.build(missing);
+      program = plan_steps(plan, nullptr);
+    }
     std::span<const Dispatch> left = program->dispatches;
     for (const Stretch& stretch : cut_by_work(resources_.properties, plan, program->kernels)) {
       program->recordings.emplace_back(device_->record(left.first(stretch.count)), stretch.load);
@@ -258,6 +269,7 @@ class GpuBackend : public Backend {
   std::string name_;
   Resources resources_;
   bool builds_in_parallel_;
+  std::map<Resources::Key, size_t> foreseen_;  // pipelines that are not built yet
   double unsubmitted_load_ = 0;
   std::optional<ThreadPool> loaders_;  // while weights are being loaded
   Matrix::Part transit_;               // likewise

@@ -1,4 +1,4 @@
-ingot_test(engine SOURCES engine_test.cpp tiny_model.cpp USES backends conformance tasks)
+ingot_test(engine SOURCES engine_test.cpp tiny_model.cpp warm_up_test.cpp USES backends conformance gpu tasks)
 
 add_executable(steps_probe steps_probe.cpp)
 target_link_libraries(steps_probe PRIVATE ingot_backends ingot_tasks)

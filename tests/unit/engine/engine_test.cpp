@@ -124,10 +124,11 @@ class EngineTest : public testing::TestWithParam<std::tuple<TinyKind, std::strin
 
   // Submits them together.
   std::vector<Answer> expect_as_alone(int count, const std::function<Request(int)>& make) {
-    std::vector<Reply> replies;
+    std::vector<Request> requests;
+    requests.reserve(count);
+    for (int i = 0; i < count; ++i) requests.push_back(make(i));
+    std::vector<Reply> replies = engine->submit(std::move(requests));
     std::vector<Answer> answers;
-    replies.reserve(count);
-    for (int i = 0; i < count; ++i) replies.push_back(engine->submit(make(i)));
     for (int i = 0; i < count; ++i) {
       EXPECT_EQ(answers.emplace_back(collect(std::move(replies[i]))).tokens, alone(make(i)))
           << "request " << i;
@@ -269,11 +270,8 @@ TEST_P(EngineTest, LongPromptsWithReusePreemptionAndADraft) {
          .reuse_prefixes = false,
          .speculation = Speculation::kDraftModel,
          .draft = &draft});
-  // On a busy machine the first request may be nearly over before the second is submitted.
-  const bool runs_short = kind != TinyKind::kWindowed;
-  for (int tries = runs_short ? 8 : 1; tries > 0 && engine->stats().preemptions == 0; --tries)
-    expect_as_alone(2, [](int i) { return request(random_tokens(660, i), 300, {.seed = 3}); });
-  EXPECT_EQ(engine->stats().preemptions > 0, runs_short);
+  expect_as_alone(2, [](int i) { return request(random_tokens(660, i), 300, {.seed = 3}); });
+  EXPECT_EQ(engine->stats().preemptions > 0, kind != TinyKind::kWindowed);
   EXPECT_GT(engine->stats().accepted_tokens, 0);
 
   start({.context = 1024, .batch = 1, .total_tokens = 4096, .prefill_chunk = 64});
