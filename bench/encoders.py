@@ -31,6 +31,8 @@ from sentence_transformers import SentenceTransformer
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers.models.idefics3.image_processing_pil_idefics3 import Idefics3ImageProcessorPil
 
+from engines import python_package
+
 MINILM, SMOLVLM = "sentence-transformers/all-MiniLM-L6-v2", "HuggingFaceTB/SmolVLM-256M-Instruct"
 LEAST_COSINE = {"f32": 0.99999, "f16": 0.999, "int8": 0.999}
 QUESTION = "What is in this picture?"
@@ -135,9 +137,7 @@ class Encoders:
             "cuda" if has_gpu else "cpu",
             itertools.count(random.randrange(1 << 30)),
         )
-        os.environ.setdefault("INGOT_LIBRARY", str(options.ingot.absolute().parent / "lib/libingot.so.1"))
-        sys.path.append(str(Path(__file__).parents[1] / "python"))
-        self.package = importlib.import_module("ingot")
+        self.package = python_package(options.ingot)
         torch.set_num_threads(options.threads)
         tf.logging.set_verbosity_error()
         tf.logging.disable_progress_bar()

@@ -2,7 +2,10 @@
 
 import contextlib
 import ctypes
+import importlib
+import itertools
 import json
+import os
 import statistics
 import struct
 import subprocess
@@ -45,6 +48,15 @@ def run(*command: object) -> str:
     if result.returncode != 0:
         sys.exit(f"{' '.join(words)} ended with status {result.returncode}:\n{result.stderr}")
     return result.stdout
+
+
+def python_package(program: Path) -> Any:
+    """This checkout's, on the library that was built with the program, unless INGOT_LIBRARY names one."""
+    folder = program.absolute().parent
+    if library := next(itertools.chain(folder.glob("lib/libingot.so*"), folder.glob("libingot.so*")), None):
+        os.environ.setdefault("INGOT_LIBRARY", str(library))
+    sys.path.append(str(Path(__file__).parents[1] / "python"))
+    return importlib.import_module("ingot")
 
 
 class Ingot:

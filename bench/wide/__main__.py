@@ -7,6 +7,7 @@ import argparse
 import importlib
 import itertools
 import random
+import sys
 import time
 
 from contest import HEADING, Contest, Figures, add_options
@@ -18,6 +19,7 @@ KINDS = [
     "text",
     "text",
     "sampling",
+    "served_sampling",
     "interfaces",
     "dialects",
     "embeddings",
@@ -36,6 +38,7 @@ def parse_arguments() -> argparse.Namespace:
     add_options(parser)
     add, names = parser.add_argument, lambda text: text.split(",")
     add("--minutes", type=float, default=10, help="after which no further cell is begun")
+    add("--least-turns", type=int, default=1, help="that each kind gets, whatever the time")
     add("--seed", type=int, default=random.randrange(10000), help="repeats the cells of an earlier run")
     add("--kinds", type=names, default=",".join(KINDS), help="of cells")
     add("--shapes", type=names, default="0.6b,1b", help="of language models")
@@ -61,16 +64,24 @@ def main() -> None:
         random.Random(options.seed),
         time.monotonic() + 60 * options.minutes,
     )
-    results = []
-    for kind in itertools.cycle(options.kinds):
-        cell = importlib.import_module(f"wide.{kind}").draw_cell(contest, draw)
-        results.append((cell, cell.measure()))
-        print(line(*results[-1]), flush=True)
-        if time.monotonic() > end:
+    results, failures = [], []
+    for turn, kind in enumerate(itertools.cycle(options.kinds)):
+        if time.monotonic() > end and turn >= len(options.kinds) * options.least_turns:
             break
+        name, start = kind, time.monotonic()
+        try:
+            cell = importlib.import_module(f"wide.{kind}").draw_cell(contest, draw)
+            name = cell.name
+            results.append((cell, cell.measure()))
+            print(f"{line(*results[-1])}, in {time.monotonic() - start:.0f} s", flush=True)
+        except (SystemExit, Exception) as error:  # the other cells are still worth having
+            failures.append(f"FAILED {name}: {error if isinstance(error, SystemExit) else repr(error)}")
+            print(failures[-1], flush=True)
     results.sort(key=lambda result: result[1].ours / result[1].theirs / result[0].goal)
     print(f"\nSeed {options.seed}, worst first; ! marks a cell below its goal\n{HEADING}")
     print(*itertools.starmap(line, results), *sorted(contest.descriptions), sep="\n")
+    if failures:
+        sys.exit("\n".join(failures))
 
 
 if __name__ == "__main__":

@@ -4,29 +4,17 @@ import json
 import statistics
 import sys
 import time
-import urllib.request
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from random import Random
 from typing import Any
 
 from contest import Contest, Figures
 from wide.cell import Cell, scaled, shape, size
-from wide.interfaces import server
+from wide.served import CHAT, chat_server, post, words
 
-CHAT = "/v1/chat/completions"
 LIMITS = {CHAT: "max_tokens", "/v1/messages": "max_tokens", "/v1/responses": "max_output_tokens"}
-TEMPLATE = "{% for turn in messages %}{{ turn.content }} {% endfor %}"
 ROUNDS = 5
-
-
-def write_tokenizer(file: Path, words: int) -> None:
-    """A word for each id, since the models with random weights have no tokenizer."""
-    vocabulary = {f"w{index}": index for index in range(words)}
-    model = {"type": "BPE", "vocab": vocabulary, "merges": [], "ignore_merges": True}
-    split = {"type": "Split", "pattern": {"String": " "}, "behavior": "Removed", "invert": False}
-    file.write_text(json.dumps({"model": model, "pre_tokenizer": split}))
 
 
 def text_in(event: dict[str, Any]) -> str:
@@ -42,13 +30,9 @@ class Talk:
 
     def events(self, url: str, route: str) -> Iterator[dict[str, Any]]:
         # Several turns, as an agent sends them.
-        turns = [
-            {"role": role, "content": " ".join(["w7"] * (self.prompt // 3))}
-            for role in ("user", "assistant", "user")
-        ]
+        turns = [{"role": role, "content": words(self.prompt // 3)} for role in ("user", "assistant", "user")]
         body = {"input" if route == "/v1/responses" else "messages": turns, LIMITS[route]: self.answer}
-        data = json.dumps(body | {"stream": True, "temperature": 0, "ignore_eos": True}).encode()
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url + route, data) as response:
+        with post(url + route, body | {"stream": True, "temperature": 0, "ignore_eos": True}) as response:
             yield from (json.loads(line[6:]) for line in response if line.startswith(b"data: {"))
 
     def figures(self, url: str) -> Figures:
@@ -70,12 +54,7 @@ def draw_cell(contest: Contest, draw: Random) -> Cell:
     talk = Talk(route, size(draw, 16, scaled(contest, 8192)), size(draw, 8, scaled(contest, 512)))
 
     def measure() -> Figures:
-        model = contest.ingot.export(contest.gguf(name, "int4"))
-        tokenizer, template = model.with_name("words.json"), model.with_name("words.jinja")
-        write_tokenizer(tokenizer, 32000)
-        template.write_text(TEMPLATE)
-        flags = ["--tokenizer", tokenizer, "--chat-template", template, "--no-prefix-reuse"]
-        with server(contest, model, "--context", talk.prompt + talk.answer + 8, *flags) as url:
+        with chat_server(contest, name, "--context", talk.prompt + talk.answer + 16) as url:
             return talk.figures(url)
 
     return Cell(f"{route}: {name} int4, {talk.prompt} in and {talk.answer} out", measure, goal=1 / 1.05)

@@ -5,41 +5,23 @@ The peer is called directly, so it pays for no interface. Only beside `run` does
 
 import contextlib
 import functools
-import importlib
-import os
-import subprocess
-import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
 import serving
 from contest import Contest, Figures
-from engines import Case, CpuPeer, run
+from engines import Case, CpuPeer, python_package, run
 from wide.cell import Cell, scaled, shape, size
+from wide.served import server
 
 
 def seconds_of(action: Callable[[], object]) -> float:
     start = time.perf_counter()
     action()
     return time.perf_counter() - start
-
-
-@contextlib.contextmanager
-def server(contest: Contest, model: Path, *flags: object) -> Iterator[str]:
-    """Its URL."""
-    device = ["--device", contest.device, "--threads", contest.options.threads]
-    command = map(str, [contest.options.ingot, "serve", model, "--port", 0, *device, *flags])
-    with subprocess.Popen(
-        list(command), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
-    ) as process:
-        assert process.stdout
-        try:
-            yield (process.stdout.readline() or sys.exit(f"ingot serve {model} does not start")).split()[-1]
-        finally:
-            process.terminate()
 
 
 @dataclass(frozen=True)
@@ -105,10 +87,9 @@ class Job:
 
     def through_python(self) -> Figures:
         options = self.contest.options
-        os.environ.setdefault("INGOT_LIBRARY", str(next(options.ingot.parent.rglob("libingot.so.1"))))
-        sys.path.append(str(Path(__file__).parents[2] / "python"))
-        package = importlib.import_module("ingot")
-        with package.Model(self.model, device=options.device, threads=options.threads) as model:
+        with python_package(options.ingot).Model(
+            self.model, device=options.device, threads=options.threads
+        ) as model:
             answer = functools.partial(
                 model.generate, max_new_tokens=self.answer, ignore_eos=True, temperature=0
             )
