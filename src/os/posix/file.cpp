@@ -58,7 +58,7 @@ File File::temporary() {
 }
 
 std::optional<File> File::unnamed([[maybe_unused]] const Path& folder) {
-#ifdef O_TMPFILE
+#if defined(O_TMPFILE) && !defined(__ANDROID__)  // where an app may make no hard link, and so could not name it
   if (::access("/proc/self/fd", X_OK) != 0) return std::nullopt;  // which give_name() needs
   const int descriptor = ::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kNewFilePermissions);
   if (descriptor >= 0) return File(descriptor);
