@@ -41,7 +41,7 @@ exec {zig} {driver} -target {triple} -mcpu={processor} -g0 -fno-sanitize=undefin
 def zig_folder() -> Path:
     package = importlib.util.find_spec("ziglang")
     assert package is not None and package.origin is not None
-    return Path(package.origin).parent
+    return Path(package.origin).resolve().parent
 
 
 def write_compilers(prefix: Path, target: str) -> None:
