@@ -108,8 +108,16 @@ extension Transcript {
   }
 }
 
-extension GenerateOptions {
-  func forC(_ arena: Arena, _ handler: Handler<Piece>) throws -> ingot_generate_options {
+/// The options of a call that reports events as it goes, and can be cancelled.
+protocol CallOptions: Sendable {
+  associatedtype Event
+  associatedtype ForC
+
+  func forC(_ arena: Arena, _ handler: Handler<Event>, _ cancellation: OpaquePointer?) throws -> ForC
+}
+
+extension GenerateOptions: CallOptions {
+  func forC(_ arena: Arena, _ handler: Handler<Piece>, _ cancellation: OpaquePointer?) throws -> ingot_generate_options {
     var options = ingot_generate_options()
     ingot_generate_options_init(&options, MemoryLayout<ingot_generate_options>.size)
     options.on_piece = { piece, address in
@@ -117,6 +125,7 @@ extension GenerateOptions {
       return 0
     }
     options.user_data = handler.address
+    options.cancellation = cancellation
     options.stops = arena.keep(try stops.map(arena.text))
     options.stop_count = stops.count
     options.temperature = temperature ?? .nan
@@ -132,8 +141,10 @@ extension GenerateOptions {
   }
 }
 
-extension TranscribeOptions {
-  func forC(_ arena: Arena, _ handler: Handler<Segment>) throws -> ingot_transcribe_options {
+extension TranscribeOptions: CallOptions {
+  func forC(
+    _ arena: Arena, _ handler: Handler<Segment>, _ cancellation: OpaquePointer?
+  ) throws -> ingot_transcribe_options {
     var options = ingot_transcribe_options()
     ingot_transcribe_options_init(&options, MemoryLayout<ingot_transcribe_options>.size)
     options.on_segment = { segment, address in
@@ -141,6 +152,7 @@ extension TranscribeOptions {
       return 0
     }
     options.user_data = handler.address
+    options.cancellation = cancellation
     options.language = try arena.text(language)
     options.prompt = try arena.text(prompt)
     options.translate = translate ? 1 : 0

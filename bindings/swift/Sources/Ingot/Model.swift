@@ -89,7 +89,7 @@ public final class Model: @unchecked Sendable {
     let listener = Listener()
     try withExtendedLifetime(self) {
       try Arena.lend { arena in
-        var given = try options.forC(arena, listener.handler)
+        var given = try options.forC(arena, listener.handler, nil)
         try check(ingot_listen(handle, Int32(clamping: rate), &given, &listener.handle))
       }
     }
@@ -100,16 +100,25 @@ public final class Model: @unchecked Sendable {
     Arena, UnsafePointer<Options>, UnsafeMutablePointer<UnsafeMutablePointer<Result>?>
   ) throws -> ingot_status
 
+  /// Gives `call` the options as C takes them, and keeps what they point to alive until it returns.
+  private func perform<Options: CallOptions, Result: Sendable>(
+    _ options: Options, _ onEvent: @escaping @Sendable (Options.Event) -> Void,
+    _ call: @escaping @Sendable (Arena, UnsafePointer<Options.ForC>) throws -> Result
+  ) async throws -> Result {
+    try await blocking { cancellation in
+      let (arena, handler) = (Arena(), Handler(onEvent))
+      var given = try options.forC(arena, handler, cancellation)
+      return try withExtendedLifetime((self, arena, handler)) { try call(arena, &given) }
+    }
+  }
+
   private func answer(
     _ options: GenerateOptions, _ onPiece: @escaping @Sendable (Piece) -> Void,
     _ call: @escaping Call<ingot_generate_options, ingot_answer>
   ) async throws -> Answer {
-    try await blocking { cancellation in
-      let (arena, handler) = (Arena(), Handler(onPiece))
-      var given = try options.forC(arena, handler)
-      given.cancellation = cancellation
+    try await perform(options, onPiece) { arena, given in
       var made: UnsafeMutablePointer<ingot_answer>?
-      try withExtendedLifetime((self, arena, handler)) { try check(call(arena, &given, &made)) }
+      try check(call(arena, given, &made))
       defer { ingot_answer_free(made) }
       let answer = made!.pointee
       return Answer(
@@ -123,12 +132,7 @@ public final class Model: @unchecked Sendable {
     _ options: TranscribeOptions, _ onSegment: @escaping @Sendable (Segment) -> Void,
     _ call: @escaping Call<ingot_transcribe_options, ingot_transcript>
   ) async throws -> Transcript {
-    try await blocking { cancellation in
-      let (arena, handler) = (Arena(), Handler(onSegment))
-      var given = try options.forC(arena, handler)
-      given.cancellation = cancellation
-      return try withExtendedLifetime((self, arena, handler)) { try Transcript { try call(arena, &given, $0) } }
-    }
+    try await perform(options, onSegment) { arena, given in try Transcript { try call(arena, given, $0) } }
   }
 }
 
