@@ -39,5 +39,12 @@ install(EXPORT IngotShared NAMESPACE Ingot:: DESTINATION ${cmake_folder})
 install(EXPORT IngotStatic NAMESPACE Ingot:: DESTINATION ${cmake_folder} COMPONENT static)
 install(FILES ${PROJECT_BINARY_DIR}/IngotConfig.cmake ${PROJECT_BINARY_DIR}/IngotConfigVersion.cmake
         DESTINATION ${cmake_folder})
+if(WIN32 AND NOT INGOT_RUNTIME_ONLY)
+  # Windows has none of its own, and it is looked for beside the program.
+  find_file(INGOT_CURL_DLL libcurl.dll PATH_SUFFIXES bin REQUIRED)
+  file(COPY ${INGOT_CURL_DLL} DESTINATION ${PROJECT_BINARY_DIR})
+  file(COPY ${INGOT_CURL_DLL} DESTINATION ${PROJECT_BINARY_DIR}/tests)
+  install(FILES ${INGOT_CURL_DLL} DESTINATION bin)
+endif()
 install(DIRECTORY include/ingot DESTINATION include)
 install(FILES LICENSE DESTINATION share/licenses/ingot)

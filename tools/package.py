@@ -7,7 +7,6 @@ import base64
 import hashlib
 import platform
 import re
-import shutil
 import sys
 import tarfile
 import tempfile
@@ -139,8 +138,6 @@ def main(build: Path, tools: Path, folder: Path, target: str | None) -> None:
             bundle(prefix, tools / "build")
         if target in MACOS:
             check_exports(build, prefix / "lib/libingot.1.dylib")
-        if target == "windows":
-            shutil.copy(tools / "cross-windows/bin/libcurl.dll", prefix / "bin")
         for path in write_archive(prefix, folder, system), write_wheel(prefix, folder, system):
             print(f"{path}: {path.stat().st_size / 1e6:.1f} MB")
 
