@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <exception>
 #include <thread>
 
@@ -44,15 +45,23 @@ Value info_of(CURL* handle, CURLINFO what) {
 void choose_certificates(CURL* handle) {
   std::optional<std::string> file = environment("SSL_CERT_FILE");
   const std::optional<std::string> folder = environment("SSL_CERT_DIR");
-  if (!file && !folder) {
+  // Windows' TLS takes no folder. conda names one there all the same, beside a file.
+  const bool has_folder =
+      folder && curl().setopt(handle, CURLOPT_CAPATH, folder->c_str()) != CURLE_NOT_BUILT_IN;
+  if (has_folder) set_option(handle, CURLOPT_PROXY_CAPATH, folder->c_str());
+  const bool trusts_system = !file && !has_folder;
+  if (trusts_system) {
+    if (static std::atomic_flag has_told; folder && !has_told.test_and_set())
+      notice(
+          "SSL_CERT_DIR cannot be used here, so the system's certificates are trusted. Set SSL_CERT_FILE to "
+          "choose others.");
     if (const auto system = os::system_certificates()) file = system->string();
-    set_option(handle, CURLOPT_SSL_OPTIONS, CurlNumber{file ? 0 : CURLSSLOPT_NATIVE_CA});
   }
+  // Windows would refuse a private authority that publishes no list of revoked certificates.
+  set_option(handle, CURLOPT_SSL_OPTIONS,
+             CurlNumber{CURLSSLOPT_REVOKE_BEST_EFFORT | (trusts_system && !file ? CURLSSLOPT_NATIVE_CA : 0)});
   for (const CURLoption option : {CURLOPT_CAINFO, CURLOPT_PROXY_CAINFO})
     set_option(handle, option, file ? file->c_str() : nullptr);
-  if (!folder) return;
-  for (const CURLoption option : {CURLOPT_CAPATH, CURLOPT_PROXY_CAPATH})
-    set_option(handle, option, folder->c_str());
 }
 
 void aim_at(CURL* handle, const Url& url) {
