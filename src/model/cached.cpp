@@ -137,7 +137,8 @@ std::vector<std::string> export_names(const CacheEntry& download) {
 void remove_cached(const CacheEntry& entry) {
   if (entry.kind == "download") return hub::Cache(entry.name).remove();
   if (std::error_code error; !fs::remove(entry.path, error) && error)
-    fail("{}: cannot be removed: {}. Check its folder's permissions", entry.path.string(), error.message());
+    fail("{}: cannot be removed: {}. Stop whatever uses it, and check its folder's permissions",
+         entry.path.string(), error.message());
 }
 
 std::vector<CachedModel> cached_models() {

@@ -8,6 +8,7 @@ import select
 import shutil
 import signal
 import subprocess
+import termios
 import time
 from pathlib import Path
 
@@ -15,7 +16,7 @@ import pytest
 import soundfile
 
 from embedded import BUILD, ROOT, run
-from mock_hub import Hub
+from mock_hub import Hub, make_certificate
 from program import Ingot
 from scripted_model import make_scripted
 from served import CHAT, WHISPER, Endpoint, form, user
@@ -35,21 +36,29 @@ def in_wine(path):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def wine():
+def wine(tmp_path_factory):
     """The layers stay on Linux's side, so a program in Wine cannot ask for them."""
+    libraries = tmp_path_factory.mktemp("libraries")
+    (libraries / "libvulkan.so.1").symlink_to(os.environ["INGOT_VULKAN_LOADER"])
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LD_LIBRARY_PATH", str(libraries))
         for name in "INGOT_VULKAN_LOADER", "INGOT_VULKAN_VALIDATE", "INGOT_CACHE", "XDG_CACHE_HOME":
             patch.delenv(name, raising=False)
         patch.setenv("WINEPREFIX", str(TOOLS / "wine-prefix"))
         patch.setenv("WINEDEBUG", "-all")
         patch.setenv("LC_ALL", "C.UTF-8")
-        shutil.copy(TOOLS / "cross-windows/bin/libcurl.dll", WINDOWS)
-        # Started by a test's own command, Wine's services would hold that command's pipes open.
+        # Started by a test's own command, Wine's services would hold that command's pipes open. So would its
+        # desktop, which lasts while any program has a window.
         (TOOLS / "wine-prefix").mkdir(exist_ok=True)
         subprocess.run(["wineserver", "--persistent"], check=False)
-        subprocess.run(["wineboot"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
-        yield
-        subprocess.run(["wineserver", "--kill"], check=False)
+        silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        subprocess.run(["wineboot"], **silent, check=True)
+        with subprocess.Popen(["wine", "notepad"], **silent):
+            try:
+                subprocess.run(["wine", "winecfg", "-v", "win10"], **silent, check=True)
+                yield
+            finally:
+                subprocess.run(["wineserver", "--kill"], check=False)
 
 
 @pytest.fixture(scope="module")
@@ -168,6 +177,19 @@ def test_it_downloads_into_the_users_folders(checkpoint):
     )
 
 
+def test_https_trusts_only_the_certificates_that_it_is_given(checkpoint, tmp_path):
+    certificate = make_certificate(tmp_path, "hub")
+    variables = {name: value for name, value in os.environ.items() if not name.startswith(("HF_", "SSL_"))}
+    variables |= {"HF_HOME": in_wine(tmp_path / NAME), "SSL_CERT_DIR": in_wine(tmp_path)}
+    command = [*INGOT, "run", "acme/tiny", "--prompt", "Hi", "--device", "cpu"]
+    with Hub({path.name: path.read_bytes() for path in checkpoint.iterdir()}, certificate) as hub:
+        variables["HF_ENDPOINT"] = hub.url
+        refused = subprocess.run(command, env=variables, capture_output=True, text=True)
+        assert "is not trusted" in refused.stderr and refused.stderr.count("SSL_CERT_DIR cannot") == 1
+        assert refused.returncode == 1 and hub.requests == []
+        assert ANSWER in run(*command, env=variables | {"SSL_CERT_FILE": in_wine(certificate)})
+
+
 def test_the_console_is_unicode_and_ctrl_c_leaves_a_chat_running(checkpoint, folder):
     model = Ingot(folder).export(checkpoint)
     process, terminal = pty.fork()
@@ -175,8 +197,11 @@ def test_the_console_is_unicode_and_ctrl_c_leaves_a_chat_running(checkpoint, fol
         os.execvp("wine", [*map(str, INGOT), "chat", in_wine(model), "--device", "cpu"])
 
     def answers(typed, expected):
-        os.write(terminal, typed.encode())
         screen, deadline = b"", time.monotonic() + 60
+        # Until the first read, Wine leaves the terminal to turn a return into a line feed.
+        while typed and termios.tcgetattr(terminal)[3] & termios.ICANON and time.monotonic() < deadline:
+            time.sleep(0.05)
+        os.write(terminal, typed.encode())
         while expected not in re.sub(r"\x1b\[[\d;?]*\w|\s", "", screen.decode(errors="replace")):
             assert time.monotonic() < deadline, screen
             if select.select([terminal], [], [], 1)[0]:

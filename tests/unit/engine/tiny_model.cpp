@@ -61,8 +61,10 @@ LanguageModel tiny_model(TinyKind kind, float noise) {
                         {});
   for (const conformance::Blob& weight : b.scenario.weights) writer.append(weight);
   writer.commit();
-  const std::unique_ptr<const Path, void (*)(const Path*)> remover(
-      &path, [](const Path* mapped) { std::filesystem::remove(*mapped); });
+  const std::unique_ptr<const Path, void (*)(const Path*)> remover(&path, [](const Path* mapped) {
+    std::error_code ignored;  // Windows keeps a mapped file, until the next model replaces it
+    std::filesystem::remove(*mapped, ignored);
+  });
   return LanguageModel(path);
 }
 
