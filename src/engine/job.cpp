@@ -117,11 +117,9 @@ int64_t Job::first_wanted_logits(int64_t start, int64_t end) const {
   return first < std::min(end, request_.logits.to) ? first : end;
 }
 
-void Job::hand_over_logits(int64_t start, int64_t end, std::span<const float> logits) {
-  LogitsWanted& wanted = request_.logits;
-  const size_t width = logits.size() / (end - start);
-  wanted.from = std::min(end, wanted.to);  // so that none comes twice if the prompt is read again
-  guarded([&] { wanted.take(logits.first((wanted.from - start) * width)); });
+void Job::hand_over_logits(int64_t end, std::span<const float> logits) {
+  request_.logits.from = end;  // so that none comes twice if the prompt is read again
+  guarded([&] { request_.logits.take(logits); });
 }
 
 void Job::break_down(const Backend& backend) {

@@ -73,7 +73,7 @@ class Job {
   DeviceSampler::Row describe_draw(int64_t ahead);
   // The first of the positions from `start` up to `end` whose logits the caller wants, or `end`.
   int64_t first_wanted_logits(int64_t start, int64_t end) const;
-  void hand_over_logits(int64_t start, int64_t end, std::span<const float> logits);
+  void hand_over_logits(int64_t end, std::span<const float> logits);
 
   // On entering the batch, or starting over, with its sequence. Returns true the first time.
   bool enter(const AudioEncoder* encoder, ImageEncoder* image_encoder);

@@ -85,7 +85,8 @@ void EngineStep::queue(int64_t steps_ahead) {
     for (Part& part : parts_) {
       part.draws_on_host = part.draws > 0 && part.job->draws_on_host();
       if (part.wanted == 0 && !part.draws_on_host) continue;
-      part.logits.resize(part.outputs() * decoder.vocabulary());
+      const int64_t unwanted = std::max<int64_t>(part.end - part.job->request().logits.to, 0);
+      part.logits.resize((part.outputs() - (part.draws_on_host ? 0 : unwanted)) * decoder.vocabulary());
       decoder.read_logits(part.logits, part.first_output);
     }
   });
@@ -138,7 +139,8 @@ void EngineStep::sample(DeviceSampler& sampler) {
     std::vector<DeviceSampler::Row> rows(samples_.size(), {.draw = {.limit = 1}});
     bool is_needed = false;
     for (Part& part : parts_) {
-      if (part.draws_on_host && part.logits.empty()) {
+      if (part.draws_on_host && std::ssize(part.logits) < part.outputs() * decoder.vocabulary()) {
+        if (!part.logits.empty()) session_.backend().wait(ticket_);  // a queued read points into them
         part.logits.resize(part.outputs() * decoder.vocabulary());
         decoder.read_logits(part.logits, part.first_output);
       }
@@ -173,9 +175,12 @@ void EngineStep::finish(SequenceStore& store, EngineStats& stats) {
 void EngineStep::hand_out(Part& part, SequenceStore& store, EngineStats& stats) {
   Job& job = *part.job;
   const int64_t vocabulary = session_.decoder().vocabulary();
-  if (part.wanted > 0 && !job.is_over())
-    job.hand_over_logits(part.end - part.wanted, part.end,
-                         std::span(part.logits).last(part.wanted * vocabulary));
+  if (part.wanted > 0 && !job.is_over()) {
+    const int64_t start = part.end - part.wanted, end = std::min(part.end, job.request().logits.to);
+    job.hand_over_logits(
+        end, std::span(part.logits)
+                 .subspan((part.outputs() - part.wanted) * vocabulary, (end - start) * vocabulary));
+  }
   const std::vector<Token> guesses = std::exchange(job.guesses, {});
   for (int64_t draw = 0; draw < part.draws && !job.is_over() && !job.must_start_over(); ++draw) {
     const int64_t row = part.outputs() - part.draws + draw, output = part.first_output + row,

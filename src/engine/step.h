@@ -41,7 +41,7 @@ class EngineStep {
     int64_t wanted = 0;         // its last rows whose logits the caller wants
     int64_t first_output = 0;   // in the step
     bool draws_on_host = false;
-    std::vector<float> logits;  // of all its outputs, if any are needed
+    std::vector<float> logits;  // of its outputs, up to the last that is needed
 
     int64_t rows() const { return std::max<int64_t>(std::ssize(tokens), 1); }
     int64_t outputs() const { return std::max(draws, wanted); }
