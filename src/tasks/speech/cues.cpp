@@ -25,6 +25,9 @@ constexpr double kCostAfterClause = 0.3;
 constexpr double kGainForASecondOfPause = 2;
 constexpr double kCostOfInnerSentenceEnd = 2;
 constexpr double kCostOfShortCue = 2;
+// Words after a pause within a cue show before they are spoken. From half a second on, that outweighs a cue.
+constexpr double kFreeInnerPause = 0.2;
+constexpr double kCostOfASecondOfInnerPause = 6;
 
 // The ends of the parts that `count` things are best divided into. A part that costs infinity is too long,
 // and so are all that hold it; one thing alone never is.
@@ -87,9 +90,10 @@ double cost_of_cue(Units all, size_t start, size_t end, const CueLimits& limits)
       1 + cost_of_break(all, end) + square(1 - columns_in(own) / (1.0 * limits.columns * limits.lines)) / 2;
   if (end < all.size() && all[end].start - own[0].start < kShortestCue) cost += kCostOfShortCue;
   for (size_t next = start + 1; next < end; ++next) {
+    const double pause = std::max(all[next].start - all[next - 1].end, 0.0);
+    cost += kCostOfASecondOfInnerPause * std::max(pause - kFreeInnerPause, 0.0);
     if (ends_sentence_before(all, next))
-      cost += kCostOfInnerSentenceEnd *
-              (1 + kGainForASecondOfPause * std::max(all[next].start - all[next - 1].end, 0.0));
+      cost += kCostOfInnerSentenceEnd * (1 + kGainForASecondOfPause * pause);
   }
   return cost;
 }

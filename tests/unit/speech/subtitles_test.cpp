@@ -66,6 +66,16 @@ TEST(Cues, BreakAtSentencesThenClauses) {
   EXPECT_EQ(layout_of("No. We shall not go there today.", 2), "No. We shall not go there today.");
 }
 
+TEST(Cues, EndAtAPauseOfHalfASecondButNotAtABreath) {
+  const auto count = [](double pause) {
+    return cues_of(
+               std::vector<Word>{{0, 1.5, " He could wait no longer,"}, {1.5 + pause, 3.5, " so he left."}})
+        .size();
+  };
+  EXPECT_EQ(count(0.25), 1);
+  EXPECT_EQ(count(0.5), 2);
+}
+
 TEST(Cues, AShortOneStaysOnIfThereIsRoom) {
   const std::vector<Cue> cues = cues_of(std::vector<Word>{{0, 0.2, " Yes."}, {3, 3.2, " No."}});
   EXPECT_EQ(cues.at(0).end, 1);
