@@ -123,7 +123,7 @@ struct TranscribeCommand {
   bool no_vad = false;
   std::string prompt;
   std::string hotwords;
-  int beam_size = 1;
+  int beam_size = 0;
   std::optional<int64_t> batch;
   std::optional<int64_t> jobs;
   std::string channels = "mix";

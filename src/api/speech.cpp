@@ -18,7 +18,7 @@ Transcription::Transcription(const ingot_model* model, const ingot_transcribe_op
                .hotwords = or_empty(given_.hotwords),
                .live = live,
                .vad = given_.no_vad == 0,
-               .beam_size = given_.beam_size == 0 ? 1 : given_.beam_size} {
+               .beam_size = given_.beam_size} {
   if (given_.delay_ms < 0 || given_.max_new_tokens < 0)
     refuse("delay_ms or max_new_tokens is negative. Give 0 for the model's own");
   if (given_.delay_ms > 0) options_.delay_ms = given_.delay_ms;

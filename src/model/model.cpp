@@ -27,6 +27,11 @@ constexpr int64_t kGpuWindows = 64;
 constexpr int64_t kCpuPrompts = 2;
 constexpr int64_t kGpuPrompts = 16;
 
+// 0 for none. A server's or a library's batch may be meant for a chat model.
+int64_t given_speech_batch(const OpenOptions& options) {
+  return options.use == Use::kSpeech ? options.sizes.batch : 0;
+}
+
 int64_t part_of(int64_t bytes, double fraction) {
   return static_cast<int64_t>(fraction * static_cast<double>(bytes));
 }
@@ -72,6 +77,8 @@ void Model::read() {
   }
 }
 
+int Model::beams() const { return kind_ == TaskKind::kTranscribeWindows ? windowed_beams(artifact()) : 1; }
+
 bool Model::has_tokenizer() const { return artifact().asset(text_task::kTokenizerAsset).has_value(); }
 
 const DecoderModel* Model::decoder() const {
@@ -86,16 +93,16 @@ EngineWishes Model::wishes() const {
     const int64_t context = speech_decoder_->context_limit();
     // A call of such a decoder takes no more rows than its context.
     const int64_t most = kind_ == TaskKind::kTranscribeWindows ? std::min(kGpuWindows, context / 4) : 1;
-    // A server's or a library's batch may be meant for a chat model.
-    const int64_t given = options_.use == Use::kSpeech ? options_.sizes.batch : 0;
+    const int64_t given = given_speech_batch(options_);
     if (given > most) refuse("{} takes a batch of {} at most. Lower --batch", speech_decoder_->name(), most);
-    return {.options = {.context = context,
-                        .batch = given,
-                        .prefill_chunk = std::min(context - most, kCpuPrefillChunk),
-                        .reuse_prefixes = false},
-            .workload = is_program ? Workload::kProgram : Workload::kLocal,
-            .cpu_batch = std::min(is_program ? kCpuWindows : kServedCpuWindows, most),
-            .gpu_batch = most};
+    return {
+        .options = {.context = context,
+                    .batch = given,
+                    .prefill_chunk = std::min(context - most, kCpuPrefillChunk),
+                    .reuse_prefixes = false},
+        .workload = is_program ? Workload::kProgram : Workload::kLocal,
+        .cpu_batch = std::min(std::max<int64_t>(is_program ? kCpuWindows : kServedCpuWindows, beams()), most),
+        .gpu_batch = most};
   }
   EngineOptions sizes = options_.sizes;
   if (pooling_) {

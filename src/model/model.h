@@ -55,6 +55,8 @@ class Model {
 
   const ModelFile& file() const { return file_; }
   const Artifact& artifact() const { return *file_.artifact; }
+  // How many texts it weighs at once in a transcription, unless the caller says.
+  int beams() const;
   TaskKind kind() const { return kind_; }
   bool has_tokenizer() const;
   // The least with which it can run as the options ask.

@@ -109,13 +109,13 @@ std::string clock_time(uint64_t seconds) {
 
 std::unique_ptr<Model> open_speech_model(const TranscribeCommand& command) {
   OpenOptions options = model_options(Use::kSpeech, command.model, command.device);
-  options.sizes.batch =
-      command.batch.value_or(command.beam_size > kBeamsInUsualBatch ? command.beam_size : 0);
-  // One stream, or the tensors of one piece after another, can use no more.
-  if (!command.batch && (is_live(command) || !command.dump.empty())) options.sizes.batch = command.beam_size;
   options.on_read = [&](const Model& found, EngineOptions& sizes) {
-    // The transcriber refuses beams by their own name.
-    if (found.kind() != TaskKind::kTranscribeWindows && command.beam_size > 1) sizes.batch = 1;
+    // Other transcribers refuse beams by their own name.
+    const bool has_beams = command.beam_size > 0 && found.kind() == TaskKind::kTranscribeWindows;
+    const int beams = has_beams ? command.beam_size : found.beams();
+    // One stream, or the tensors of one piece after another, can use no more.
+    const bool is_single = is_live(command) || !command.dump.empty();
+    sizes.batch = command.batch.value_or(is_single || beams > kBeamsInUsualBatch ? beams : 0);
     if ((command.timed_lists == "token" || command.timed_lists == "all") &&
         found.kind() != TaskKind::kTranscribeTransducer)
       refuse("{} gives no times for single tokens. Use --timestamps segment", command.model.model);

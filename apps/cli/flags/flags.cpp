@@ -241,7 +241,8 @@ void define(CLI::App& app, TranscribeCommand& command) {
   app.add_flag("--no-fallback", command.no_fallback, "Never decode a window again at a higher temperature");
   app.add_option("-p,--prompt", command.prompt, "Text taken to precede the audio, for names and style");
   app.add_option("--hotwords", command.hotwords, "Names and terms to favour, between commas");
-  app.add_option("--beam-size", command.beam_size, "Let Whisper weigh so many texts (default: 1)")
+  app.add_option("--beam-size", command.beam_size,
+                 "Let Whisper weigh so many texts (default: the checkpoint's)")
       ->check(at_least(1));
   app.add_flag("--no-vad", command.no_vad, "Give the model all the sound, also where no voice is found");
   app.add_option("--channels", command.channels, "Mix the channels (default), or take each for a speaker")

@@ -72,7 +72,7 @@ TranscribeOptions read_options(Parameters& parameters, const SpeechModel& model,
           .prompt = parameters.text("prompt").value_or(""),
           .hotwords = join(hotwords, ", "),
           .vad = parameters.flag("vad_filter").value_or(true),
-          .beam_size = static_cast<int>(parameters.integer("beam_size", 1, 64).value_or(1)),
+          .beam_size = static_cast<int>(parameters.integer("beam_size", 1, 64).value_or(0)),
           .temperature = parameters.number("temperature", 0, 1).value_or(0)};
 }
 

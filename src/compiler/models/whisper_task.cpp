@@ -38,13 +38,23 @@ Json decoding(const Config& generation) {
   if (generation.number("encoder_repetition_penalty", 1) != 1)
     generation.reject("encoder_repetition_penalty", "1");
   generation.require("prompt_condition_type", "first-segment");
-  Json::Object settings = sampling_defaults(generation).as_object("sampling");
+  if (generation.integer("num_beam_groups", 1) != 1) generation.reject("num_beam_groups", "1");
+  Config greedy = generation;
+  greedy.set("num_beams", 1);
+  Json::Object settings = sampling_defaults(greedy).as_object("sampling");
+  if (generation.integer("num_beams", 1) > 1)
+    settings.emplace_back("num_beams", generation.size("num_beams"));
+  if (const char* key = "early_stopping"; generation.has(key))
+    settings.emplace_back(key,
+                          generation[key] == Json("never") ? generation[key] : Json(generation.flag(key)));
   std::erase_if(settings, [](const auto& setting) { return setting.first.ends_with("suppress_tokens"); });
-  for (const char* key : {"compression_ratio_threshold", "logprob_threshold", "no_speech_threshold"}) {
+  for (const char* key :
+       {"compression_ratio_threshold", "logprob_threshold", "no_speech_threshold", "length_penalty"}) {
     if (generation.has(key)) settings.emplace_back(key, generation.number(key));
   }
-  if (generation.has("condition_on_prev_tokens"))
-    settings.emplace_back("condition_on_prev_tokens", generation.flag("condition_on_prev_tokens"));
+  for (const char* key : {"condition_on_prev_tokens", "renormalize_logits"}) {
+    if (generation.has(key)) settings.emplace_back(key, generation.flag(key));
+  }
   return settings;
 }
 

@@ -129,18 +129,6 @@ void fit_segment(Segment& segment, std::span<const SampleRange> speech) {
   if (heard) set_range(segment, {std::max(own.start, heard->start), std::min(own.end, heard->end)});
 }
 
-// The middle of a pause within a model's error of the position, or else the position.
-int64_t nearest_pause(int64_t position, const Piece& piece) {
-  const std::span<const SampleRange> speech = piece.speech();
-  std::pair best(-2 * kTimeSlack, std::min(position, piece.size()));
-  for (size_t index = 0; index < speech.size(); ++index) {
-    const SampleRange pause{speech[index].end,
-                            index + 1 < speech.size() ? speech[index + 1].start : piece.size()};
-    best = std::max(best, {overlap(pause, {position, position}), (pause.start + pause.end) / 2});
-  }
-  return best.second;
-}
-
 template <typename Timed>
 void move_to_source(Timed& timed, const Piece& piece) {
   const SampleRange own = range_of(timed);
@@ -208,6 +196,17 @@ void estimate_words(Segment& segment, const Piece& piece, std::span<const std::s
     if (!log_probabilities.empty())
       word.confidence = confidence_of(log_probabilities.subspan(word.first_token, first - word.first_token));
   }
+}
+
+int64_t nearest_pause(int64_t position, const Piece& piece) {
+  const std::span<const SampleRange> speech = piece.speech();
+  std::pair best(-2 * kTimeSlack, std::min(position, piece.size()));
+  for (size_t index = 0; index < speech.size(); ++index) {
+    const SampleRange pause{speech[index].end,
+                            index + 1 < speech.size() ? speech[index + 1].start : piece.size()};
+    best = std::max(best, {overlap(pause, {position, position}), (pause.start + pause.end) / 2});
+  }
+  return best.second;
 }
 
 std::vector<SampleRange> unheard_speech(std::span<const Segment> segments, const Piece& piece) {

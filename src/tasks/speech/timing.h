@@ -15,6 +15,9 @@ std::vector<Segment> in_source_time(std::vector<Segment> segments, const Piece& 
 void estimate_words(Segment& segment, const Piece& piece, std::span<const std::string> token_texts,
                     std::span<const float> log_probabilities);
 
+// The middle of a pause within a model's error of the position, or else the position.
+int64_t nearest_pause(int64_t position, const Piece& piece);
+
 // The stretches of the piece that hold whole utterances for which the segments have no text. Each reaches a
 // little into the pauses around it.
 std::vector<SampleRange> unheard_speech(std::span<const Segment> segments, const Piece& piece);

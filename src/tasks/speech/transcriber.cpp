@@ -12,7 +12,7 @@ namespace ingot {
 namespace {
 
 constexpr int64_t kSpanSamples = VoiceDetector::kSpanFrames * VoiceDetector::kFrameSamples;
-constexpr int64_t kMostSpansAtOnce = 8;
+constexpr int64_t kMostSpansAtOnce = 16;
 constexpr std::chrono::milliseconds kOverlapInterval{1};
 constexpr std::chrono::milliseconds kProgressInterval{100};
 
@@ -176,7 +176,7 @@ void Transcriber::check_abilities(const TranscribeOptions& options, std::string_
   check(!options.hotwords.empty(), abilities_.hotwords, "--hotwords");
   check(options.delay_ms.has_value(), abilities_.delay, "--delay");
   check(options.max_new_tokens.has_value(), abilities_.max_new_tokens, "--max-new-tokens");
-  check(options.beam_size != 1, abilities_.beams, "--beam-size");
+  check(options.beam_size != 0 && options.beam_size != 1, abilities_.beams, "--beam-size");
   if (!flags.empty())
     refuse("{} does not take {}. Leave {} out", model, join(flags, " or "), flags.size() > 1 ? "them" : "it");
 }

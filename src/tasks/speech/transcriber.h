@@ -69,6 +69,8 @@ class EngineTranscriber : public Transcriber {
 inline constexpr int64_t kEncoderBytes = int64_t{256} << 20;
 
 DecoderTraits windowed_traits(const Artifact& artifact);
+// The beams that its checkpoint asks for, each of which takes a place in the batch.
+int windowed_beams(const Artifact& artifact);
 DecoderTraits streaming_traits(const Artifact& artifact);
 // The context in which a language model takes whole pieces of a recording: its engine's longest_context.
 int64_t prompted_context(const DecoderModel& model);

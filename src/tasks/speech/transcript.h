@@ -63,10 +63,10 @@ struct TranscribeOptions {
   bool live = false;                      // hand on words as soon as they are known
   bool vad = true;                        // find the speech first, and leave out the rest
   std::optional<int64_t> max_new_tokens;  // for each window or piece
-  int beam_size = 1;
-  float temperature = 0;                 // of the first attempt, for a model that draws
-  bool fallback = true;                  // decode a window that looks wrong again, at a higher temperature
-  std::shared_ptr<const Origin> origin;  // as in Request
+  int beam_size = 0;                      // 0 is the checkpoint's
+  float temperature = 0;                  // of the first attempt, for a model that draws
+  bool fallback = true;                   // decode a window that looks wrong again, at a higher temperature
+  std::shared_ptr<const Origin> origin;   // as in Request
 
   // Either may be empty. Tensors ("features", "encoder", "logits") are for comparing stages with a reference,
   // so the model then gets all the sound, whatever `vad` says.

@@ -41,6 +41,8 @@ PLAIN = ["--no-fallback", "--no-timestamps", "--json", "--device", "cpu"]
         ({"forced_decoder_ids": None}, {"forced_decoder_ids": [[1, GERMAN], [2, TRANSCRIBE]]}, {}),
         ({"no_repeat_ngram_size": 1, "do_sample": True}, {}, {}),
         ({"repetition_penalty": 3.0, "sequence_bias": [[[77], 4.0]]}, {}, {}),
+        ({"num_beams": 3}, {}, {}),
+        ({"num_beams": 9, "repetition_penalty": 3.0, "renormalize_logits": True}, {}, {}),
         ({"max_new_tokens": None, "max_length": 7}, {}, {}),
     ],
 )
@@ -62,10 +64,32 @@ def test_whisper_decodes_as_its_files_say(ingot, copy_of, generation, config, ar
     assert report["tokens"] == ids[0, 4:].tolist()
 
 
+@torch.no_grad()
+def test_a_checkpoints_beams_end_as_in_transformers(ingot, copy_of):
+    folder = copy_of("whisper_small")
+    golden = load_file(folder / "golden.safetensors")
+    clip, texts = write_clip(ingot.folder / "clip.wav", golden["waveform"]), set()
+    model = transformers.WhisperForConditionalGeneration.from_pretrained(folder)
+    ids = torch.tensor([[50258, GERMAN, TRANSCRIBE, NO_TIMESTAMPS, *range(1000, 1010)]])
+    logits = model(golden["features"], decoder_input_ids=ids).logits[0]
+    # The end becomes about as likely as the best token.
+    bias = [[[50257], (logits.amax(1) - logits[:, 50257]).quantile(0.3).item()]]
+    for ending, penalty in [(False, 1.0), (True, 1.0), (True, 2.0), ("never", 2.0), (False, 0.0)]:
+        settings = {"num_beams": 3, "early_stopping": ending, "length_penalty": penalty}
+        edit_json(folder / "generation_config.json", **WHISPER | settings, sequence_bias=bias)
+        model = transformers.WhisperForConditionalGeneration.from_pretrained(folder)
+        tokens = json.loads(ingot.call("transcribe", folder, clip, *PLAIN, "--no-vad").stdout)["tokens"]
+        assert tokens == model.generate(golden["features"])[0].tolist()
+        texts.add(tuple(tokens))
+    assert len(texts) > 2
+    greedy = json.loads(ingot.call("transcribe", folder, clip, *PLAIN, "--no-vad", "--beam-size", 1).stdout)
+    assert greedy["tokens"] == model.generate(golden["features"], num_beams=1)[0].tolist()
+
+
 @pytest.mark.parametrize(
     ("name", "file", "key", "value"),
     [
-        ("whisper_small", "generation_config.json", "num_beams", 5),
+        ("whisper_small", "generation_config.json", "num_beam_groups", 2),
         ("whisper_small", "generation_config.json", "language", "klingon"),
         ("whisper_small", "generation_config.json", "forced_decoder_ids", [[1, GERMAN], [2, 42]]),
         ("whisper_small", "preprocessor_config.json", "chunk_length", 10),

@@ -169,39 +169,19 @@ def test_int4_still_hears_the_words(transcribe):
     assert "going to the park" in transcribe(speak(SENTENCES[0]), quant="int4")["text"]
 
 
-def searched(model, features, prompt, width):
-    """OpenAI's beam search over transformers' logits."""
-    end, config = model.config.eos_token_id, model.generation_config
-    encoded = model.model.encoder(features).last_hidden_state
-    beams, ended = [([], 0.0)], []
-    while len(ended) < width:
-        ids = torch.tensor([prompt + tokens for tokens, _ in beams])
-        logits = model(encoder_outputs=(encoded.expand(len(ids), -1, -1),), decoder_input_ids=ids).logits[
-            :, -1
-        ]
-        logits[:, config.suppress_tokens + ([] if beams[0][0] else config.begin_suppress_tokens)] = -torch.inf
-        scores, tokens = logits.log_softmax(-1).topk(width + 1)
-        candidates = [
-            ([*beam, token], total + score)
-            for (beam, total), *row in zip(beams, scores.tolist(), tokens.tolist(), strict=True)
-            for score, token in zip(*row, strict=True)
-        ]
-        beams = []
-        for text, total in sorted(candidates, key=lambda candidate: -candidate[1]):
-            if len(beams) < width:
-                ended.append((text[:-1], total)) if text[-1] == end else beams.append((text, total))
-    return max(ended[:width], key=lambda text: text[1] / len(text[0]))[0]
-
-
 @torch.no_grad()
-def test_beams_and_confidences_follow_transformers_logits(transcribe, model, processor):
+def test_beams_and_confidences_follow_transformers(transcribe, generate, model, processor):
     samples = speak("The painters promised to finish before the end.")
     samples = samples + noise(len(samples) / RATE + 1, 0.04)[: len(samples)]
     features = processor(samples, sampling_rate=RATE, return_tensors="pt").input_features
     prompt, flags = [50258, 50259, 50359, 50363], ["--language", "en", "--no-timestamps", "--no-fallback"]
     (segment,) = transcribe(samples, *flags, "--beam-size", 4, "--word-timestamps")["segments"]
     tokens = segment["tokens"]
-    assert tokens == searched(model, features, prompt, 4) != transcribe(samples, *flags)["tokens"]
+    assert (
+        tokens
+        == generate(samples, language="en", num_beams=4)[0].tolist()
+        != transcribe(samples, *flags)["tokens"]
+    )
 
     logits = model(features, decoder_input_ids=torch.tensor([prompt + tokens[:-1]])).logits[0, 3:]
     logits[:, model.generation_config.suppress_tokens] = -torch.inf

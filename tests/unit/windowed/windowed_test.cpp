@@ -39,11 +39,12 @@ TEST(Divide, AlwaysAdvancesAndNeverPassesTheEnd) {
 }
 
 // The choice among logits that are all very low but for those given.
-Token choose(const std::vector<Token>& generated, const std::map<Token, float>& given) {
+Token choose(const std::vector<Token>& generated, const std::map<Token, float>& given,
+             int64_t earliest_end = 0) {
   std::vector<float> logits(200, -50);
   for (const auto& [token, logit] : given) logits[token] = logit;
   const Settings settings{.vocabulary = 200, .tokens = kIds, .suppressed = {3}, .latest_first_timestamp = 5};
-  TokenRules rules(settings, true);
+  TokenRules rules(settings, true, earliest_end);
   for (const Token token : generated) rules.accept(token);
   return Sampler({.temperature = 0, .pooled_from = kIds.first_timestamp}, {}).draw(logits, &rules.allowed());
 }
@@ -54,6 +55,12 @@ TEST(Filter, KeepsTimestampsInPairsAndInOrder) {
   EXPECT_EQ(choose({105, 1}, {{105, 9}, {106, 1}}), 106);
   EXPECT_EQ(choose({105, 1, 110}, {{1, 9}, {109, 8}, {110, 1}}), 110);
   EXPECT_EQ(choose({105, 1, 110}, {{1, 9}, {10, 8}, {110, 1}}), 10);
+}
+
+TEST(Filter, LeavesNoWholeSentenceToTheNextWindow) {
+  EXPECT_EQ(choose({105, 1, 110, 112}, {{10, 9}, {2, 1}}, 13), 2);
+  EXPECT_EQ(choose({105, 1, 110, 112}, {{10, 9}, {2, 1}}, 12), 10);
+  EXPECT_EQ(choose({105}, {{10, 9}, {2, 1}}, 13), 10);
 }
 
 TEST(Filter, LetsTimestampsCompeteTogether) {

@@ -1,13 +1,13 @@
 #pragma once
 
 #include "tasks/speech/windowed/network.h"
+#include "tasks/speech/windowed/token_rules.h"
 
 namespace ingot::windowed {
 
-// Answers a window's request as OpenAI's beam search does. It keeps the `width` likeliest texts until as many
-// have ended, and gives the one whose tokens are likeliest on average. The request has no constraint: each
-// text follows its own TokenRules.
+// Answers a window's request as transformers' beam search does, under the checkpoint's BeamRules. The request
+// has no constraint: each text follows its own copy of the rules.
 Generation search_beams(EncodedWindow& window, const Settings& settings, Request request, int width,
-                        bool timestamps);
+                        const TokenRules& token_rules);
 
 }  // namespace ingot::windowed

@@ -195,6 +195,8 @@ void EncodedWindow::release() noexcept {
 
 }  // namespace ingot::windowed
 
+int ingot::windowed_beams(const Artifact& artifact) { return windowed::Settings::read(artifact).beams.width; }
+
 ingot::DecoderTraits ingot::windowed_traits(const Artifact& artifact) {
   const windowed::Settings settings = windowed::Settings::read(artifact);
   const int64_t audio = ceil_div(settings.audio_positions, kPageTokens);

@@ -1,6 +1,7 @@
 #include "tasks/speech/windowed/seeker.h"
 
 #include <cmath>
+#include <ranges>
 
 #include "audio/loudness.h"
 #include "base/notice.h"
@@ -23,6 +24,8 @@ constexpr int64_t kMostTokensASecond = 30;
 constexpr int64_t kSpeechThatTellsLanguage = audio::samples_in(3);
 // Less than this after a window's text is the end of its last word.
 constexpr int64_t kLeastFurtherSpeech = audio::samples_in(0.3);
+// Less than this may be a cough, or an error of the model's times.
+constexpr int64_t kLeastOwedSpeech = audio::samples_in(1);
 
 // Whether every tenth of a second is within 3 dB of every other, as in hiss or hum and never in speech. The
 // model often hears a stock phrase in such sound, and is sure of its wording.
@@ -104,8 +107,9 @@ int64_t Seeker::transcribe_window(std::span<const float> samples) {
       (!is_draft_ && piece_->speech_within({0, piece_->size()}) >= kSpeechThatTellsLanguage);
   language_ = shared_.language.of(*window, settings_, tells_language);
 
-  const WindowText text = decode_window(
-      *window, settings_, {shared_.hotwords, earlier_, task_tokens(options_.timestamps)}, options_);
+  const WindowText text =
+      decode_window(*window, settings_,
+                    {shared_.hotwords, earlier_, task_tokens(options_.timestamps), earliest_end()}, options_);
   if (text.is_silence || (text.report.no_speech_probability > kDoubtOfSpeech && is_steady(samples)))
     return size_;
 
@@ -149,9 +153,27 @@ bool Seeker::needs_alignment() const {
           (piece_ != nullptr && options_.timestamps && piece_->has_joint_within({start_, start_ + size_})));
 }
 
+// The model leaves a sentence near the window's end to the next window, since it may be cut off. A piece's is
+// whole, and would cost a further window, in which it is heard without its context.
+int64_t Seeker::earliest_end() const {
+  if (piece_ == nullptr || !options_.finds_speech() || start_ + size_ < piece_->size()) return 0;
+  int64_t wanted = kLeastOwedSpeech;
+  for (const auto& [start, end] : std::views::reverse(piece_->speech())) {
+    if (end - start >= wanted)
+      return std::max<int64_t>(end - wanted - start_, 0) / settings_.position_samples();
+    wanted -= end - start;
+  }
+  return 0;
+}
+
 // The model sometimes ends its text at a pause, with sentences still to come.
 int64_t Seeker::covered_samples(const WindowText& text, const Division& division) const {
   const int64_t covered = std::min(division.covered * settings_.position_samples(), size_);
+  // The model's times are too rough to cut at: the next window would lose its first word.
+  if (piece_ != nullptr && options_.finds_speech() && covered < size_) {
+    const int64_t pause = nearest_pause(start_ + covered, *piece_) - start_;
+    return pause >= kShortestSpeech ? std::min(pause, size_) : covered;
+  }
   if (piece_ == nullptr || covered < size_ || !text.is_complete || division.stretches.empty()) return covered;
   const Segment written{.end = time_of(division.stretches.back().end)};
   const std::vector<SampleRange> unheard = unheard_speech({&written, 1}, *piece_);

@@ -40,6 +40,12 @@ void read_decoding(const Json& stored, Settings& settings) {
   read("no_speech_threshold", settings.thresholds.likely_silence);
   if (const Json& conditions = stored["condition_on_prev_tokens"]; !conditions.is_null())
     settings.conditions_on_earlier = conditions.as_bool("condition_on_prev_tokens");
+  if (!stored["num_beams"].is_null())
+    settings.beams.width = static_cast<int>(within(stored["num_beams"], "num_beams", 1, kMostPositions));
+  read("length_penalty", settings.beams.length_penalty);
+  if (stored["early_stopping"] == Json(true)) settings.beams.end = BeamRules::End::kAtOnce;
+  if (stored["early_stopping"] == Json("never")) settings.beams.end = BeamRules::End::kIfNoneCanBeBetter;
+  settings.beams.renormalizes = flag(stored, "renormalize_logits", false);
   SamplingOptions penalties = read_sampling_defaults(stored, {settings.tokens.end}, nullptr);
   penalties.temperature = 0;
   penalties.validate();

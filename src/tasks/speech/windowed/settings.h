@@ -38,6 +38,17 @@ struct Thresholds {
   double likely_silence = 0.6;
 };
 
+// transformers' settings for a search among several texts.
+struct BeamRules {
+  // When the search ends, once there are as many whole texts as beams.
+  enum class End : uint8_t { kAtOnce, kIfNoneIsBetterYet, kIfNoneCanBeBetter };
+
+  int width = 1;
+  double length_penalty = 1;  // a text's log-probability is divided by this power of its length
+  End end = End::kIfNoneIsBetterYet;
+  bool renormalizes = false;  // whether what is suppressed leaves its probability to the rest
+};
+
 struct Settings {
   static constexpr int64_t kFramesPerPosition = 2;
 
@@ -63,6 +74,7 @@ struct Settings {
   // Whether a window's text is the next one's prompt. Unless the checkpoint says, it is only where no
   // detector has cut the sound at its pauses.
   std::optional<bool> conditions_on_earlier;
+  BeamRules beams;
   int64_t token_limit = 0;   // for each window
   SamplingOptions sampling;  // the checkpoint's penalties and rules
 };

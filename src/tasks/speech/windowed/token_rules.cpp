@@ -2,8 +2,11 @@
 
 namespace ingot::windowed {
 
-TokenRules::TokenRules(const Settings& settings, bool timestamps)
-    : settings_(settings), timestamps_(timestamps), unsuppressed_(TokenSet::all(settings.vocabulary)) {
+TokenRules::TokenRules(const Settings& settings, bool timestamps, int64_t earliest_end)
+    : settings_(settings),
+      timestamps_(timestamps),
+      earliest_end_(earliest_end),
+      unsuppressed_(TokenSet::all(settings.vocabulary)) {
   for (const Token token : settings.suppressed) unsuppressed_.erase(token);
 }
 
@@ -12,6 +15,7 @@ const TokenSet& TokenRules::allowed() {
   if (generated_.empty()) {
     for (const Token token : settings_.suppressed_first) allowed_.erase(token);
   }
+  if (forbidden_) allowed_.erase(*forbidden_);
   if (timestamps_) keep_timestamps_in_order();
   return allowed_;
 }
@@ -32,6 +36,9 @@ void TokenRules::keep_timestamps_in_order() {
   } else if (after_timestamp) {
     allowed_.erase_between(ids.first_timestamp, settings_.vocabulary);
   }
+  // Here the model would leave the stretch that it has opened to the next window.
+  if (after_timestamp && !has_closed && count > 1 && generated_.back() - ids.first_timestamp < earliest_end_)
+    allowed_.erase(ids.end);
   // As times never go back, the greatest token is the latest. A segment may start where the last one ended.
   const Token latest = std::ranges::max(generated_);
   if (ids.is_timestamp(latest)) allowed_.erase_between(ids.first_timestamp, latest + (has_closed ? 0 : 1));

@@ -51,28 +51,35 @@ WindowText attempt(EncodedWindow& window, const Settings& settings, const Window
                    const TranscribeOptions& options, float temperature) {
   const std::vector<Token> context = join_prompt(prompt, settings);
   std::vector<float> task_logits;
+  const int64_t start = std::ssize(context) - std::ssize(prompt.task);
   const auto keep = [&](std::span<const float> rows) {
     task_logits.insert(task_logits.end(), rows.begin(), rows.end());
   };
-  Request request{.prompt = {context},
-                  .sampling = sampling_at(temperature, settings, options.timestamps),
-                  .max_new_tokens = options.max_new_tokens.value_or(settings.token_limit),
-                  .stop_tokens = {settings.tokens.end},
-                  .likeliest = 0,
-                  .scores_adjusted = true,
-                  .logits = {std::ssize(context) - std::ssize(prompt.task), std::ssize(context), keep}};
+  const auto new_request = [&] {
+    return Request{.prompt = {context},
+                   .sampling = sampling_at(temperature, settings, options.timestamps),
+                   .max_new_tokens = options.max_new_tokens.value_or(settings.token_limit),
+                   .stop_tokens = {settings.tokens.end},
+                   .likeliest = 0,
+                   .scores_adjusted = true};
+  };
+  Request request = new_request();
+  request.logits = {start, options.on_tensor ? std::ssize(context) : start + 1, keep};
   const bool searches = temperature == 0 && options.beam_size > 1;
-  if (!searches) request.constraint = std::make_unique<TokenRules>(settings, options.timestamps);
-  Generation answer =
-      searches ? search_beams(window, settings, std::move(request), options.beam_size, options.timestamps)
-               : window.decode(std::move(request));
+  const TokenRules rules(settings, options.timestamps, prompt.earliest_end);
+  if (!searches) request.constraint = std::make_unique<TokenRules>(rules);
+  Generation answer = searches ? search_beams(window, settings, std::move(request), options.beam_size, rules)
+                               : window.decode(std::move(request));
+  const auto mean_log_probability = [&] {
+    return answer.log_probability / static_cast<double>(answer.tokens.size() + 1);
+  };
   if (options.on_tensor && temperature == 0)
     options.on_tensor("logits", {std::ssize(prompt.task), settings.vocabulary}, task_logits);
 
   const std::span<const float> at_start = std::span(task_logits).first(settings.vocabulary);
   const WindowReport report{
       .temperature = temperature,
-      .mean_log_probability = answer.log_probability / static_cast<double>(answer.tokens.size() + 1),
+      .mean_log_probability = mean_log_probability(),
       .compression_ratio = compression_ratio(trim(spell(answer.tokens, settings.tokens, window.tokenizer()))),
       .no_speech_probability = std::exp(score_token(at_start, settings.tokens.no_speech, {}))};
   const Thresholds& thresholds = settings.thresholds;
@@ -106,7 +113,8 @@ WindowText decode_window(EncodedWindow& window, const Settings& settings, const 
   const bool had_prompt = !prompt.hotwords.empty() || !prompt.earlier.empty();
   for (const float temperature : kTemperatures) {
     if (temperature < options.temperature || (temperature == options.temperature && !had_prompt)) continue;
-    WindowText text = attempt(window, settings, {.task = prompt.task}, options, temperature);
+    WindowText text = attempt(window, settings, {.task = prompt.task, .earliest_end = prompt.earliest_end},
+                              options, temperature);
     if (is_acceptable(text, settings.thresholds)) return text;
     if (is_better(text, best)) best = std::move(text);
   }

@@ -9,6 +9,7 @@ struct WindowPrompt {
   std::span<const Token> hotwords;
   std::span<const Token> earlier;  // the text before the window, of which the end is used
   std::span<const Token> task;     // the start token, and those that follow it
+  int64_t earliest_end = 0;        // as in TokenRules
 };
 
 struct WindowText {

@@ -11,8 +11,10 @@ namespace {
 constexpr double kMostDraftTokensASecond = 15;
 constexpr int64_t kSpareDraftTokens = 10;
 
-// The options, with the checkpoint's language and task where they name none.
-TranscribeOptions with_defaults(TranscribeOptions options, const Defaults& defaults) {
+// The options, with the checkpoint's language, task and beams where they name none.
+TranscribeOptions with_defaults(TranscribeOptions options, const Settings& settings) {
+  const Defaults& defaults = settings.defaults;
+  if (options.beam_size == 0) options.beam_size = settings.beams.width;
   if (!defaults.yields || (options.language.empty() && !options.translate)) {
     if (options.language.empty()) options.language = defaults.language;
     options.translate = options.translate || defaults.translate;
@@ -24,7 +26,7 @@ TranscribeOptions with_defaults(TranscribeOptions options, const Defaults& defau
 class WindowRecognizer : public Recognizer {
  public:
   WindowRecognizer(Network& network, const Settings& settings, const TranscribeOptions& given)
-      : options_(with_defaults(given, settings.defaults)),
+      : options_(with_defaults(given, settings)),
         shared_{network, settings, is_abandoned,
                 SpokenLanguage(settings.languages.empty() ? "en" : options_.language)},
         conditions_(settings.conditions_on_earlier.value_or(!options_.finds_speech()) && !options_.live) {
@@ -157,9 +159,11 @@ class WindowedTranscriber : public EngineTranscriber {
  private:
   std::unique_ptr<WindowRecognizer> open(const TranscribeOptions& options) {
     check_abilities(options, settings_.name);
-    if (options.beam_size < 1 || options.beam_size > batch()) {
-      refuse("the beam size must be from 1 to the batch, which is {}, but is {}. Lower it, or raise --batch",
-             batch(), options.beam_size);
+    if (const int beams = with_defaults(options, settings_).beam_size; beams < 1 || beams > batch()) {
+      refuse(
+          "the beam size must be from 1 to the batch, which is {}, but is {}. Lower --beam-size, or raise "
+          "--batch",
+          batch(), beams);
     }
     return std::make_unique<WindowRecognizer>(network_, settings_, options);
   }
