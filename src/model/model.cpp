@@ -211,7 +211,12 @@ int64_t Model::load(const Neighbours& neighbours) {
            human_bytes(std::max<int64_t>(room.free_bytes, 0)));
   } else {
     if (options_.announces) notice("Device: {}", device_);
-    const auto make = [&] { return make_transducer_transcriber(artifact(), std::move(device.backend)); };
+    // On a processor, nearly all of a transducer's time is its encoder's, which takes one piece at a time.
+    const int64_t usual = device.is_gpu ? kGpuWindows : 1;
+    const int64_t batch = given_speech_batch(options_) > 0 ? given_speech_batch(options_) : usual;
+    const auto make = [&] {
+      return make_transducer_transcriber(artifact(), std::move(device.backend), batch);
+    };
     if (callable_) {
       calls_.emplace(*callable_, std::move(device.backend));
     } else {

@@ -17,6 +17,7 @@ using nn::Scope;
 
 constexpr int kSubsampling = 8;
 constexpr int64_t kMostFrames = 1 << 18;
+constexpr int64_t kMostPieces = 1024;
 
 Array relu(Array x) { return activate(x, op::Activation::kRelu); }
 Array sigmoid(Array x) { return activate(x, op::Activation::kSigmoid); }
@@ -112,11 +113,12 @@ class Encoder {
   bool bias_ = config_.flag("attention_bias", true);
 };
 
-// predict(token, then each layer's h and c) -> (prediction, then the new ones)
+// predict(a token for each piece, then each layer's h and c) -> (prediction, then the new ones)
 void build_predictor(nn::Builder& builder, int64_t vocabulary, int64_t width, int64_t layers) {
   nn::Graph& graph = builder.function("predict");
   const Scope scope(graph, "decoder");
-  Array x = embedding(scope["embedding"], graph.input("token", {DType::kI32, {1}}), vocabulary, width);
+  const Dim rows = graph.symbol("rows", kMostPieces);
+  Array x = embedding(scope["embedding"], graph.input("token", {DType::kI32, {rows}}), vocabulary, width);
   std::vector<Array> states;
   for (int64_t layer = 0; layer < layers; ++layer) {
     const auto gates_from = [&](const char* side, Array input) {
@@ -124,8 +126,8 @@ void build_predictor(nn::Builder& builder, int64_t vocabulary, int64_t width, in
                          {input, scope["lstm"].matrix(str("weight_{}_l{}", side, layer), 4 * width, width),
                           scope["lstm"].tensor(str("bias_{}_l{}", side, layer), {4 * width})});
     };
-    const Array h = graph.input(str("h{}", layer), {DType::kF32, {1, width}});
-    Array c = graph.input(str("c{}", layer), {DType::kF32, {1, width}});
+    const Array h = graph.input(str("h{}", layer), {DType::kF32, {rows, width}});
+    Array c = graph.input(str("c{}", layer), {DType::kF32, {rows, width}});
     const Array gates = gates_from("ih", x) + gates_from("hh", h);
     const Array openings = sigmoid(gates);
     const auto gate = [&](int64_t index) { return slice(openings, index * width, width); };
@@ -162,8 +164,9 @@ Json build_parakeet(nn::Builder& builder) {
   build_predictor(builder, vocabulary, width, config.size("num_decoder_layers", 2));
 
   nn::Graph& joint = builder.function("joint");
-  const Array frame = joint.input("frame", {DType::kF32, {1, width}});
-  const Array both = relu(frame + joint.input("prediction", {DType::kF32, {1, width}}));
+  const Type rows{DType::kF32, {joint.symbol("rows", kMostPieces), width}};
+  const Array frame = joint.input("frame", rows);
+  const Array both = relu(frame + joint.input("prediction", rows));
   joint.output("logits", linear(Scope(joint, "joint.head"), both, vocabulary + std::ssize(durations), true));
 
   return Json::Object{{"kind", name_of(TaskKind::kTranscribeTransducer)},

@@ -81,6 +81,6 @@ std::unique_ptr<Transcriber> make_prompted_transcriber(Engine& engine);
 std::unique_ptr<Transcriber> make_streaming_transcriber(Engine& engine);
 // A transducer has no decoder for the engine to run. The artifact outlives it.
 std::unique_ptr<Transcriber> make_transducer_transcriber(const Artifact& artifact,
-                                                         std::unique_ptr<Backend> backend);
+                                                         std::unique_ptr<Backend> backend, int64_t batch);
 
 }  // namespace ingot

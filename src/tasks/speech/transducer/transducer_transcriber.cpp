@@ -1,6 +1,4 @@
 // Greedy decoding of a token-and-duration transducer.
-#include <numeric>
-
 #include "audio/loudness.h"
 #include "audio/mel.h"
 #include "base/sampling.h"
@@ -9,6 +7,7 @@
 #include "tasks/speech/timing.h"
 #include "tasks/speech/transcriber.h"
 #include "tasks/speech/transducer/hotwords.h"
+#include "tasks/speech/transducer/network.h"
 
 namespace ingot {
 namespace {
@@ -19,26 +18,15 @@ constexpr int64_t kFewestMelFrames = 2;  // for a deviation
 
 class TransducerTranscriber : public Transcriber {
  public:
-  TransducerTranscriber(const Artifact& artifact, std::unique_ptr<Backend> backend)
+  TransducerTranscriber(const Artifact& artifact, std::unique_ptr<Backend> backend, int64_t batch)
       : Transcriber({.word_timestamps = true, .hotwords = true}),
         task_(artifact.task()),
         tokenizer_(stored_tokenizer(artifact)),
-        backend_(std::move(backend)),
-        instance_(*backend_, artifact.module(), artifact.weights(),
-                  with_mapped_weights({}, artifact, *backend_)),
-        encode_(stored_function(artifact, "encode")),
-        predictor_(instance_, stored_function(artifact, "predict")),
-        joint_(instance_, stored_function(artifact, "joint")) {
+        network_(artifact, std::move(backend), batch) {
     for (const Json& duration : task_["durations"].as_array("durations")) {
       durations_.push_back(std::clamp<int64_t>(duration.as_int("durations"), 0, INT32_MAX));
     }
-    states_ = stored_function(artifact, "predict").inputs.size();
-    if (durations_.empty() || subsampling_ < 1 || subsampling_ > 1024 || states_ == 0 ||
-        stored_function(artifact, "predict").outputs.size() != states_ ||
-        stored_function(artifact, "encode").outputs.size() != 2 ||
-        stored_function(artifact, "joint").outputs.size() != 1) {
-      refuse("it is not the transducer that its task describes. Export it again");
-    }
+    if (durations_.empty()) refuse("its task lists no durations. Export it again");
   }
 
   std::unique_ptr<Recognizer> recognizer(const TranscribeOptions& options) override {
@@ -49,10 +37,8 @@ class TransducerTranscriber : public Transcriber {
     return std::make_unique<Hearing>(*this, options);
   }
 
-  void check_device() override {
-    const std::lock_guard lock(mutex_);
-    backend_->finish();
-  }
+  int64_t batch() const override { return network_.batch(); }
+  void check_device() override { network_.hear({}); }
 
  private:
   class Hearing : public Recognizer {
@@ -68,7 +54,7 @@ class TransducerTranscriber : public Transcriber {
     // The model may pass over sentences, or even a whole piece whose voices differ much in level. It writes
     // them when they come alone.
     std::vector<Segment> recognize(const Piece& piece, Pass pass) override {
-      std::vector<Segment> segments = model_.hear(piece.samples(), options_, hotwords_);
+      std::vector<Segment> segments = hear(piece.samples());
       if (pass == Pass::kDraft || !options_.finds_speech()) return segments;
       std::vector<SampleRange> again = unheard_speech(segments, piece);
       if (again.size() == 1 && piece.speech_within(again[0]) == piece.speech_within({0, piece.size()})) {
@@ -86,116 +72,80 @@ class TransducerTranscriber : public Transcriber {
     }
 
    private:
+    std::vector<Segment> hear(std::span<const float> samples) const {
+      if (is_abandoned || model_.mel_.frames(std::ssize(samples)) < kFewestMelFrames ||
+          (!options_.finds_speech() && !audio::is_audible(samples)))
+        return {};
+      return model_.decode(samples, options_, hotwords_);
+    }
+
     TransducerTranscriber& model_;
     const TranscribeOptions& options_;
     std::optional<Hotwords> hotwords_;
   };
 
-  std::vector<Segment> hear(std::span<const float> samples, const TranscribeOptions& options,
-                            const std::optional<Hotwords>& hotwords) {
+  std::vector<Segment> decode(std::span<const float> samples, const TranscribeOptions& options,
+                              std::optional<Hotwords> hotwords) {
     std::vector<Segment> segments;
-    if (mel_.frames(std::ssize(samples)) < kFewestMelFrames ||
-        (!options.finds_speech() && !audio::is_audible(samples)))
-      return segments;
     Segmenter segmenter(
         tokenizer_ ? &*tokenizer_ : nullptr, [&](const Segment& segment) { segments.push_back(segment); },
         /*with_words=*/true);
-    const std::lock_guard lock(mutex_);
-    decode(encode(samples, options), std::ssize(samples), options, hotwords, segmenter);
+    const auto time = [&](int64_t position) {
+      return audio::seconds_of(std::min(position * network_.subsampling() * mel_.hop, std::ssize(samples)));
+    };
+    int64_t stuck = 0;
+    const auto choose = [&](int64_t position, std::span<const float> logits) {
+      if (logits.size() <= durations_.size())
+        refuse("the joint network gives no tokens. Export the model again");
+      if (options.on_tensor) options.on_tensor("logits", {1, std::ssize(logits)}, logits);
+      const std::span<const float> of_tokens = logits.first(logits.size() - durations_.size());
+      const std::optional<Token> token = choose_token(of_tokens, hotwords);
+      int64_t skip = durations_[likeliest(logits.last(durations_.size()))];
+      if (token) {
+        segmenter.push(*token, time(position), time(position + std::max<int64_t>(skip, 1)),
+                       score_token(of_tokens, *token, {}));
+      }
+      if (skip == 0 && (!token || ++stuck >= most_tokens_a_frame_)) skip = 1;
+      if (skip > 0) stuck = 0;
+      return transducer::Network::Move{token, skip};
+    };
+
+    const std::vector<float> features = audio::log_mel(mel_, samples);
+    transducer::Network::Hearing hearing{features, choose};
+    if (options.on_tensor) {
+      options.on_tensor("features", {mel_.frames(std::ssize(samples)), mel_.bins}, features);
+      hearing.on_encoded = std::bind_front(options.on_tensor, "encoder");
+    }
+    network_.hear(std::move(hearing));
     segmenter.flush();
     return segments;
   }
 
-  Tensor encode(std::span<const float> piece, const TranscribeOptions& options) {
-    const std::vector<float> features = audio::log_mel(mel_, piece);
-    const int64_t frames = mel_.frames(std::ssize(piece)), reach = ceil_div(frames, subsampling_) - 1;
-    // The plans for shorter pieces would keep their working memory beside this one's.
-    if (frames > most_frames_) {
-      backend_->finish();
-      encoder_.emplace(instance_, encode_);
-      most_frames_ = frames;
+  // Hotwords choose among tokens, and never whether there is one.
+  std::optional<Token> choose_token(std::span<const float> logits, std::optional<Hotwords>& hotwords) const {
+    Token token = likeliest(logits);
+    if (hotwords && token != network_.blank()) {
+      std::vector<float> favoured(logits.begin(), logits.end());
+      hotwords->favour(favoured);
+      token = likeliest(favoured);
+      hotwords->accept(token);
     }
-    std::vector<int32_t> offsets(2 * reach + 1);
-    std::iota(offsets.begin(), offsets.end(), -reach);
-    const std::vector<Tensor>& results =
-        encoder_->run({.symbols = {frames, reach},
-                       .arguments = {std::as_bytes(std::span(features)), std::as_bytes(std::span(offsets))}});
-    if (options.on_tensor) {
-      options.on_tensor("features", {frames, mel_.bins}, features);
-      options.on_tensor("encoder", results[1].shape, read_floats(*backend_, results[1]));
-    }
-    return results[0];
+    return token != network_.blank() ? std::optional(token) : std::nullopt;
   }
 
-  // Steps the predictor. Its prediction and state stay on the device, as the next arguments.
-  Region predict(Token token, Call& call) {
-    call.arguments[0] = std::as_bytes(std::span(&token, 1));
-    const std::vector<Tensor>& results = predictor_.run(call);
-    for (size_t i = 1; i < results.size(); ++i) call.arguments[i] = results[i].region;
-    return results[0].region;
-  }
-
-  int64_t likeliest(std::span<const float> logits) const {
+  int32_t likeliest(std::span<const float> logits) const {
     const std::optional<int32_t> best = likeliest_id(logits);
-    if (!best) fail_on_broken_logits(*backend_);
+    if (!best) fail_on_broken_logits(network_.backend());
     return *best;
-  }
-
-  void decode(const Tensor& frames, int64_t samples, const TranscribeOptions& options,
-              std::optional<Hotwords> hotwords, Segmenter& segmenter) {
-    const std::vector<std::byte> zeros(frames.width() * kElementBytes);
-    Call state{.arguments = std::vector<Argument>(states_, Bytes(zeros))};
-    Region prediction = predict(blank_, state);
-    const auto time = [&](int64_t frame) {
-      return audio::seconds_of(std::min(frame * subsampling_ * mel_.hop, samples));
-    };
-
-    for (int64_t frame = 0, stuck = 0; frame < frames.rows();) {
-      const Region row = frames.region.part(frame * std::ssize(zeros), std::ssize(zeros));
-      const std::vector<float> logits =
-          read_floats(*backend_, joint_.run({.arguments = {row, prediction}})[0]);
-      if (logits.size() <= durations_.size())
-        refuse("the joint network gives no tokens. Export the model again");
-      if (options.on_tensor) options.on_tensor("logits", {1, std::ssize(logits)}, logits);
-      const std::span<const float> of_tokens = std::span(logits).first(logits.size() - durations_.size());
-      auto token = static_cast<Token>(likeliest(of_tokens));
-      // Hotwords choose among tokens, and never whether there is one.
-      if (hotwords && token != blank_) {
-        std::vector<float> favoured(of_tokens.begin(), of_tokens.end());
-        hotwords->favour(favoured);
-        token = static_cast<Token>(likeliest(favoured));
-        hotwords->accept(token);
-      }
-      int64_t skip = durations_[likeliest(std::span(logits).last(durations_.size()))];
-      if (token != blank_) {
-        segmenter.push(token, time(frame), time(frame + std::max<int64_t>(skip, 1)),
-                       score_token(of_tokens, token, {}));
-        prediction = predict(token, state);
-      }
-      if (skip == 0 && (token == blank_ || ++stuck >= most_tokens_a_frame_)) skip = 1;
-      if (skip > 0) stuck = 0;
-      frame += skip;
-    }
   }
 
   const Json& task_;
   audio::MelSettings mel_ = audio::MelSettings::from_json(task_["mel"]);
-  int64_t subsampling_ = task_["subsampling"].as_int("subsampling");
-  Token blank_ = static_cast<Token>(task_["blank"].as_int("blank"));
   int64_t most_tokens_a_frame_ =
       std::min<int64_t>(task_["most_tokens_a_frame"].as_int("most_tokens_a_frame"), 1000);
   std::vector<int64_t> durations_;
-  size_t states_ = 0;  // the predictor's inputs
   std::optional<Tokenizer> tokenizer_;
-
-  std::mutex mutex_;  // for the members below
-  std::unique_ptr<Backend> backend_;
-  Instance instance_;
-  const Function& encode_;
-  std::optional<Executable> encoder_;
-  int64_t most_frames_ = 0;
-  Executable predictor_;
-  Executable joint_;
+  transducer::Network network_;
 };
 
 }  // namespace
@@ -208,8 +158,8 @@ int64_t transducer_memory(const Artifact& artifact) {
 }
 
 std::unique_ptr<Transcriber> make_transducer_transcriber(const Artifact& artifact,
-                                                         std::unique_ptr<Backend> backend) {
-  return std::make_unique<TransducerTranscriber>(artifact, std::move(backend));
+                                                         std::unique_ptr<Backend> backend, int64_t batch) {
+  return std::make_unique<TransducerTranscriber>(artifact, std::move(backend), batch);
 }
 
 }  // namespace ingot
