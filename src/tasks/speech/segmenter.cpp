@@ -23,7 +23,7 @@ void Segmenter::push(Token token, double start, double end, std::optional<float>
   const double length = start - segment_.start;
   // Some scripts have no spaces to wait for.
   const bool at_boundary = text.starts_with(' ') && (ends_sentence(segment_.text) || length > kLongSeconds);
-  if (at_boundary || start - segment_.end > kPauseSeconds || length > 2 * kLongSeconds) flush();
+  at_boundary || length > 2 * kLongSeconds ? flush() : pass(start);
   if (segment_.tokens.empty()) segment_.start = start;
   segment_.end = end;
   segment_.text += text;
@@ -44,6 +44,10 @@ void Segmenter::push(Token token, double start, double end, std::optional<float>
   if (word.first_token < first && !is_spoken(text)) return;
   word.end = end;
   word.confidence = confidence_from(word.first_token);
+}
+
+void Segmenter::pass(double time) {
+  if (time - segment_.end > kPauseSeconds) flush();
 }
 
 void Segmenter::flush() {

@@ -12,6 +12,8 @@ class Segmenter {
   Segmenter(const Tokenizer* tokenizer, SegmentHandler on_segment, bool with_words);
 
   void push(Token token, double start, double end, std::optional<float> log_probability);
+  // No token will start before this time, which may end a segment.
+  void pass(double time);
   // Hands on what has been gathered.
   void flush();
 

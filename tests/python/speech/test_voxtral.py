@@ -11,8 +11,9 @@ import transformers
 from safetensors.torch import load_file
 
 import mistral_layout
-from clips import speechlike, write_clip
+from clips import speechlike, spoken, write_clip
 from program import DEVICES, PROGRAM, tolerance
+from recordings import Clip, joined, music
 from stages import END_TOKEN, assert_matches_golden, distance, transcribe
 from tiny_goldens import golden_realtime
 
@@ -39,6 +40,20 @@ def test_realtime_without_an_end_token_stops_with_its_audio(ingot, copy_of):
     report, stages = transcribe(ingot, folder, golden["waveform"], "--stream")
     assert END_TOKEN not in stages["logits"].argmax(1)
     assert_matches_golden("voxtral_realtime", report["tokens"], stages, golden, "cpu")
+
+
+def test_realtime_gets_only_the_speech_of_a_file_and_keeps_its_clock(ingot, tiny):
+    recording = joined([music(20), Clip(spoken(70), ""), music(15), Clip(spoken(3), ""), music(5)])
+    clip = write_clip(ingot.folder / "clip.wav", recording.samples)
+    report, whole = (
+        ingot.json("transcribe", tiny("voxtral_realtime"), clip, *flags, "--device", "cpu")
+        for flags in ([], ["--no-vad"])
+    )
+    assert report["duration"] == 113 and 37 < report["skipped"] < 40 and whole["skipped"] == 0
+    assert len(report["tokens"]) < 0.7 * len(whole["tokens"])
+    times = [segment[edge] for segment in report["segments"] for edge in ("start", "end")]
+    assert times == sorted(times)
+    assert (times[0], times[-1]) == (pytest.approx(20, abs=0.5), pytest.approx(108, abs=0.5))
 
 
 def test_realtime_takes_another_delay(ingot, tiny):

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/strings.h"
 #include "tasks/speech/segmenter.h"
+#include "tasks/speech/streaming/kept_sound.h"
 #include "tasks/speech/streaming/stream_model.h"
 
 namespace ingot {
@@ -134,6 +135,7 @@ class Stream {
     const auto time = [&](int64_t index) {
       return audio::seconds_of(start_ + std::min(index * position_samples_, samples_));
     };
+    segmenter_.pass(time(slice));
     segmenter_.push(token, time(slice), time(slice + 1),
                     options_.confidence ? std::optional(drawn.log_probability) : std::nullopt);
   }
@@ -172,6 +174,25 @@ class StreamingTranscriber : public EngineTranscriber {
   TranscriptSummary transcribe(audio::Source& source, const TranscribeOptions& options,
                                const SegmentHandler& on_segment) override {
     check(options);
+    // The detector would delay live words.
+    if (options.live || !options.finds_speech()) return hear_all(source, options, on_segment);
+    KeptSound kept(source);
+    TranscribeOptions own = options;
+    own.subtitles = true;  // only words tell on which side of a break some text belongs
+    if (options.on_progress)
+      own.on_progress = [&](double seconds) { options.on_progress(kept.source_seconds(seconds)); };
+    hear_all(kept, own, [&](const Segment& heard) {
+      for (Segment& segment : kept.place(heard, options)) {
+        if (!options.wants_words()) segment.words = segment.pieces = {};
+        on_segment(segment);
+      }
+    });
+    return kept.summary();
+  }
+
+ private:
+  TranscriptSummary hear_all(audio::Source& source, const TranscribeOptions& options,
+                             const SegmentHandler& on_segment) {
     const int64_t delay = delay_for(options.delay_ms);
     Tape tape(source);
     for (bool is_done = false; !is_done;)
@@ -179,12 +200,11 @@ class StreamingTranscriber : public EngineTranscriber {
     return {.audio_seconds = audio::seconds_of(tape.end())};
   }
 
- private:
   // The model has one stream, so callers who share it give it an utterance at a time.
   class Utterances : public Recognizer {
    public:
     Utterances(Transcriber& model, TranscribeOptions options) : model_(model), options_(std::move(options)) {
-      options_.live = false;
+      options_.live = options_.vad = false;
       options_.on_progress = nullptr;
     }
 
