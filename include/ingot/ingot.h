@@ -383,10 +383,15 @@ typedef struct ingot_transcribe_options {
   int32_t delay_ms;        // how long a streaming model listens before it writes; 0 is its own
   int32_t max_new_tokens;  // for each window; 0 is the model's limit
   const char* hotwords;    // names and terms to favour, between commas
-  int32_t beam_size;       // 0 is greedy, as is 1
+  int32_t beam_size;       // 1 is greedy; 0 is the checkpoint's
   // Booleans.
   int32_t no_vad;             // the model gets all the sound, also where no voice is found
   int32_t separate_channels;  // each of a file's channels is a speaker
+  const char* subtitles;      // "srt" or "vtt" gives the transcript those, and its segments words
+  // The limits of a cue. 0 is 42, 2 and 7.
+  int32_t max_line_width;
+  int32_t max_line_count;
+  double max_cue_seconds;
 } ingot_transcribe_options;
 void ingot_transcribe_options_init(ingot_transcribe_options* options, size_t size);
 
@@ -398,6 +403,7 @@ typedef struct ingot_transcript {
   const ingot_segment* const* segments;
   size_t segment_count;
   double skipped_seconds;  // in which no speech was found
+  ingot_text subtitles;    // a whole file, if the options ask for them
 } ingot_transcript;
 void ingot_transcript_free(ingot_transcript* transcript);
 

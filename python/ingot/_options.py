@@ -3,7 +3,7 @@
 import ctypes
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from . import _structs
 from ._audio import as_audio
@@ -69,6 +69,10 @@ class TranscribeOptions(TypedDict, total=False):
     word_timestamps: bool
     hotwords: str
     beam_size: int
+    subtitles: Literal["srt", "vtt"]
+    max_line_width: int
+    max_line_count: int
+    max_cue_seconds: float
     no_vad: bool
     separate_channels: bool
     delay_ms: int

@@ -98,6 +98,7 @@ class Transcript:
     audio_seconds: float
     skipped_seconds: float  # in which no speech was found
     segments: list[Segment]
+    subtitles: str = ""  # a whole file, if the options ask for them
 
 
 def read_text(text: Any) -> str:
@@ -165,6 +166,7 @@ def read_transcript(transcript: Any) -> Transcript:
         language=transcript.language.decode() or None,
         audio_seconds=transcript.audio_seconds,
         skipped_seconds=transcript.skipped_seconds,
+        subtitles=read_text(transcript.subtitles),
         segments=[
             read_segment(segment.contents) for segment in transcript.segments[: transcript.segment_count]
         ],

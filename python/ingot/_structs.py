@@ -174,6 +174,9 @@ class TranscribeOptions(Structure):
         *fields(c_int32, "translate word_timestamps delay_ms max_new_tokens"),
         ("hotwords", c_char_p),
         *fields(c_int32, "beam_size no_vad separate_channels"),
+        ("subtitles", c_char_p),
+        *fields(c_int32, "max_line_width max_line_count"),
+        ("max_cue_seconds", c_double),
     ]
 
 
@@ -185,6 +188,7 @@ class Transcript(Structure):
         ("audio_seconds", c_double),
         *array(POINTER(Segment), "segments", "segment_count"),
         ("skipped_seconds", c_double),
+        ("subtitles", Text),
     ]
 
 

@@ -121,7 +121,7 @@ class Listener {
   std::unique_ptr<audio::Source> source_;
   std::span<const float> samples_;
   std::vector<Segment> new_segments_;
-  std::unique_ptr<Transcript> transcript_ = std::make_unique<Transcript>();
+  std::unique_ptr<Transcript> transcript_ = std::make_unique<Transcript>(*transcription_);
   TranscriptSummary summary_;
   std::exception_ptr error_;
   bool is_advancing_ = false;

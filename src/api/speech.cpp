@@ -6,13 +6,35 @@
 #include "base/strings.h"
 
 namespace ingot::api {
+namespace {
+
+std::optional<SubtitleWriter::Style> subtitle_style(const ingot_transcribe_options& given) {
+  const std::string format = or_empty(given.subtitles);
+  if (format.empty()) return std::nullopt;
+  if (format != "srt" && format != "vtt") refuse("subtitles is '{}'. Give srt or vtt", format);
+  SubtitleWriter::Style style{format == "srt" ? SubtitleWriter::Format::kSrt : SubtitleWriter::Format::kVtt};
+  const auto take = [](auto& limit, auto value, const char* name, double least, double most) {
+    if (value == 0) return;
+    if (!(value >= least && value <= most))
+      refuse("{} is {}. Give {} to {}, or 0 for the usual {}", name, value, least, most, limit);
+    limit = value;
+  };
+  take(style.limits.columns, given.max_line_width, "max_line_width", 8, 1000);
+  take(style.limits.lines, given.max_line_count, "max_line_count", 1, 10);
+  take(style.limits.seconds, given.max_cue_seconds, "max_cue_seconds", 0.5, 3600);
+  return style;
+}
+
+}  // namespace
 
 Transcription::Transcription(const ingot_model* model, const ingot_transcribe_options* options, bool live)
     : model_(model_that_can(INGOT_CAN_TRANSCRIBE, model)),
       given_(read_options(options, ingot_transcribe_options_init, "ingot_transcribe_options")),
+      subtitles_(subtitle_style(given_)),
       options_{.language = or_empty(given_.language),
                .translate = given_.translate != 0,
                .word_timestamps = given_.word_timestamps != 0,
+               .subtitles = subtitles_.has_value(),
                .confidence = true,
                .prompt = or_empty(given_.prompt),
                .hotwords = or_empty(given_.hotwords),
@@ -76,25 +98,28 @@ const ingot_segment& Transcript::add(Segment segment) {
            .confidence = kept.confidence.value_or(0),
            .channel = kept.channel.value_or(-1) + 1};
   text_ += kept.text;
+  if (writer_) subtitles_ += writer_->push(kept);
   return *segments_.emplace_back(&shown);
 }
 
 void Transcript::complete(TranscriptSummary summary) {
   text_ = std::string(trim(text_));
   language_ = std::move(summary.language);
+  if (writer_) subtitles_ += writer_->finish();
   static_cast<ingot_transcript&>(*this) = {.size = sizeof(ingot_transcript),
                                            .text = c_text(text_),
                                            .language = language_.c_str(),
                                            .audio_seconds = summary.audio_seconds,
                                            .segments = segments_.data(),
                                            .segment_count = segments_.size(),
-                                           .skipped_seconds = summary.skipped_seconds};
+                                           .skipped_seconds = summary.skipped_seconds,
+                                           .subtitles = c_text(subtitles_)};
 }
 
 namespace {
 
 std::unique_ptr<Transcript> transcribe_whole(const Transcription& transcription, auto&& source) {
-  auto transcript = std::make_unique<Transcript>();
+  auto transcript = std::make_unique<Transcript>(transcription);
   transcript->complete(transcription.run(
       source, [&](const Segment& segment) { transcription.show(transcript->add(segment)); }));
   return transcript;

@@ -17,6 +17,7 @@ class Transcription {
   Transcription& operator=(const Transcription&) = delete;
 
   bool is_cancelled() const { return api::is_cancelled(given_.cancellation); }
+  const std::optional<SubtitleWriter::Style>& subtitles() const { return subtitles_; }
   TranscriptSummary run(audio::Source& source, const SegmentHandler& on_segment) const;
   TranscriptSummary run(const Path& path, const SegmentHandler& on_segment) const;
   // Gives it to the caller's callback.
@@ -25,11 +26,14 @@ class Transcription {
  private:
   std::shared_ptr<LoadedModel> model_;
   ingot_transcribe_options given_;
+  std::optional<SubtitleWriter::Style> subtitles_;
   TranscribeOptions options_;
 };
 
 class Transcript : public ingot_transcript {
  public:
+  explicit Transcript(const Transcription& transcription) : writer_(transcription.subtitles()) {}
+
   const ingot_segment& add(Segment segment);
   void complete(TranscriptSummary summary);
 
@@ -45,6 +49,8 @@ class Transcript : public ingot_transcript {
   std::vector<const ingot_segment*> segments_;
   std::string text_;
   std::string language_;
+  std::optional<SubtitleWriter> writer_;
+  std::string subtitles_;
 };
 
 }  // namespace ingot::api

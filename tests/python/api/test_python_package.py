@@ -239,6 +239,13 @@ def test_whisper_hears_files_and_samples_at_any_rate(ingot, tmp_path):
     assert "".join(word.text for segment in segments for word in segment.words).strip() == heard.text
     report = ingot.json("transcribe", "openai/whisper-tiny", path, "--word-timestamps", "--device", "cpu")
     assert (heard.text, tokens_of(segments)) == (report["text"], report["tokens"])
+    flags = ["--format", "vtt", "--max-line-width", 20, "--device", "cpu"]
+    subtitles = ingot.call("transcribe", "openai/whisper-tiny", path, *flags).stdout
+    assert model.transcribe(path, subtitles="vtt", max_line_width=20).subtitles == subtitles
+    assert "-->" in subtitles and heard.subtitles == ""
+    for wrong in ({"subtitles": "ass"}, {"subtitles": "srt", "max_cue_seconds": float("nan")}):
+        with pytest.raises(api.InputError, match=list(wrong)[-1]):
+            model.transcribe(path, **wrong)
     cancel = threading.Event()
     cancel.set()
     with pytest.raises(api.CancelledError):
