@@ -93,6 +93,9 @@ Settings Settings::read(const Artifact& artifact) {
   if (settings.tokens.is_timestamp(settings.tokens.end)) refuse("its timestamps overlap its text");
   for (const auto& [code, token] : task["languages"].as_object("languages"))
     settings.languages[code] = id(token, code);
+  settings.is_quantized = std::ranges::any_of(artifact.module().weights, [](const Weight& weight) {
+    return weight.packing && weight.packing->format.is_quantized();
+  });
   read_defaults(task["defaults"], settings);
   read_decoding(task["decoding"], settings);
   return settings;

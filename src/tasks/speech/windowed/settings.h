@@ -66,6 +66,7 @@ struct Settings {
   SpecialTokens tokens;
   std::map<std::string, Token> languages;  // empty if the model knows only English
   bool translates = false;
+  bool is_quantized = false;  // some of its weights
   std::vector<Token> suppressed;
   std::vector<Token> suppressed_first;
   int64_t latest_first_timestamp = 0;  // in audio positions

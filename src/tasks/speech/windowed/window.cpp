@@ -5,6 +5,7 @@
 #include "base/logits.h"
 #include "base/strings.h"
 #include "tasks/speech/windowed/beam_search.h"
+#include "tasks/speech/windowed/second_look.h"
 #include "tasks/speech/windowed/token_rules.h"
 
 namespace ingot::windowed {
@@ -73,6 +74,10 @@ WindowText attempt(EncodedWindow& window, const Settings& settings, const Window
   const auto mean_log_probability = [&] {
     return answer.log_probability / static_cast<double>(answer.tokens.size() + 1);
   };
+  // Float weights stay with transformers' tokens. Text that is unlikely as a whole is left to the fallback.
+  if (settings.is_quantized && options.fallback && temperature == 0 && !searches &&
+      window.tokenizer() != nullptr && mean_log_probability() >= settings.thresholds.least_log_probability)
+    answer = look_again(window, settings, new_request, rules, std::move(answer));
   if (options.on_tensor && temperature == 0)
     options.on_tensor("logits", {std::ssize(prompt.task), settings.vocabulary}, task_logits);
 
