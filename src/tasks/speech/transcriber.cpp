@@ -111,9 +111,9 @@ class PiecesUnderWay {
 };
 
 // A span of the detector's for each core that the recording may count on.
-size_t samples_to_read(int64_t recordings) {
+int64_t spans_at_once(int64_t recordings) {
   static const int64_t cores = available_cores();
-  return std::clamp<int64_t>(cores / recordings, 1, kMostSpansAtOnce) * kSpanSamples;
+  return std::clamp<int64_t>(cores / recordings, 1, kMostSpansAtOnce);
 }
 
 TranscriptSummary transcribe_live(audio::Source& source, Recognizer& recognizer,
@@ -137,19 +137,16 @@ TranscriptSummary Transcriber::transcribe(audio::Source& source, const Transcrib
                       std::bind_front(&PieceCutter::push, &cutter));
   int64_t samples = 0;
   for (bool has_more = true; has_more;) {
-    // A short recording needs little room, and the model soon gets its first piece.
-    const size_t size = std::min<size_t>(samples + kSpanSamples, samples_to_read(recordings_));
-    std::vector<float> block;
-    block.reserve(size);
+    std::vector<float> span;
     try {
-      has_more = audio::fill_to(source, block, size);
+      has_more = audio::fill_to(source, span, kSpanSamples);
     } catch (const InputError&) {
       finder.catch_up();
       pieces.finish();  // the text before the damage is of use
       throw;
     }
-    samples += std::ssize(block);
-    finder.push_ahead(std::move(block));
+    samples += std::ssize(span);
+    finder.push_span(std::move(span), spans_at_once(recordings_));
     pieces.report(cutter.settled());
   }
   finder.flush();

@@ -32,7 +32,7 @@ def silero(weights, samples):
     return (hidden @ weights["final_conv.weight"].flatten() + weights["final_conv.bias"]).sigmoid().numpy()
 
 
-@pytest.mark.parametrize("frames_at_once", [1, 7, 1000])
+@pytest.mark.parametrize("frames_at_once", [1, 7, 512, 1000])
 def test_probabilities_equal_pytorchs_however_the_sound_comes(tmp_path, frames_at_once):
     samples = np.concatenate([music(4), spoken(36), np.zeros(16000, "f"), 0.05 * spoken(3)])
     expected = silero(safetensors.torch.load(subprocess.check_output([PROBE, "weights"])), samples)

@@ -17,8 +17,10 @@ int main(int argc, char** argv) {
   VoiceDetector detector(/*levels=*/false);
   std::vector<float> block(std::stoul(argv[2]) * VoiceDetector::kFrameSamples);
   while (const size_t count = audio::read_fully(*source, block)) {
+    const auto frames = std::span(block).first(count - count % VoiceDetector::kFrameSamples);
+    const bool is_span = block.size() == VoiceDetector::kSpanFrames * VoiceDetector::kFrameSamples;
     const std::vector<float> probabilities =
-        detector.push(std::span(block).first(count - count % VoiceDetector::kFrameSamples));
+        is_span ? detector.push_span(frames).get() : detector.push(frames);
     if (std::fwrite(probabilities.data(), sizeof(float), probabilities.size(), stdout) !=
         probabilities.size())
       return 1;

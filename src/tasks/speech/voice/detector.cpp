@@ -5,7 +5,6 @@
 
 #include "audio/loudness.h"
 #include "backends/cpu/cpu_backend.h"
-#include "base/parallel.h"
 #include "runtime/executable.h"
 #include "tasks/speech/voice/detector_model.h"
 
@@ -84,7 +83,7 @@ class VoiceDetector::Network {
   std::vector<float> windows_;
 };
 
-VoiceDetector::VoiceDetector(bool levels) : levels_(levels), samples_(kContextSamples) {}
+VoiceDetector::VoiceDetector(bool levels) : levels_(levels), recent_{std::vector<float>(kContextSamples)} {}
 
 VoiceDetector::~VoiceDetector() = default;
 
@@ -96,35 +95,54 @@ float VoiceDetector::gain_for(std::span<const float> frame) {
   return loudness_ > 1 ? kWantedLoudness / loudness_ : std::max(kWantedLoudness / loudness_, 1.0F);
 }
 
-std::vector<float> VoiceDetector::push(std::span<const float> frames) {
-  const int64_t count = std::ssize(frames) / kFrameSamples;
-  INGOT_ASSERT(count * kFrameSamples == std::ssize(frames));
-  if (count == 0) return {};
-  samples_.insert(samples_.end(), frames.begin(), frames.end());
-  const int64_t kept = std::ssize(gains_);
-  for (int64_t frame = kept; frame < kept + count; ++frame)
-    gains_.push_back(gain_for(std::span(samples_).subspan(frame * kFrameSamples, kFrameWithContext)));
-
-  std::vector<float> probabilities(count);
-  const int64_t begun = frames_ % kSpanFrames, spans = ceil_div(begun + count, kSpanFrames);
-  while (std::ssize(networks_) < spans) networks_.push_back(std::make_unique<Network>());
-  const auto hear_span = [&](int64_t span, int64_t /*next*/) {
-    const int64_t start = span * kSpanFrames - begun;
-    const int64_t first = std::max<int64_t>(start, 0), last = std::min(start + kSpanFrames, count);
-    const int64_t from = kept + first - (start >= 0 ? std::min(kLeadFrames, kept + first) : 0);
-    if (start >= 0) networks_[span]->restart();
-    networks_[span]->hear(std::span(samples_).subspan(from * kFrameSamples),
-                          std::span(gains_).subspan(from, kept + last - from),
-                          std::span(probabilities).subspan(first, last - first));
-  };
-  spans > 1 ? parallel_for(spans, 1, hear_span) : hear_span(0, 1);
-  std::swap(networks_[0], networks_[spans - 1]);
-
+VoiceDetector::Sound VoiceDetector::take(std::span<const float> frames) {
+  const int64_t count = std::ssize(frames) / kFrameSamples, begun = frames_ % kSpanFrames;
+  INGOT_ASSERT(count * kFrameSamples == std::ssize(frames) && begun + count <= kSpanFrames);
   frames_ += count;
-  const int64_t spent = std::max<int64_t>(kept + count - kLeadFrames, 0);
-  gains_.erase(gains_.begin(), gains_.begin() + spent);
-  samples_.erase(samples_.begin(), samples_.begin() + spent * kFrameSamples);
+  Sound sound = std::move(recent_);
+  sound.lead = std::ssize(sound.gains);
+  sound.starts_span = begun == 0;
+  sound.samples.insert(sound.samples.end(), frames.begin(), frames.end());
+  for (int64_t frame = sound.lead; frame < sound.lead + count; ++frame)
+    sound.gains.push_back(
+        gain_for(std::span(sound.samples).subspan(frame * kFrameSamples, kFrameWithContext)));
+  const int64_t spent = std::max<int64_t>(sound.lead + count - kLeadFrames, 0);
+  recent_ = {{sound.samples.begin() + spent * kFrameSamples, sound.samples.end()},
+             {sound.gains.begin() + spent, sound.gains.end()}};
+  return sound;
+}
+
+std::vector<float> VoiceDetector::hear(const Sound& sound) {
+  std::unique_ptr<Network> network;
+  if (const std::lock_guard lock(mutex_); !idle_networks_.empty()) {
+    network = std::move(idle_networks_.back());
+    idle_networks_.pop_back();
+  }
+  if (!network) network = std::make_unique<Network>();
+  if (sound.starts_span) network->restart();
+  const int64_t first = sound.starts_span ? 0 : sound.lead;
+  std::vector<float> probabilities(sound.gains.size() - sound.lead);
+  network->hear(std::span(sound.samples).subspan(first * kFrameSamples),
+                std::span(sound.gains).subspan(first), probabilities);
+  const std::lock_guard lock(mutex_);
+  idle_networks_.push_back(std::move(network));
   return probabilities;
+}
+
+std::vector<float> VoiceDetector::push(std::span<const float> frames) {
+  std::vector<float> probabilities;
+  while (!frames.empty()) {
+    const size_t size =
+        std::min<size_t>(frames.size(), (kSpanFrames - frames_ % kSpanFrames) * kFrameSamples);
+    std::ranges::copy(hear(take(frames.first(size))), std::back_inserter(probabilities));
+    frames = frames.subspan(size);
+  }
+  return probabilities;
+}
+
+std::future<std::vector<float>> VoiceDetector::push_span(std::span<const float> frames) {
+  INGOT_ASSERT(frames_ % kSpanFrames == 0);
+  return std::async(std::launch::async, [this, sound = take(frames)] { return hear(sound); });
 }
 
 }  // namespace ingot

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <future>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -25,19 +27,32 @@ class VoiceDetector {
 
   // Takes the next whole frames. The result does not depend on how many come at once, but for rounding.
   std::vector<float> push(std::span<const float> frames);
+  // In place of push(), for whole spans and then a last one. Each is heard on a thread of its own, and its
+  // future must go before the detector does.
+  std::future<std::vector<float>> push_span(std::span<const float> frames);
 
  private:
   class Network;
 
+  // Frames of one span. If they start it, its lead comes before them.
+  struct Sound {
+    std::vector<float> samples;  // from the first frame's context on
+    std::vector<float> gains;    // for each frame
+    int64_t lead = 0;
+    bool starts_span = false;
+  };
+
+  Sound take(std::span<const float> frames);
+  std::vector<float> hear(const Sound& sound);
   float gain_for(std::span<const float> frame);
 
   bool levels_;
   float loudness_ = 0;
   int64_t frames_ = 0;  // so far
-  // Of the frames that a new span would hear first, and then of the new ones. The samples start with context.
-  std::vector<float> samples_;
-  std::vector<float> gains_;
-  std::vector<std::unique_ptr<Network>> networks_;  // one for each span of a push; the first is under way
+  Sound recent_;        // the lead that a new span would have
+
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Network>> idle_networks_;  // the last is where push() left it
 };
 
 }  // namespace ingot

@@ -41,9 +41,15 @@ void Piece::append(const Piece& more) {
 }
 
 Piece Piece::part(SampleRange range) const {
+  Piece part = outline(range);
+  if (range.start < range.end)
+    part.samples_.assign(samples_.begin() + range.start, samples_.begin() + range.end);
+  return part;
+}
+
+Piece Piece::outline(SampleRange range) const {
   Piece part;
   if (range.start >= range.end) return part;
-  part.samples_.assign(samples_.begin() + range.start, samples_.begin() + range.end);
   part.note_stretch({0, source_of(range.start)});
   for (const auto& [start, source] : stretches_) {
     if (start > range.start && start < range.end) part.note_stretch({start - range.start, source});
@@ -54,8 +60,13 @@ Piece Piece::part(SampleRange range) const {
 }
 
 Piece Piece::take_front(int64_t count) {
-  Piece front = part({0, count});
-  *this = part({count, size()});
+  Piece front = outline({0, count}), rest = outline({count, size()});
+  // Only the rest is copied, into room for the next piece.
+  rest.samples_.reserve(samples_.capacity());
+  rest.samples_.assign(samples_.begin() + count, samples_.end());
+  front.samples_ = std::move(samples_);
+  front.samples_.resize(count);
+  *this = std::move(rest);
   return front;
 }
 

@@ -42,6 +42,8 @@ class Piece {
     int64_t source = 0;
   };
 
+  // A part without its samples.
+  Piece outline(SampleRange range) const;
   void note_stretch(Stretch stretch);
   void note_speech(SampleRange range);
 

@@ -34,23 +34,25 @@ void SpeechFinder::push(std::span<const float> samples) {
   judge_all(detector_.push(whole_frames(unheard)));
 }
 
-void SpeechFinder::push_ahead(std::vector<float> block) {
-  if (!threshold_) return push(block);
-  const Heard earlier = ahead_.valid() ? ahead_.get() : Heard();
-  ahead_ = std::async(std::launch::async, [this, heard = Heard{std::move(block)}]() mutable {
-    heard.probabilities = detector_.push(whole_frames(heard.samples));
-    return std::move(heard);
-  });
-  take(earlier);
+void SpeechFinder::push_span(std::vector<float> span, int64_t threads) {
+  if (!threshold_) return push(span);
+  if (std::ssize(spans_) >= threads) spans_.front().probabilities.wait();
+  std::future<std::vector<float>> probabilities = detector_.push_span(whole_frames(span));
+  spans_.push_back({std::move(span), std::move(probabilities)});
+  while (!spans_.empty() &&
+         spans_.front().probabilities.wait_for(std::chrono::seconds(0)) == std::future_status::ready)
+    take_span();
 }
 
 void SpeechFinder::catch_up() {
-  if (ahead_.valid()) take(ahead_.get());
+  while (!spans_.empty()) take_span();
 }
 
-void SpeechFinder::take(const Heard& heard) {
-  samples_.insert(samples_.end(), heard.samples.begin(), heard.samples.end());
-  judge_all(heard.probabilities);
+void SpeechFinder::take_span() {
+  Span span = std::move(spans_.front());
+  spans_.pop_front();
+  samples_.insert(samples_.end(), span.samples.begin(), span.samples.end());
+  judge_all(span.probabilities.get());
 }
 
 void SpeechFinder::judge_all(std::span<const float> probabilities) {

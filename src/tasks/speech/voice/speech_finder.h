@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <future>
 #include <optional>
@@ -18,21 +19,21 @@ class SpeechFinder {
   SpeechFinder(std::optional<float> threshold, FrameHandler on_frame);
 
   void push(std::span<const float> samples);
-  // In place of push(), for large blocks of whole frames and then a last one. The detector hears each on
-  // another thread, while this one passes on the block before and its caller reads the next.
-  void push_ahead(std::vector<float> block);
-  // Passes on the last such block.
+  // In place of push(), for the detector's whole spans and then a last one. It hears up to `threads` at once,
+  // while this one passes on those before and its caller reads the next.
+  void push_span(std::vector<float> span, int64_t threads);
+  // Passes on all such spans.
   void catch_up();
   // Passes on all that it holds. More may follow.
   void flush();
 
  private:
-  struct Heard {
+  struct Span {
     std::vector<float> samples;
-    std::vector<float> probabilities;
+    std::future<std::vector<float>> probabilities;
   };
 
-  void take(const Heard& heard);
+  void take_span();
   void judge_all(std::span<const float> probabilities);
   void judge(float probability);
   void pass_on(bool is_speech);
@@ -45,7 +46,7 @@ class SpeechFinder {
   int doubtful_ = 0;   // frames after those that the detector has heard, which may yet prove speech
   int sure_ = 0;       // among them
   bool is_speaking_ = false;
-  std::future<Heard> ahead_;  // last, since its thread uses the detector
+  std::deque<Span> spans_;  // last, since their threads use the detector
 };
 
 }  // namespace ingot
