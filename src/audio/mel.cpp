@@ -64,9 +64,11 @@ std::vector<float> make_window(const MelSettings& settings) {
 struct Signal {
   std::span<const float> samples;
   int64_t dropped = 0;
+  int64_t zeros = 0;  // after the samples
 
-  int64_t size() const { return dropped + std::ssize(samples); }
-  float operator[](int64_t index) const { return samples[index - dropped]; }
+  int64_t sound_end() const { return dropped + std::ssize(samples); }
+  int64_t size() const { return sound_end() + zeros; }
+  float operator[](int64_t index) const { return index < sound_end() ? samples[index - dropped] : 0; }
 };
 
 // Computes frames up to their logarithm. Each depends on its own samples only, to the last bit.
@@ -83,6 +85,11 @@ class Analyzer {
   // Writes frames [first, last) to the start of `features`.
   void analyze(const Signal& signal, int64_t first, int64_t last, std::span<float> features) {
     for (int64_t frame = first; frame < last; frame += kLanes) {
+      if (frame * settings_.hop - settings_.dft_size > signal.sound_end()) {
+        std::ranges::fill(features.subspan((frame - first) * settings_.bins, (last - frame) * settings_.bins),
+                          logarithm(0));
+        return;
+      }
       const auto lanes = static_cast<int>(std::min<int64_t>(kLanes, last - frame));
       for (int lane = 0; lane < lanes; ++lane) load(signal, frame + lane, lane);
       for (size_t n = 0; n < frames_.size(); ++n) frames_[n] *= window_[n];
@@ -106,7 +113,7 @@ class Analyzer {
   void load(const Signal& signal, int64_t frame, int lane) {
     const int size = settings_.dft_size;
     const int64_t start = (frame * settings_.hop) - (size / 2);
-    if (start < 1 || start + size > signal.size()) {
+    if (start < 1 || start + size > signal.sound_end()) {
       for (int n = 0; n < size; ++n) frames_[n][lane] = padded_sample(signal, start + n);
       return;
     }
@@ -165,15 +172,15 @@ void normalize_bins(std::span<float> features, size_t bins) {
 
 }  // namespace
 
-std::vector<float> log_mel(const MelSettings& settings, std::span<const float> samples) {
-  const int64_t frames = settings.frames(std::ssize(samples));
+std::vector<float> log_mel(const MelSettings& settings, std::span<const float> samples, int64_t zeros) {
+  const int64_t frames = settings.frames(std::ssize(samples) + zeros);
   std::vector<float> features(frames * settings.bins);
   if (frames == 0) return features;
   const Analyzer model(settings);
   std::vector<float> maxima(ceil_div(frames, kFramesPerJob));
   parallel_for(frames, kFramesPerJob, [&](int64_t first, int64_t last) {
     const auto part = std::span(features).subspan(first * settings.bins, (last - first) * settings.bins);
-    Analyzer(model).analyze({samples}, first, last, part);
+    Analyzer(model).analyze({samples, 0, zeros}, first, last, part);
     maxima[first / kFramesPerJob] = std::ranges::max(part);
   });
   if (settings.scaling == Scaling::kPerBin) {

@@ -48,8 +48,8 @@ struct MelSettings {
   int64_t frames(int64_t samples) const { return samples / hop; }
 };
 
-// [settings.frames(samples.size()), bins]. It pads no input to a model's window: the caller appends zeros.
-std::vector<float> log_mel(const MelSettings& settings, std::span<const float> samples);
+// [frames, bins] of the samples, and of so many zeros after them.
+std::vector<float> log_mel(const MelSettings& settings, std::span<const float> samples, int64_t zeros = 0);
 
 // log_mel(), in constant memory and with the same result however the samples are cut. The scaling must be
 // kFixedFloor, since the others depend on samples yet to come.

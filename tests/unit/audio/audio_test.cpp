@@ -41,6 +41,19 @@ TEST(MelStream, EqualsOnePassToTheLastBitHoweverItIsCut) {
   }
 }
 
+TEST(Mel, ZerosThatAreOnlyCountedGiveTheSameFeatures) {
+  for (const MelSettings& settings : {MelSettings::fixed_floor(128), MelSettings::per_bin(80)}) {
+    for (const size_t size : {0, 1, 399, 5003}) {
+      for (const int64_t zeros : {1, 200, 641, 70000}) {
+        std::vector<float> padded = noise(size);
+        padded.resize(size + zeros);
+        EXPECT_EQ(log_mel(settings, std::span(padded).first(size), zeros), log_mel(settings, padded))
+            << size << " and " << zeros;
+      }
+    }
+  }
+}
+
 TEST(MelStream, GivesAFrameAsSoonAsItsSamplesAreThere) {
   MelStream stream(MelSettings::fixed_floor(128));
   EXPECT_EQ(stream.push(noise(1319)).size(), 7 * 128);

@@ -182,13 +182,8 @@ int64_t Seeker::covered_samples(const WindowText& text, const Division& division
 
 // As in transformers, a short window is filled with silence before its features are computed.
 std::vector<float> Seeker::features_of(std::span<const float> samples) const {
-  std::vector<float> padded;
-  if (std::ssize(samples) < settings_.window_samples()) {
-    padded.resize(settings_.window_samples());
-    std::ranges::copy(samples, padded.begin());
-    samples = padded;
-  }
-  std::vector<float> features = audio::log_mel(settings_.mel, samples);
+  std::vector<float> features =
+      audio::log_mel(settings_.mel, samples, settings_.window_samples() - std::ssize(samples));
   if (options_.on_tensor)
     options_.on_tensor("features", {std::ssize(features) / settings_.mel.bins, settings_.mel.bins}, features);
   return features;
