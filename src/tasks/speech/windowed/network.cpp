@@ -48,12 +48,42 @@ void Network::give_places(int64_t count) {
   places_changed_.notify_all();
 }
 
+void Network::encode_with_others(const std::function<void(DecoderSession&)>& encode) {
+  std::unique_lock lock(mutex_);
+  const int64_t round = rounds_;
+  ++entered_;
+  ++unencoded_;
+  lock.unlock();
+  // Returns how many windows it sets going.
+  auto leave = [&, has_left = false]() mutable -> int64_t {
+    const std::lock_guard leaving(mutex_);
+    if (std::exchange(has_left, true) || --unencoded_ > 0) return 0;
+    ++rounds_;
+    round_ended_.notify_all();
+    return std::exchange(entered_, 0);
+  };
+  try {
+    engine_.run([&](DecoderSession& session) {
+      Backend& backend = session.backend();
+      encode(session);
+      // One window keeps the device busy, and meanwhile the next may come.
+      backend.wait(std::exchange(last_encoded_, backend.submit()));
+      if (leave() > 1) backend.wait(last_encoded_);  // their requests all arrive before the next step
+    });
+  } catch (...) {
+    leave();
+    throw;
+  }
+  lock.lock();
+  round_ended_.wait(lock, [&] { return rounds_ > round; });
+}
+
 EncodedWindow::EncodedWindow(Network& network, std::span<const float> features,
                              const TranscribeOptions& options, Needs needs)
     : network_(network), options_(options), needs_(needs) {
   network.take_places(needs.texts);
   try {
-    network.engine_.run([&](DecoderSession& session) { encode(session, features); });
+    network.encode_with_others([&](DecoderSession& session) { encode(session, features); });
   } catch (...) {
     release();
     throw;
@@ -76,7 +106,6 @@ void EncodedWindow::encode(DecoderSession& session, std::span<const float> featu
     session.backend().read(results[head].region,
                            std::as_writable_bytes(std::span(keys_.emplace_back(results[head].elements()))));
   }
-  session.backend().submit();  // so that it runs while the prompt is made
   if (options_.on_tensor)
     options_.on_tensor("encoder", results[0].shape, read_floats(session.backend(), results[0]));
 }

@@ -24,19 +24,27 @@ class Network {
   // The engine has pages for as many texts as its batch. Places go out in the order of asking.
   void take_places(int64_t count);
   void give_places(int64_t count);
+  // Returns once the encoder has no further window to work on. Windows then take their tokens in step, which
+  // makes the steps few, full and alike.
+  void encode_with_others(const std::function<void(DecoderSession&)>& encode);
 
   Engine& engine_;
   const Settings& settings_;
 
-  std::mutex mutex_;  // for the two counts below
+  std::mutex mutex_;  // for the counts below
   std::condition_variable places_changed_;
   int64_t places_asked_ = 0;
   int64_t places_given_;
+  std::condition_variable round_ended_;
+  int64_t rounds_ = 0;     // of windows that were encoded one after another
+  int64_t entered_ = 0;    // windows in this round
+  int64_t unencoded_ = 0;  // among them
 
   // Only the engine's thread uses these.
   std::optional<Executable> encode_;
   std::optional<Executable> align_;
   PageTable scratch_;
+  Ticket last_encoded_ = 0;
 };
 
 // One window of sound on the device, for requests to be about.
