@@ -91,7 +91,8 @@ class TransducerTranscriber : public Transcriber {
         tokenizer_ ? &*tokenizer_ : nullptr, [&](const Segment& segment) { segments.push_back(segment); },
         /*with_words=*/true);
     const auto time = [&](int64_t position) {
-      return audio::seconds_of(std::min(position * network_.subsampling() * mel_.hop, std::ssize(samples)));
+      const int64_t sample = position * network_.subsampling() * mel_.hop;
+      return audio::seconds_of(std::min<int64_t>(sample, std::ssize(samples)));
     };
     int64_t stuck = 0;
     const auto choose = [&](int64_t position, std::span<const float> logits) {

@@ -47,7 +47,8 @@ Generation look_again(EncodedWindow& window, const Settings& settings,
   int looks = 0;
   for (int64_t place = 0; place < std::ssize(text.tokens) && looks < kMostLooks; ++place) {
     if (std::exp(text.log_probabilities[place]) >= kDoubtfulChance || !is_word(text.tokens[place])) continue;
-    const int64_t most = std::min(kWeighedTokens, text_before_time(std::span(text.tokens).subspan(place)));
+    const int64_t most =
+        std::min<int64_t>(kWeighedTokens, text_before_time(std::span(text.tokens).subspan(place)));
     if (most < 2) continue;
     ++looks;
     const Generation probe = other_way(window, new_request(), rules, text, place, most);
