@@ -69,7 +69,9 @@ def invocation(program, arguments):
         words[at] = "cpu"
         if name == "android":
             probe = f"{program.parent}-arm64-musl/tests/runtime_probe"
-            return ["qemu-aarch64-static", "-p", "16384", probe, *words], {}
+            # Without -R, qemu may move a hinted mapping to the lowest address, and then refuses malloc's next
+            # hint, which has wrapped around. A kernel would ignore it.
+            return ["qemu-aarch64-static", "-p", "16384", "-R", "8G", probe, *words], {}
         return ["qemu-execve-aarch64", "-cpu", name, os.environ["INGOT_ARM_PROBE"], *words], {}
     if name in MACS:
         words[at] = "metal"
