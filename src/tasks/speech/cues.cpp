@@ -24,7 +24,7 @@ constexpr double kCostWithinClause = 1;
 constexpr double kCostAfterClause = 0.3;
 constexpr double kGainForASecondOfPause = 2;
 constexpr double kCostOfInnerSentenceEnd = 2;
-constexpr double kCostOfShortCue = 2;
+constexpr double kCostOfASecondTooShort = 4;
 // Words after a pause within a cue show before they are spoken. From half a second on, that outweighs a cue.
 constexpr double kFreeInnerPause = 0.2;
 constexpr double kCostOfASecondOfInnerPause = 6;
@@ -88,7 +88,8 @@ double cost_of_cue(Units all, size_t start, size_t end, const CueLimits& limits)
     return HUGE_VAL;
   double cost =
       1 + cost_of_break(all, end) + square(1 - columns_in(own) / (1.0 * limits.columns * limits.lines)) / 2;
-  if (end < all.size() && all[end].start - own[0].start < kShortestCue) cost += kCostOfShortCue;
+  if (end < all.size())
+    cost += kCostOfASecondTooShort * std::max(kShortestCue - (all[end].start - own[0].start), 0.0);
   for (size_t next = start + 1; next < end; ++next) {
     const double pause = std::max(all[next].start - all[next - 1].end, 0.0);
     cost += kCostOfASecondOfInnerPause * std::max(pause - kFreeInnerPause, 0.0);

@@ -76,6 +76,15 @@ TEST(Cues, EndAtAPauseOfHalfASecondButNotAtABreath) {
   EXPECT_EQ(count(0.5), 2);
 }
 
+TEST(Cues, NarrowOnesEndAtAPauseThoughSomeAreThenJustTooShort) {
+  const std::vector<Word> words = {
+      {0, 0.62, " He could wait no"}, {0.62, 1, " longer,"},   {1.66, 2.02, " for a full"},
+      {2.02, 2.36, " hour"},          {2.36, 2.6, " he"},      {2.6, 2.78, " had"},
+      {2.78, 3.16, " paced"},         {3.16, 3.26, " up"},     {3.26, 3.42, " and"},
+      {3.42, 3.64, " down"},          {3.64, 4.1, " waiting."}};
+  EXPECT_EQ(std::ranges::count(cues_of(words, {.columns = 20, .lines = 1}), 1.66, &Cue::start), 1);
+}
+
 TEST(Cues, AShortOneStaysOnIfThereIsRoom) {
   const std::vector<Cue> cues = cues_of(std::vector<Word>{{0, 0.2, " Yes."}, {3, 3.2, " No."}});
   EXPECT_EQ(cues.at(0).end, 1);
