@@ -209,6 +209,12 @@ int64_t nearest_pause(int64_t position, const Piece& piece) {
   return best.second;
 }
 
+bool ends_at_pause(int64_t position, const Piece& piece) {
+  const int64_t pause = nearest_pause(position, piece);
+  return piece.speech_within({pause, pause + 1}) == 0 &&
+         piece.speech_within({pause, position}) < kTimeSlack / 2;
+}
+
 std::vector<SampleRange> unheard_speech(std::span<const Segment> segments, const Piece& piece) {
   std::vector<SampleRange> heard;
   for (const Segment& segment : segments) {

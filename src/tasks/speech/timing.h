@@ -18,6 +18,9 @@ void estimate_words(Segment& segment, const Piece& piece, std::span<const std::s
 // The middle of a pause within a model's error of the position, or else the position.
 int64_t nearest_pause(int64_t position, const Piece& piece);
 
+// Whether text that a model ends at the position is all that is said before its nearest_pause().
+bool ends_at_pause(int64_t position, const Piece& piece);
+
 // The stretches of the piece that hold whole utterances for which the segments have no text. Each reaches a
 // little into the pauses around it.
 std::vector<SampleRange> unheard_speech(std::span<const Segment> segments, const Piece& piece);

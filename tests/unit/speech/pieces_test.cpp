@@ -100,6 +100,15 @@ TEST(Timing, FindsOnlyWholeUtterancesWithoutText) {
       unheard_speech(std::vector<Segment>{{.start = 0, .end = 6}, {.start = 10, .end = 12}}, piece).empty());
 }
 
+TEST(Timing, TextThatEndsWellWithinAnUtteranceDoesNotEndAtThePauseBeforeIt) {
+  // Utterances up to 4 s, and from 4.8 to 8.8 s.
+  const Piece piece = cut(turns({0, 125, 25, 125}), audio::samples_in(30)).at(0);
+  for (const double seconds : {3.4, 4.4, 4.9, 8.3})
+    EXPECT_TRUE(ends_at_pause(audio::samples_in(seconds), piece)) << seconds;
+  for (const double seconds : {5.5, 7.0})
+    EXPECT_FALSE(ends_at_pause(audio::samples_in(seconds), piece)) << seconds;
+}
+
 TEST(Timing, FindsASegmentWithTooFewTokensForItsSpeech) {
   // Utterances of 4 s, 0.8 s apart. The second segment has the tokens of one, and the time of three.
   const Piece piece = cut(turns({0, 125, 25, 125, 25, 125, 25, 125, 25, 125}), audio::samples_in(30)).at(0);

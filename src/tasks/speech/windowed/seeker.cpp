@@ -132,6 +132,7 @@ int64_t Seeker::transcribe_window(std::span<const float> samples) {
     }
   }
 
+  if (is_found && division.covered < length) retreat_to_pause(division);
   const std::vector<Segment> segments = segments_of(*window, text, division);
   window.reset();
   std::ranges::for_each(segments, std::ref(on_segment_));
@@ -164,6 +165,19 @@ int64_t Seeker::earliest_end() const {
     wanted -= end - start;
   }
   return 0;
+}
+
+// A time within a sentence does not tell how much of that the text holds, and near the window's end the model
+// often gives one too early. So the next window takes the text after the last time that is at a pause.
+void Seeker::retreat_to_pause(Division& division) const {
+  for (size_t count = division.stretches.size(); count > 0; --count) {
+    const int64_t end = division.stretches[count - 1].end;
+    if (end * settings_.position_samples() < size_ / 2) return;
+    if (!ends_at_pause(start_ + end * settings_.position_samples(), *piece_)) continue;
+    division.stretches.resize(count);
+    division.covered = end;
+    return;
+  }
 }
 
 // The model sometimes ends its text at a pause, with sentences still to come.

@@ -47,6 +47,7 @@ class Seeker {
   int64_t transcribe_window(std::span<const float> samples);
   bool needs_alignment() const;
   int64_t earliest_end() const;
+  void retreat_to_pause(Division& division) const;
   int64_t covered_samples(const WindowText& text, const Division& division) const;
   std::vector<float> features_of(std::span<const float> samples) const;
   std::vector<Token> task_tokens(bool timestamps) const;
