@@ -259,6 +259,7 @@ void add_attention_cases(std::vector<Case>& cases) {
        .sinks = true,
        .history = {{0, 70}},
        .calls = {{{0, 1}, {1, 1}}, {{0, 9}, {1, 9}}}});
+  add(cases, "long_unmasked", {.ratio = 1, .mask = Mask::kNone, .calls = {{{0, 1030}}}});
   add_head_shapes(cases);
   add_schedules(cases, Encoding::kF16);
   add_schedules(cases, Encoding::kF32);

@@ -53,6 +53,14 @@ Attention describe_attention(const Plan& plan, const Step& step) {
   return p;
 }
 
+// Whether they have no norm and no turn, and can be loaded four features at a time.
+bool has_plain_heads(const Attention& p) {
+  return p.turned == 0 && std::ranges::all_of(std::array{p.q, p.k, p.v}, [](const Heads& heads) {
+           return heads.gain == nullptr && heads.pitch % 4 == 0 &&
+                  reinterpret_cast<uintptr_t>(heads.first) % (4 * sizeof(float)) == 0;
+         });
+}
+
 class AttentionLaunches {
  public:
   AttentionLaunches(Launcher& launcher, Planner& planner, const Plan& plan, const Step& step,
@@ -80,13 +88,14 @@ class AttentionLaunches {
     const int64_t rows = batch_.rows - skipped, sequences = batch_.sequences - skipped;
     p_.first_sequence = p_.first_row = static_cast<int>(skipped);
     if (p_.heads > 0) p_.queries = pointer_to(planner_.scratch(batch_.rows * p_.heads * head_size_ * 2));
-    launch("append", {rows, 1, 1});
+    launch(has_plain_heads(p_) ? "append_plain" : "append", {rows, 1, 1});
     if (p_.heads == 0) return;
-    const PromptShape shape = prompt_shape(head_size_);
+    const bool is_long = head_size_ == 64 && !p_.causal && rows >= sequences * kLeastLongRows;
+    const PromptShape shape = is_long ? kLongShape : prompt_shape(head_size_);
     const int64_t across = int64_t{p_.kv_heads} * head_size_ / shape.values;
     const int64_t tiles = ceil_div(batch_.longest_run * group_, shape.rows());
     split(across * sequences * tiles, rows, launcher_.units());
-    launch("attend", {across * p_.splits, sequences, tiles});
+    launch(is_long ? "attend_long" : "attend", {across * p_.splits, sequences, tiles});
     merge(rows);
   }
 

@@ -107,4 +107,8 @@ constexpr PromptShape prompt_shape(int head) {
                     : PromptShape{2, head == 128 ? 128 : 64, head / 128 + 1, 1, 128};
 }
 
+// For heads of 64 in an encoder, of which so many rows all see each other.
+inline constexpr PromptShape kLongShape{2, 128, 3, 1, 64};
+inline constexpr int kLeastLongRows = 1024;
+
 }  // namespace ingot::gpu::hopper

@@ -41,12 +41,15 @@ KernelLaunch shape_matmul(const TileFormat& format, Product& product, int units)
   const auto shapes = matmul_shapes(format);
   const bool is_routed = product.routes.experts != nullptr;
   const int tokens = is_routed ? product.routes.tile_rows : product.tokens;
+  // The widest tile is slow to activate all its sums, and few slabs do not make up for that.
+  const bool ends_slowly = product.curve.a != 0 && !product.gated && product.weights.slabs < 32;
   size_t best = 0;
   double least = INFINITY;
   for (size_t index = 0; index < shapes.size(); ++index) {
     const ProductShape& shape = shapes[index];
     const bool is_narrow = shape.unit_blocks > 1;
     if (is_narrow ? tokens > shape.tokens : is_routed && shape.tokens > tokens) continue;
+    if (ends_slowly && &shape == &shapes.back()) continue;
     for (int blocks = 1; blocks <= (is_narrow ? 1 : 2); ++blocks) {
       const Schedule schedule = schedule_for(shape, blocks, product, units);
       if (const double cost = cost_of(shape, schedule); cost < least) {

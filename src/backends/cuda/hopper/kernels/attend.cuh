@@ -10,9 +10,8 @@
 
 namespace ingot::gpu::hopper {
 
-template <int kHead_>
+template <int kHead_, PromptShape kShape = prompt_shape(kHead_)>
 struct AttentionTiling {
-  static constexpr PromptShape kShape = prompt_shape(kHead_);
   static constexpr int kHead = kHead_, kTeams = kShape.teams, kKeys = kShape.keys, kStages = kShape.stages;
   static constexpr int kUnitBlocks = kShape.unit_blocks, kRows = kShape.rows(), kFeatures = kShape.values;
   static constexpr int kThreads = (kTeams * kWarpgroup) + (kTeams > 1 ? kWarpgroup : kWarp);

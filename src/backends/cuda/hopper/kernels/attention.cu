@@ -22,6 +22,7 @@ using ManyOfBytes = DecodeTiling<ByteChunk<kHead>, 2, kHead == 256 ? 2 : 3>;
   INGOT_KERNEL(name, Attention, T::kThreads, blocks, sizeof(T::Shared)) { kernel<T>(p); }
 #define INGOT_ATTENTION(head)                                                                   \
   INGOT_KERNEL(append_##head, Attention, 256, 4, 0) { append<head>(p); }                        \
+  INGOT_KERNEL(append_plain_##head, Attention, 128, 12, 0) { append_plain<head>(p); }           \
   INGOT_KERNEL(merge_##head, Attention, head / 2, 1, 0) { merge_splits<head>(p); }              \
   INGOT_TILED(attend_##head, attend, AttentionTiling<head>, AttentionTiling<head>::kUnitBlocks) \
   INGOT_TILED(decode_few_##head, decode, Few<head>, 2)                                          \
@@ -31,5 +32,8 @@ using ManyOfBytes = DecodeTiling<ByteChunk<kHead>, 2, kHead == 256 ? 2 : 3>;
 INGOT_ATTENTION(64)
 INGOT_ATTENTION(128)
 INGOT_ATTENTION(256)
+
+using Long = AttentionTiling<64, kLongShape>;
+INGOT_TILED(attend_long_64, attend, Long, Long::kUnitBlocks)
 
 }  // namespace ingot::gpu::hopper

@@ -11,7 +11,10 @@ class IntakeBlock {
   __device__ void run() {
     const int row = blockIdx.x, columns = p_.result.columns;
     if (p_.norm.gain != nullptr && threadIdx.x % 8 == 0) {
-      UNROLLED(i, kQuads) prefetch(p_.norm.gain + min(column(i), columns - 1));
+      UNROLLED(i, kQuads) {
+        prefetch(p_.norm.gain + min(column(i), columns - 1));
+        if (p_.norm.shift != nullptr) prefetch(p_.norm.shift + min(column(i), columns - 1));
+      }
     }
     await_earlier_kernels();
     if (p_.largest_bias != nullptr && row == 0) measure_bias();
@@ -67,10 +70,15 @@ class IntakeBlock {
     return across_block<false>(size, parts_[2]) / 448;
   }
 
+  // The whole kernel waits for this block, so many loads are under way at once.
   __device__ void measure_bias() const {
+    constexpr int kAtOnce = 32;
     float size = 0;
-#pragma unroll 8
-    for (int i = threadIdx.x; i < p_.features; i += blockDim.x) size = fmaxf(size, fabsf(p_.bias[i]));
+    for (int first = threadIdx.x; first < p_.features; first += kAtOnce * blockDim.x) {
+      float loaded[kAtOnce];
+      UNROLLED(i, kAtOnce) loaded[i] = __ldcg(p_.bias + min(first + (i * blockDim.x), p_.features - 1));
+      UNROLLED(i, kAtOnce) size = fmaxf(size, fabsf(loaded[i]));
+    }
     size = across_block<false>(size, parts_[3]);
     if (threadIdx.x == 0) *p_.largest_bias = size;
   }

@@ -110,16 +110,58 @@ struct Head {
   }
 };
 
-// Stores the new keys and values, and readies the queries. A block takes one row.
+// The row that a block of `append` takes, and where its keys and values go.
+template <int kHead>
+struct NewRow {
+  int row, position;
+  __half* page;
+
+  __device__ explicit NewRow(const Attention& p) : row(p.first_row + blockIdx.x) {
+    const Sequence sequence = p.sequences[p.batch[row]];
+    position = sequence.position + row - sequence.first_row;
+    page = p.k.first != nullptr ? page_of<kHead>(p, sequence, position, 0) : nullptr;
+  }
+};
+
+// `append` for heads with no norm and no turn, whose features need not meet.
+template <int kHead>
+__device__ void append_plain(const Attention& p) {
+  release_later_kernels();
+  const NewRow<kHead> own(p);
+  const int within = own.position % kPageTokens, stored = own.page != nullptr ? p.kv_heads : 0;
+  await_earlier_kernels();
+  for (int column = 4 * threadIdx.x; column < max(p.heads, stored) * kHead; column += 4 * blockDim.x) {
+    const int head = column / kHead, feature = column % kHead;
+    const auto has = [&](int kind) { return head < (kind == kQueries ? p.heads : stored); };
+    float4 quads[3] = {};
+    UNROLLED(kind, 3) {
+      const Heads& from = Head<kHead>::source(p, kind);
+      if (has(kind))
+        quads[kind] =
+            __ldcg(reinterpret_cast<const float4*>(from.first + (int64_t{own.row} * from.pitch) + column));
+    }
+    UNROLLED(kind, 3) {
+      if (!has(kind)) continue;
+      __half* to = kind == kQueries
+                       ? static_cast<__half*>(p.queries) + (int64_t{own.row} * p.heads * kHead) + column
+                       : slab_of<kHead>(own.page + (head * 2 * kPageTokens * kHead), kind, feature / kSlab) +
+                             (within * kSlab) + swizzled(within, feature);
+      const float4 v = quads[kind];
+      const float factor = kind == kQueries ? p.scale : 1;
+      *reinterpret_cast<uint2*>(to) = {pack_f16(v.x * factor, v.y * factor),
+                                       pack_f16(v.z * factor, v.w * factor)};
+    }
+  }
+}
+
+// Stores the new keys and values, and readies the queries.
 template <int kHead>
 __device__ void append(const Attention& p) {
   constexpr int kAtOnce = 768 / kHead / 2;
   release_later_kernels();
-  const int row = p.first_row + blockIdx.x, warps = blockDim.x / kWarp;
-  const Sequence sequence = p.sequences[p.batch[row]];
-  const int position = sequence.position + row - sequence.first_row;
+  const NewRow<kHead> own(p);
+  const int row = own.row, warps = blockDim.x / kWarp;
   const int count = p.heads + (p.k.first != nullptr ? 2 * p.kv_heads : 0);
-  __half* page = p.k.first != nullptr ? page_of<kHead>(p, sequence, position, 0) : nullptr;
   await_earlier_kernels();
   const Turn<kHead> turn(p, row);
   const auto kind_of = [&](int index) {
@@ -141,7 +183,7 @@ __device__ void append(const Attention& p) {
       if (kind == kQueries) {
         heads[i].store(static_cast<__half*>(p.queries) + ((int64_t{row} * p.heads + head) * kHead));
       } else {
-        heads[i].append(page + (head * 2 * kPageTokens * kHead), position, kind);
+        heads[i].append(own.page + (head * 2 * kPageTokens * kHead), own.position, kind);
       }
     }
   }
