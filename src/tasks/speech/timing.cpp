@@ -13,6 +13,8 @@ constexpr int64_t kTimeSlack = audio::samples_in(0.4);
 constexpr int64_t kShortestWord = audio::samples_in(0.06);
 // Less than this may be a cough or a laugh, for which a model rightly writes nothing.
 constexpr int64_t kLeastUnheard = audio::samples_in(1);
+// The same within an utterance, where a time that is too early would have words written twice.
+constexpr int64_t kLeastUnheardRest = audio::samples_in(1.5);
 constexpr int64_t kUnheardMargin = audio::samples_in(0.3);
 
 // Slow English, which counts as so many seconds of a piece's own speech.
@@ -238,6 +240,14 @@ std::vector<SampleRange> unheard_speech(std::span<const Segment> segments, const
                        std::min(std::prev(next)->end + kUnheardMargin, latest)});
   }
   return unheard;
+}
+
+int64_t speech_after_text(int64_t position, const Piece& piece, bool is_marked) {
+  const Segment written{.end = audio::seconds_of(position)};
+  const std::vector<SampleRange> unheard = unheard_speech({&written, 1}, piece);
+  const int64_t next = unheard.empty() ? piece.size() : unheard[0].start;
+  // Noise may hide a pause from the detector, whose utterance then goes on long after the text.
+  return is_marked && piece.speech_within({position, next}) >= kLeastUnheardRest ? position : next;
 }
 
 std::optional<SampleRange> sparse_stretch(std::span<const Segment> segments, size_t index,

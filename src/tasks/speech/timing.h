@@ -25,6 +25,10 @@ bool ends_at_pause(int64_t position, const Piece& piece);
 // little into the pauses around it.
 std::vector<SampleRange> unheard_speech(std::span<const Segment> segments, const Piece& piece);
 
+// Where the speech starts that a text ending at the position has left out, or else the piece's end. It may be
+// within an utterance only if the detector has marked those.
+int64_t speech_after_text(int64_t position, const Piece& piece, bool is_marked);
+
 // If the segment has far too few tokens for the speech up to the next one, as when a model has jumped over a
 // sentence: that stretch, from pause to pause.
 std::optional<SampleRange> sparse_stretch(std::span<const Segment> segments, size_t index,

@@ -109,6 +109,13 @@ TEST(Timing, TextThatEndsWellWithinAnUtteranceDoesNotEndAtThePauseBeforeIt) {
     EXPECT_FALSE(ends_at_pause(audio::samples_in(seconds), piece)) << seconds;
 }
 
+TEST(Timing, SpeechAfterATextMayStartWithinAnUtterance) {
+  const Piece piece = cut(turns({0, 125, 25, 125}), audio::samples_in(30)).at(0);
+  EXPECT_EQ(speech_after_text(audio::samples_in(2), piece, true), audio::samples_in(2));
+  EXPECT_EQ(speech_after_text(audio::samples_in(3), piece, true), audio::samples_in(4.5));
+  EXPECT_EQ(speech_after_text(audio::samples_in(8), piece, true), piece.size());
+}
+
 TEST(Timing, FindsASegmentWithTooFewTokensForItsSpeech) {
   // Utterances of 4 s, 0.8 s apart. The second segment has the tokens of one, and the time of three.
   const Piece piece = cut(turns({0, 125, 25, 125, 25, 125, 25, 125, 25, 125}), audio::samples_in(30)).at(0);

@@ -189,9 +189,9 @@ int64_t Seeker::covered_samples(const WindowText& text, const Division& division
     return pause >= kShortestSpeech ? std::min(pause, size_) : covered;
   }
   if (piece_ == nullptr || covered < size_ || !text.is_complete || division.stretches.empty()) return covered;
-  const Segment written{.end = time_of(division.stretches.back().end)};
-  const std::vector<SampleRange> unheard = unheard_speech({&written, 1}, *piece_);
-  return unheard.empty() || unheard[0].start <= start_ ? covered : std::min(unheard[0].start - start_, size_);
+  const int64_t next = speech_after_text(audio::samples_in(time_of(division.stretches.back().end)), *piece_,
+                                         options_.finds_speech());
+  return next <= start_ ? covered : std::min(next - start_, size_);
 }
 
 // As in transformers, a short window is filled with silence before its features are computed.
