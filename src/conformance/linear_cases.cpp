@@ -160,6 +160,11 @@ void add_linear_cases(std::vector<Case>& cases) {
     add(cases, {"int4/32", rows, 2048, 256, kRmsGated});
     add(cases, {"int4/32", rows, 8192, 66, kResidual});
   }
+  // A batch of sequences, whose columns several teams share unevenly.
+  for (const char* format : {"bf16", "int4/32", "int6/32", "int8/64+offset", "fp8/128+f32"}) {
+    add(cases, {format, 13, 1408, 130, kRmsGated});
+    add(cases, {format, 61, 640, 67, kResidual});
+  }
   // Rows that a processor takes in several bands, and so many that each thread takes bands of its own.
   for (const char* format : {"f16", "bf16", "int4/32+offset", "int3/16", "int4/32+table+e8m0", "fp8/128+f32"})
     add(cases, {format, 205, 556, 278, kRmsGated});
@@ -200,7 +205,8 @@ void add_linear_cases(std::vector<Case>& cases) {
   for (const char* format : {"f16", "bf16", "int4/32", "int8/32"}) {
     for (const int64_t rows : {1, 33}) add(cases, {format, rows, 576, 66, kResidual, Layout::kPanels, 1e6F});
   }
-  add(cases, {"int4/32", 33, 576, 66, kRms, Layout::kPanels, 1e6F});
+  for (const int64_t columns : {576, 640})
+    add(cases, {"int4/32", 33, columns, 66, kRms, Layout::kPanels, 1e6F});
   // And a few have weights beyond it, or ones that rounding takes there.
   for (const auto& [name, size] :
        {std::pair("bf16", 1e6F), {"bf16", 1e-8F}, {"int4/32", 65500.0F}, {"int8/32", 65500.0F}}) {

@@ -19,6 +19,7 @@ constexpr Excerpt kExcerpts[] = {
     {"attention/prefill/f16/3x3x64", 2},
     {"linear/int4_32/panels/33x576x66/rms_huge", 1},
     {"attention/decode/f16/3x3x64", 4},
+    {"linear/int4_32/panels/33x640x66/rms_huge", 1},
     {"linear/int4_32/panels/1x576x384/rms", 1},
     {"mixture/plain/bf16", 1},
     {"gated_delta/odd", 1},

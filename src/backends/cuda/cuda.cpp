@@ -242,7 +242,8 @@ class CudaDriver : public Driver {
          .compute_units = attribute(kUnitCount),
          .features = kSubgroups | kIntegerDot | kMatrixUnits,
          .subgroup_size = 32,
-         .matrix_size = ptx::kTileSize});
+         .matrix_size = ptx::kTileSize,
+         .tuning = tuning_for("nvidia")});
   }
 
   std::shared_ptr<const Api> api_ = std::make_shared<Api>();

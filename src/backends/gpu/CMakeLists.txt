@@ -4,7 +4,8 @@ add_subdirectory(shaders)
 ingot_component(gpu
   SOURCES cache_file.cpp gpu_backend.cpp planner.cpp submissions.cpp tuning.cpp weight_range.cpp
           kernels/attention.cpp kernels/conformer.cpp kernels/elementwise.cpp kernels/image.cpp kernels/kernel_table.cpp
-          kernels/layout.cpp kernels/linear.cpp kernels/mixture.cpp kernels/norm.cpp kernels/products.cpp
+          kernels/layout.cpp kernels/linear.cpp kernels/matrix_units.cpp kernels/mixture.cpp kernels/norm.cpp
+          kernels/products.cpp
           kernels/pooling.cpp kernels/recurrent.cpp kernels/reductions.cpp kernels/sample.cpp kernels/shape.cpp kernels/wide.cpp
   USES runtime
   PRIVATE ingot_artifact ingot_shaders)

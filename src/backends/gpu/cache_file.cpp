@@ -12,6 +12,7 @@ uint64_t hash_of_shaders() {
     Hasher hasher;
     for (const Shader& shader : all_shaders()) {
       hasher.add(std::as_bytes(shader.spirv));
+      hasher.add(std::as_bytes(shader.optimized));
       hasher.add(as_bytes(shader.glsl));
     }
     hasher.add(as_bytes(msl_prelude(kSubgroups | kMatrixUnits | kBfloat)));

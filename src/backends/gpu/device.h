@@ -51,8 +51,9 @@ struct Shader {
   std::string_view name;
   int needs = kBaseline;
   std::span<const uint32_t> spirv;
-  std::string_view glsl;  // preprocessed for Metal
-  std::string_view msl;   // in its place, for one that needs no translation
+  std::string_view glsl;                // preprocessed for Metal
+  std::string_view msl;                 // in its place, for one that needs no translation
+  std::span<const uint32_t> optimized;  // for Vulkan in place of `spirv`, unless it is empty
 
   bool exists_on(Platform platform) const {
     return platform == Platform::kMetal ? !glsl.empty() || !msl.empty() : !spirv.empty();

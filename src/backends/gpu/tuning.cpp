@@ -15,7 +15,7 @@ struct Family {
 // register: see `./dev devices vendors`. Apple's follow the sizes that MLX uses.
 // clang-format off
 constexpr auto kFamilies = std::to_array<Family>({
-    {"nvidia", {}},
+    {"nvidia", {.team_rows = 4, .rows_threads = 32, .rows_loads = 16, .row_lanes = 4, .decode_words = 2}},
     {"rdna3", {.dot_threads = 512, .team_rows = 4, .matrix_down = 4, .matrix_across = 2}},
     {"rdna", {.dot_products = kSignedDots, .dot_threads = 256, .team_rows = 4}},
     {"gcn", {.dot_products = kNoDots, .dot_threads = 256, .team_rows = 4, .decode_threads = 256}},
@@ -61,6 +61,8 @@ std::span<const Setting> all_settings() {
       {"dot_tokens", &Tuning::dot_tokens, kFewTokens, {1, 2, 4}},
       {"dot_loads", &Tuning::dot_loads, kFewTokens, {1, 2, 4}},
       {"rows_tokens", &Tuning::rows_tokens, kFewTokens, {1, 2, 4}},
+      {"rows_threads", &Tuning::rows_threads, kFewTokens, {32, 64}},
+      {"rows_loads", &Tuning::rows_loads, kFewTokens, {1, 8, 16}},
       {"matvec_tokens", &Tuning::matvec_tokens, kFewTokens, {1, 2, 4, 8}},
       {"matrix_units", &Tuning::matrix_units, kManyTokens, {0, 1}},
       {"matmul_down", &Tuning::matmul_down, kManyTokens, {4, 8}},
@@ -68,8 +70,10 @@ std::span<const Setting> all_settings() {
       {"matrix_down", &Tuning::matrix_down, kManyTokens, {1, 2, 4}},
       {"matrix_across", &Tuning::matrix_across, kManyTokens, {2, 4}},
       {"matrix_slab", &Tuning::matrix_slab, kManyTokens, {32, 64}},
+      {"row_lanes", &Tuning::row_lanes, kManyTokens, {0, 4}},
       {"decode_threads", &Tuning::decode_threads, kDecodeAttention, {128, 256, 512}},
       {"decode_heads", &Tuning::decode_heads, kDecodeAttention, {1, 2, 7}},
+      {"decode_words", &Tuning::decode_words, kDecodeAttention, {1, 2}},
       {"decode_depth", &Tuning::decode_depth, kDecodeAttention, {1, 2, 4}},
       {"flash_head_size", &Tuning::flash_head_size, kPromptAttention, {0, 64, 256}},
       {"flash_teams", &Tuning::flash_teams, kPromptAttention, {4, 8}},
@@ -82,6 +86,7 @@ bool Tuning::uses(std::string_view shader) const {
   if (shader == "matvec_dot") return dot_products == kMixedDots;
   if (shader == "matvec_signed") return dot_products == kSignedDots;
   if (shader == "matvec_rows") return team_rows > 0;
+  if (shader == "matmul_direct") return matrix_units != 0 && row_lanes > 0;
   if (shader == "attention_matrix") return matrix_units != 0 && flash_head_size > 0;
   return matrix_units != 0 || (shader != "matmul_matrix" && shader != "matmul_bfloat" && shader != "to_half");
 }

@@ -12,7 +12,7 @@ namespace ingot::gpu {
 
 enum DotProducts : uint8_t { kNoDots, kSignedDots, kMixedDots };
 
-// The defaults are the fastest on an H100 and an H200.
+// Where a family gives nothing else, these are the fastest on an H100 and an H200.
 struct Tuning {
   int compute_units = 0;  // in place of the device's own number, unless it is 0
 
@@ -23,6 +23,8 @@ struct Tuning {
   int dot_loads = 2;   // in flight, by each lane; 4 was 3% slower
   int team_rows = 0;   // of matvec_rows, which is unused if they are 0
   int rows_tokens = 4;
+  int rows_threads = 64;
+  int rows_loads = 1;  // of floats in flight, by each lane
   int matvec_tokens = 8;
 
   // Many tokens: an invocation's share of matmul, and a team's tiles in matmul_matrix.
@@ -32,10 +34,13 @@ struct Tuning {
   int matrix_down = 4;
   int matrix_across = 4;
   int matrix_slab = 64;
+  int row_lanes =
+      0;  // of matmul_direct, which is unused if they are 0. Only the driver's own number is right
 
   // attention_decode, and then attention_matrix.
   int decode_threads = 512;
   int decode_heads = 7;
+  int decode_words = 1;  // of a key that a lane holds, in a deep context
   int decode_depth = 2;
   int flash_teams = 8;
   int flash_slab = 32;

@@ -99,9 +99,16 @@ TEST_F(Gpu, AVariantThatIsWrongOneTimeInTenIsDropped) {
   const Trial trial(case_named(kMatvec));
   EXPECT_TRUE(trial.run(*backend()).passed());
   const Verdicts verdicts = check(kMatvec);
-  EXPECT_EQ(verdicts.passed, std::set<std::string>{"matvec_subgroups"});
+  EXPECT_EQ(verdicts.passed, (std::set<std::string>{"matvec_rows", "matvec_subgroups"}));
   EXPECT_EQ(trial.run(*backend(verdicts), 20).failure, "");
   EXPECT_PRED_FORMAT2(IsSubstring, "matvec_dot failed its check", notices);
+}
+
+TEST_F(Gpu, ADriverThatLaysItsTilesOutOtherwiseLosesOnlyTheKernelThatCares) {
+  faults.properties.tuning.row_lanes = 4;  // lavapipe has 8
+  const Verdicts verdicts = check("linear/int4_32/panels/33x640x66/rms_huge");
+  EXPECT_TRUE(verdicts.rejected.contains("matmul_direct"));
+  EXPECT_EQ(verdicts.passed, (std::set<std::string>{"matmul_matrix", "norm_subgroups", "to_half"}));
 }
 
 TEST_F(Gpu, AVariantIsNotBlamedForItsNeighbour) {

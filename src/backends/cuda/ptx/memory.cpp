@@ -20,9 +20,14 @@ std::pair<std::string, std::string> spell_run(uint32_t words, char sign) {
 
 Pointer Pointer::at(Word index) const {
   const bool in_slots = space == Space::kRegisters;
+  Pointer result = *this;
+  if (type->is_half) {
+    INGOT_ASSERT(index.is_constant());
+    result.side = index.bits % 2;
+    index.bits /= 2;
+  }
   const Type::Part part = type->part(index.is_constant() ? index.bits : 1);
   const uint32_t distance = in_slots ? part.word : part.byte;
-  Pointer result = *this;
   result.type = part.type;
   if (!index.is_constant()) {
     result.terms.push_back({index, distance, type->count});
@@ -106,7 +111,12 @@ std::pair<std::string_view, std::string> Memory::address(const Pointer& pointer,
   return {space, str("[{}+{}]", base, static_cast<int32_t>(pointer.offset + more_bytes))};
 }
 
+Word Memory::half_of(Word pair, uint32_t side) {
+  return writer_.compute(str("prmt.b32 $0, #0, #0, {}", 0x1010 + 0x2222 * side), {pair});
+}
+
 Words Memory::load(const Pointer& from) {
+  if (from.side) return {half_of(read_slot(from.offset), *from.side)};
   Words words;
   if (from.space == Pointer::Space::kRegisters) {
     for (const auto& [slot, is_it] : targets(from)) {
@@ -133,9 +143,12 @@ void Memory::store(const Pointer& to, const Words& words) {
   if (to.space == Pointer::Space::kRegisters) {
     for (const auto& [slot, is_it] : targets(to)) {
       for (uint32_t word = 0; word < words.size(); ++word) {
-        const Word value =
-            to.terms.empty() ? words[word]
-                             : arithmetic_.apply(spv::OpSelect, {is_it, words[word], read_slot(slot + word)});
+        Word value = words[word];
+        if (to.side)
+          value = writer_.compute(str("prmt.b32 $0, #0, #1, {}", *to.side == 0 ? 0x3254 : 0x5410),
+                                  {read_slot(slot), value});
+        if (!to.terms.empty())
+          value = arithmetic_.apply(spv::OpSelect, {is_it, value, read_slot(slot + word)});
         writer_.assign(variables_.at(slot + word), value);
         contents[slot + word] = value;
       }

@@ -25,6 +25,7 @@ struct Pointer {
   uint32_t base = 0;    // a binding, or the id of a shared variable
   uint32_t offset = 0;  // among registers it counts slots, and elsewhere bytes; so do strides
   std::vector<Term> terms;
+  std::optional<uint32_t> side;  // of its word, if it is a single half
 
   Pointer at(Word index) const;
 };
@@ -43,6 +44,8 @@ class Memory {
 
   Words load(const Pointer& from);
   void store(const Pointer& to, const Words& words);
+  // One of a word's two halves, which then fills both places.
+  Word half_of(Word pair, uint32_t side);
   // Emits what computes the address, and returns it as an instruction takes it: "shared" and "[%t+16]".
   std::pair<std::string_view, std::string> address(const Pointer& pointer, uint32_t more_bytes = 0);
 

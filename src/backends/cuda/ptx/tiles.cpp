@@ -56,10 +56,14 @@ Words Tiles::load(const Type& tile, const TilePlace& place) {
 }
 
 void Tiles::store(const TilePlace& place, const Words& sums) {
-  INGOT_ASSERT(sums.size() == 8 && !place.by_column);
-  for (uint32_t index = 0; index < 4; ++index) {
-    const auto [space, to] = memory_.address(pair(place, index, 4));
-    writer_.emit(str("st.{}.v2.b32 {}, {{#0, #1}}", space, to), {sums[2 * index], sums[2 * index + 1]});
+  INGOT_ASSERT(sums.size() == 8);
+  for (uint32_t i = 0; i < 8; i += place.by_column ? 1 : 2) {
+    const auto [space, to] = memory_.address(pair(place, i / 2, 4, i % 2));
+    if (place.by_column) {
+      writer_.emit(str("st.{}.b32 {}, #0", space, to), {sums[i]});
+    } else {
+      writer_.emit(str("st.{}.v2.b32 {}, {{#0, #1}}", space, to), {sums[i], sums[i + 1]});
+    }
   }
 }
 

@@ -9,7 +9,7 @@ namespace ingot::ptx {
 
 Type::Part Type::part(uint32_t index) const {
   if (op == spv::OpTypeStruct) return members.at(index);
-  INGOT_ASSERT(element != nullptr && (op == spv::OpTypeArray || !is_half));
+  INGOT_ASSERT(element != nullptr);
   return {element, index * element->words, index * stride};
 }
 

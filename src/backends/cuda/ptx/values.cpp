@@ -153,6 +153,7 @@ Words Values::compute(const Instruction& instruction) {
     case spv::OpSpecConstantComposite:
     case spv::OpCompositeConstruct: return construct(type, in);
     case spv::OpCompositeExtract: {
+      if (word_types_[in[0]]->is_half) return {memory_.half_of(words_[in[0]][0], in[1])};
       Type::Part part{word_types_[in[0]]};
       auto first = words_[in[0]].begin();
       for (const uint32_t index : in.subspan(1)) first += (part = part.type->part(index)).word;
@@ -180,7 +181,7 @@ Words Values::compute(const Instruction& instruction) {
       for (Word& word : words) word = arithmetic_.reduce(instruction.op, word);
       return words;
     }
-    case spv::OpCooperativeMatrixLengthKHR: return {Word::constant(types_[in[0]].words)};
+    case spv::OpCooperativeMatrixLengthKHR: return {Word::constant(8)};
     case spv::OpCooperativeMatrixLoadKHR: return tiles_.load(type, tile_place(in[0], in[1], in[2]));
     case spv::OpCooperativeMatrixMulAddKHR:
       return tiles_.multiply_add(words_[in[0]], words_[in[1]], words_[in[2]]);

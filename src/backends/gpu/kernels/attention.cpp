@@ -32,8 +32,7 @@ class AttentionStep {
       attend_on_matrix_units(singles);
       if (singles > 0) attend_by_rows(singles, /*stores=*/false);
     } else if (can_attend_by_rows()) {
-      const bool stores =
-          appends_ && step_.state->encoding == Encoding::kF16 && batch_.leading_singles == batch_.sequences;
+      const bool stores = appends_ && batch_.leading_singles == batch_.sequences;
       if (!stores) append({});
       attend_by_rows(batch_.rows, stores);
     } else {
@@ -126,15 +125,12 @@ class AttentionStep {
   // The keys that attention_matrix can take at a time, or 0 if it cannot run.
   int matrix_slab() const {
     const int size = device_.matrix_size, side = std::max(device_.tile_across(), device_.tile_depth());
-    // A lane takes at least so many of a slab's scores.
-    const int lane_keys = device_.tuning.flash_slab < 32 && device_.subgroup_size > size ? 4 : 8;
     if (!suits_variants_ || !planner_.can_use("attention_matrix") ||
         head_size_ > device_.tuning.flash_head_size || head_size_ % side != 0 || device_.subgroup_size < size)
       return 0;
-    for (int slab = device_.is_software() ? side : device_.tuning.flash_slab;
-         slab >= side && slab * size >= lane_keys * device_.subgroup_size; slab /= 2) {
+    for (int slab = device_.is_software() ? side : device_.tuning.flash_slab; slab >= side; slab /= 2) {
       const int64_t shared_bytes = 2 * slab * (2 * head_size_ + 16) +
-                                   int64_t{matrix_teams()} * size * (6 * slab + 36) + 64 +
+                                   int64_t{matrix_teams()} * size * (4 * side + 20) + 128 +
                                    (device_.platform == Platform::kMetal ? 256 : 0);
       if (shared_bytes <= device_.shared_memory) return slab;
     }
@@ -173,25 +169,29 @@ class AttentionStep {
     const int window = options_.attention.window;
     const int64_t bound = batch_.key_bounds[step_.state->group];
     const int64_t keys = window > 0 ? std::min<int64_t>(window, bound) : bound;
-    // Few rows are a matter of latency, so each head gets work groups of its own, and the keys that they
-    // share come from the cache. A short context also does without splits, and so without a second dispatch.
-    constexpr int64_t kShortFeatures = 32768, kMostSplits = 32, kGroupsPerUnit = 4;
+    // Few rows or few keys are a matter of latency, so each head gets work groups of its own, and the keys
+    // that they share come from the cache. A short context also does without splits, and so without a second
+    // dispatch.
+    constexpr int64_t kShortFeatures = 256 * 128, kDeepFeatures = 4096 * 128, kGroupsPerUnit = 4,
+                      kMostSplits = 32;
+    const int64_t room = kGroupsPerUnit * device_.compute_units;
     const bool few_rows = rows * heads_ <= device_.compute_units;
-    const bool is_short = few_rows && keys * head_size_ <= kShortFeatures;
-    const int64_t group_heads = few_rows ? 1 : most_group_heads();
-    const int64_t wanted = device_.compute_units * kGroupsPerUnit / (rows * heads_ / group_heads);
-    const int64_t splits =
-        is_short ? 1
-                 : std::clamp<int64_t>(std::min(wanted, keys / (kPageTokens * group_heads)), 1, kMostSplits);
+    const bool is_short = rows * heads_ <= room && keys * head_size_ <= kShortFeatures;
+    const bool is_deep = keys * head_size_ > kDeepFeatures;
+    const bool heads_apart = is_short || (few_rows && !is_deep);
+    const int64_t group_heads = heads_apart ? 1 : most_group_heads();
+    const int64_t wanted = std::min(room / (rows * heads_ / group_heads), keys / (kPageTokens * group_heads));
+    const int64_t splits = is_short ? 1 : std::clamp<int64_t>(wanted, 1, kMostSplits);
 
-    int threads = planner_.threads_up_to(std::min(device_.tuning.decode_threads, is_short   ? 512
-                                                                                 : few_rows ? 256
-                                                                                            : 128));
+    const int wanted_threads = !heads_apart ? 128 : is_short && few_rows ? 512 : 256;
+    int threads = planner_.threads_up_to(std::min(device_.tuning.decode_threads, wanted_threads));
     const auto shared_bytes = [&] {
       return (threads / lanes + 3) * group_heads * (head_size_ + 3) * kElementBytes;
     };
     while (threads > lanes && shared_bytes() > device_.shared_memory) threads /= 2;
-    const int cluster = std::min(lanes, static_cast<int>(std::bit_ceil<unsigned>(head_size_ / 8)));
+    const int lane_features = 8 * (is_deep ? device_.tuning.decode_words : 1);
+    const int cluster =
+        std::min(lanes, static_cast<int>(std::bit_ceil<unsigned>(ceil_div(head_size_, lane_features))));
 
     const Tensor& y = step_.outputs[0];
     const Region parts =

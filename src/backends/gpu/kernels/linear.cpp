@@ -1,5 +1,6 @@
 #include "backends/gpu/kernels/linear.h"
 
+#include "backends/gpu/kernels/matrix_units.h"
 #include "backends/gpu/specialist.h"
 
 namespace ingot::gpu {
@@ -10,15 +11,12 @@ using op::FusedLinear;
 // What a compute unit can be counted on to hold at once.
 constexpr int kResidentThreads = 1024;
 
-// The shared memory of weights.glsl.
-constexpr int kTableBytes = 2 * sizeof(LevelTable);
 // The smallest tile of the baseline `matmul`.
 constexpr int64_t kMatmulTokens = 32, kMatmulFeatures = 64;
 
 // The units of a row that a lane should ask for at once: up to `most`, in turns of equal length.
 int64_t load_depth(const Packing& packing, int lanes, int64_t most) {
-  const int unit_bytes = packing.format.bits() < 8 ? packing.format.bits() * kBlock / 8 : 16;
-  const int64_t lane_units = ceil_div(packing.row_bytes() / unit_bytes, lanes);
+  const int64_t lane_units = ceil_div(packing.padded_columns() / unit_columns(packing.format), lanes);
   return ceil_div(lane_units, ceil_div(lane_units, most));
 }
 
@@ -51,12 +49,15 @@ bool try_matvec_dot(Planner& planner, const Product& product) {
       ceil_div(product.tokens, product.is_routed() ? 1 : std::min<int64_t>(fitting, tuning.dot_tokens));
   const int64_t tokens = ceil_div(product.tokens, passes);
   const int64_t room = room_for_groups(device, passes, threads);
-  const int64_t depth = load_depth(packing, lanes, std::max<int64_t>(1, tuning.dot_loads / product.paired()));
+  // With several tokens, two rows that share each read of the inputs beat two units of one row.
+  const int64_t depth =
+      load_depth(packing, lanes, tokens > 2 ? 1 : std::max<int64_t>(1, tuning.dot_loads / product.paired()));
   // Short rows leave loads to spare for more outputs, as long as every compute unit still gets work.
   const int64_t team_outputs = std::clamp<int64_t>(
       std::min(tuning.dot_loads / (depth * product.paired()), ceil_div(product.outputs(), room * teams)), 1,
       lanes / tokens);
-  Launch launch = product.launch(shader, threads, {tokens, depth, team_outputs, passes > 1});
+  const int64_t at_once = tokens * packing.columns <= 32 * threads ? tokens : 1;  // as registers allow
+  Launch launch = product.launch(shader, threads, {tokens, depth, team_outputs, passes > 1, at_once});
   const int64_t wanted = ceil_div(product.outputs(), teams * team_outputs);
   launch.groups = {std::min(wanted, room), passes, 1};
   planner.launch(launch);
@@ -64,15 +65,23 @@ bool try_matvec_dot(Planner& planner, const Product& product) {
 }
 
 bool try_matvec_rows(Planner& planner, const Product& product) {
-  constexpr int kThreads = 64;
+  constexpr int64_t kTeamsPerUnit = 12;  // fewer cannot keep the memory busy
   if (!planner.can_use("matvec_rows")) return false;
+  const Tuning& tuning = planner.tuning();
+  const Packing& packing = product.part->packing;
   const int lanes = planner.lanes("matvec_rows");
-  const int64_t team_outputs = std::min<int64_t>(planner.tuning().team_rows / product.paired(), lanes);
+  int64_t team_outputs = std::min<int64_t>(tuning.team_rows / product.paired(), lanes);
+  const int64_t outputs = product.outputs() * (product.is_routed() ? product.tokens : 1);
+  while (team_outputs > 1 && outputs < team_outputs * kTeamsPerUnit * planner.device().compute_units)
+    team_outputs /= 2;
   const int64_t most_tokens =
-      product.is_routed() ? 1 : std::min<int64_t>(planner.tuning().rows_tokens, lanes / team_outputs);
+      product.is_routed() ? 1 : std::min<int64_t>(tuning.rows_tokens, lanes / team_outputs);
   const int64_t passes = ceil_div(product.tokens, most_tokens);
-  Launch launch = product.launch("matvec_rows", std::max(kThreads, lanes),
-                                 {ceil_div(product.tokens, passes), team_outputs});
+  const int64_t loads =
+      packing.format.is_quantized() ? 1 : tuning.rows_loads / (team_outputs * product.paired());
+  Launch launch = product.launch("matvec_rows", std::max(tuning.rows_threads, lanes),
+                                 {ceil_div(product.tokens, passes), team_outputs,
+                                  load_depth(packing, lanes, std::max<int64_t>(loads, 1))});
   launch.groups[1] = passes;
   planner.launch_over(ceil_div(product.outputs(), team_outputs) * lanes, launch);
   return true;
@@ -92,31 +101,6 @@ void matvec(Planner& planner, const Product& product) {
                                      room_for_groups(planner.device(), passes, threads));
   launch.groups[1] = passes;
   planner.launch(launch);
-}
-
-// Too few tiles leave compute units idle; splitting the columns makes more, at the cost of a second pass.
-void launch_in_splits(Planner& planner, const Product& product, int64_t splits,
-                      const std::function<Launch(const Product&)>& describe) {
-  const int64_t features = product.part->packing.rows;
-  Product partial = product;
-  if (splits > 1) {
-    partial = {.part = product.part,
-               .tokens = product.tokens,
-               .y_width = features,
-               .splits = splits,
-               .x = product.x,
-               .row_factors = product.row_factors,
-               .y = planner.scratch(splits * product.tokens * features * kElementBytes),
-               .image = product.image};
-  }
-  Launch launch = describe(partial);
-  launch.groups[2] = splits;
-  planner.launch(launch);
-  if (splits == 1) return;
-  Product sum = product;
-  sum.x = partial.y;
-  sum.splits = splits;
-  planner.launch_over(product.tokens * product.outputs(), sum.launch("add_splits", kBaselineThreads));
 }
 
 // The largest tile that still fills the device, since it reads shared memory the least.
@@ -151,131 +135,12 @@ void matmul(Planner& planner, const Product& product) {
       });
 }
 
-// How matmul_matrix cuts its work. The names are the shader's.
-struct Tiling {
-  int teams_down, teams_across, down, across, slab;
-
-  int64_t tokens(const Properties& device) const { return int64_t{teams_down} * down * device.matrix_size; }
-  int64_t features(const Properties& device) const {
-    return int64_t{teams_across} * across * device.tile_across();
-  }
-  int64_t shared_bytes(const Properties& device) const {
-    return (tokens(device) + features(device)) * (2 * slab + 16 + 4) +
-           int64_t{teams_down} * teams_across * device.matrix_size * device.tile_across() * 4 + kTableBytes;
-  }
-};
-
-Tiling choose_tiling(const Properties& device, const Packing& packing, int64_t tokens) {
-  const Tuning& most = device.tuning;
-  if (device.is_software()) return {2, 2, 1, 2, 32};  // large tiles take it half a minute to compile
-  // The more tiles a team has, the fewer reads of shared memory they need.
-  Tiling tiling{2, 2, most.matrix_down, most.matrix_across, most.matrix_slab};
-  if (const int64_t down = ceil_div(tokens, device.matrix_size); down <= most.matrix_down)
-    tiling = {1, 4, static_cast<int>(std::bit_ceil<unsigned>(down)), 2, most.matrix_slab};
-  if (packing.padded_columns() % tiling.slab != 0 || tiling.shared_bytes(device) > device.shared_memory)
-    tiling.slab = 32;
-  if (tiling.shared_bytes(device) > device.shared_memory) tiling = {2, 2, 2, 2, 32};
-  return tiling;
-}
-
-// A convolution has few features, or too few tiles and columns to fill the device with large ones.
-Tiling tiling_for(const Properties& device, const Product& product) {
-  const Packing& packing = product.part->packing;
-  Tiling tiling =
-      choose_tiling(device, packing, product.is_routed() ? product.routing.tile_rows : product.tokens);
-  if (product.is_routed() || tiling.teams_down == 1 || tiling.down < 4 ||
-      (packing.format.is_quantized() && product.image == nullptr))
-    return tiling;
-  const auto groups = [&] {
-    return ceil_div(product.tokens, tiling.tokens(device)) * ceil_div(packing.rows, tiling.features(device));
-  };
-  const auto is_short = [&] {
-    return groups() * std::max<int64_t>(packing.columns / 2048, 1) < device.compute_units;
-  };
-  const int64_t origin_bytes = product.image != nullptr ? tiling.tokens(device) * 16 : 0;
-  if (packing.rows <= tiling.features(device) / 2 || is_short() ||
-      tiling.shared_bytes(device) + origin_bytes > device.shared_memory)
-    tiling.across = 2;
-  if (is_short()) tiling.down = 2;
-  return tiling;
-}
-
-bool takes_bfloat(const Planner& planner, const Packing& packing) {
-  return packing.format.encoding == Encoding::kBF16 && planner.can_use("matmul_bfloat");
-}
-
-void matmul_matrix(Planner& planner, const Product& product, int lift) {
-  const Properties& device = planner.device();
-  const Packing& packing = product.part->packing;
-  const Tiling tiling = tiling_for(device, product);
-  const bool is_bfloat = takes_bfloat(planner, packing);
-  const int64_t groups_down = ceil_div(product.tokens, tiling.tokens(device));
-  const int64_t groups_across = ceil_div(product.features(), tiling.features(device));
-
-  constexpr int64_t kShortestSplit = 512;
-  const int64_t splits =
-      product.is_routed()
-          ? 1
-          : std::max<int64_t>(1, std::min(device.compute_units * 2 / (groups_down * groups_across),
-                                          packing.columns / kShortestSplit));
-  const bool ragged = product.tokens % tiling.tokens(device) != 0 ||
-                      packing.rows % tiling.features(device) != 0 ||
-                      product.features() % tiling.features(device) != 0 || product.y_width % 4 != 0;
-  launch_in_splits(planner, product, splits, [&](const Product& partial) {
-    Launch launch = partial.launch(is_bfloat ? "matmul_bfloat" : "matmul_matrix",
-                                   tiling.teams_down * tiling.teams_across * device.subgroup_size,
-                                   {device.matrix_size, tiling.teams_across, tiling.down, tiling.across,
-                                    tiling.slab, device.is_software(), ragged, is_bfloat ? 0 : lift,
-                                    product.channels(), device.tile_across(), device.tile_depth()});
-    launch.groups = {groups_down, groups_across, 1};
-    return launch;
-  });
-}
-
-// Replaces the input and its norm with their f16 form. An image stays one, unless its pixels are no whole
-// words of halves, as a photograph's are not.
-void convert_to_half(Planner& planner, Product& product) {
-  Packing packing = product.part->packing;
-  int64_t rows = product.routing.source_rows > 0 ? product.routing.source_rows : product.tokens;
-  const bool stays_image = product.image != nullptr && product.channels() % 8 == 0;
-  if (stays_image) {
-    packing = {{packing.format.encoding}, packing.layout, packing.rows, product.channels()};
-    rows = element_count(product.image->shape) / product.channels();
-  }
-  const int64_t columns = packing.padded_columns();
-  Product input{.options = {.norm = product.options.norm},
-                .part = product.part,
-                .tokens = rows,
-                .x = product.x,
-                .gain = product.gain,
-                .shift = product.shift,
-                .image = stays_image ? nullptr : std::exchange(product.image, nullptr)};
-  product.x = planner.scratch(rows * columns * 2);
-  product.row_factors = input.y = planner.scratch(rows * kElementBytes);
-  product.gain = product.shift = {};
-  // Many short rows fill the device even with a single team for each.
-  const bool are_short = columns <= 1024 && rows >= 8 * planner.device().compute_units;
-  // And an image's pixels are done sooner than a work group for each could be started.
-  const bool are_tiny =
-      columns <= 64 && rows >= 32 * planner.device().compute_units && input.gain.buffer == nullptr;
-  const int threads = are_tiny         ? 64
-                      : are_short      ? std::max(planner.lanes("to_half"),
-                                                  static_cast<int>(std::bit_ceil<uint64_t>(columns / 16)))
-                      : columns > 4096 ? 512
-                                       : 256;
-  Launch launch = input.launch("to_half", planner.threads_up_to(threads), {input.channels(), are_tiny});
-  std::ranges::copy(weight_constants(packing), launch.constants.begin());
-  launch.label = std::to_string(columns);
-  launch.writes.push_back(product.x);
-  planner.launch_over(are_tiny ? rows : rows * launch.threads, launch);
-}
-
-// Whoever keeps weights in f32 wants f32 arithmetic, which matrix units do not have.
-bool suits_matrix_units(const Planner& planner, const Matrix& matrix) {
-  const Format& format = matrix.packing().format;
-  const bool as_halves =
-      format.encoding != Encoding::kF32 && matrix.range.fits_f16() && planner.can_use("matmul_matrix");
-  return (as_halves || takes_bfloat(planner, matrix.packing())) && planner.can_use("to_half");
+// Whether the kernels for vectors are the faster. matmul_direct takes no longer for a tile of tokens than for
+// one.
+bool are_few(const Planner& planner, const Matrix& matrix, const Product& product) {
+  if (product.is_routed()) return product.routing.tile_rows == 1;
+  if (!suits_direct(planner, matrix, product)) return product.tokens <= kMostVectorTokens;
+  return product.tokens <= (matrix.packing().format.is_quantized() ? 4 : 2);
 }
 
 }  // namespace
@@ -304,25 +169,43 @@ Launch Product::launch(std::string_view shader, int threads,
           .writes = {y}};
 }
 
+void launch_in_splits(Planner& planner, const Product& product, int64_t splits,
+                      const std::function<Launch(const Product&)>& describe) {
+  const int64_t features = product.part->packing.rows;
+  Product partial = product;
+  if (splits > 1) {
+    partial = {.part = product.part,
+               .tokens = product.tokens,
+               .y_width = features,
+               .splits = splits,
+               .x = product.x,
+               .row_factors = product.row_factors,
+               .y = planner.scratch(splits * product.tokens * features * kElementBytes),
+               .image = product.image};
+  }
+  Launch launch = describe(partial);
+  launch.groups[2] = splits;
+  planner.launch(launch);
+  if (splits == 1) return;
+  Product sum = product;
+  sum.x = partial.y;
+  sum.splits = splits;
+  planner.launch_over(product.tokens * product.outputs(), sum.launch("add_splits", kBaselineThreads));
+}
+
 int64_t expert_tile_rows(const Planner& planner, const Matrix& matrix, int64_t rows) {
   if (const auto* special = dynamic_cast<const SpecialMatrix*>(&matrix))
     return special->expert_tile_rows(rows);
-  if (!suits_matrix_units(planner, matrix)) return kMatmulTokens;
-  // Experts get very unequal shares, so the largest tile pays only where nearly all fill several.
-  const int size = planner.device().matrix_size;
-  const int64_t wanted = rows >= 16 * size ? rows : std::min<int64_t>(rows, 4 * size);
-  return choose_tiling(planner.device(), matrix.packing(), wanted).tokens(planner.device());
+  return suits_matrix_units(planner, matrix) ? tile_rows_on_matrix_units(planner, matrix, rows)
+                                             : kMatmulTokens;
 }
 
 void multiply(Planner& planner, const Matrix& matrix, Product product) {
   if (const auto* special = dynamic_cast<const SpecialMatrix*>(&matrix))
     return special->multiply(planner, product);
-  const bool few = product.is_routed() ? product.routing.tile_rows == 1 : product.tokens <= kMostVectorTokens;
-  const bool on_matrix_units = !few && suits_matrix_units(planner, matrix);
-  product.part = matrix.parts.data();
-  if (on_matrix_units) {
-    convert_to_half(planner, product);
-  } else if (!few && product.gain.buffer != nullptr) {
+  const bool few = are_few(planner, matrix, product);
+  if (!few && suits_matrix_units(planner, matrix)) return multiply_on_matrix_units(planner, matrix, product);
+  if (!few && product.gain.buffer != nullptr) {
     const Shape row{matrix.packing().columns};
     const Tensor x{{product.tokens, row[0]}, product.x};
     product.x = planner.scratch(x.elements() * kElementBytes);
@@ -332,9 +215,7 @@ void multiply(Planner& planner, const Matrix& matrix, Product product) {
   for (const Matrix::Part& part : matrix.parts) {
     product.part = &part;
     product.first_row = part.first_row;
-    if (on_matrix_units) {
-      matmul_matrix(planner, product, matrix.range.lift());
-    } else if (!few) {
+    if (!few) {
       matmul(planner, product);
     } else if (!try_matvec_dot(planner, product) && !try_matvec_rows(planner, product)) {
       matvec(planner, product);

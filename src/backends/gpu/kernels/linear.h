@@ -8,6 +8,10 @@ namespace ingot::gpu {
 // Up to here a product is bound by reading the weights, and a matrix-vector kernel does that best.
 inline constexpr int64_t kMostVectorTokens = 8;
 
+// The shared memory of weights.glsl, and the weights that it loads at once.
+inline constexpr int kTableBytes = 2 * sizeof(LevelTable);
+inline int unit_columns(const Format& format) { return format.bits() < 8 ? kBlock : 128 / format.bits(); }
+
 // Sends each tile of a product's rows to one expert's share of the matrix.
 struct Routing {
   Region table;  // the expert of each tile, then for tiles of several rows the source of each row
@@ -57,6 +61,10 @@ inline Product product_of(const Step& step) { return product_of(step, step.optio
 
 // Picks the kernels and launches them for each part of the matrix.
 void multiply(Planner& planner, const Matrix& matrix, Product product);
+
+// Too few tiles leave compute units idle; splitting the columns makes more, at the cost of a second pass.
+void launch_in_splits(Planner& planner, const Product& product, int64_t splits,
+                      const std::function<Launch(const Product&)>& describe);
 
 // The tile that suits experts with about this many rows each: a power of two.
 int64_t expert_tile_rows(const Planner& planner, const Matrix& matrix, int64_t rows);

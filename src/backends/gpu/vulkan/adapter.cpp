@@ -131,6 +131,8 @@ void read_features(const Api& api, const Extensions& extensions, Adapter& adapte
   const std::string_view family = family_of(adapter, arithmetic);
   properties.tuning = tuning_for(family);
   if (family != "nvidia") properties.tuning.dot_products = arithmetic.fast_dots();
+  // lavapipe gives each lane one term of every sum.
+  if (properties.is_software() && properties.tuning.row_lanes > 0) properties.tuning.row_lanes = 8;
 
   adapter.controls_subgroups = has.subgroups.subgroupSizeControl && has.subgroups.computeFullSubgroups;
   adapter.has_dot_products = has.dots.shaderIntegerDotProduct;

@@ -58,12 +58,13 @@ std::unique_ptr<VulkanPipeline> build_pipeline(const Context& context, VkPipelin
   const Api& api = *context.api;
   auto pipeline = std::make_unique<VulkanPipeline>();
   make_layouts(context, bindings, *pipeline);
+  const std::span<const uint32_t> spirv = shader.optimized.empty() ? shader.spirv : shader.optimized;
   const std::vector<uint32_t> code = context.adapter.properties.is_software()
-                                         ? without_unrolling(shader.spirv)
-                                         : std::vector(shader.spirv.begin(), shader.spirv.end());
+                                         ? without_unrolling(spirv)
+                                         : std::vector(spirv.begin(), spirv.end());
   const auto module = context.make(api.vkCreateShaderModule, api.vkDestroyShaderModule,
                                    {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                    .codeSize = shader.spirv.size_bytes(),
+                                    .codeSize = spirv.size_bytes(),
                                     .pCode = code.data()},
                                    "building a pipeline");
 

@@ -80,8 +80,25 @@ uvec2 head_at(uint kind, Sequence sequence, uint position, uint kv_head) {
   return uvec2(page % BUFFER_PAGES * PAGE_WORDS + within, page / BUFFER_PAGES);
 }
 
-vec4 dequantize(uint codes, uint scale) {
-  return vec4(ivec4(uvec4(codes) << uvec4(24, 16, 8, 0)) >> 24) * uintBitsToFloat(scale);
+// Four signed bytes. Each is set into a float whose last places count in ones, since GPUs convert integers slowly.
+vec4 levels_of(uint codes) {
+  uvec4 middles = uvec4(0x4b000080, 0x47008000, 0x4b000080, 0x47008000);
+  return uintBitsToFloat(uvec2(codes, codes >> 16).xxyy & uvec4(0xff, 0xff00, 0xff, 0xff00) ^ middles) - uintBitsToFloat(middles);
+}
+
+vec4 dequantize(uint codes, uint scale) { return levels_of(codes) * uintBitsToFloat(scale); }
+
+// As bits, sizes have the order of their values, and NaN is the largest.
+uint largest_size(vec2 pair) {
+  uvec2 sizes = floatBitsToUint(pair) & 0x7fffffffu;
+  return max(sizes.x, sizes.y);
+}
+
+uint scale_for(uint size) { return size < 0x7f800000u ? floatBitsToUint(max(uintBitsToFloat(size), 1e-30) / 127.0) : 0x7fc00000u; }
+
+uint quantize(vec4 features, uint scale) {
+  ivec4 bytes = (ivec4(roundEven(features / uintBitsToFloat(scale))) & 0xff) << ivec4(0, 8, 16, 24);
+  return uint(bytes.x | bytes.y | bytes.z | bytes.w);
 }
 
 float load_raw(uint kind, uint row, uint head, uint feature) {

@@ -15,19 +15,13 @@ shared vec2 staged[QUANTIZED ? TEAMS * LARGER_SIZE / 2 : 1];
 
 void store_quantized(uvec2 at, uint size) {
   uint mine = team * LARGER_SIZE / 2;
-  vec2 sizes = vec2(1e-30);
-  bool finite = true;
-  for (uint pair = 0; pair < size / 2; ++pair) {
-    sizes = max(sizes, abs(staged[mine + pair]));
-    finite = finite && all(lessThan(floatBitsToUint(staged[mine + pair]) & 0x7fffffff, uvec2(0x7f800000)));
-  }
-  float scale = max(sizes.x, sizes.y) / 127.0;
+  uint largest = 0;
+  for (uint pair = 0; pair < size / 2; ++pair) largest = max(largest, largest_size(staged[mine + pair]));
+  uint scale = scale_for(largest);
   for (uint word = lane; word < size / 4; word += LANES) {
-    vec4 levels = roundEven(vec4(staged[mine + 2 * word], staged[mine + 2 * word + 1]) / scale);
-    ivec4 bytes = (ivec4(levels) & 0xff) << ivec4(0, 8, 16, 24);
-    store_pages(at.y, at.x + word, uint(bytes.x | bytes.y | bytes.z | bytes.w));
+    store_pages(at.y, at.x + word, quantize(vec4(staged[mine + 2 * word], staged[mine + 2 * word + 1]), scale));
   }
-  if (lane == 0) store_pages(at.y, at.x + size / 4, finite ? floatBitsToUint(scale) : 0x7fc00000u);
+  if (lane == 0) store_pages(at.y, at.x + size / 4, scale);
 }
 
 void main() {

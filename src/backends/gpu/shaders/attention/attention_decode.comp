@@ -8,13 +8,14 @@
 
 layout(constant_id = 15) const uint GROUP_HEADS = 1;
 layout(constant_id = 16) const uint CLUSTER = 8;  // a power of two, at most LANES
-// Whether this kernel stores the row's own key and value, which saves a dispatch. No other row may need them,
-// and they must be f16.
+// Whether this kernel stores the row's own key and value, which saves a dispatch. No other row may need them.
 layout(constant_id = 17) const bool STORES = false;
 layout(constant_id = 18) const uint DEPTH = 2;  // keys that a cluster asks for at once
 
 PAGE_BUFFERS(restrict, uvec4, pages);
+PAGE_BUFFERS(restrict, uvec2, page_pairs);  // the same memory; a pipeline uses only one of the two
 PAGE_STORER(uvec4, pages)
+PAGE_STORER(uvec2, page_pairs)
 #include "attention/page_words.glsl"
 // The result, or with several splits their parts: [rows, heads, splits, HEAD_SIZE + 2].
 OUTPUT(16, float, y);
@@ -38,10 +39,21 @@ float largest[GROUP_HEADS], total[GROUP_HEADS];
 bool has_word(uint w) { return HEAD_WORDS % CLUSTER == 0 || w * CLUSTER + lane % CLUSTER < HEAD_WORDS; }
 uint my_word(uint w) { return min(w * CLUSTER + lane % CLUSTER, HEAD_WORDS - 1); }
 
+// The new key or value, as its page will hold it. A whole team calls this.
 uvec4 shared_word(uint head, uint w) {
-  uvec4 word;
-  UNROLLED(i, 4) word[i] = pack_halves(heads[head * HEAD_SIZE / 2 + 4 * my_word(w) + i]);
-  return word;
+  uint start = head * HEAD_SIZE / 2, at = start + 4 * my_word(w);
+  if (!QUANTIZED) return uvec4(pack_halves(heads[at]), pack_halves(heads[at + 1]), pack_halves(heads[at + 2]), pack_halves(heads[at + 3]));
+  uint size = 0;
+  FOR_EACH_PAIR(n, pair, KEYS) size = max(size, largest_size(heads[start + pair]));
+  uint step = scale_for(subgroupMax(size));
+  return uvec4(quantize(vec4(heads[at], heads[at + 1]), step), quantize(vec4(heads[at + 2], heads[at + 3]), step), step, 0);
+}
+
+void store_word(uint kind, uvec2 key, uint index, uvec4 word) {
+  uint start = key.x + (kind == VALUES ? VALUES_AFTER : 0);
+  if (!QUANTIZED) store_pages(key.y, start / 4 + index, word);
+  if (QUANTIZED) store_page_pairs(key.y, start / 2 + index, word.xy);
+  if (QUANTIZED && index == 0) store_page_pairs(key.y, start / 2 + HEAD_SIZE / 8, word.zw);
 }
 
 void load_ahead(Sequence sequence, uint kv_head, uint first, uint end) {
@@ -54,25 +66,26 @@ void load_ahead(Sequence sequence, uint kv_head, uint first, uint end) {
   }
 }
 
-// Takes in the first `count` entries, of which those from `first` to just before `end` are real.
-void attend(Entry entries[DEPTH], uint count, uint first, uint end) {
+// Takes in the entries, of which those from `first` to just before `end` are real.
+void attend(Entry entries[DEPTH], uint first, uint end) {
   UNROLLED(h, GROUP_HEADS) {
     float scores[DEPTH];
     float raised = largest[h];
-    UNROLLED(d, count) {
+    UNROLLED(d, DEPTH) {
       float score = 0.0;
       UNROLLED(i, 2 * LANE_WORDS) score += dot(query[h][i], widen(entries[d].key[i / 2], i % 2));
       [[unroll]] for (uint reach = 1; reach < CLUSTER; reach *= 2) score += subgroupShuffleXor(score, reach);
-      scores[d] = first + d * CLUSTERS + thread / CLUSTER < end ? capped(score) : 2.0 * LOWEST;
+      scores[d] = first + d * CLUSTERS + thread / CLUSTER < end ? capped(score * scale_of(entries[d].key[0])) : 2.0 * LOWEST;
       raised = max(raised, scores[d]);
     }
     float fade = fast_exp2(largest[h] - raised);
     largest[h] = raised;
     total[h] *= fade;
     UNROLLED(i, 2 * LANE_WORDS) sums[h][i] *= fade;
-    UNROLLED(d, count) {
+    UNROLLED(d, DEPTH) {
       float weight = fast_exp2(scores[d] - raised);
       total[h] += weight;
+      weight *= scale_of(entries[d].value[0]);
       UNROLLED(i, 2 * LANE_WORDS) sums[h][i] += weight * widen(entries[d].value[i / 2], i % 2);
     }
   }
@@ -156,10 +169,14 @@ void main() {
       fresh[0].key[w] = shared_word(GROUP_HEADS, w);
       fresh[0].value[w] = shared_word(GROUP_HEADS + STORED_KINDS - 1, w);
       if (first_head % (HEADS / KV_HEADS) != 0 || lane >= CLUSTER || !has_word(w)) continue;
-      store_pages(at.y, at.x / 4 + my_word(w), fresh[0].key[w]);
-      if (HAS_VALUES) store_pages(at.y, (at.x + VALUES_AFTER) / 4 + my_word(w), fresh[0].value[w]);
+      store_word(KEYS, at, my_word(w), fresh[0].key[w]);
+      if (HAS_VALUES) store_word(VALUES, at, my_word(w), fresh[0].value[w]);
     }
-    attend(fresh, 1, 0, 1);
+    UNROLLED(d, DEPTH) UNROLLED(w, LANE_WORDS) {
+      fresh[d].key[w] = fresh[0].key[w];
+      fresh[d].value[w] = fresh[0].value[w];
+    }
+    attend(fresh, 0, 1);
   }
   for (; first < end; first += DEPTH * CLUSTERS) {
     Entry entries[DEPTH];
@@ -168,7 +185,7 @@ void main() {
       entries[d].value[w] = ahead[d].value[w];
     }
     if (first + DEPTH * CLUSTERS < end) load_ahead(sequence, kv_head, first + DEPTH * CLUSTERS, end);
-    attend(entries, DEPTH, first, end);
+    attend(entries, first, end);
   }
   merge_clusters();
   barrier();

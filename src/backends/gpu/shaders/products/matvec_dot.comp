@@ -14,6 +14,7 @@ layout(constant_id = 18) const uint TOKENS = 1;
 layout(constant_id = 19) const uint DEPTH = 1;         // units of one row that a lane asks for at once
 layout(constant_id = 20) const uint TEAM_OUTPUTS = 1;  // times TOKENS, at most LANES
 layout(constant_id = 21) const bool IN_PASSES = false;  // the grid's second axis takes TOKENS at a time
+layout(constant_id = 22) const uint AT_ONCE = 1;        // rows of the input that load together; divides TOKENS
 const uint TEAM_ROWS = TEAM_OUTPUTS * PAIRED;
 const uint BLOCKS = PADDED_COLUMNS / 32;
 const uint SPAN = DEPTH * LANES;
@@ -28,6 +29,8 @@ shared float team_squares[TOKENS * TEAMS];
 #define first_token (IN_PASSES ? gl_WorkGroupID.y * TOKENS : 0)
 
 Unit ahead[DEPTH][TEAM_ROWS];
+float sums[TOKENS][TEAM_ROWS];
+#include "products/team_sums.glsl"
 
 void load_ahead(uint column, uint start) {
   UNROLLED(d, DEPTH) UNROLLED(r, TEAM_ROWS) {
@@ -40,22 +43,27 @@ void load_ahead(uint column, uint start) {
 // RMSNorm's factor is one number a row, so it waits for the epilogue and the row is read only once.
 const bool NORM_AT_END = NORMED && !CENTRED && !SHIFTED;
 
-void round_row(uint token) {
+vec4 quads[AT_ONCE][THREAD_QUADS];
+float squares[AT_ONCE];
+
+void load_row(uint token, uint slot) {
   uint source = source_of(IN_PASSES ? min(first_token + token, tokens - 1) : token);
   vec2 measures = NORM_AT_END ? vec2(0.0, 1.0) : measure_row(source);
-  vec4 quads[THREAD_QUADS];
-  float square = 0.0;
-  UNROLLED(turn, THREAD_QUADS) quads[turn] = vec4(0.0);
+  squares[slot] = 0.0;
+  UNROLLED(turn, THREAD_QUADS) quads[slot][turn] = vec4(0.0);
   FOR_EACH_QUAD(quad) {
-    quads[turn] = load_normed(source, quad, measures);
-    if (NORM_AT_END) square += dot(load_x(source, quad), load_x(source, quad));
+    quads[slot][turn] = load_normed(source, quad, measures);
+    if (NORM_AT_END) squares[slot] += dot(load_x(source, quad), load_x(source, quad));
   }
+}
+
+void round_row(uint token, uint slot) {
   // Eight lanes hold a block.
   UNROLLED(turn, THREAD_QUADS) {
-    vec4 sizes = abs(quads[turn]);
+    vec4 sizes = abs(quads[slot][turn]);
     float largest = max(max(sizes.x, sizes.y), max(sizes.z, sizes.w));
     UNROLLED(bit, 3) largest = max(largest, subgroupShuffleXor(largest, 1u << bit));
-    vec4 levels = roundEven(quads[turn] * (127.0 / max(largest, 1e-30)));
+    vec4 levels = roundEven(quads[slot][turn] * (127.0 / max(largest, 1e-30)));
     float total = levels.x + levels.y + levels.z + levels.w;  // a float, so that NaN gets through
     UNROLLED(bit, 2) total += subgroupShuffleXor(total, 1u << bit);
     float own_half = total;
@@ -69,7 +77,7 @@ void round_row(uint token) {
     if (HALVES && quad % 8 == 0) first_sums[token * BLOCKS + quad / 8] = largest / 127.0 * own_half;
   }
   if (NORM_AT_END) {
-    square = subgroupAdd(square);
+    float square = subgroupAdd(squares[slot]);
     if (lane == 0) team_squares[token * TEAMS + team] = square;
   }
 }
@@ -137,7 +145,10 @@ void main() {
   uint column = (gl_WorkGroupID.x * TEAMS + team) * TEAM_OUTPUTS;
   uint stride = gl_NumWorkGroups.x * TEAMS * TEAM_OUTPUTS;
   load_ahead(column, 0);
-  for (uint t = 0; t < TOKENS; ++t) round_row(t);
+  for (uint t = 0; t < TOKENS; t += AT_ONCE) {
+    UNROLLED(slot, AT_ONCE) load_row(t + slot, slot);
+    UNROLLED(slot, AT_ONCE) round_row(t + slot, slot);
+  }
   barrier();
 
   // Each of the first lanes finishes one result.
@@ -154,7 +165,6 @@ void main() {
     bool stores = lane < TOKENS * TEAM_OUTPUTS && my_column < outputs && (!IN_PASSES || first_token + my_token < tokens);
     Addends addends;
     if (stores) addends = load_addends(first_token + my_token, my_column);
-    float sums[TOKENS][TEAM_ROWS];
     UNROLLED(t, TOKENS) UNROLLED(r, TEAM_ROWS) sums[t][r] = 0.0;
 
     for (uint start = 0; start < ROW_UNITS; start += SPAN) {
@@ -170,11 +180,7 @@ void main() {
       }
     }
 
-    vec2 mine = vec2(0.0);
-    UNROLLED(t, TOKENS) UNROLLED(r, TEAM_ROWS) {
-      float total = subgroupAdd(sums[t][r]);
-      if (lane == t * TEAM_OUTPUTS + r / PAIRED) mine[r % PAIRED] = total;
-    }
+    vec2 mine = sum_over_team();
     if (stores) store_output(first_token + my_token, my_column, mine * factor, addends);
   }
 }

@@ -10,9 +10,11 @@
 
 layout(constant_id = 18) const uint TOKENS = 1;        // along the grid's second axis
 layout(constant_id = 19) const uint TEAM_OUTPUTS = 4;  // times TOKENS, at most LANES
+layout(constant_id = 20) const uint DEPTH = 1;         // units of one row that a lane asks for at once
 const uint TEAM_ROWS = TEAM_OUTPUTS * PAIRED;
 const bool IN_PIECES = ENCODING == INT4 && !TABLE && GROUP >= 32;
 // A piece is half a block of int4: eight bytes, with eight columns in their low halves and eight in their high halves.
+const uint STEP = IN_PIECES ? LANES : DEPTH * LANES;
 const uint PIECE_COLUMNS = 16, ROW_PIECES = PADDED_COLUMNS / PIECE_COLUMNS;
 // RMSNorm's factor is one number a row, so it waits for the epilogue.
 const bool FACTOR_WAITS = NORMED && !CENTRED && !SHIFTED;
@@ -20,6 +22,7 @@ const bool FACTOR_WAITS = NORMED && !CENTRED && !SHIFTED;
 uint sources[TOKENS];
 vec2 measures[TOKENS];
 float sums[TOKENS][TEAM_ROWS], squares[TOKENS];
+#include "products/team_sums.glsl"
 
 // The four codes in the low (0) or high (1) halves of a word's bytes, each times its place.
 uvec4 places(uint side) { return uvec4(1, 256, 1, 256) << 4 * side; }
@@ -59,9 +62,10 @@ void add_piece(uint column, uint piece) {
 const bool BY_CODES = QUANTIZED && !TABLE && ENCODING != FP8;
 const uint RUNS = QUANTIZED ? UNIT_GROUPS : 1, RUN_QUADS = UNIT_QUADS / RUNS;
 
-void add_unit(uint column, uint index) {
-  Unit units[TEAM_ROWS];
-  UNROLLED(r, TEAM_ROWS) units[r] = load_unit(min(column * PAIRED + r, outputs * PAIRED - 1), index);
+const bool IS_EVEN = (DEPTH > 1 ? ROW_UNITS % STEP : 0) == 0;
+Unit units[DEPTH][TEAM_ROWS];
+
+void add_unit(uint d, uint index) {
   UNROLLED(run, RUNS) {
     float run_sums[TOKENS][TEAM_ROWS], totals[TOKENS];
     UNROLLED(t, TOKENS) {
@@ -79,16 +83,26 @@ void add_unit(uint column, uint index) {
         }
       }
       UNROLLED(r, TEAM_ROWS) {
-        uint bytes = QUANTIZED ? code_bytes(units[r], quad) : 0;
+        uint bytes = QUANTIZED ? code_bytes(units[d][r], quad) : 0;
         vec4 levels = BY_CODES ? vec4(uvec2(bytes, bytes >> 16).xxyy & uvec4(0xff, 0xff00, 0xff, 0xff00))
-                      : QUANTIZED ? levels_of(bytes) : decode_quad(units[r], quad);
+                      : QUANTIZED ? levels_of(bytes) : decode_quad(units[d][r], quad);
         UNROLLED(t, TOKENS) run_sums[t][r] += dot(inputs[t], levels);
       }
     }
     UNROLLED(r, TEAM_ROWS) {
-      vec2 grid = QUANTIZED ? grid_of(units[r], run) : vec2(1.0, 0.0);
+      vec2 grid = QUANTIZED ? grid_of(units[d][r], run) : vec2(1.0, 0.0);
       UNROLLED(t, TOKENS) sums[t][r] += run_sums[t][r] * grid.x + (BY_CODES ? totals[t] * grid.y : 0.0);
     }
+  }
+}
+
+void add_units(uint column, uint start) {
+  UNROLLED(d, DEPTH) UNROLLED(r, TEAM_ROWS) {
+    uint index = start + d * LANES;
+    units[d][r] = load_unit(min(column * PAIRED + r, outputs * PAIRED - 1), IS_EVEN ? index : min(index, ROW_UNITS - 1));
+  }
+  UNROLLED(d, DEPTH) {
+    if (IS_EVEN || start + d * LANES < ROW_UNITS) add_unit(d, start + d * LANES);
   }
 }
 
@@ -106,22 +120,19 @@ void main() {
       squares[t] = 0.0;
       UNROLLED(r, TEAM_ROWS) sums[t][r] = 0.0;
     }
-    [[dont_unroll]] for (uint index = lane; index < (IN_PIECES ? ROW_PIECES : ROW_UNITS); index += LANES) {
+    [[dont_unroll]] for (uint index = lane; index < (IN_PIECES ? ROW_PIECES : ROW_UNITS); index += STEP) {
       if (IN_PIECES) {
         add_piece(column, index);
       } else {
-        add_unit(column, index);
+        add_units(column, index);
       }
     }
 
     // Each of the first lanes finishes one result.
-    vec2 mine = vec2(0.0);
+    vec2 mine = sum_over_team();
     UNROLLED(t, TOKENS) {
       float factor = FACTOR_WAITS ? inversesqrt(subgroupAdd(squares[t]) / float(COLUMNS) + epsilon) : 1.0;
-      UNROLLED(r, TEAM_ROWS) {
-        float sum = subgroupAdd(sums[t][r]);
-        if (lane == t * TEAM_OUTPUTS + r / PAIRED) mine[r % PAIRED] = sum * factor;
-      }
+      if (lane / TEAM_OUTPUTS == t) mine *= factor;
     }
     uint token = first_token + lane / TEAM_OUTPUTS, my_column = column + lane % TEAM_OUTPUTS;
     if (lane < TOKENS * TEAM_OUTPUTS && token < tokens && my_column < outputs) {

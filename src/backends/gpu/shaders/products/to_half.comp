@@ -9,6 +9,7 @@
 layout(constant_id = 18) const uint CHANNELS = 0;
 // Whether an invocation takes a row, of few columns and without a norm, by itself.
 layout(constant_id = 19) const bool ALONE = false;
+layout(constant_id = 20) const uint TURNS = 1;  // for matmul_direct, so many units are interleaved, eight columns at a time
 #include "products/linear_input.glsl"
 
 OUTPUT(11, uvec2, halves);
@@ -22,7 +23,8 @@ float largest_of(vec4 sizes) { return max(max(sizes.x, sizes.y), max(sizes.z, si
 void store(uint token, uint quad, vec4 unscaled, int exponent) {
   vec4 values = unscaled * ldexp(1.0, 14 - exponent);
   if (QUANTIZED) values = values.xzyw;  // the order in which codes unpack fastest
-  halves[token * ROW_QUADS + quad] = uvec2(packHalf2x16(values.xy), packHalf2x16(values.zw));
+  uint unit = quad / UNIT_QUADS, word = (unit / TURNS * UNIT_QUADS + quad % UNIT_QUADS) / 2 * TURNS + unit % TURNS;
+  halves[token * ROW_QUADS + (TURNS == 1 ? quad : 2 * word + quad % 2)] = uvec2(packHalf2x16(values.xy), packHalf2x16(values.zw));
   if (quad == 0) y[token] = ldexp(1.0, exponent - 14);
 }
 
