@@ -270,7 +270,9 @@ TEST_P(EngineTest, LongPromptsWithReusePreemptionAndADraft) {
          .reuse_prefixes = false,
          .speculation = Speculation::kDraftModel,
          .draft = &draft});
-  expect_as_alone(2, [](int i) { return request(random_tokens(660, i), 300, {.seed = 3}); });
+  // Were they rivals, a busy machine would let the first finish while the second still reads its prompt.
+  const auto both = call();
+  expect_as_alone(2, [&](int i) { return from(both, request(random_tokens(660, i), 300, {.seed = 3})); });
   EXPECT_EQ(engine->stats().preemptions > 0, kind != TinyKind::kWindowed);
   EXPECT_GT(engine->stats().accepted_tokens, 0);
 
