@@ -24,6 +24,9 @@ ROOT = Path(__file__).resolve().parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 (VERSION,) = re.findall(r"project\(Ingot VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())
 LARGEST_ARCHIVE = 50_000_000
+# zig's linker adds the first two to every library. The others are libc++'s weak operators new and delete,
+# which a program may replace in any library.
+ALWAYS_EXPORTED = re.compile(r"___dso_handle|__mh_dylib_header|__Z(nw|na|dl|da).*")
 
 
 @dataclass(frozen=True)
@@ -119,7 +122,8 @@ def write_wheel(prefix: Path, folder: Path, system: System) -> Path:
 
 def check_exports(build: Path, library: Path) -> None:
     """Any other name could be bound to its namesake in the program around the library."""
-    differing = exported_names(library) ^ set((build / "src/api/exports.txt").read_text().split())
+    exported = {name for name in exported_names(library) if not ALWAYS_EXPORTED.fullmatch(name)}
+    differing = exported ^ set((build / "src/api/exports.txt").read_text().split())
     if differing:
         raise SystemExit(
             f"{library.name} and ingot.h differ in {len(differing)} names: {sorted(differing)[:20]}"

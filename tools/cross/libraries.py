@@ -49,9 +49,9 @@ def write_compilers(prefix: Path, target: str) -> None:
     zig = shlex.quote(str(zig_folder() / "zig"))
     if target in MACOS:  # whose math.h takes a part of this header, after which libc++ skips the rest
         triple += " -include float.h -include __float_infinity_nan.h"
-        # zig's linker ignores a list of exports, so all is hidden but what ingot.h's pragma shows. The macro
-        # empties the attribute with which other libraries would show their own functions.
-        triple += " -fvisibility=hidden '-Dvisibility(kind)='"
+        # zig's linker ignores a list of exports, so all is hidden but what ingot.h's pragma shows. The macros
+        # undo the attribute and the assembler's directive with which other libraries would show their own.
+        triple += " -fvisibility=hidden '-Dvisibility(kind)=' -Dglobl=private_extern"
     scripts = {
         name: COMPILER.format(zig=zig, driver=driver, triple=triple, processor=processor)
         for name, driver in (("clang", "cc"), ("clang++", "c++"))
