@@ -206,11 +206,33 @@ class CudaDriver : public Driver {
   std::vector<Properties> devices() const override { return properties_; }
 
   std::unique_ptr<Device> open(size_t index) const override {
-    const Context::Scope scope(*contexts_.at(index));
-    return std::make_unique<CudaDevice>(contexts_[index], properties_[index], are_hopper_[index]);
+    const Card& card = cards_.at(index);
+    const auto context =
+        card.context ? card.context : std::make_shared<Context>(api_, card.device, card.overlaps);
+    const Context::Scope scope(*context);
+    return std::make_unique<CudaDevice>(context, properties_[index], card.is_hopper);
   }
 
  private:
+  struct Card {
+    int device = 0;
+    bool overlaps = false;
+    bool is_hopper = false;
+    std::shared_ptr<const Context> context;  // null if it gave none when it was listed
+  };
+
+  // A GPU that other programs have filled, or hold exclusively, gives no context. It keeps its number, and
+  // tells why when it is opened, so that the others and the CPU can still be used.
+  int64_t measure(Card& card) const {
+    try {
+      card.context = std::make_shared<Context>(api_, card.device, card.overlaps);
+      const Context::Scope scope(*card.context);
+      return card.context->free_bytes();
+    } catch (const std::runtime_error&) {
+      return 0;
+    }
+  }
+
   void add_device(int ordinal) {
     constexpr int kAmpere = 8, kHopper = 9, kFirstVersionToRecordOverlaps = 12030;
     int device = 0;
@@ -226,8 +248,7 @@ class CudaDriver : public Driver {
     api_->check(api_->cuDeviceGetName(name.data(), name.size() - 1, device), "starting");
     const bool overlaps = generation >= kHopper && api_->version >= kFirstVersionToRecordOverlaps &&
                           environment("INGOT_CUDA_GENERATION") != "ampere";
-    const Context::Scope scope(*contexts_.emplace_back(std::make_shared<Context>(api_, device, overlaps)));
-    are_hopper_.push_back(overlaps && generation == kHopper);
+    Card& card = cards_.emplace_back(Card{device, overlaps, overlaps && generation == kHopper});
     properties_.push_back(
         {.platform = Platform::kCuda,
          .name = name.data(),
@@ -235,7 +256,7 @@ class CudaDriver : public Driver {
          .identity = str("{}:{}.{}:{}:{}:" INGOT_VERSION, api_->version, generation, attribute(kMinorVersion),
                          overlaps, hopper::all_cubins().size()),
          .kind = attribute(kIsIntegrated) != 0 ? DeviceKind::kIntegrated : DeviceKind::kDiscrete,
-         .free_memory = contexts_.back()->free_bytes(),
+         .free_memory = measure(card),
          .largest_binding = int64_t{1} << 30,  // shaders index with 32 bits
          .shared_memory = 48 << 10,
          .largest_group = 1024,
@@ -247,9 +268,8 @@ class CudaDriver : public Driver {
   }
 
   std::shared_ptr<const Api> api_ = std::make_shared<Api>();
-  std::vector<std::shared_ptr<const Context>> contexts_;
+  std::vector<Card> cards_;
   std::vector<Properties> properties_;
-  std::vector<bool> are_hopper_;
 };
 
 }  // namespace
