@@ -26,6 +26,8 @@ std::string read_token() {
   std::string text;
   if (const auto token = environment("HF_TOKEN")) {
     text = *token;
+  } else if (const auto older = environment("HUGGING_FACE_HUB_TOKEN")) {
+    text = *older;
   } else if (const auto file = saved_token_file()) {
     text = read_text_file(*file);
   }

@@ -1,6 +1,7 @@
 #include "hub/cache.h"
 
 #include <algorithm>
+#include <set>
 #include <system_error>
 
 #include "base/notice.h"
@@ -48,6 +49,34 @@ bool is_deleted(const os::File& file) {
        error.message());
 }
 
+// huggingface_hub keeps the large files of all repositories in one store, blobs/XX/HASH, and makes a
+// repository's blobs links to them. These are the ones that a repository links to.
+std::set<Path> shared_blobs_of(const Path& repository) {
+  const Path store = repository.parent_path() / "blobs", marker = store / ".huggingface-shared-blobs";
+  std::set<Path> shared;
+  if (!is_file(marker) || trim(read_text_file(marker)) != "1") return shared;  // the version of its layout
+  std::error_code gone;
+  for (const fs::directory_entry& entry : fs::directory_iterator(repository / "blobs", gone)) {
+    const Path target = fs::canonical(entry.path(), gone);
+    if (is_file(target) && fs::equivalent(target.parent_path().parent_path(), store, gone))
+      shared.insert(target);
+  }
+  return shared;
+}
+
+// HASH.refs lists the links that were ever made to it. In any doubt it stays, as with huggingface_hub.
+void remove_unless_linked(const Path& shared_blob, const Path& root) {
+  const Path references = Path(shared_blob) += ".refs";
+  const FileLock lock(Path(shared_blob) += ".lock");
+  if (!is_file(references)) return;
+  const std::string lines = read_text_file(references);
+  std::error_code error;
+  for (const std::string_view line : split(lines, '\n')) {
+    if (!trim(line).empty() && (fs::exists(root / trim(line), error) || error)) return;
+  }
+  if (fs::remove(shared_blob, error)) fs::remove(references, error);
+}
+
 }  // namespace
 
 Path Cache::root() {
@@ -85,14 +114,20 @@ uint64_t Cache::bytes() const {
     const uint64_t size = fs::is_regular_file(entry.symlink_status(gone)) ? entry.file_size(gone) : 0;
     total += gone ? 0 : size;
   }
+  for (const Path& shared : shared_blobs_of(folder_)) {
+    const uint64_t size = fs::file_size(shared, gone);
+    total += gone ? 0 : size;
+  }
   return total;
 }
 
 void Cache::remove() const {
   const FileLock lock(lock_file("ingot"), "Waiting for a download to end");
+  const std::set<Path> shared = shared_blobs_of(folder_);
   std::error_code error;
   fs::remove_all(folder_, error);
   if (error) fail("{}: cannot be removed: {}. Check its permissions", folder_.string(), error.message());
+  for (const Path& blob : shared) remove_unless_linked(blob, folder_.parent_path());
 }
 
 std::optional<std::string> Cache::find_commit(const std::string& revision) const {

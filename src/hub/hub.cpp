@@ -137,10 +137,11 @@ Snapshot fetch(const std::string& name, const Check& check) {
   const Cache cache(parsed->repository);
   const Cached cached = look_up(*parsed, cache);
 
-  if (is_switched_on("HF_HUB_OFFLINE")) {
+  const char* offline = environment("HF_HUB_OFFLINE") ? "HF_HUB_OFFLINE" : "TRANSFORMERS_OFFLINE";
+  if (is_switched_on(offline)) {
     if (cached.snapshot) return *cached.snapshot;
-    refuse("{} is missing or incomplete in {}, and HF_HUB_OFFLINE is set. Unset it to download the model",
-           name, cache.folder().parent_path().string());
+    refuse("{} is missing or incomplete in {}, and {} is set. Unset it to download the model", name,
+           cache.folder().parent_path().string(), offline);
   }
   const bool refresh = is_switched_on("INGOT_HUB_REFRESH");
   if (cached.is_complete && !refresh) return *cached.snapshot;

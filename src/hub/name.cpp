@@ -95,9 +95,10 @@ std::optional<std::string> parse_name(std::string_view text) {
 }
 
 bool is_safe_path(std::string_view path) {
+  // On Windows a path that starts with a drive, such as C:, replaces the one that it is joined to.
   return std::ranges::none_of(path, [](unsigned char c) { return c < 0x20 || c == '\\'; }) &&
          std::ranges::none_of(split(path, '/'), [](std::string_view part) {
-           return part.empty() || part == "." || part == "..";
+           return part.empty() || part == "." || part == ".." || part.substr(1).starts_with(':');
          });
 }
 

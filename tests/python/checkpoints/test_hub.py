@@ -210,6 +210,7 @@ class TestCache:
 
     def test_offline(self, client, hub):
         assert "HF_HUB_OFFLINE is set" in client.error(2, HF_HUB_OFFLINE=1)
+        assert "TRANSFORMERS_OFFLINE is set" in client.error(2, TRANSFORMERS_OFFLINE=1)
         assert hub.requests == []
         assert client.fetch() == client.fetch(HF_HUB_OFFLINE="true")
 
@@ -258,9 +259,9 @@ class TestCache:
         assert ranges(hub) == [None]
         assert contents(client.fetch()) == NEEDED
 
-    @pytest.mark.parametrize("field", ["commit", "digest", "shard"])
+    @pytest.mark.parametrize("field", ["commit", "digest", "shard", "drive"])
     def test_no_path_from_the_hub_leaves_the_cache(self, client, hub, tmp_path, field):
-        outside = "../../../../outside.safetensors"
+        outside = "C:/outside.safetensors" if field == "drive" else "../../../../outside.safetensors"
         if field == "commit":
             hub.commit = outside
         elif field == "digest":
@@ -271,7 +272,7 @@ class TestCache:
         else:
             index = json.dumps({"weight_map": {"a": outside}}).encode()
             hub.files = {"model.safetensors.index.json": index, outside: b"x"}
-        client.error(2 if field == "shard" else 1)
+        client.error(2 if field in ("shard", "drive") else 1)
         assert list(tmp_path.rglob("outside*")) == []
 
 
@@ -416,7 +417,9 @@ class TestAccess:
         (client.cache.parent / "token").write_text("saved\n")
         client.fetch()
         assert hub.requests[-1].headers["Authorization"] == "Bearer saved"
-        client.fetch(HF_TOKEN="given", INGOT_HUB_REFRESH=1)
+        client.fetch(HUGGING_FACE_HUB_TOKEN="older", INGOT_HUB_REFRESH=1)
+        assert hub.requests[-1].headers["Authorization"] == "Bearer older"
+        client.fetch(HF_TOKEN="given", HUGGING_FACE_HUB_TOKEN="older", INGOT_HUB_REFRESH=1)
         assert hub.requests[-1].headers["Authorization"] == "Bearer given"
 
     def test_the_token_stays_with_the_hub(self, client, hub):

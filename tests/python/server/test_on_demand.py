@@ -4,6 +4,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from huggingface_hub.utils._shared_blobs import publish_blob_to_shared_store
 
 from mock_hub import Hub
 from served import ENDLESS, Server, user, wait_until
@@ -46,6 +47,22 @@ def test_pull_list_and_clear(ingot, hub, tmp_path):
     )
     ingot.call("cache", "clear", "acme/tiny")
     assert ingot.json("cache", "list")["files"] == [] and not list((tmp_path / "hub").glob("models--*"))
+
+
+def test_weights_in_the_shared_store_count_and_go_with_their_last_repository(ingot, hub, tmp_path):
+    ingot.call("pull", "acme/tiny")
+    root, size = tmp_path / "hub", len(hub.files["model.safetensors"])
+    shutil.copytree(root / "models--acme--tiny", root / "models--acme--twin", symlinks=True)
+    for weights in list(root.glob("*/snapshots/*/model.safetensors")):
+        assert publish_blob_to_shared_store(
+            blob_path=str(weights.resolve()), xet_hash="a" * 64, cache_dir=root, expected_size=size
+        )
+    assert [each["bytes"] // size for each in ingot.json("cache", "list")["downloads"]["files"]] == [1, 1]
+    ingot.call("cache", "clear", "acme/tiny")
+    (left,) = root.glob("*/snapshots/*/model.safetensors")
+    assert left.read_bytes() == hub.files["model.safetensors"]
+    ingot.call("cache", "clear", "acme/twin")
+    assert [file.suffix for file in (root / "blobs/aa").iterdir()] == [".lock"]
 
 
 def test_cached_models_load_on_request_and_nothing_is_downloaded(ingot, hub, tiny):

@@ -22,7 +22,7 @@ TEST(HubName, DropsThePrefixInEitherCase) {
 TEST(HubName, LocalPathsAndMalformedNamesAreNoNames) {
   for (const char* text :
        {"", "gpt2", "/a/b", "./a", "../a", "~/a", "a/b/", "a/b/c", "models/x.ingot", "a/x.gguf", "a b/c",
-        "a--b/c", "a/b@", "a/b@..", "a/b@%2E%2E%2Fx", "hf://a/b/../c", "https://a/b"}) {
+        "a--b/c", "a/b@", "a/b@..", "a/b@%2E%2E%2Fx", "hf://a/b/../c", "hf://a/b/C:/c", "https://a/b"}) {
     EXPECT_EQ(parse_name(text), std::nullopt) << text;
   }
 }
