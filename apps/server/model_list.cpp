@@ -28,6 +28,7 @@ Json describe_model(const Offer& offer, std::chrono::system_clock::time_point cr
   if (dialect == Dialect::kAnthropic) {
     entry.set("type", "model");
     entry.set("display_name", offer.cached.name);
+    entry.set("lifecycle", "active");
     entry.set("created_at", time_text(created));
     if (engine != nullptr) entry.set("max_input_tokens", engine->options().context);
     return entry;

@@ -47,26 +47,27 @@ Json::Array parts_in(ChatCall& chat, const JsonText& content, Json::Array parts 
 }
 
 // Results of tools become messages of their own, before whatever else the user says.
-void read_user_turn(ChatCall& chat, const std::string& role, const JsonText& content) {
+void read_user_turn(ChatCall& chat, const std::string& role, std::span<const JsonText> contents) {
   Json::Array& messages = chat.request.messages;
   const size_t before = messages.size();
-  content.for_each_item([&](const JsonText& block) {
+  const auto read_result = [&](const JsonText& block) {
     if (!block["type"].spells("tool_result")) return;
     const Json::Array start(block["is_error"].text() == "true" ? 1 : 0, text_part("The tool failed:"));
     messages.emplace_back(Json::Object{{"role", "tool"},
                                        {"tool_call_id", chat.parse_text(block["tool_use_id"], "tool_use_id")},
                                        {"content", parts_in(chat, block["content"], start)}});
-  });
-  Json::Array parts = parts_in(chat, content);
+  };
+  for (const JsonText& content : contents) content.for_each_item(read_result);
+  Json::Array parts;
+  for (const JsonText& content : contents) parts = parts_in(chat, content, std::move(parts));
   if (!parts.empty() || messages.size() == before)
     messages.emplace_back(Json::Object{{"role", role}, {"content", std::move(parts)}});
 }
 
-void read_assistant_turn(ChatCall& chat, const JsonText& content) {
+void read_assistant_turn(ChatCall& chat, std::span<const JsonText> contents) {
   Json::Array parts, calls;
   std::string thinking;
-  if (!content.is_array()) parts = parts_in(chat, content);
-  content.for_each_item([&](const JsonText& block) {
+  const auto read_block = [&](const JsonText& block) {
     const JsonText type = block["type"];
     if (type.spells("thinking")) {
       thinking += chat.parse_text(block["thinking"], "thinking");
@@ -77,7 +78,11 @@ void read_assistant_turn(ChatCall& chat, const JsonText& content) {
     } else if (!type.spells("redacted_thinking")) {
       add_block(chat, block, parts);
     }
-  });
+  };
+  for (const JsonText& content : contents) {
+    if (!content.is_array()) parts = parts_in(chat, content, std::move(parts));
+    content.for_each_item(read_block);
+  }
   Json& message = chat.request.messages.emplace_back(
       Json::Object{{"role", "assistant"}, {"content", std::move(parts)}, {"tool_calls", std::move(calls)}});
   if (!thinking.empty()) message.set("reasoning_content", thinking);
@@ -93,13 +98,17 @@ void read_turns(ChatCall& chat) {
     request.messages.emplace_back(Json::Object{{"role", "system"}, {"content", std::move(parts)}});
   if (!turns.is_array() || turns.size().values == 1)
     refuse_parameter("messages", "expected a list of at least one message");
+  // Messages of one role in a row are one turn.
+  std::vector<std::pair<std::string, std::vector<JsonText>>> runs;
   turns.for_each_item([&](const JsonText& turn) {
     const std::string role = chat.parse_text(turn["role"], "role");
     if (role != "user" && role != "assistant" && role != "system")
       refuse_parameter("messages", "the role '{:.40}' is unknown. Use user or assistant", role);
-    role == "assistant" ? read_assistant_turn(chat, turn["content"])
-                        : read_user_turn(chat, role, turn["content"]);
+    if (runs.empty() || runs.back().first != role) runs.emplace_back().first = role;
+    runs.back().second.push_back(turn["content"]);
   });
+  for (const auto& [role, contents] : runs)
+    role == "assistant" ? read_assistant_turn(chat, contents) : read_user_turn(chat, role, contents);
   const Json& last = request.messages.back();
   request.continues_final_message =
       last["role"] == Json("assistant") && last["tool_calls"] == Json(Json::Array{});

@@ -152,7 +152,27 @@ def test_a_message_whole_and_streamed(server):
     )
     assert ([block.text for block in stopped.content], stopped.stop_sequence) == (["Ca"], "fé")
     assert messages.create(**ASKING | {"max_tokens": 2}, messages=user("Hi")).stop_reason == "max_tokens"
-    assert [model.id for model in server.anthropic.models.list()] == ["m"]
+    (model,) = server.anthropic.models.list()
+    assert anthropic.types.ModelInfo.model_validate(model.to_dict()).id == "m"
+
+
+def test_messages_of_one_role_in_a_row_are_one_turn(server):
+    def count(turns):
+        messages = [{"role": role, "content": content} for role, content in turns]
+        return server.anthropic.messages.count_tokens(model="m", messages=messages).input_tokens
+
+    text = {"type": "text", "text": "Hi"}
+    call = {"type": "tool_use", "id": "a", "name": "f", "input": {}}
+    result = {"type": "tool_result", "tool_use_id": "a", "content": "Dry"}
+    turns = [("user", [text, text]), ("assistant", [call, text]), ("user", [text, result])]
+    assert count([(role, [block]) for role, blocks in turns for block in blocks]) == count(turns)
+
+
+def test_no_tokens_only_fill_the_cache(server):
+    asked = {"model": "m", "messages": user("Remember this. " * 20)}
+    answer = server.anthropic.messages.create(**asked, max_tokens=0)
+    assert (answer.stop_reason, answer.usage.output_tokens) == ("max_tokens", 0)
+    assert server.anthropic.messages.create(**asked, max_tokens=1).usage.cache_read_input_tokens > 0
 
 
 def test_a_tool_loop_in_messages(server):
