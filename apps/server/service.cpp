@@ -215,6 +215,7 @@ void Service::drain(std::chrono::seconds patience) {
 }
 
 HttpResponse Service::health() {
+  registry_.drop_overwritten();
   const auto models = registry_.loaded();
   for (const auto& model : models) model->check_device();
   if (std::ranges::any_of(models, &ServedModel::takes_audio)) Upload::check_storage();

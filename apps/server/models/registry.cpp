@@ -21,7 +21,17 @@ std::string names_of(const std::vector<Offer>& offers) {
 
 // Clients have these built in.
 bool is_hosted_transcriber(std::string_view name) {
-  return name == "whisper-1" || (name.starts_with("gpt-") && name.find("transcribe") != kNowhere);
+  return name == "whisper-1" || (name.starts_with("gpt-") &&
+                                 (name.find("transcribe") != kNowhere || name.find("whisper") != kNowhere));
+}
+
+bool was_overwritten(const Model& model) {
+  try {
+    model.artifact().check_unchanged(/*with_lenders=*/true);
+    return false;
+  } catch (const std::runtime_error&) {
+    return true;
+  }
 }
 
 }  // namespace
@@ -130,6 +140,19 @@ Registry::Lease Registry::lease(const Offer& offer, const std::function<void()>&
   return lease_loaded(id);
 }
 
+void Registry::drop_overwritten() {
+  std::list<Entry> leaving;  // first, so that they are closed without the lock
+  const std::lock_guard lock(mutex_);
+  if (!on_demand_ || is_loading_) return;  // make_room() counts on the entries
+  for (auto next = entries_.begin(); next != entries_.end();) {
+    const auto entry = next++;
+    const ServedModel& model = *entry->offer.loaded;
+    if (entry->users > 0 || !model.failure() || !was_overwritten(*model.owned)) continue;
+    notice("Unloading {}, whose weights were overwritten", model.id);
+    leaving.splice(leaving.end(), entries_, entry);
+  }
+}
+
 MemoryLimits Registry::limits() const {
   MemoryLimits left{host_bytes_, on_demand_->most_bytes};
   for (const Entry& entry : entries_) {
@@ -195,6 +218,7 @@ std::shared_ptr<const ServedModel> Registry::load(const CachedModel& cached,
 
 const ServedModel& choose_model(Leases& leases, Parameters& parameters, Ability ability) {
   Registry& registry = leases.registry;
+  registry.drop_overwritten();
   const char* work =
       std::array{"generate text", "transcribe", "embed", "rerank"}[static_cast<size_t>(ability)];
   const auto able = [&] {

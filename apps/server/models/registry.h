@@ -43,6 +43,8 @@ class Registry {
   Offer find(const std::string& name) const;
   // Loads it if need be, and never downloads. `check` is called while it waits, and may throw.
   Lease lease(const Offer& offer, const std::function<void()>& check);
+  // Unloads the idle models that have failed because their weights were overwritten, if they can come back.
+  void drop_overwritten();
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -112,3 +112,17 @@ def test_a_checkpoint_that_changes_while_it_is_served(tmp_path, copy_of, harm, o
         else:
             status, answer = server.ask("/v1/completions", {"prompt": IDS})
             assert status >= 500 and "model.safetensors was overwritten" in answer["error"]["message"]
+
+
+def test_a_server_on_demand_recovers_from_an_overwritten_checkpoint(ingot, copy_of, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
+    weights = in_bf16(copy_of("llama31")) / "model.safetensors"
+    ingot.call("pull", weights.parent)
+    saved = weights.read_bytes()
+    with Server(ingot.cache, "--context", 128, "--no-prefix-reuse") as server:
+        before = server.ids(IDS, 8)
+        os.truncate(weights, 1000)
+        assert server.ask("/v1/completions", {"prompt": IDS})[0] >= 500
+        weights.write_bytes(saved)
+        ingot.call("pull", weights.parent)
+        assert server.ids(IDS, 8) == before

@@ -129,6 +129,12 @@ def test_a_bad_event_gets_an_error_and_the_session_goes_on(session):
     assert transcript_of(until(session, "conversation.item.done")) == words_of(FIRST)
 
 
+@pytest.mark.parametrize("name", ["whisper-1", "gpt-4o-transcribe", "gpt-realtime-whisper"])
+def test_a_hosted_transcribers_name_stands_for_the_model(session, name):
+    updated = configure(session, transcription={"model": name})
+    assert updated.session.audio.input.transcription.model == WHISPER
+
+
 def test_a_socket_needs_the_key_and_the_origin_that_any_request_does(server):
     def connect(query="", **options):
         return websockets.sync.client.connect(
