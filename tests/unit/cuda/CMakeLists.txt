@@ -5,7 +5,7 @@ set_target_properties(ptx_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BI
 ingot_target(ptx_probe)
 
 # Once it is loaded, the name libcuda.so.1 leads to the stand-in.
-if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND NOT CMAKE_CROSSCOMPILING)
   add_library(cuda_standin SHARED standin.cpp standin_defaults.cpp)
   set_target_properties(cuda_standin PROPERTIES OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET default UNITY_BUILD OFF)
   target_include_directories(cuda_standin PRIVATE ${PROJECT_SOURCE_DIR}/src)
