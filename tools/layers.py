@@ -1,5 +1,5 @@
-"""Fail on an #include that goes against the layers of docs/architecture.md, and on code outside src/os that
-knows the operating system.
+"""Fail on an #include against the layers of docs/contributing/architecture.md, and on code outside src/os
+that knows the operating system.
 
 Usage: layers.py FILE...    (paths from the project's root, which is the working folder)
 """

@@ -1,4 +1,4 @@
-# The stand-in for the Metal framework, which INGOT_METAL_LIBRARY can name. See docs/metal.md.
+# The stand-in for the Metal framework, which INGOT_METAL_LIBRARY can name. See docs/contributing/metal.md.
 add_library(metal_standin MODULE
   archive.cpp commands.cpp compile.cpp fibers.cpp mac.cpp residency.cpp resources.cpp runtime.cpp)
 target_link_libraries(metal_standin PRIVATE ingot_base ${CMAKE_DL_LIBS})

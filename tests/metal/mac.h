@@ -1,4 +1,4 @@
-// The machine that is simulated, as the environment describes it. docs/metal.md lists the settings.
+// The simulated machine, as the environment describes it. docs/contributing/metal.md lists the settings.
 #pragma once
 
 #include <cstdint>

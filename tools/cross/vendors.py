@@ -45,7 +45,7 @@ GPUS = {
     "mali": (ARM, "a867"),
 }
 DEBIAN_NAMES = {"x86_64": "amd64", "aarch64": "arm64"}
-# The most that any pipeline of a GPU and a shader may spill. docs/vendors.md says why these remain.
+# The most that any pipeline of a GPU and a shader may spill. docs/contributing/vendors.md gives the reasons.
 KNOWN_SPILLS: dict[tuple[str, str], int] = {("mali", "matvec_subgroups"): 5}
 # Mali's driver gives no statistics, but its compiler prints this.
 MALI_LINE = re.compile(r"(\d+) threads.* (\d+):\d+ spills:fills")

@@ -1,4 +1,4 @@
-// Turns a torch.export archive into a module for the call task. docs/pytorch.md tells how.
+// Turns a torch.export archive into a module for the call task. docs/contributing/importer.md tells how.
 #pragma once
 
 #include "artifact/writer.h"

@@ -233,7 +233,7 @@ def test_a_soak_loses_no_request_and_leaks_nothing(ingot, model):
 def documented_nginx(folder, replicas):
     """Runs the configuration of docs/server.md, with free ports and its own files in `folder`."""
     program = shutil.which("nginx")
-    assert program, "nginx is missing: see docs/developing.md"
+    assert program, "nginx is missing: see docs/contributing/developing.md"
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     text = re.search(r"```nginx\n(.*?)```", (Path(__file__).parents[3] / "docs/server.md").read_text(), re.S)[

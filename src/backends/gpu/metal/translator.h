@@ -1,4 +1,4 @@
-// Turns a shader's preprocessed GLSL into the Metal Shading Language. docs/metal.md says which GLSL it takes.
+// Turns preprocessed GLSL into the Metal Shading Language. docs/contributing/metal.md says which it takes.
 //
 // Function bodies are already C++, given the prelude. What MSL lacks is variables outside functions, so those
 // become locals of the kernel, and the functions become methods of a struct that refers to them all. Function
