@@ -155,9 +155,11 @@ class AttentionStep {
 
   // Query heads that share their keys should share a work group, so that the keys are read once. Registers
   // hold this many.
-  int64_t most_group_heads() const {
+  int64_t most_group_heads(bool has_few_keys) const {
     const int64_t sharing = heads_ / step_.state->kv_heads;
     int64_t count = std::min<int64_t>({sharing, sharing % 4 == 0 ? 4 : 7, device_.tuning.decode_heads});
+    if (has_few_keys && sharing % 2 == 0)
+      count = std::min<int64_t>(count, 2);  // twice the groups wait together
     if (head_size_ > 256) count = std::min<int64_t>(count, device_.shared_memory >= 32 << 10 ? 2 : 1);
     while (sharing % count != 0) --count;
     return count;
@@ -176,10 +178,11 @@ class AttentionStep {
                       kMostSplits = 32;
     const int64_t room = kGroupsPerUnit * device_.compute_units;
     const bool few_rows = rows * heads_ <= device_.compute_units;
-    const bool is_short = rows * heads_ <= room && keys * head_size_ <= kShortFeatures;
+    const bool has_few_keys = keys * head_size_ <= kShortFeatures;
+    const bool is_short = has_few_keys && rows * heads_ <= room;
     const bool is_deep = keys * head_size_ > kDeepFeatures;
     const bool heads_apart = is_short || (few_rows && !is_deep);
-    const int64_t group_heads = heads_apart ? 1 : most_group_heads();
+    const int64_t group_heads = heads_apart ? 1 : most_group_heads(has_few_keys);
     const int64_t wanted = std::min(room / (rows * heads_ / group_heads), keys / (kPageTokens * group_heads));
     const int64_t splits = is_short ? 1 : std::clamp<int64_t>(wanted, 1, kMostSplits);
 

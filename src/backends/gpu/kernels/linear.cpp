@@ -1,5 +1,7 @@
 #include "backends/gpu/kernels/linear.h"
 
+#include <ranges>
+
 #include "backends/gpu/kernels/matrix_units.h"
 #include "backends/gpu/specialist.h"
 
@@ -103,6 +105,17 @@ void matvec(Planner& planner, const Product& product) {
   planner.launch(launch);
 }
 
+// Work groups run in waves of `slots`, and a wave that is nearly empty takes as long as a full one.
+int64_t quickest_splits(int64_t tiles, int64_t slots, int64_t columns, int64_t most) {
+  constexpr int64_t kWaveColumns = 64;  // as long as a wave takes to start, and to store sums and add them up
+  constexpr int64_t kMostWaves = 4;     // which bounds the scratch memory for those sums
+  most = std::clamp<int64_t>(kMostWaves * slots / tiles, 1, most);
+  return std::ranges::min(std::views::iota(int64_t{1}, most + 1), {}, [&](int64_t splits) {
+    return ceil_div(tiles * splits, slots) * (columns / splits + kWaveColumns) +
+           (splits > 1 ? kWaveColumns : 0);
+  });
+}
+
 // The largest tile that still fills the device, since it reads shared memory the least.
 void matmul(Planner& planner, const Product& product) {
   constexpr int64_t kShortestSplit = 128, kMostSplits = 16, kRowBytes = 160;
@@ -125,8 +138,10 @@ void matmul(Planner& planner, const Product& product) {
       round_up(product.features(), features) * 4 > round_up(product.features(), kMatmulFeatures) * 5)
     features = std::min(features, kMatmulFeatures);
   if (is_too_large() || product.tokens <= kMatmulTokens) tokens = kMatmulTokens;
+  // The registers of a compute unit hold two groups with the largest tile, or three with a smaller one.
+  const int64_t slots = int64_t{device.compute_units} * (tokens * features >= 64 * 128 ? 2 : 3);
   launch_in_splits(
-      planner, product, std::clamp<int64_t>(wanted * 3 / 2 / tiles(), 1, most_splits),
+      planner, product, quickest_splits(tiles(), slots, product.part->packing.columns, most_splits),
       [&](const Product& partial) {
         Launch launch =
             partial.launch("matmul", kBaselineThreads, {tokens / 8, features / 16, product.channels()});

@@ -94,7 +94,6 @@ int64_t direct_slab(const Packing& packing) { return packing.format.bits() >= 8 
 void matmul_direct(Planner& planner, const Product& product, int lift) {
   const Properties& device = planner.device();
   const int64_t tokens = product.is_routed() ? product.routing.tile_rows : product.tokens;
-  // Two groups with a tile each were faster than one with both.
   const int64_t tiles_needed = ceil_div(tokens, device.tile_across());
   const int64_t token_tiles =
       tiles_needed <= 2 ? 1 : std::min<int64_t>(tiles_needed, device.is_software() ? 2 : 4);
@@ -167,7 +166,7 @@ void convert_to_half(Planner& planner, Product& product, int turns) {
 }  // namespace
 
 bool suits_direct(const Planner& planner, const Matrix& matrix, const Product& product) {
-  const int64_t most_tokens = matrix.packing().format.is_quantized() ? 64 : 16;
+  const int64_t most_tokens = matrix.packing().format.is_quantized() ? 64 : 32;
   const int64_t tokens = product.is_routed() ? product.routing.tile_rows : product.tokens;
   return product.image == nullptr && tokens <= most_tokens && planner.can_use("matmul_direct") &&
          matrix.packing().padded_columns() % direct_slab(matrix.packing()) == 0 &&
