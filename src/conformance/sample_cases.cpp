@@ -159,6 +159,7 @@ constexpr SampleSpec kSpecs[] = {
     {"cold_negative", {.temperature = 1e-33F, .top_k = 40, .top_p = 0.9F}, make_negative},
     {"hottest", {.temperature = 3e38F, .top_k = 40}, ban_most},
     {"top_k", {.temperature = 2, .top_k = 5}},
+    {"top_k_many", {.temperature = 5, .top_k = 230, .top_p = 0.95F}},
     {"top_k_ties", {.temperature = 2, .top_k = 20}, coarsen},
     {"top_p", {.temperature = 1, .top_p = 0.6F}},
     {"top_p_ties", {.temperature = 1, .top_p = 0.6F}, coarsen},

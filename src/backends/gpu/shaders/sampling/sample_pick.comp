@@ -12,7 +12,8 @@ OUTPUT(3, int, picked);
 const uint MY_STRANDS = STRANDS / THREADS;
 Strand mine[MY_STRANDS];
 float largest;
-shared float thread_tops[THREADS];
+shared float pooled[THREADS];
+shared uint pooled_ids[THREADS];
 
 // A score and its id. Of equal scores, the smaller id is the better.
 struct Best {
@@ -50,6 +51,13 @@ uint load_next(uint first, inout uint wanted) {
   return index;
 }
 
+// A bit for each logit of the loaded strand that lies strictly between the bounds.
+uint logits_between(float low, float high) {
+  uint bits = 0;
+  UNROLLED(i, LENGTH) bits |= strand_logits[i] > low && strand_logits[i] < high ? 1u << i : 0u;
+  return bits;
+}
+
 // How many logits exceed `bar`, and their mass.
 vec2 tally(float bar) {
   vec2 sums = vec2(0.0);
@@ -68,9 +76,8 @@ int draw(float low, float high, bool evenly, float least) {
   Best best = Best(LOWEST, 0);
   for (uint first = 0; first < MY_STRANDS; first += 32) {
     for (uint wanted = strands_above(first, low, least); wanted != 0;) {
-      uint index = load_next(first, wanted), between = 0;
-      UNROLLED(i, LENGTH) between |= strand_logits[i] > low && strand_logits[i] < high ? 1u << i : 0u;
-      while (between != 0) {
+      uint index = load_next(first, wanted);
+      for (uint between = logits_between(low, high); between != 0;) {
         uint id = take_lowest_bit(between) * STRANDS + index;
         best = better(best, Best(evenly ? gumbel_noise(id) : score_of(logit_of(id), id), int(id)));
       }
@@ -86,30 +93,72 @@ int draw_above(float bar) {
   return draw(bar, -LOWEST, false, group_max(known));
 }
 
-// The largest logit that top-k drops, or a bound just as good, found by quickselect.
-float top_k_bar(float my_top) {
-  // To start with: any invocation's top that k others exceed.
-  thread_tops[thread] = my_top;
+// A logit that top-k drops, or LOWEST: the largest of the invocations' tops that k others exceed.
+float rough_bar(float my_top) {
+  pooled[thread] = my_top;
   barrier();
   int above = 0;
   for (uint first = 0; first < THREADS; first += 16) {
-    UNROLLED(i, 16) above += thread_tops[first + i] > my_top ? 1 : 0;
+    UNROLLED(i, 16) above += pooled[first + i] > my_top ? 1 : 0;
   }
-  float dropped = group_max(above >= settings.top_k ? my_top : LOWEST);
-  float kept = largest;
-  // Few of the k share an invocation, so the next tops are the best pivots.
-  for (int rank = settings.top_k - 1;; --rank) {
-    bool tries_top = kept == largest && rank >= settings.top_k - 4;
-    float logit = tries_top ? group_max(above >= rank ? my_top : LOWEST) : LOWEST;
-    if (logit <= dropped || logit >= kept) {
-      int pivot = draw(dropped, kept, true, LOWEST);
-      if (pivot == BROKEN) break;
-      logit = logit_of(pivot);
+  return group_max(above >= settings.top_k ? my_top : LOWEST);
+}
+
+// Puts the ids of the logits above the bar into `pooled_ids`, always in the same order, and returns their number. If
+// that exceeds THREADS, they are not there.
+uint pool_above(float bar) {
+  uvec4 own = uvec4(0);
+  uint count = 0;
+  for (uint first = 0; first < MY_STRANDS; first += 32) {
+    for (uint wanted = strands_above(first, bar, LOWEST); wanted != 0;) {
+      uint index = load_next(first, wanted);
+      for (uint bits = logits_between(bar, -LOWEST); bits != 0; ++count) own = uvec4(take_lowest_bit(bits) * STRANDS + index, own.xyz);
     }
-    if (tally(logit).x >= float(settings.top_k)) {
-      dropped = logit;
+  }
+  pooled_ids[thread] = count > 4 ? THREADS + 1 : count;
+  barrier();
+  uint start = 0, all = 0;
+  for (uint first = 0; first < THREADS; first += 16) {
+    UNROLLED(i, 16) {
+      start = first + i == thread ? all : start;
+      all += pooled_ids[first + i];
+    }
+  }
+  barrier();
+  UNROLLED(n, 4) {
+    if (all <= THREADS && n < count) pooled_ids[start + n] = own[n];
+  }
+  barrier();
+  return all;
+}
+
+// The usual k leaves so few that each invocation can hold one of them to all the filters.
+int draw_pooled(uint count) {
+  uint id = pooled_ids[min(thread, count - 1)];
+  float logit = logit_of(id), mass = mass_of(logit, largest), mass_above = 0.0;
+  pooled[thread] = logit;
+  barrier();
+  int above = 0;
+  for (uint i = 0; i < count; ++i) {
+    above += pooled[i] > logit ? 1 : 0;
+    mass_above += pooled[i] > logit ? mass_of(pooled[i], largest) : 0.0;
+  }
+  bool is_top = thread < count && above < settings.top_k;
+  float total = group_sum(is_top ? mass : 0.0);
+  bool is_likely = above == 0 || (mass >= settings.min_p && (settings.top_p >= 1.0 || mass_above < settings.top_p * total));
+  return winner(Best(is_top && is_likely ? score_of(logit, id) : LOWEST, int(id))).id;
+}
+
+// The largest logit that top-k drops, or a bound just as good, found by quickselect from one that it drops.
+float top_k_bar(float dropped) {
+  float kept = largest;
+  for (;;) {
+    int pivot = draw(dropped, kept, true, LOWEST);
+    if (pivot == BROKEN) break;
+    if (tally(logit_of(pivot)).x >= float(settings.top_k)) {
+      dropped = logit_of(pivot);
     } else {
-      kept = logit;
+      kept = logit_of(pivot);
     }
   }
   return dropped;
@@ -135,7 +184,14 @@ void main() {
     total = group_sum(total);
     float bar = LOWEST;  // what does not exceed it is dropped
     if (uses_top_k && logit_of(id) < largest) {
-      bar = top_k_bar(my_top);
+      bar = rough_bar(my_top);
+      uint count = settings.top_k < int(THREADS) ? pool_above(bar) : THREADS + 1;
+      if (count > 0 && count <= THREADS) {
+        id = draw_pooled(count);
+        if (thread == 0) picked[row] = id;
+        return;
+      }
+      bar = top_k_bar(bar);
       if (settings.top_p < 1.0) total = tally(bar).y;
     }
     // A little under min-p's cut, whose place is settled below.
