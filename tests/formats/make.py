@@ -20,7 +20,7 @@ from sentence_transformers import CrossEncoder
 from sentence_transformers.sentence_transformer.modules import Normalize
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "python/support"))
+sys.path[:0] = [str(Path(__file__).parents[2] / folder) for folder in ("tests/python/support", "bench")]
 
 import exported
 import make_tiny
