@@ -183,7 +183,7 @@ def test_audio_as_a_wav_as_bare_samples_and_on_standard_input(ingot, tiny):
     model, samples = ingot.export(tiny("voxtral_realtime")), speechlike(2)
     wav, bare = write_clip(ingot.folder / "talk.wav", samples), ingot.folder / "talk.bin"
     samples.tofile(bare)
-    expected = ingot.call("transcribe", model, wav, *ON_CPU).stdout
+    expected = ingot.call("transcribe", model, wav, "--no-vad", *ON_CPU).stdout
     assert expected.strip()
     command = ["run", "--model_path", model, "--temperature=0", *ON_CPU]
     for flags in (["--audio_path", wav], ["--audio_path", bare], ["--audio_path", wav, "--streaming"]):

@@ -128,7 +128,9 @@ TEST(Api, ACallbackMayThrowOrCallTheModel) {
 
 TEST(Api, AListenerOutlivesItsModelAndEqualsOnePass) {
   const std::vector<float> samples = hum(32000);
-  const ingot::Transcript whole = load(streaming_path).transcribe(samples, 16000);
+  ingot::TranscribeOptions options;
+  options.no_vad = 1;  // a listener hears all the sound
+  const ingot::Transcript whole = load(streaming_path).transcribe(samples, 16000, options);
   ASSERT_GT(whole->segment_count, 0U);
   std::vector<int32_t> expected, heard;
   for (size_t index = 0; index < whole->segment_count; ++index) {
