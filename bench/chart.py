@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 DOCS = Path(__file__).parents[1] / "docs"
-ROW = re.compile(r"^\| (\w+) \| ([\d.]+B) \| ([^|]+) \|[^|]+\|[^|]+\| ([\d.]+) \|", re.MULTILINE)
-LEFT, TOP, ROW_HEIGHT, UNIT = 260, 56, 22, 140
+ROW = re.compile(r"^\| ([\w ]+) \| ([\d.]+B) \| ([^|]+) \|[^|]+\|[^|]+\| ([\d.]+) \|", re.MULTILINE)
+LEFT, TOP, ROW_HEIGHT, UNIT = 330, 56, 22, 140
 
 
 def text(x: float, y: float, words: str, anchor: str = "start") -> str:
