@@ -20,7 +20,8 @@ from sentence_transformers import CrossEncoder
 from sentence_transformers.sentence_transformer.modules import Normalize
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
-sys.path[:0] = [str(Path(__file__).parents[2] / folder) for folder in ("tests/python/support", "bench")]
+sys.path.insert(0, str(Path(__file__).parents[1] / "python/support"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "bench"))
 
 import exported
 import make_tiny
