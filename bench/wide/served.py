@@ -43,7 +43,7 @@ def server(contest: Contest, model: Path, *flags: object) -> Iterator[str]:
 
 
 def write_tokenizer(folder: Path, size: int) -> None:
-    """Single bytes, and then words with and without a space before them, of which a few end in JSON's marks."""
+    """Single bytes, then words with and without a space before them. A few end in JSON's marks."""
     printable = [*range(33, 127), *range(161, 173), *range(174, 256)]
     spellings = dict.fromkeys([END, *map(chr, printable), *map(chr, range(256, 512 - len(printable)))])
     draw = Random(0)

@@ -58,7 +58,8 @@ File File::temporary() {
 }
 
 std::optional<File> File::unnamed([[maybe_unused]] const Path& folder) {
-#if defined(O_TMPFILE) && !defined(__ANDROID__)  // where an app may make no hard link, and so could not name it
+// An Android app may make no hard link, and so could never name such a file.
+#if defined(O_TMPFILE) && !defined(__ANDROID__)
   if (::access("/proc/self/fd", X_OK) != 0) return std::nullopt;  // which give_name() needs
   const int descriptor = ::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kNewFilePermissions);
   if (descriptor >= 0) return File(descriptor);
