@@ -21,11 +21,12 @@ class ImaginedDevice : public gpu::Device {
 
   std::unique_ptr<gpu::Pipeline> build(const gpu::Shader& shader, std::span<const uint32_t> constants,
                                        size_t /*bindings*/) override {
-    std::ofstream(folder_ / str("{}.{}.sm_80", shader.name, built_))
-        << ptx::translate(shader, constants, false);
-    std::ofstream(folder_ / str("{}.{}.sm_90", shader.name, built_))
-        << ptx::translate(shader, constants, true);
-    ++built_;
+    // Threads build in any order, so a name comes from the constants.
+    const size_t hash = std::hash<std::string_view>()(as_text(std::as_bytes(constants)));
+    for (const int version : {80, 90}) {
+      std::ofstream(folder_ / str("{}.{:x}.sm_{}", shader.name, hash, version))
+          << ptx::translate(shader, constants, version == 90);
+    }
     return std::make_unique<gpu::Pipeline>();
   }
 
@@ -42,7 +43,6 @@ class ImaginedDevice : public gpu::Device {
 
  private:
   Path folder_;
-  int built_ = 0;
   std::vector<std::byte> staging_ = std::vector<std::byte>(kStagingBytes);
   gpu::Properties properties_{.platform = gpu::Platform::kCuda,
                               .kind = gpu::DeviceKind::kDiscrete,
