@@ -46,8 +46,10 @@ Queue::Queue(const Context& context)
       copier_(context, ptx::header(context.overlaps()) + kCopier, kCopierThreads) {
   static_assert(kMostTransfers * sizeof(Transfer) == 384);
   staging_.address = reinterpret_cast<Address>(*pinned_);  // the device sees it at the same address
-  for (Submission& submission : ring_)
+  for (Submission& submission : ring_) {
     submission.done = context.make("starting", api_.cuEventCreate, api_.cuEventDestroy, kUntimedEvent);
+    submission.staging = {&staging_, *pinned_, (&submission - ring_.data()) * Device::kStagingBytes};
+  }
 }
 
 Queue::~Queue() {
@@ -61,16 +63,12 @@ Stream Queue::stream() {
 }
 
 std::span<std::byte> Queue::stage(Region to) {
-  const Region staged = take_staging(to.size);
-  copy(staged, to);
-  return {on_host(staged), static_cast<size_t>(to.size)};
+  const Staging::Part staged = staging_for(to.size).take(to.size);
+  copy(staged.region, to);
+  return staged.bytes;
 }
 
-void Queue::read(Region from, std::byte* to) {
-  const Region staged = take_staging(from.size);
-  copy(from, staged);
-  current().downloads.push_back({{on_host(staged), static_cast<size_t>(from.size)}, to});
-}
+void Queue::read(Region from, std::byte* to) { copy(from, staging_for(from.size).take_for(to, from.size)); }
 
 void Queue::copy(Region from, Region to) {
   if (from.size == 0) return;
@@ -107,10 +105,10 @@ Ticket Queue::submit() {
 void Queue::wait(Ticket ticket) {
   for (; finished_ < ticket; ++finished_) {
     Submission& submission = ring_[finished_ % ring_.size()];
-    const std::vector<Download> downloads = std::exchange(submission.downloads, {});
-    api_.check(api_.cuEventSynchronize(*submission.done), "running");
-    for (const Download& download : downloads) std::ranges::copy(download.staged, download.to);
-    submission.staged = 0;
+    const auto status = api_.cuEventSynchronize(*submission.done);
+    if (status != 0) submission.staging.drop_downloads();
+    api_.check(status, "running");
+    submission.staging.finish();
   }
 }
 
@@ -120,12 +118,9 @@ Queue::Submission& Queue::current() {
   return ring_[submitted_ % ring_.size()];
 }
 
-Region Queue::take_staging(int64_t bytes) {
-  if (current().staged + bytes > Device::kStagingBytes) submit();
-  const int64_t offset =
-      static_cast<int64_t>(submitted_ % ring_.size()) * Device::kStagingBytes + current().staged;
-  current().staged += round_up(bytes, kTensorAlignment);
-  return {&staging_, offset, bytes};
+Staging& Queue::staging_for(int64_t bytes) {
+  if (!current().staging.has_room(bytes)) submit();
+  return current().staging;
 }
 
 }  // namespace ingot::gpu::cuda

@@ -2,6 +2,7 @@
 
 #include "backends/cuda/context.h"
 #include "backends/gpu/hazards.h"
+#include "backends/gpu/staging.h"
 
 namespace ingot::gpu::cuda {
 
@@ -24,14 +25,9 @@ class Queue {
   void wait(Ticket ticket);
 
  private:
-  struct Download {
-    Bytes staged;
-    std::byte* to;
-  };
   struct Submission {
     std::shared_ptr<const Event> done;
-    std::vector<Download> downloads;
-    int64_t staged = 0;
+    Staging staging;
   };
   // As the kernel for small transfers takes it.
   struct Transfer {
@@ -42,8 +38,7 @@ class Queue {
   static constexpr size_t kMostTransfers = 16;
 
   Submission& current();
-  Region take_staging(int64_t bytes);
-  std::byte* on_host(const Region& staged) const { return static_cast<std::byte*>(*pinned_) + staged.offset; }
+  Staging& staging_for(int64_t bytes);
   void send_transfers();
 
   const Context& context_;

@@ -91,16 +91,12 @@ double Queue::time(const Command& command) {
 }
 
 std::span<std::byte> Queue::stage(Region to) {
-  const auto [region, memory] = take_staging(to.size);
-  copy(region, to);
-  return memory;
+  const Staging::Part staged = staging_for(to.size).take(to.size);
+  copy(staged.region, to);
+  return staged.bytes;
 }
 
-void Queue::read(Region from, std::byte* to) {
-  const auto [region, memory] = take_staging(from.size);
-  copy(from, region);
-  gathering_.downloads.emplace_back(memory, to);
-}
+void Queue::read(Region from, std::byte* to) { copy(from, staging_for(from.size).take_for(to, from.size)); }
 
 void Queue::copy(Region from, Region to) {
   if (from.size == 0) return;
@@ -132,8 +128,8 @@ void Queue::wait(Ticket ticket) {
     Submission& oldest = running_.front();
     api().wait_until_completed(oldest.commands.get());
     check(oldest.commands.get());
-    for (const auto& [staged, to] : oldest.downloads) std::ranges::copy(staged, to);
-    if (oldest.staging) spare_staging_.push_back(std::move(oldest.staging));
+    oldest.staging.finish();
+    if (oldest.staging_buffer) spare_staging_.push_back(std::move(oldest.staging_buffer));
     running_.pop_front();
   }
 }
@@ -165,21 +161,17 @@ void Queue::end_encoding() {
   encoding_ = Encoding::kNothing;
 }
 
-std::pair<Region, std::span<std::byte>> Queue::take_staging(int64_t bytes) {
-  INGOT_ASSERT(bytes <= Device::kStagingBytes);
-  if (gathering_.staged + bytes > Device::kStagingBytes) submit();
-  if (!gathering_.staging) {
+Staging& Queue::staging_for(int64_t bytes) {
+  if (!gathering_.staging.has_room(bytes)) submit();
+  if (std::unique_ptr<MetalBuffer>& buffer = gathering_.staging_buffer; !buffer) {
     if (spare_staging_.empty())
       spare_staging_.push_back(new_buffer(adapter_, Device::kStagingBytes, kStorageShared));
-    gathering_.staging = std::move(spare_staging_.back());
+    buffer = std::move(spare_staging_.back());
     spare_staging_.pop_back();
+    const Pool pool;
+    gathering_.staging = {buffer.get(), api().contents(buffer->handle.get())};
   }
-  const Pool pool;
-  const Region region{gathering_.staging.get(), gathering_.staged, bytes};
-  gathering_.staged += round_up(bytes, kTensorAlignment);
-  return {region,
-          {static_cast<std::byte*>(api().contents(handle_of(region))) + region.offset,
-           static_cast<size_t>(bytes)}};
+  return gathering_.staging;
 }
 
 void Queue::check(Id commands) {

@@ -6,6 +6,7 @@
 #include "backends/gpu/metal/adapter.h"
 #include "backends/gpu/metal/pipeline.h"
 #include "backends/gpu/metal/residency.h"
+#include "backends/gpu/staging.h"
 
 namespace ingot::gpu::metal {
 
@@ -58,14 +59,13 @@ class Queue {
 
   struct Submission {
     Owned commands;
-    std::unique_ptr<MetalBuffer> staging;
-    int64_t staged = 0;
-    std::vector<std::pair<Bytes, std::byte*>> downloads;
+    std::unique_ptr<MetalBuffer> staging_buffer;  // once there is a transfer
+    Staging staging;
   };
 
   Id encoder_for(Encoding encoding);
   void end_encoding();
-  std::pair<Region, std::span<std::byte>> take_staging(int64_t bytes);
+  Staging& staging_for(int64_t bytes);
   void check(Id commands);
   // The queue is of no use after a failure, which every later call reports again.
   [[noreturn]] void give_up(const std::string& message);

@@ -8,10 +8,6 @@ namespace {
 // Waking from a sleep on a fence can take as long as a small model's whole step, so short waits poll.
 constexpr std::chrono::microseconds kPollFor(2000);
 
-std::byte* mapped(const Region& staging) {
-  return static_cast<VulkanBuffer*>(staging.buffer)->mapped + staging.offset;
-}
-
 }  // namespace
 
 Queue::Queue(const Context& context, const Allocator& allocator)
@@ -23,6 +19,8 @@ Queue::Queue(const Context& context, const Allocator& allocator)
     submission.pool = make_command_pool(context);
     submission.fence = context.make(api_.vkCreateFence, api_.vkDestroyFence,
                                     {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO}, "starting");
+    submission.staging = {staging_.get(), staging_->mapped,
+                          (&submission - ring_.data()) * Device::kStagingBytes};
   }
 }
 
@@ -34,16 +32,12 @@ void Queue::play(VkCommandBuffer commands) {
 }
 
 std::span<std::byte> Queue::stage(Region to) {
-  const Region staging = take_staging(to.size);
-  copy(staging, to);
-  return {mapped(staging), static_cast<size_t>(to.size)};
+  const Staging::Part staged = staging_for(to.size).take(to.size);
+  copy(staged.region, to);
+  return staged.bytes;
 }
 
-void Queue::read(Region from, std::byte* to) {
-  const Region staging = take_staging(from.size);
-  copy(from, staging);
-  current().downloads.push_back({{mapped(staging), static_cast<size_t>(from.size)}, to});
-}
+void Queue::read(Region from, std::byte* to) { copy(from, staging_for(from.size).take_for(to, from.size)); }
 
 void Queue::copy(Region from, Region to) {
   if (transfers_ == VK_NULL_HANDLE) {
@@ -98,11 +92,9 @@ void Queue::wait(Ticket ticket) {
       failure_ = std::current_exception();
       throw;
     }
-    for (const Download& download : submission.downloads) std::ranges::copy(download.staged, download.to);
+    submission.staging.finish();
     submission.commands.clear();
-    submission.downloads.clear();
     submission.spares_used = 0;
-    submission.staged = 0;
   }
 }
 
@@ -112,19 +104,14 @@ Queue::Submission& Queue::current() {
   return ring_[submitted_ % ring_.size()];
 }
 
-Region Queue::take_staging(int64_t bytes) {
-  INGOT_ASSERT(bytes <= Device::kStagingBytes);
-  if (current().staged + bytes > Device::kStagingBytes) submit();
-  Submission& submission = current();
-  const Region region{staging_.get(),
-                      (&submission - ring_.data()) * Device::kStagingBytes + submission.staged, bytes};
-  submission.staged += round_up(bytes, kTensorAlignment);
-  return region;
+Staging& Queue::staging_for(int64_t bytes) {
+  if (!current().staging.has_room(bytes)) submit();
+  return current().staging;
 }
 
 void Queue::end_transfers() {
   if (transfers_ == VK_NULL_HANDLE) return;
-  if (!current().downloads.empty()) barrier(api_, transfers_, kTransfer, kHost);
+  if (current().staging.has_downloads()) barrier(api_, transfers_, kTransfer, kHost);
   api_.check(api_.vkEndCommandBuffer(std::exchange(transfers_, VK_NULL_HANDLE)), "recording");
 }
 

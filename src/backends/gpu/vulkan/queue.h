@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/gpu/hazards.h"
+#include "backends/gpu/staging.h"
 #include "backends/gpu/vulkan/commands.h"
 #include "backends/gpu/vulkan/memory.h"
 
@@ -22,22 +23,17 @@ class Queue {
   void wait(Ticket ticket);
 
  private:
-  struct Download {
-    Bytes staged;
-    std::byte* to;
-  };
   struct Submission {
     Owned<VkCommandPool> pool;
     Owned<VkFence> fence;
     std::vector<VkCommandBuffer> spare;  // the pool's, of which `spares_used` are in `commands`
     std::vector<VkCommandBuffer> commands;
-    std::vector<Download> downloads;
     size_t spares_used = 0;
-    int64_t staged = 0;
+    Staging staging;
   };
 
   Submission& current();
-  Region take_staging(int64_t bytes);
+  Staging& staging_for(int64_t bytes);
   void end_transfers();
 
   const Context& context_;
