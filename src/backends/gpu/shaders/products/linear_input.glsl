@@ -20,7 +20,7 @@ QUAD_INPUT(7, gain)
 QUAD_INPUT(8, shift)
 
 #ifdef TAKES_IMAGES
-#include "tensors/window.glsl"
+#include "convolution/window.glsl"
 
 vec4 load_patch(uvec4 origin, uint quad) {
   const uint DEPTH = CHANNELS == 0 ? 1 : CHANNELS, AT_ONCE = CHANNELS % 4 == 0 ? 4 : 1;

@@ -6,7 +6,7 @@
 #include "common/prelude.glsl"
 #define TAKES_IMAGES
 #include "products/linear.glsl"
-#include "tensors/window.glsl"
+#include "convolution/window.glsl"
 
 layout(constant_id = 18) const uint TILE_ROWS = 16;
 layout(constant_id = 19) const uint TEAMS_ACROSS = 2;  // along the features; the rest go along the tokens

@@ -5,7 +5,7 @@ layout(push_constant) uniform Parameters {
   uint count, channels, taps;
   uint height, width, down, across, taps_across, stride_down, stride_across, dilation_down, dilation_across, above, left;
 };
-#include "tensors/window.glsl"
+#include "convolution/window.glsl"
 INPUT(0, float, x);
 OUTPUT(1, float, y);
 
