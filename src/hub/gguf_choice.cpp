@@ -1,7 +1,7 @@
 #include "hub/gguf_choice.h"
 
 #include "base/error.h"
-#include "base/numbered_parts.h"
+#include "base/shards.h"
 #include "base/strings.h"
 
 namespace ingot::hub {

@@ -1,6 +1,7 @@
 #include "hub/hub.h"
 
 #include "base/notice.h"
+#include "base/shards.h"
 #include "base/strings.h"
 #include "hub/download.h"
 #include "hub/selection.h"
@@ -32,13 +33,12 @@ std::vector<RemoteFile> missing_files(const Path& snapshot, const Listing& listi
   paths.insert(selection.is_self_contained() ? paths.begin() : paths.end(), selection.weights);
   if (selection.is_sharded() && is_present(listing.at(selection.weights))) {
     auto shards = select_shards(selection.weights, Json::read(snapshot / selection.weights));
-    // An index that names none of the files is another model's, and the reader takes the shards beside it.
-    if (selection.weights.ends_with("model.safetensors.index.json") &&
-        std::ranges::none_of(shards, [&](const std::string& each) { return listing.contains(each); })) {
-      const std::string start = selection.weights.substr(0, selection.weights.rfind('/') + 1) + "model-";
+    if (std::ranges::none_of(shards, [&](const std::string& each) { return listing.contains(each); })) {
+      const Path index = selection.weights;
       std::vector<std::string> own;
       for (const auto& [path, file] : listing)
-        if (path.starts_with(start) && path.ends_with(".safetensors")) own.push_back(path);
+        if (Path(path).parent_path() == index.parent_path() && is_named_as_shard(path, index))
+          own.push_back(path);
       if (!own.empty()) shards = own;
     }
     paths.insert(paths.end(), shards.begin(), shards.end());

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/error.h"
-#include "base/numbered_parts.h"
+#include "base/shards.h"
 #include "base/strings.h"
 #include "hub/gguf_choice.h"
 

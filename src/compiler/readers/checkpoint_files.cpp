@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "artifact/file_kind.h"
-#include "base/numbered_parts.h"
+#include "base/shards.h"
 #include "compiler/readers/lora/adapter_config.h"
 #include "compiler/readers/mlc/mlc.h"
 #include "compiler/readers/pickle/pickle.h"

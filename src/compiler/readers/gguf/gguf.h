@@ -15,17 +15,6 @@ GgufFile read_gguf_file(const Path& path);
 // As much of the metadata as the start of a file holds. Refuses a type of tensor that Ingot does not read.
 Config read_gguf_start(const Path& path);
 
-// How an architecture of llama.cpp is spelled in transformers.
-struct GgufFamily {
-  std::string_view architecture;
-  std::string_view model_type;
-  bool turns_neighbours = false;  // its queries and keys have been reordered for that
-  bool adds_one = false;          // to the gains of its norms
-  std::string_view keys;          // of its own, as "theirs=ours ..."; nothing is copied for "theirs="
-  std::string_view names;         // of tensors, likewise, where they are not the usual ones
-};
-// Refuses another architecture, and a setting that would be ignored.
-const GgufFamily& gguf_family_of(const Config& metadata);
 Config translate_gguf_config(const GgufFile& file);
 // The generation_config.json that general.sampling amounts to.
 Config translate_gguf_sampling(const Config& metadata);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/strings.h"
 #include "compiler/readers/gguf/gguf.h"
+#include "compiler/readers/gguf/gguf_families.h"
 #include "compiler/readers/tensor_names.h"
 
 namespace ingot {
@@ -123,16 +124,6 @@ GgufFile read_all_parts(const Path& path) {
 }
 
 }  // namespace
-
-void check_gguf_start(const Path& path) {
-  const Config metadata = read_gguf_start(path);
-  if (!metadata.has("general.architecture") || gguf_family_of(metadata).architecture != "deepseek2") return;
-  // The tokenizer follows the settings, which may not all have come. V2's first files name no gating.
-  const bool may_be_v3 =
-      !metadata.has("tokenizer.ggml.model") || metadata.integer("deepseek2.expert_count", 0) == 256;
-  if (metadata.integer("deepseek2.expert_gating_func", may_be_v3 ? 2 : 1) != 2)
-    metadata.reject("deepseek2.expert_gating_func", "2, the sigmoid of DeepSeek-V3");
-}
 
 Checkpoint open_gguf(const Path& path) {
   const GgufFile file = read_all_parts(path);

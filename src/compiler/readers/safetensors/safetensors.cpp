@@ -6,6 +6,7 @@
 #include "artifact/file_kind.h"
 #include "base/error.h"
 #include "base/json.h"
+#include "base/shards.h"
 
 namespace ingot {
 namespace {
@@ -69,15 +70,12 @@ std::vector<Path> shards_of(const Path& index) {
     if (shards.size() > kMostShards)
       refuse("{} names over {} files. Save the model in fewer", what, kMostShards);
   }
-  // MLX's uploads often keep the index of the model that they were made from.
   if (std::error_code unreadable;
-      index.filename() == "model.safetensors.index.json" &&
       std::ranges::none_of(shards, [&](const Path& each) { return exists(each, unreadable); })) {
     std::set<Path> own;
     for (const Path& file :
          std::filesystem::directory_iterator(index.has_parent_path() ? index.parent_path() : "."))
-      if (file.filename().string().starts_with("model-") && file.extension() == ".safetensors")
-        own.insert(file);
+      if (is_named_as_shard(file, index)) own.insert(file);
     if (!own.empty()) shards = own;
   }
   return {shards.begin(), shards.end()};

@@ -1,8 +1,10 @@
+// How the files of one model are named, for the hub and the readers alike.
 #pragma once
 
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/strings.h"
 
 namespace ingot {
@@ -17,6 +19,13 @@ inline std::vector<std::string> numbered_parts(const std::string& name) {
   for (int64_t part = 1; part <= count; ++part)
     parts.push_back(str("{}-{:05}-of-{:05}.gguf", stem, part, count));
   return std::ranges::count(parts, name) > 0 ? parts : std::vector{name};
+}
+
+// MLX's uploads often keep the index of the model that they were made from. So if an index names none of the
+// files beside it, its shards are those that pass this test.
+inline bool is_named_as_shard(const Path& file, const Path& index) {
+  return index.filename() == "model.safetensors.index.json" && file.extension() == ".safetensors" &&
+         file.filename().string().starts_with("model-");
 }
 
 }  // namespace ingot
