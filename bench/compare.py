@@ -6,9 +6,9 @@ It needs only numpy and the bench/ folder, and for --device cpu llama-cpp-python
 import argparse
 import itertools
 
-import random_gguf
 from contest import FORMATS, HEADING, Contest, add_options
 from engines import Case
+from inputs import random_gguf
 
 
 def numbers(text: str) -> list[int]:

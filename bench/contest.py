@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-import random_gguf
 from engines import Case, CpuPeer, GpuPeer, Ingot, run
+from inputs import random_gguf
 
 # Ours, and llama.cpp's name for the same numbers.
 FORMATS = {"int4": "Q4_0", "bf16": "BF16", "int8": "Q8_0", "q4_k_m": "Q4_K_M", "q6_k": "Q6_K"}

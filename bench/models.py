@@ -18,7 +18,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from model_zoo import MODELS, Inputs, Model, first_output
+from inputs.model_zoo import MODELS, Inputs, Model, first_output
 
 # Gives the first output, and the median seconds of a call.
 Engine = Callable[[Inputs], tuple[Tensor, float]]

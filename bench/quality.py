@@ -18,8 +18,8 @@ import numpy as np
 import numpy.typing as npt
 
 from engines import Ingot, Logits, run
-from gguf_names import GGUF_NAMES
-from random_gguf import Shape, entry, metadata, text
+from inputs.gguf_names import GGUF_NAMES
+from inputs.random_gguf import Shape, entry, metadata, text
 
 PASSAGE_TOKENS = 512
 F32, BF16 = 0, 30

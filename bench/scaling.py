@@ -9,6 +9,7 @@ import argparse
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -22,13 +23,15 @@ from pathlib import Path
 import numpy as np
 import soxr
 from huggingface_hub import snapshot_download
+from PIL import Image
 from safetensors.numpy import save_file
 
-from recordings import RATE, talk
-from synthetic_speech import meeting
+from inputs.recordings import RATE, talk
+from inputs.synthetic_speech import meeting
 
 ROOT = Path(__file__).parents[1]
 PUBLISHED = "HuggingFaceTB/SmolLM2-135M-Instruct"
+RELEASED = ROOT / "tests/formats/v2"
 ONE_THREAD = ["--device", "cpu", "--threads", "1"]
 SLACK = 1.5  # for noise, and for data that outgrows the processor's caches
 WIDTH, VOCABULARY = 64, 49152
@@ -165,21 +168,52 @@ class Bench:
         require(len(json.loads(output)["tokens"]) == tokens, "the answer stopped early")
         return usage
 
-    def many_messages(self, count: int) -> Usage:
-        roles = ["assistant", "user"]
-        messages = [{"role": roles[index % 2], "content": line} for index, line in enumerate(lines(count))]
-        body = json.dumps({"messages": messages, "max_tokens": 1}).encode()
+    def serve(self, model: Path, route: str, body: dict[str, object], least_tokens: int) -> Usage:
+        """One request, which is read as so many tokens at least."""
 
         def ask(ready: str) -> None:
-            url = f"{ready.split()[-1]}/v1/chat/completions"
+            data, headers = json.dumps(body).encode(), {"Content-Type": "application/json"}
             direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            with direct.open(
-                urllib.request.Request(url, body, {"Content-Type": "application/json"})
-            ) as reply:
-                require(json.load(reply)["usage"]["prompt_tokens"] > 10 * count, "messages were left out")
+            with direct.open(urllib.request.Request(ready.split()[-1] + route, data, headers)) as reply:
+                usage = json.load(reply)["usage"]
+            require(
+                usage.get("prompt_tokens", usage.get("input_tokens")) > least_tokens, "input was left out"
+            )
 
-        flags = ["--port", 0, "--batch", 1, "--context", 50 * count, *ONE_THREAD]
-        return self.measure("serve", self.tiny, *flags, client=ask)[0]
+        flags = ["--port", 0, "--batch", 1, "--context", 5 * least_tokens, *ONE_THREAD]
+        return self.measure("serve", model, *flags, client=ask)[0]
+
+    def many_messages(self, route: str, count: int) -> Usage:
+        roles = ["assistant", "user"]
+        messages = [{"role": roles[index % 2], "content": line} for index, line in enumerate(lines(count))]
+        keys = ("input", "max_output_tokens") if route == "/v1/responses" else ("messages", "max_tokens")
+        return self.serve(self.tiny, route, dict(zip(keys, (messages, 1), strict=True)), 10 * count)
+
+    def pool(self, command: str, count: int) -> Usage:
+        flags = ["--prompt-file", "-", "--truncate", *(["--query", "Why?"] if command == "rerank" else [])]
+        model = RELEASED / f"{command}.ingot"
+        usage, output = self.measure(command, model, *flags, *ONE_THREAD, typed="\n".join(lines(count)))
+        require(output.count("\n") == count, "texts were left out")
+        return usage
+
+    def word_pieces(self, kilobytes: int) -> Usage:
+        flags = ["--prompt-file", "-"]
+        return self.measure("tokenize", RELEASED / "embed.ingot", *flags, typed=prose(1000 * kilobytes))[0]
+
+    def perplexity(self, kilobytes: int) -> Usage:
+        flags = ["--prompt-file", "-", "--context", 512, *ONE_THREAD]
+        return self.measure("perplexity", self.tiny, *flags, typed=prose(1000 * kilobytes))[0]
+
+    def picture(self, megapixels: int) -> Usage:
+        side, path = int(1000 * megapixels**0.5), self.folder / "picture.jpg"
+        Image.effect_noise((side, side), 30).convert("RGB").save(path)
+        flags = ["--image", path, "--prompt", "What is it?", "-n", 1, *ONE_THREAD]
+        return self.measure("run", RELEASED / "tiles.ingot", *flags)[0]
+
+    def loop(self, turns: int) -> Usage:
+        inputs, model = self.folder / "inputs.safetensors", RELEASED / "statements.ingot"
+        save_file({"inputs_0": np.ones((4, 8), "f"), "inputs_1": np.array(turns)}, inputs)
+        return self.measure("call", model, "--input", inputs, "--output", self.folder / "out", *ONE_THREAD)[0]
 
     def many_turns(self, count: int) -> Usage:
         flags = ["-n", 16, "--context", 1024, *ONE_THREAD]
@@ -187,15 +221,32 @@ class Bench:
         require(output.count("\n") >= count, "turns were not answered")
         return usage
 
-    def transcribe(self, kind: str, minutes: int) -> Usage:
-        """48 kHz stereo, through one of the tests' models."""
+    def recording(self, minutes: int) -> Path:
+        """48 kHz stereo."""
         rate, clip = 48000, self.folder / "clip.wav"
         speech = soxr.resample(np.resize(talk(meeting(), 60).samples, 60 * RATE), RATE, rate)
         with wave.open(str(clip), "wb") as file:
             file.setparams((2, 2, rate, 0, "NONE", ""))
             for _ in range(minutes):
                 file.writeframes((30000 * speech.clip(-1, 1)).astype("<i2").repeat(2).tobytes())
-        model = ROOT / f"tests/formats/v1/{kind}.ingot"
+        return clip
+
+    def dictate(self, minutes: int) -> Usage:
+        flags = [self.recording(minutes), "--stream", *ONE_THREAD]
+        return self.measure("transcribe", RELEASED / "windowed.ingot", *flags)[0]
+
+    def many_recordings(self, count: int) -> Usage:
+        (folder := self.folder / f"recordings-{count}").mkdir(exist_ok=True)
+        for index in range(count):
+            shutil.copy(RELEASED / "clip.wav", folder / f"{index}.wav")
+        written = Path(tempfile.mkdtemp(dir=self.folder))
+        flags = ["--output-dir", written, "--format", "srt,json", "--no-vad", *ONE_THREAD]
+        usage = self.measure("transcribe", RELEASED / "windowed.ingot", folder, *flags)[0]
+        require(len(list(written.iterdir())) == 2 * count, "recordings were left out")
+        return usage
+
+    def transcribe(self, kind: str, minutes: int) -> Usage:
+        clip, model = self.recording(minutes), RELEASED / f"{kind}.ingot"
         # These seeded weights never end a text, so without a limit each piece is tried again in parts.
         limit = ["--max-new-tokens", 3072] if kind == "prompted" else []
         usage, output = self.measure("transcribe", model, clip, "--format", "srt", *limit, *ONE_THREAD)
@@ -222,15 +273,26 @@ class Bench:
         return [
             Job("Tokenize prose, kB", 500, partial(self.tokenize, prose)),
             Job("Tokenize one letter repeated, kB", 130, partial(self.tokenize, lambda size: "a" * size)),
+            Job("Tokenize prose into word pieces, kB", 500, self.word_pieces),
             Job("Template and read one message, kB", 30, self.long_message),
-            Job("Serve one request, messages", 200, self.many_messages),
+            *(
+                Job(f"Serve one request to {route}, messages", 200, partial(self.many_messages, route))
+                for route in ("/v1/chat/completions", "/v1/responses", "/v1/messages")
+            ),
             Job("Chat in a context of 1024, turns", 50, self.many_turns, memory_power=0),
             Job("Answer with a penalty and a stop string, tokens", 1000, self.long_answer),
             Job("Read a prompt with SmolLM2-135M, tokens", 500, self.published_prompt, time_power=2),
+            Job("Perplexity, kB", 10, self.perplexity),
+            Job("Embed, texts", 1000, partial(self.pool, "embed")),
+            Job("Rerank, documents", 1000, partial(self.pool, "rerank")),
+            Job("Ask about a JPEG, megapixels", 10, self.picture),
+            Job("Call a model with a loop, turns", 10_000, self.loop, memory_power=0),
             *(
                 Job(f"Transcribe as {family}, minutes", 3, partial(self.transcribe, kind), memory_power=0)
                 for family, kind in speech.items()
             ),
+            Job("Transcribe live as Whisper, minutes", 3, self.dictate, memory_power=0),
+            Job("Transcribe a folder to subtitles, files", 100, self.many_recordings),
             Job("Export, shards", 100, self.export),
             Job("Load that export, layers", 100, self.load),
         ]

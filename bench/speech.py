@@ -24,7 +24,7 @@ from huggingface_hub import snapshot_download
 
 import speech_peers
 from engines import run
-from recordings import RATE, Recording, joined, read_clips, talk, word_errors
+from inputs.recordings import RATE, Recording, joined, read_clips, talk, word_errors
 
 ROW = "{:<16} {:>11} {:>8} {:>16} {:>14}"
 

@@ -22,9 +22,9 @@ import numpy as np
 import torch
 import transformers
 
-import seeded_whisper
 from engines import run
-from recordings import RATE, Floats, talk
+from inputs import seeded_whisper
+from inputs.recordings import RATE, Floats, talk
 
 WINDOW = 30 * RATE
 # Of a logit. A GPU rounds activations to f16, and 8-bit weights round them further.
@@ -48,7 +48,7 @@ def write_wav(path: Path, samples: Floats) -> None:
 def speech_of(path: Path | None, seconds: float) -> Floats:
     """The file again and again, or synthesized sentences. The samples are ones that 16 bits can hold."""
     if path is None:
-        from synthetic_speech import meeting
+        from inputs.synthetic_speech import meeting
 
         samples = (np.clip(talk(meeting(), min(seconds, 120)).samples, -1, 0.999) * 32768).round()
     else:

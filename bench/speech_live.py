@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from recordings import RATE, Clip, align, joined, noise, read_clips, trimmed, words_of
+from inputs.recordings import RATE, Clip, align, joined, noise, read_clips, trimmed, words_of
 
 BLOCK = RATE // 50
 

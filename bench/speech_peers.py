@@ -14,7 +14,7 @@ import gguf
 import numpy as np
 import safetensors.numpy
 
-from recordings import Floats
+from inputs.recordings import Floats
 
 Transcriber = Callable[[Floats], str]
 

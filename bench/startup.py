@@ -16,8 +16,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-import random_gguf
 from engines import CpuPeer, Ingot, run
+from inputs import random_gguf
 
 FIRST_PROMPT = 1
 MEGABYTE = 1e6

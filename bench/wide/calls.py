@@ -12,7 +12,7 @@ def draw_cell(contest: Contest, draw: Random) -> Cell:
     import torch
 
     import models
-    from model_zoo import MODELS, first_output
+    from inputs.model_zoo import MODELS, first_output
 
     name = draw.choice(sorted(MODELS))
     quant = "f32" if contest.on_cpu else draw.choice(["f32", "f16"])

@@ -15,8 +15,8 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-import random_gguf
 from contest import Contest
+from inputs import random_gguf
 
 CHAT = "/v1/chat/completions"
 TEMPLATE = "{% for turn in messages %}{{ turn.content }} {% endfor %}"

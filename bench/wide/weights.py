@@ -10,10 +10,9 @@ from random import Random
 
 import numpy as np
 
-import random_checkpoint
-import random_gguf
 from contest import MAX_RELATIVE_ERROR, Contest, Figures
 from engines import Case, run
+from inputs import random_checkpoint, random_gguf
 from wide.cell import Cell, shape
 
 FILES = [

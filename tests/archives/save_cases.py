@@ -7,7 +7,7 @@ import torch
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "python/support"))
 
-from torch_cases import CASES  # noqa: E402
+from cases.torch_cases import CASES  # noqa: E402
 
 for name in sys.argv[2:]:
     for decomposed in (False, True):

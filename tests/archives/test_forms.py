@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 import torch
 
-import control_flow_cases
+from cases import control_flow_cases
+from cases.torch_cases import CASES
 from exported import assert_matches, call, check
 from program import DEVICES
-from torch_cases import CASES
 
 OLD_PYTHON = Path(__file__).parents[2] / ".env/old-torch/bin/python"
 # It cannot export the first two, and records wrong types or shapes for the others.

@@ -5,7 +5,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from exported import assert_matches, call, ops_of
-from model_zoo import MODELS
+from inputs.model_zoo import MODELS
 from program import DEVICES
 
 SIZES = {

@@ -10,9 +10,9 @@ import transformers
 from huggingface_hub import snapshot_download
 
 from exported import call, saved
-from model_zoo import MODELS
+from inputs.model_zoo import MODELS
 from program import DEVICES
-from quantized_archives import error_of, with_pt2e, with_static_cache, with_torchao
+from writers.quantized_archives import error_of, with_pt2e, with_static_cache, with_torchao
 
 FAST_DEVICES = [device for device in DEVICES if device != "reference"]
 

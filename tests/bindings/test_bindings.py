@@ -9,10 +9,10 @@ import pytest
 import soundfile
 
 from embedded import BUILD, ROOT, run
+from inputs.synthetic_speech import RATE, speak
 from program import Ingot
 from scripted_model import ANSWER, make_scripted
 from served import WHISPER
-from synthetic_speech import RATE, speak
 
 TOOLS = Path(os.environ["INGOT_TOOLS"]).resolve()
 PROMPT = "Grüße, 語 and 🦙"

@@ -16,8 +16,8 @@ import soundfile
 
 import make_tiny
 from embedded import BUILD, EXAMPLES, ROOT, build_examples, run
+from inputs.synthetic_speech import RATE, speak
 from mock_hub import Hub, make_certificate
-from synthetic_speech import RATE, speak
 
 TEXT_MODEL, SPEECH_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct", "openai/whisper-tiny"
 QUESTION = "What is the capital of France?"

@@ -8,13 +8,13 @@ import pytest
 import torch
 import transformers
 
-import nemo_layout
 from clips import speechlike
 from make_tiny import write
 from peer import best_seconds
 from program import DEVICES
 from stages import transcribe
 from tiny_configs import rope
+from writers import nemo_layout
 
 WHERE = "cuda" if torch.cuda.is_available() else "cpu"
 DEVICE = DEVICES[-1]

@@ -8,8 +8,8 @@ import transformers
 from safetensors.torch import load_file
 
 from clips import speechlike, write_clip
+from inputs.seeded_whisper import WHERE, greedy_tokens, prompt_of, seeded_model, shortfall_of
 from program import DEVICES
-from seeded_whisper import WHERE, greedy_tokens, prompt_of, seeded_model, shortfall_of
 
 NEW_TOKENS = 100
 

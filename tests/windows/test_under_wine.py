@@ -16,11 +16,11 @@ import pytest
 import soundfile
 
 from embedded import BUILD, ROOT, run
+from inputs.synthetic_speech import RATE, speak
 from mock_hub import Hub, make_certificate
 from program import Ingot
 from scripted_model import make_scripted
 from served import CHAT, WHISPER, Endpoint, form, user
-from synthetic_speech import RATE, speak
 
 WINDOWS = Path(f"{BUILD}-windows")
 TOOLS = Path(os.environ["INGOT_TOOLS"]).resolve()

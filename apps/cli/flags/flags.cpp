@@ -458,7 +458,7 @@ void add_command(CLI::App& app, const Choice& chosen, const char* name, const ch
   const auto command = std::make_shared<Command>();
   CLI::App& parser = *app.add_subcommand(name, purpose);
   const char* also =
-      aliases_of(name).empty() ? "" : "ExecuTorch's flags work too: see docs/executorch.md\n\n";
+      aliases_of(name).empty() ? "" : "ExecuTorch's flags work too: see docs/from/executorch.md\n\n";
   parser.footer(str("{}Example:\n  {} {}", also, full_name(parser), example));
   // Defining every command's flags would take a tenth of the time to a small model's first token.
   if (std::ranges::count(chosen.arguments, name) == 0) return;

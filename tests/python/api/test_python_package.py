@@ -18,15 +18,15 @@ import torch
 import transformers
 from safetensors.torch import load_file
 
-import nemo_layout
 from clips import spoken, write_clip
 from embedded import ROOT, import_package, run
 from exported import Function
+from inputs.synthetic_speech import speak
 from scripted_model import ANSWER
 from stages import END_TOKEN
-from synthetic_speech import speak
 from test_assistant import TEMPLATES
 from test_voxtral_prompts import with_tekken
+from writers import nemo_layout
 
 api = import_package()
 QUICK = {"device": "cpu", "threads": 1}

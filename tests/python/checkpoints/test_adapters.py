@@ -9,13 +9,13 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-import gguf_writer
 import make_tiny
 from program import edit_json
 from stages import distance, transcribe
 from test_export import IDS, matrix_formats, refused_export
 from test_trainer_checkpoints import hub_of  # noqa: F401
 from tiny_goldens import golden
+from writers import gguf_writer
 
 ATTENTION = ["q_proj", "v_proj"]
 

@@ -10,12 +10,12 @@ import transformers
 from gguf import GGML_QUANT_SIZES, GGMLQuantizationType
 from tokenizers import Tokenizer, models, trainers
 
-import gguf_writer
 import make_tiny
 import tiny_configs
 from ingot_reader import read_matrices
 from test_tokenizer import random_texts
 from test_tokenizer_models import MISTRAL
+from writers import gguf_writer
 
 IDS = list(range(3, 83))
 FORMATS = {

@@ -12,13 +12,11 @@ from mistral_common.protocol.instruct.request import ChatCompletionRequest
 from mistral_common.tokens.tokenizers.mistral import MistralTokenizer
 from safetensors.torch import load_file
 
-import gguf_writer
-import meta_layout
-import mistral_layout
 import tiny_configs
 from program import edit_json
 from test_export import LFS_POINTER, matrix_formats, refused_export
 from test_tokenizer_models import MISTRAL, ranks, write_tiktoken
+from writers import gguf_writer, meta_layout, mistral_layout
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ import sentencepiece
 from safetensors.torch import load_file
 from transformers.convert_slow_tokenizer import ParakeetConverter
 
-import nemo_layout
 from clips import speechlike
 from stages import distance, transcribe
+from writers import nemo_layout
 
 
 @pytest.fixture(scope="module")

@@ -11,12 +11,12 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 import make_tiny
-import quantizers
 import test_gguf_families
 import tiny_configs
 from family_configs import random_model
 from program import edit_json
 from test_trainer_checkpoints import hub_of  # noqa: F401
+from writers import quantizers
 
 IDS = torch.arange(3, 43)
 

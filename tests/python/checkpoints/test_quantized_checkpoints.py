@@ -9,14 +9,12 @@ import pytest
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
-from transformers.integrations.mxfp4 import convert_moe_packed_tensors
 
-import gguf_writer
-import quantizers
 from family_configs import random_model, yarn
 from ingot_reader import read_matrices
 from program import DEVICES, edit_json
 from test_trainer_checkpoints import hub_of  # noqa: F401
+from writers import gguf_writer, quantizers
 
 IDS = torch.arange(3, 23)
 SIZES = {"hidden_size": 256, "intermediate_size": 256, "num_attention_heads": 4, "num_key_value_heads": 2}
@@ -163,30 +161,15 @@ def logits_by_mlx(model):
     return torch.tensor(np.array(model(mx.array(IDS[None].numpy())))[0])
 
 
-def save_by_mlx(model, config, folder):
-    mlx_lm.utils.save_model(folder, model)
-    mlx_lm.utils.save_config(config, folder / "config.json")
-    return logits_by_mlx(model)
-
-
 def test_gpt_oss_as_it_is_published(ingot, tmp_path):
-    model, replaced = small("gpt_oss", num_hidden_layers=2, **yarn()), {}
-    for name, w in model.named_parameters():
-        if name.endswith("_proj"):
-            shape = (len(w), w.shape[2], w.shape[1] // 32)
-            blocks = replaced[f"{name}_blocks"] = torch.randint(256, (*shape, 16), dtype=torch.uint8)
-            scales = replaced[f"{name}_scales"] = torch.randint(119, 122, shape, dtype=torch.uint8)
-            w.data = convert_moe_packed_tensors(blocks, scales, dtype=torch.float32)
-    quantizers.save(model, folder := tmp_path / "model", {}, {"quant_method": "mxfp4"})
-    kept = {
-        name: w for name, w in load_file(folder / "model.safetensors").items() if not name.endswith("_proj")
-    }
-    save_file(kept | replaced, folder / "model.safetensors")
+    model = small("gpt_oss", num_hidden_layers=2, **yarn())
+    quantizers.write_mxfp4_experts(model, folder := tmp_path / "model")
     matrices = assert_runs(ingot, folder, model(IDS[None]).logits[0], DEVICES)[1]
     assert {w["format"] for w in matrices} == {"f32", "int4/32+table+e8m0"}
 
     edit_json(folder / "config.json", rope_theta=3e4, rope_scaling=model.config.rope_parameters)
-    assert_runs(ingot, tmp_path / "mlx", save_by_mlx(*mlx_lm.utils.load_model(folder), tmp_path / "mlx"))
+    theirs = quantizers.save_by_mlx(*mlx_lm.utils.load_model(folder), tmp_path / "mlx")
+    assert_runs(ingot, tmp_path / "mlx", logits_by_mlx(theirs))
 
 
 @pytest.mark.parametrize(
@@ -201,15 +184,8 @@ def test_gpt_oss_as_it_is_published(ingot, tmp_path):
 )
 def test_mlx(ingot, tmp_path, family, mode, bits, group):
     own = {"moe_intermediate_size": 64} if family == "qwen3_moe" else {}
-    small(family, **own).save_pretrained(tmp_path / "source")
-    config = json.loads((path := tmp_path / "source/config.json").read_text())
-    edit_json(
-        path, rope_theta=config["rope_parameters"]["rope_theta"], num_experts=config.get("num_local_experts")
-    )
-    model, config = mlx_lm.utils.load_model(tmp_path / "source")
-    model.set_dtype(mx.bfloat16)
-    model, config = mlx_lm.utils.quantize_model(model, config, group, bits, mode)
-    assert_runs(ingot, tmp_path / "model", save_by_mlx(model, config, tmp_path / "model"))
+    theirs = quantizers.write_mlx(small(family, **own), tmp_path / "model", mode, bits, group)
+    assert_runs(ingot, tmp_path / "model", logits_by_mlx(theirs))
 
 
 @pytest.mark.parametrize(("quantization", "wanted"), [("q4f16_1", "int4/32"), ("q0f16", "f16")])

@@ -10,9 +10,9 @@ from huggingface_hub import snapshot_download
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
 from clips import write_clip
+from inputs.synthetic_speech import speak
 from program import edit_json
 from served import Server
-from synthetic_speech import speak
 from test_export import refused_export
 from test_export_gguf import gguf, tables  # noqa: F401
 from test_tokenizer_models import ranks, write_tiktoken

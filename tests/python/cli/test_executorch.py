@@ -49,7 +49,7 @@ def test_the_documented_commands_run(ingot, tiny, byte_tokenizer, tmp_path):
         "TOKENIZER": byte_tokenizer,
         "AUDIO": write_clip(tmp_path / "talk.wav", speechlike(2)),
     }
-    page = (Path(__file__).parents[3] / "docs/executorch.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/from/executorch.md").read_text()
     commands = re.findall(r"\| `ingot (.*)` \|", page)
     assert len(commands) == 12
     for command in commands:

@@ -12,17 +12,17 @@ import transformers as tf
 from safetensors.torch import save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
-import meta_layout
 import mock_hub
 import tiny_vision
 from clips import speechlike, spoken, write_clip
-from gguf_writer import write_model
 from make_tiny import randomise
 from pictures import disc
-from quantized_archives import with_static_cache
 from test_voxtral_prompts import with_tekken
 from tiny_configs import TEXT
 from tiny_embedders import save_body, save_reranker
+from writers import meta_layout
+from writers.gguf_writer import write_model
+from writers.quantized_archives import with_static_cache
 
 TEMPLATE = "{% for message in messages %}{{ message.role }}: {{ message.content }}\n{% endfor %}assistant:"
 # A letter for each byte, and as many more as Llama 3's tokenizer adds to its ranks.

@@ -13,7 +13,7 @@ SOURCES = [".ci", ".github", "apps", "bench", "bindings", "cmake", "examples", "
 SOURCES += ["tests", "tools"]
 FLAG = re.compile(r"(?<![\w-])--[a-z][\w-]*(?![\w*-])")
 # The first column of their tables holds another program's words.
-GUIDES = {"docs/llama-cpp.md", "docs/ollama.md"}
+GUIDES = {"docs/from/llama-cpp.md", "docs/from/ollama.md"}
 # Of other programs, or patterns that stand for several.
 OTHER_FLAGS = {"--flag", "--noflag"}
 BUILT = {"tests/runtime_probe"}

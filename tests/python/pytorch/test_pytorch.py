@@ -4,10 +4,10 @@ import pytest
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from cases.torch_cases import CASES
 from exported import assert_matches, call, check, ops_of, save
 from metal_modules import MODULES
 from program import DEVICES, Ingot
-from torch_cases import CASES
 
 
 @pytest.fixture(scope="module")

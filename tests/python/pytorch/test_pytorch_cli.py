@@ -9,8 +9,8 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 from torch.export import Dim
 
+from cases.torch_cases import CASES, tokens
 from exported import Function, assert_matches, call, call_arguments, edited, save, saved
-from torch_cases import CASES, tokens
 
 
 class Pair(nn.Module):

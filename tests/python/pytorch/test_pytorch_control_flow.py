@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch import cond, while_loop
 
-from control_flow_cases import CASES, zero
+from cases.control_flow_cases import CASES, zero
 from exported import Function, assert_matches, call, call_arguments, check, saved
 from program import DEVICES, Ingot
 

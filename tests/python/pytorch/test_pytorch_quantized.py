@@ -7,7 +7,7 @@ from torch import nn
 
 from exported import call, saved
 from program import DEVICES
-from quantized_archives import CONFIGS, error_of, with_pt2e, with_static_cache, with_torchao
+from writers.quantized_archives import CONFIGS, error_of, with_pt2e, with_static_cache, with_torchao
 
 # Integer kernels round their inputs to 8 bits, which also tips some of the model's own roundings.
 ON_INTEGER_KERNELS = 2e-2

@@ -11,8 +11,8 @@ import soundfile
 import torch
 import transformers
 
+from inputs.synthetic_speech import RATE, speak
 from served import CHAT, WHISPER, user, wait_until
-from synthetic_speech import RATE, speak
 
 QUESTION = user("What is the capital of France?")
 SENTENCE = "The weather is very nice today, and we are going to the park."

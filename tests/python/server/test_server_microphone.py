@@ -2,8 +2,8 @@
 
 from selenium.webdriver.common.by import By
 
+from inputs.recordings import RATE, words_of
 from meetings import say
-from recordings import RATE, words_of
 from served import WHISPER, wait_until
 from test_server_page import browser  # noqa: F401
 

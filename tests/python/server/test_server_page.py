@@ -12,9 +12,9 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 
+from inputs.synthetic_speech import RATE, speak
 from pictures import noise
 from served import Server, wait_until
-from synthetic_speech import RATE, speak
 from tiny_vision import Reference, question
 
 # The file input has been given the file, since a script cannot read one by its path.

@@ -13,8 +13,8 @@ import soundfile
 import soxr
 import websockets.sync.client
 
+from inputs.recordings import RATE, joined, music, words_of
 from meetings import pcm16, say, silence
-from recordings import RATE, joined, music, words_of
 from served import WHISPER, Server
 
 FIRST, SECOND = "Please close the door today.", "We will come back home in the evening."

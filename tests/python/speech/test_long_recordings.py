@@ -16,9 +16,9 @@ import pytest
 import soundfile
 import soxr
 
+from inputs.recordings import RATE, Clip, joined, music, noise, talk, word_errors, words_of
 from meetings import clips, cues_of, pcm16, say, share_of_good_starts, silence, timed_words
 from program import PROGRAM, Ingot
-from recordings import RATE, Clip, joined, music, noise, talk, word_errors, words_of
 
 MODEL = os.environ.get("INGOT_SPEECH_MODEL", "openai/whisper-tiny")
 

@@ -9,8 +9,8 @@ import torch
 from torch.nn import functional
 
 from clips import spoken, write_clip
+from inputs.recordings import music
 from program import PROGRAM
-from recordings import music
 
 PROBE = PROGRAM.parent / "tests" / "detector_probe"
 

@@ -10,12 +10,12 @@ import torch
 import transformers
 from safetensors.torch import load_file
 
-import mistral_layout
 from clips import speechlike, spoken, write_clip
+from inputs.recordings import Clip, joined, music
 from program import DEVICES, PROGRAM, tolerance
-from recordings import Clip, joined, music
 from stages import END_TOKEN, assert_matches_golden, distance, transcribe
 from tiny_goldens import golden_realtime
+from writers import mistral_layout
 
 
 def test_voxtral_covers_long_audio_and_says_when_it_cuts_text(ingot, tiny, tmp_path):

@@ -15,9 +15,9 @@ import torch
 import transformers
 from transformers.models.whisper import generation_whisper
 
+from inputs.recordings import music, noise
+from inputs.synthetic_speech import RATE, speak
 from program import Ingot
-from recordings import music, noise
-from synthetic_speech import RATE, speak
 
 NAME = "openai/whisper-tiny"
 SENTENCES = [

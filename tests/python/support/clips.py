@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recordings import noise, trimmed
+from inputs.recordings import noise, trimmed
 
 
 def speechlike(seconds):
@@ -14,7 +14,7 @@ def speechlike(seconds):
 
 def spoken(seconds):
     """Sentences without a pause, all of which the voice detector takes for speech."""
-    from synthetic_speech import meeting  # here, since a GPU machine may lack eSpeak
+    from inputs.synthetic_speech import meeting  # here, since a GPU machine may lack eSpeak
 
     speech = np.concatenate([trimmed(clip.samples) for clip in meeting()[: int(seconds / 2) + 1]])
     return np.resize(speech, int(16000 * seconds)) + noise(seconds, 0.003)

@@ -19,9 +19,9 @@ import torch
 import transformers as tf
 from safetensors.torch import save_file
 
-import meta_layout
 from tiny_configs import speech_families, text_families
 from tiny_goldens import FOUR_SECONDS, golden, parakeet_features
+from writers import meta_layout
 
 
 def randomise(model, seed):

@@ -13,8 +13,8 @@ import piper
 import soxr
 from huggingface_hub import hf_hub_download
 
-from recordings import RATE, Clip, read_clips, start_errors, trimmed
-from synthetic_speech import MEETING
+from inputs.recordings import RATE, Clip, read_clips, start_errors, trimmed
+from inputs.synthetic_speech import MEETING
 
 # Piper's voice from the public-domain LJ Speech recordings.
 VOICE = "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"

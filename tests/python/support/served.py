@@ -136,7 +136,7 @@ class Server(Endpoint):
         super().__init__(int(ready[1]), key)
 
     def log(self):
-        return os.pread(self.errors.fileno(), 1 << 20, 0).decode()
+        return os.pread(self.errors.fileno(), 1 << 24, 0).decode()
 
     def __enter__(self):
         return self

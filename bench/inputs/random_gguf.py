@@ -1,6 +1,6 @@
 """Write a real-size GGUF with seeded random weights, to time Ingot and llama.cpp on one file.
 
-Usage: random_gguf.py {0.6b,1b,3b,8b,mixture,gpt-oss} OUT.gguf
+Usage: python bench/inputs/random_gguf.py {0.6b,1b,3b,8b,mixture,gpt-oss} OUT.gguf
 
 The file has no vocabulary, so it takes ids only. Every matrix is Q4_0 (4.5 bits a weight), the output
 head included, except in gpt-oss, which has its published types.

@@ -8,7 +8,7 @@ import espeakng_loader
 import numpy as np
 import soxr
 
-from recordings import RATE, Clip, Floats
+from inputs.recordings import RATE, Clip, Floats
 
 SYNCHRONOUS = 2
 UTF8 = 1

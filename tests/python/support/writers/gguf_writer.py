@@ -5,8 +5,8 @@ import struct
 import numpy as np
 from gguf import GGML_QUANT_SIZES, GGMLQuantizationType, quants
 
-from gguf_names import GGUF_NAMES
-from random_gguf import TYPES
+from inputs.gguf_names import GGUF_NAMES
+from inputs.random_gguf import TYPES
 
 # The gguf package cannot write these, so they get random codes. For each: where a block has its scales, and
 # those that give weights of about unit variance.

@@ -4,12 +4,15 @@ import json
 import re
 import zlib
 
+import mlx.core as mx
+import mlx_lm.utils
 import numpy as np
 import torch
 from compressed_tensors import quantization as ct
 from compressed_tensors.compressors import ModelCompressor
 from compressed_tensors.quantization.utils import calculate_qparams
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
+from transformers.integrations.mxfp4 import convert_moe_packed_tensors
 
 from program import edit_json
 
@@ -138,6 +141,40 @@ def write_fp8(model, folder):
         replaced[name] = {"weight": codes, "weight_scale_inv": scales}
     settings = {"quant_method": "fp8", "fmt": "e4m3", "activation_scheme": "dynamic"}
     save(model, folder, replaced, settings | {"weight_block_size": [128, 128]})
+
+
+def write_mxfp4_experts(model, folder):
+    """As gpt-oss is published."""
+    replaced = {}
+    for name, w in model.named_parameters():
+        if name.endswith("_proj"):
+            shape = (len(w), w.shape[2], w.shape[1] // 32)
+            blocks = replaced[f"{name}_blocks"] = torch.randint(256, (*shape, 16), dtype=torch.uint8)
+            scales = replaced[f"{name}_scales"] = torch.randint(119, 122, shape, dtype=torch.uint8)
+            w.data = convert_moe_packed_tensors(blocks, scales, dtype=torch.float32)
+    save(model, folder, {}, {"quant_method": "mxfp4"})
+    kept = {
+        name: w for name, w in load_file(folder / "model.safetensors").items() if not name.endswith("_proj")
+    }
+    save_file(kept | replaced, folder / "model.safetensors")
+
+
+def save_by_mlx(model, config, folder):
+    mlx_lm.utils.save_model(folder, model)
+    mlx_lm.utils.save_config(config, folder / "config.json")
+    return model
+
+
+def write_mlx(model, folder, mode, bits, group):
+    """By mlx-lm. It leaves the model as it is, and returns MLX's own."""
+    model.save_pretrained(source := folder.with_name(f"{folder.name}-source"))
+    config = json.loads((path := source / "config.json").read_text())
+    edit_json(
+        path, rope_theta=config["rope_parameters"]["rope_theta"], num_experts=config.get("num_local_experts")
+    )
+    theirs, config = mlx_lm.utils.load_model(source)
+    theirs.set_dtype(mx.bfloat16)
+    return save_by_mlx(*mlx_lm.utils.quantize_model(theirs, config, group, bits, mode), folder)
 
 
 def write_mlc(model, folder, quantization, **settings):

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from gguf_names import GGUF_NAMES
-from random_gguf import DEVIATION, Shape, tensor_shapes
+from inputs.gguf_names import GGUF_NAMES
+from inputs.random_gguf import DEVIATION, Shape, tensor_shapes
 
 GPTQ = {"quant_method": "gptq", "bits": 4, "group_size": 128}
 SETTINGS: dict[str, dict[str, Any]] = {

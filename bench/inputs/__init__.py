@@ -1,0 +1,1 @@
+"""Models and recordings, seeded or synthesized, for the benchmarks and the tests."""

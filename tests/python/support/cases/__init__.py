@@ -1,0 +1,1 @@
+"""Modules for torch.export, with their inputs."""
