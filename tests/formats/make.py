@@ -1,6 +1,6 @@
 """Makes the released .ingot files of one format version, and what each must give.
 
-    ./dev shell python tests/formats/make.py tests/formats/v1 [NAME ...]
+    ./dev shell python tests/formats/make.py tests/formats/v2 [NAME ...]
 
 Weights are seeded. NAME.ingot comes from the `ingot` program. NAME.json (a command, and what it prints) and
 NAME.safetensors (the tensors that it writes) come from transformers or PyTorch. A file that is there has been
@@ -10,10 +10,13 @@ released, and is left alone.
 import json
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
+import torch.ao.quantization.fx._decomposed  # registers its ops
 import transformers as tf
 from safetensors.torch import save_file
 from sentence_transformers import CrossEncoder
@@ -25,13 +28,18 @@ sys.path.insert(0, str(Path(__file__).parents[2] / "bench"))
 
 import exported
 import make_tiny
+import pictures
 import tiny_embedders
 import tiny_goldens
+import tiny_vision
+from cases import control_flow_cases
 from clips import speechlike, write_clip
+from family_configs import random_model, save_as_published
 from ingot_reader import read_matrices
 from program import Ingot, edit_json, joined
 from stages import END_TOKEN
 from tiny_configs import qwen35_text, rope
+from writers import gguf_writer, quantizers
 
 CLIP = speechlike(1.0)
 NEW_TOKENS = 8
@@ -81,6 +89,17 @@ class Workshop:
     def export(self, *flags: str) -> None:
         self.ingot.call("export", self.checkpoint, "-o", self.model, *flags)
 
+    def called(self, case: exported.Case, inputs: Path) -> Expected:
+        """The module is called twice, at other sizes than the example's."""
+        self.checkpoint = case.save(self.checkpoint.with_suffix(".pt2"))
+        self.export()
+        ports = self.ingot.json("inspect", self.model)["task"]["inputs"]
+        module, arguments = case.module(), case.calls()[-1]
+        save_file({port["name"]: x for port, x in zip(ports, arguments, strict=True)}, inputs)
+        module(*arguments)
+        outputs = {f"output_{index}": tensor for index, tensor in enumerate(module(*arguments))}
+        return Expected(["call", *["--input", inputs.name] * 2], {}, outputs)
+
 
 def trained_tokenizer(size: int, special_tokens: list[str]) -> Tokenizer:
     tokenizer = Tokenizer(models.BPE())
@@ -94,6 +113,22 @@ def trained_tokenizer(size: int, special_tokens: list[str]) -> Tokenizer:
 def continuation(model: tf.PreTrainedModel, ids: torch.Tensor) -> list[int]:
     whole = tiny_goldens.greedy(lambda x: model(x, use_cache=False).logits, ids, NEW_TOKENS)
     return whole[0, -NEW_TOKENS:].tolist()
+
+
+def generation(model: tf.PreTrainedModel) -> Expected:
+    return Expected(
+        ["run", "--tokens", joined(IDS[0]), *GREEDY],
+        {"tokens": continuation(model, IDS)},
+        {"logits": model(IDS, use_cache=False).logits[0]},
+    )
+
+
+def prompt_logits(model: tf.PreTrainedModel) -> Expected:
+    return Expected(
+        ["run", "--tokens", joined(IDS[0]), "--max-new-tokens", "0"],
+        {"prompt_tokens": IDS[0].tolist()},
+        {"logits": model(IDS).logits[0]},
+    )
 
 
 def chat(shop: Workshop) -> Expected:
@@ -133,10 +168,32 @@ def hybrid(shop: Workshop) -> Expected:
     }
     model = shop.seeded(tf.Qwen3_5MoeForCausalLM, tf.Qwen3_5MoeTextConfig(**qwen35_text() | DECODER | sizes))
     shop.export()
+    return generation(model)
+
+
+def family(name: str, seed: int = 0, **changes: object) -> Callable[[Workshop], Expected]:
+    """One of family_configs.py, at the least sizes."""
+    least = {"vocab_size": 48, "hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2}
+    heads = {"num_attention_heads": 2, "num_key_value_heads": 1}
+
+    def make(shop: Workshop) -> Expected:
+        model = random_model(name, seed, **least | heads | changes)
+        save_as_published(model, shop.checkpoint)
+        shop.export()
+        return generation(model)
+
+    return make
+
+
+def images(shop: Workshop, name: str) -> Expected:
+    reference, picture = tiny_vision.Reference(name, shop.checkpoint), pictures.noise(40, 27)
+    shop.export()
+    picture.save(shop.model.with_name("picture.png"))
+    messages = [tiny_vision.question("What is it?", 1)]
     return Expected(
-        ["run", "--tokens", joined(IDS[0]), *GREEDY],
-        {"tokens": continuation(model, IDS)},
-        {"logits": model(IDS).logits[0]},
+        ["run", "--prompt", "What is it?", "--image", "picture.png", *GREEDY],
+        {"tokens": reference.answer(messages, [picture], NEW_TOKENS)},
+        {"logits": reference.logits(messages, [picture])},
     )
 
 
@@ -148,23 +205,38 @@ def rounded(shop: Workshop, flags: str) -> Expected:
     stored = read_matrices(shop.model, shop.ingot.json("inspect", shop.model)["weights"], model.state_dict())
     for name, (_, numbers) in stored.items():
         model.get_parameter(name).copy_(numbers)
-    return Expected(
-        ["run", "--tokens", joined(IDS[0]), "--max-new-tokens", "0"],
-        {"prompt_tokens": IDS[0].tolist()},
-        {"logits": model(IDS).logits[0]},
-    )
+    return prompt_logits(model)
 
 
-def quantized_panels(shop: Workshop) -> Expected:
-    return rounded(shop, "--quant int4 --embedding-quant f16")
+def wide_llama(shop: Workshop, layers: int = 1, **sizes: int) -> tf.PreTrainedModel:
+    sizes = {"hidden_size": 256, "num_hidden_layers": layers, "tie_word_embeddings": False} | sizes
+    return shop.seeded(tf.LlamaForCausalLM, tf.LlamaConfig(**DECODER | sizes))
 
 
-def quantized_rows(shop: Workshop) -> Expected:
-    return rounded(shop, "--quant int4 --offsets --group-size 64 --embedding-quant bf16 --target gpu")
+def quantized_gguf(shop: Workshop, *flags: str) -> Expected:
+    """Each product has a type of its own. Only the first of attention and of the MLP are 256 wide."""
+    types = [
+        {"attn_output": "Q5_1", "attn": "Q2_K", "ffn_down": "IQ4_NL", "ffn": "Q3_K"},
+        {"attn_output": "Q5_0", "attn": "Q4_K", "ffn_down": "MXFP4", "ffn": "IQ4_XS"},
+    ]
+
+    def type_of(name: str) -> str:
+        if not name.startswith("blk"):
+            return "Q5_K" if "embd" in name else "Q6_K"
+        return next(kind for part, kind in types[int(name.split(".")[1])].items() if part in name)
+
+    model = wide_llama(shop, len(types))
+    shop.checkpoint = shop.checkpoint.with_suffix(".gguf")
+    gguf_writer.write_model(shop.checkpoint, model, type_of)
+    shop.export(*flags)
+    return prompt_logits(model)
 
 
-def quantized_int8(shop: Workshop) -> Expected:
-    return rounded(shop, "--quant int8")
+def quantized_by(shop: Workshop, write: Callable[..., None], **options: object) -> Expected:
+    model = wide_llama(shop, hidden_size=128, intermediate_size=128, head_dim=64, vocab_size=48)
+    write(model, shop.checkpoint, **options)
+    shop.export()
+    return prompt_logits(model)
 
 
 def windowed(shop: Workshop) -> Expected:
@@ -310,19 +382,26 @@ class Scorer(torch.nn.Module):
 
 
 def call(shop: Workshop) -> Expected:
-    """It is called twice, at other sizes than the example's."""
     case = exported.Case(
         Scorer,
         lambda batch, length: (torch.randn(batch, 3, 8, 8), torch.randint(12, (batch, length))),
         [(2, 5), (3, 7)],
     )
-    shop.checkpoint = case.save(shop.checkpoint.with_suffix(".pt2"))
-    shop.export()
-    module, (images, ids) = case.module(), case.calls()[1]
-    save_file({"images": images, "ids": ids}, shop.model.with_name("inputs.safetensors"))
-    module(images, ids)
-    outputs = {f"output_{index}": tensor for index, tensor in enumerate(module(images, ids))}
-    return Expected(["call", *["--input", "inputs.safetensors"] * 2], {}, outputs)
+    return shop.called(case, shop.model.with_name("inputs.safetensors"))
+
+
+def statements(shop: Workshop) -> Expected:
+    """Branches, loops, a size that depends on the data, and integers of 64 bits."""
+
+    def body(m: torch.nn.Module, x: torch.Tensor, n: torch.Tensor) -> tuple[object, ...]:
+        quantized, levels = torch.ops.quantized_decomposed, (0.1, 0, -128, 127, torch.int8)
+        wide = x.argmax(1) + n * 2**40
+        rounded = quantized.dequantize_per_tensor(quantized.quantize_per_tensor(x, *levels), *levels)
+        loops = control_flow_cases.layers(m, x, n), *control_flow_cases.over_rows(m, x, n)[1:]
+        return *loops, x[x > 0], wide.cumsum(0), rounded
+
+    parts = dict.fromkeys(["first", "shared", "last", "cell"], control_flow_cases.linear)
+    return shop.called(control_flow_cases.case(body, **parts), shop.model.with_name("rows.safetensors"))
 
 
 def embed(shop: Workshop) -> Expected:
@@ -341,23 +420,45 @@ def rerank(shop: Workshop) -> Expected:
     return Expected(["rerank", "--query", query, "--prompt", document], {}, {"scores": scores})
 
 
-MAKERS = [chat, hybrid, quantized_panels, quantized_rows, quantized_int8]
-MAKERS += [windowed, transducer, prompted, stream, call, embed, rerank]
+MAKERS = {
+    **{make.__name__: make for make in (chat, hybrid, windowed, transducer, prompted, stream)},
+    **{make.__name__: make for make in (call, statements, embed, rerank)},
+    "sinks": family("gpt_oss", num_local_experts=3, head_dim=16),
+    "latent": family(
+        "deepseek_v3", 1, num_key_value_heads=2, n_routed_experts=6, moe_intermediate_size=16, kv_lora_rank=32
+    ),
+    "shared_cache": family("gemma4_text", num_hidden_layers=4, head_dim=16),
+    "soft_caps": family("gemma2", head_dim=16),
+    "long_rope": family("phi3", 1, original_max_position_embeddings=32),
+    "convolution": family("lfm2"),
+    "tiles": partial(images, name="smolvlm"),
+    "quantized_panels": partial(rounded, flags="--quant int4 --embedding-quant f16"),
+    "quantized_rows": partial(
+        rounded, flags="--quant int4 --offsets --group-size 64 --embedding-quant bf16 --target gpu"
+    ),
+    "quantized_int8": partial(rounded, flags="--quant int8"),
+    "quantized_gguf": quantized_gguf,
+    "quantized_gguf_rows": lambda shop: quantized_gguf(shop, "--target", "gpu"),
+    "quantized_fp8": partial(quantized_by, write=quantizers.write_fp8),
+    "quantized_zeros": partial(
+        quantized_by, write=quantizers.write_gptq, bits=3, group=64, symmetric=False, act_order=True
+    ),
+}
 
 
 @torch.no_grad()
 def main(folder: Path, names: list[str]) -> None:
-    makers = {maker.__name__: maker for maker in MAKERS}
-    if unknown := set(names) - set(makers):
-        sys.exit(f"There is no maker of {', '.join(unknown)}. Choose from {', '.join(makers)}")
+    if unknown := set(names) - set(MAKERS):
+        sys.exit(f"There is no maker of {', '.join(unknown)}. Choose from {', '.join(MAKERS)}")
     folder.mkdir(exist_ok=True)
     if not names and not (folder / "clip.wav").exists():
         write_clip(folder / "clip.wav", CLIP)
-    for name in names or makers:
+    for name in names or MAKERS:
         if (folder / f"{name}.json").exists():
             continue
         with tempfile.TemporaryDirectory() as scratch:
-            expected = makers[name](Workshop(folder / f"{name}.ingot", Path(scratch)))
+            torch.manual_seed(0)
+            expected = MAKERS[name](Workshop(folder / f"{name}.ingot", Path(scratch)))
         tensors = {key: tensor[-KEPT_ROWS:].contiguous().clone() for key, tensor in expected.tensors.items()}
         save_file(tensors, folder / f"{name}.safetensors")
         case = {"command": expected.command, "prints": expected.prints}

@@ -32,6 +32,13 @@ def test_every_kind_of_task_has_a_released_file(ingot):
     assert kinds == set(re.findall(r'"(\w+)"', table))
 
 
+def test_every_stored_op_is_in_a_released_file(ingot):
+    headers = "".join(header.read_text() for header in ROOT.glob("src/ir/ops/*.h"))
+    graphs = "".join(ingot.call("inspect", model, "--graph").stdout for model in FILES)
+    only_at_load = {"adjust", "pool_tail", "sample", "score"}
+    assert set(re.findall(r'kName = "(\w+)"', headers)) - set(re.findall(r" (\w+)\(", graphs)) == only_at_load
+
+
 def test_it_is_whole(ingot, model):
     assert f"v{version_of(model)}" == model.parent.name
     assert ingot.json("inspect", model, "--verify")["functions"]
