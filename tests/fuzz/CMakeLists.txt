@@ -3,7 +3,7 @@ add_library(fuzz_targets STATIC
   targets/text.cpp targets/wav.cpp)
 target_link_libraries(fuzz_targets PUBLIC ingot_base PRIVATE ingot_call ingot_compiler ingot_cpu ingot_grammar ingot_image ingot_server)
 target_include_directories(fuzz_targets PUBLIC .)
-target_compile_definitions(fuzz_targets PRIVATE FUZZ_MODELS="${PROJECT_SOURCE_DIR}/tests/formats/v1")
+target_compile_definitions(fuzz_targets PRIVATE FUZZ_MODELS="${PROJECT_SOURCE_DIR}/tests/formats/v2")
 
 ingot_test(findings SOURCES findings_test.cpp PRIVATE fuzz_targets)
 target_compile_definitions(findings_test PRIVATE FUZZ_FINDINGS="${CMAKE_CURRENT_SOURCE_DIR}/findings")
@@ -19,7 +19,7 @@ if(INGOT_FUZZ)
   target_link_libraries(fuzzer PRIVATE fuzz_mutators)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
   # Coverage guides the fuzzer through the code that reads files and requests. In kernels it would only cost time.
-  foreach(component base ir artifact text grammar audio image runtime engine tasks call chat speech compiler model server)
+  foreach(component base ir artifact text grammar audio image runtime engine tasks call chat speech embed compiler model server)
     target_compile_options(ingot_${component} PRIVATE -fsanitize=fuzzer-no-link)
   endforeach()
 endif()

@@ -10,7 +10,8 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 sys.path += [
-    str(HERE.parents[1] / folder) for folder in ("tests/python/support", "tests/python/text", "bench")
+    str(HERE.parents[1] / folder)
+    for folder in ("tests/python/support", "tests/python/text", "tests/python/checkpoints", "bench")
 ]
 
 import seeds  # noqa: E402

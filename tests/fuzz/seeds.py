@@ -1,5 +1,6 @@
 """The fuzzer's first inputs, made from the tests' own fixtures and cut down so that each runs quickly."""
 
+import base64
 import io
 import json
 import struct
@@ -7,24 +8,28 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+import peft
 import soundfile
 import torch
 from PIL import Image
 from safetensors.torch import load_file
+from sentence_transformers.sentence_transformer.modules import Dense, Normalize
 
-import control_flow_cases
-import gguf_writer
+import clips
+import family_configs
 import make_tiny
-import meta_layout
-import mistral_layout
-import nemo_layout
 import pictures
+import test_adapters as adapters
 import test_chat_template as chats
+import test_gguf_families as gguf_families
 import test_json_schema as schemas
 import test_tokenizer as tokenizers
 import test_tokenizer_models as pieces
-import torch_cases
+import tiny_embedders
+import tiny_vision
+from cases import control_flow_cases, torch_cases
 from scripted_model import make_scripted
+from writers import gguf_writer, meta_layout, mistral_layout, nemo_layout, quantizers
 
 TESTS = Path(__file__).parents[1]
 WORK = Path(tempfile.mkdtemp())
@@ -62,12 +67,19 @@ def overlapped(tensors):
     return struct.pack("<Q", len(text)) + text + b"\x00\x3c" * max(x.numel() for x in tensors.values())
 
 
-def files_of(folder):
-    return {
-        path.name: overlapped(load_file(path)) if path.suffix == ".safetensors" else path.read_bytes()
-        for path in folder.iterdir()
-        if path.is_file()
-    }
+def files_of(folder, keeps_weights=False):
+    def contents(path):
+        is_cut = path.suffix == ".safetensors" and not keeps_weights
+        return overlapped(load_file(path)) if is_cut else path.read_bytes()
+
+    paths = [*folder.iterdir(), *folder.glob("[0-9]_*/*")]
+    return {str(path.relative_to(folder)): contents(path) for path in paths if path.is_file()}
+
+
+def least(family, **changes):
+    sizes = {"vocab_size": 8, "hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2}
+    heads = {"num_attention_heads": 2} | ({} if family == "gpt_neox" else {"num_key_value_heads": 2})
+    return family_configs.random_model(family, 0, **sizes | heads | changes).requires_grad_(False)
 
 
 def safetensors():
@@ -82,6 +94,51 @@ def safetensors():
     index = {"weight_map": {"model.norm.weight": "part.safetensors"}}
     files["part.safetensors"] = files.pop("model.safetensors")
     yield zipped(files | text | {"model.safetensors.index.json": as_json(index)})
+    for family in family_configs.FAMILIES:
+        family_configs.save_as_published(least(family), folder := WORK / f"published-{family}")
+        yield zipped(files_of(folder))
+    for index, more in enumerate([{"use_dora": True}, {"rank_pattern": {r"1\..*v_proj": 2}}]):
+        family_configs.save_as_published(model := least("llama"), folder := WORK / f"adapted-{index}")
+        config = peft.LoraConfig(r=1, target_modules=["v_proj", "embed_tokens"], **more)
+        adapters.train(model, folder, config)
+        yield zipped({name: file for name, file in files_of(folder).items() if name != "README.md"})
+
+
+def quantized():
+    groups = {"strategy": "group", "group_size": 32}
+    writers = [
+        (quantizers.write_gptq, {"group": 32}),
+        (quantizers.write_gptq, {"bits": 3, "group": 32, "symmetric": False, "act_order": True}),
+        (quantizers.write_awq, {"group": 32}),
+        (quantizers.write_fp8, {}),
+        (
+            quantizers.write_compressed,
+            {"layout": "pack-quantized", "num_bits": 4, "symmetric": False} | groups,
+        ),
+        (quantizers.write_compressed, {"layout": "int-quantized", "strategy": "channel"}),
+        (quantizers.write_compressed, {"layout": "float-quantized", "type": "float", "strategy": "tensor"}),
+        (quantizers.write_mlc, {"quantization": "q4f16_1"}),
+        (quantizers.write_mlx, {"mode": "affine", "bits": 3, "group": 32}),
+        (quantizers.write_mlx, {"mode": "mxfp4", "bits": 4, "group": 32}),
+    ]
+    models = [least("llama", num_hidden_layers=1, hidden_size=64, head_dim=16) for _ in writers]
+    experts = {"num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 64, "head_dim": 16}
+    models += [least("qwen3_moe", num_hidden_layers=1, **experts), least("gpt_oss", head_dim=16)]
+    writers += [writers[1], (quantizers.write_mxfp4_experts, {})]
+    for index, (model, (write, options)) in enumerate(zip(models, writers, strict=True)):
+        write(model, folder := WORK / f"quantized-{index}", **options)
+        yield zipped(files_of(folder, keeps_weights=True))
+
+
+def encoder():
+    for family in ("bert", "distilbert", "mpnet", "roberta", "xlm-roberta", "qwen3"):
+        tiny_embedders.save_embedder(folder := WORK / family, family, after=[Dense(48, 8), Normalize()])
+        yield zipped(files_of(folder))
+    files = files_of(tiny_embedders.save_reranker(WORK / "reranker", "bert"))
+    spellings = json.loads(files.pop("tokenizer.json"))["model"]["vocab"]
+    yield zipped(files | {"vocab.txt": "\n".join(spellings).encode()})
+    for family in tiny_vision.TOKENS:
+        yield zipped(files_of(tiny_vision.Reference(family, WORK / f"vision-{family}").folder))
 
 
 def pickle():
@@ -115,9 +172,23 @@ def gguf():
         {"model": "llama", "scores": [0.0] * 8, "add_space_prefix": True},
         {"model": "gpt2", "pre": "llama-bpe", "merges": ["a b"], "add_bos_token": True},
     ]
-    types = ["F16", "Q4_0", "Q8_0", "Q4_1", "Q4_K", "Q5_K", "Q6_K"]
+    types = [
+        "F16",
+        "Q4_0",
+        "Q8_0",
+        "Q4_1",
+        "Q5_1",
+        "IQ4_NL",
+        "MXFP4",
+        "Q2_K",
+        "Q3_K",
+        "Q4_K",
+        "Q5_K",
+        "Q6_K",
+        "IQ4_XS",
+    ]
     for index, kind in enumerate(types):
-        width = 256 if "K" in kind else 32
+        width = 256 if "K" in kind or "XS" in kind else 32
         sizes = {"hidden_size": width, "intermediate_size": 32, "vocab_size": 8, "head_dim": 8}
         model, _ = tiny(["llama31", "qwen2", "qwen3"][index % 3], num_hidden_layers=1, **sizes)
         metadata = {f"tokenizer.ggml.{key}": value for key, value in (text | kinds[index % 2]).items()}
@@ -128,6 +199,9 @@ def gguf():
 
         gguf_writer.write_model(WORK / "model.gguf", model, kind_of, **metadata)
         yield (WORK / "model.gguf").read_bytes()
+    for family, (architecture, settings) in gguf_families.FAMILIES.items():
+        model = least(family, **settings)
+        yield gguf_families.write(model, architecture, WORK / f"gguf-{family}")[0].read_bytes()
 
 
 def nemo():
@@ -198,6 +272,8 @@ def few_tokens(description):
 def tokenizer():
     for name in ("llama3", "qwen2", "mistral", "mistral-legacy", "bytes"):
         yield as_json(few_tokens(json.loads(tokenizers.FAMILIES[name]())))
+    for family in ("bert", "mpnet"):
+        yield tiny_embedders.tokenizer_for(family).backend_tokenizer.to_str().encode()
     for steps in tokenizers.STEPS:
         yield as_json(few_tokens(json.loads(tokenizers.train(**steps, size=100).to_str())))
     unigram = {"type": "Unigram", "unk_id": 0, "vocab": [["<unk>", 0], ["a", -1], ["▁the", -2.5]]}
@@ -254,7 +330,7 @@ def request():
         yield as_json({"path": "/v1/chat/completions", "body": body})
     for prompt in ("a b", [1, 2], [[1], [2, 3]], ["a", "é"]):
         for body in (settings | {"logprobs": 2}, streamed | {"echo": True, "return_token_ids": True}):
-            yield as_json({"path": "/v1/completions", "body": body | {"prompt": prompt}})
+            yield as_json({"path": "/v1/completions", "body": body | {"model": "chat", "prompt": prompt}})
     function = chats.TOOL["function"]
     items = [
         {"role": "user", "content": [{"type": "input_text", "text": "a"}]},
@@ -278,13 +354,52 @@ def request():
     }
     for path, body in dialects.items():
         for stream in (False, True):
-            yield as_json({"path": path, "body": body | {"stream": stream}})
+            yield as_json({"path": path, "body": body | {"model": "chat", "stream": stream}})
+    picture = pictures.saved(pictures.noise(3, 2))
+    source = {"type": "base64", "media_type": "image/png", "data": base64.b64encode(picture).decode()}
+    seen = {"model": "tiles", "max_tokens": 2}
+    ranked = {"model": "rerank", "query": "a", "documents": ["b", {"text": "c"}], "top_n": 1}
+    for path, body in (
+        ("/v1/chat/completions", seen | {"messages": [chats.say("user", [pictures.url_part(picture)])]}),
+        ("/v1/messages", seen | {"messages": [chats.say("user", [{"type": "image", "source": source}])]}),
+        ("/v1/embeddings", {"model": "embed", "input": ["a b", "é"], "dimensions": 8}),
+        ("/v1/embeddings", {"model": "embed", "input": [[1, 2], [3]], "encoding_format": "base64"}),
+        ("/v1/rerank", ranked | {"return_documents": True}),
+    ):
+        yield as_json({"path": path, "body": body})
     form = {"response_format": "verbose_json", "timestamp_granularities[]": "word", "temperature": "0"}
     for fields in (form, {"stream": "true", "language": "en", "prompt": "a"}, {"response_format": "srt"}):
         yield as_json({"path": "/v1/audio/transcriptions", "form": fields})
     headers = {"host": "[::1]:80", "origin": "http://[::1]:80", "authorization": "Bearer a"}
     for path in ("/", "/metrics", "/v1/models/chat"):
         yield as_json({"path": path, "headers": headers})
+
+
+def realtime():
+    def sound(seconds, rate):
+        samples = (torch.as_tensor(clips.speechlike(seconds)) * 32767).short()[:: 16000 // rate]
+        return {"type": "input_audio_buffer.append", "audio": base64.b64encode(samples.numpy()).decode()}
+
+    commit, clear = ({"type": f"input_audio_buffer.{name}", "event_id": "a"} for name in ("commit", "clear"))
+    words = {"model": "windowed", "language": "en", "prompt": "a", "keywords": ["b"], "languages": ["de"]}
+    pauses = {"type": "server_vad", "threshold": 0.0, "prefix_padding_ms": 10, "silence_duration_ms": 20}
+    for turns in (None, pauses):
+        heard = {
+            "format": {"type": "audio/pcm", "rate": 8000},
+            "transcription": words,
+            "turn_detection": turns,
+        }
+        beta = {
+            "input_audio_format": "g711_ulaw",
+            "input_audio_transcription": words,
+            "turn_detection": turns,
+        }
+        for update in (
+            {"type": "session.update", "session": {"type": "transcription", "audio": {"input": heard}}},
+            {"type": "transcription_session.update", "session": beta},
+        ):
+            messages = [update, sound(0.2, 8000), commit, sound(0.01, 8000), update, clear, "{", commit]
+            yield as_json({"path": "/v1/realtime", "headers": {"upgrade": "websocket"}, "messages": messages})
 
 
 def wav():
@@ -304,7 +419,5 @@ def ingot():
     yield from (path.read_bytes() for path in TESTS.glob("formats/*/*.ingot"))
 
 
-MAKERS = {
-    make.__name__: make
-    for make in (ingot, safetensors, gguf, pickle, nemo, pt2, tokenizer, jinja, schema, request, wav, image)
-}
+FILES = (ingot, safetensors, quantized, encoder, gguf, pickle, nemo, pt2, tokenizer, jinja, wav, image)
+MAKERS = {make.__name__: make for make in (*FILES, schema, request, realtime)}

@@ -1,5 +1,7 @@
 // Reads a checkpoint and builds its model. Of the weights it reads only the rows at either end, where a wrong
 // bound shows.
+#include <regex>
+
 #include "compiler/models/models.h"
 #include "compiler/readers/checkpoint.h"
 #include "compiler/readers/pickle/archives.h"
@@ -20,6 +22,8 @@ void build(const Path& path) {
     source->read_floats(0, row);
     source->read_floats(source->rows() - 1, row);
   }
+  if (const auto& tokenizer = checkpoint.text.tokenizer)
+    tokenizer->decode(tokenizer->encode("The café's 日本 unknown", {.add_special = true}));
 }
 
 }  // namespace
@@ -29,8 +33,10 @@ void try_folder(std::string_view zip) {
   std::filesystem::remove_all(folder);
   std::filesystem::create_directory(folder);
   for (const auto& [name, contents] : zip_members(as_bytes(zip), "the folder")) {
-    if (name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-") == std::string::npos)
-      write_scratch("checkpoint/" + name, as_text(contents));
+    static const std::regex kPlainName(R"((\w{1,40}/)?\w[\w-]{0,40}\.[\w.]{1,40})");
+    if (name.size() > 200 || !std::regex_match(name, kPlainName)) continue;
+    std::filesystem::create_directory((folder / name).parent_path());
+    write_scratch("checkpoint/" + name, as_text(contents));
   }
   build(folder);
 }

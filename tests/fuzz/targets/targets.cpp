@@ -10,17 +10,13 @@ namespace ingot::fuzz {
 namespace {
 
 constexpr Target kTargets[] = {
-    {"ingot", try_ingot},
-    {"safetensors", try_folder},
-    {"pickle", try_folder},
-    {"gguf", try_gguf},
-    {"nemo", try_nemo},
-    {"pt2", try_pt2},
-    {"tokenizer", try_tokenizer},
-    {"jinja", try_jinja},
-    {"schema", try_schema},
-    {"request", try_request},
-    {"wav", try_wav},
+    {"ingot", try_ingot},         {"safetensors", try_folder},
+    {"pickle", try_folder},       {"quantized", try_folder},
+    {"encoder", try_folder},      {"gguf", try_gguf},
+    {"nemo", try_nemo},           {"pt2", try_pt2},
+    {"tokenizer", try_tokenizer}, {"jinja", try_jinja},
+    {"schema", try_schema},       {"request", try_request},
+    {"realtime", try_request},    {"wav", try_wav},
     {"image", try_image},
 };
 

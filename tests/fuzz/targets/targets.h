@@ -10,7 +10,7 @@
 namespace ingot::fuzz {
 
 void try_ingot(std::string_view file);
-// A ZIP of a checkpoint's folder, whose weights are safetensors or pickles.
+// A ZIP of a checkpoint's folder.
 void try_folder(std::string_view zip);
 void try_gguf(std::string_view file);
 void try_nemo(std::string_view file);
@@ -19,7 +19,7 @@ void try_pt2(std::string_view file);
 void try_tokenizer(std::string_view file);
 void try_jinja(std::string_view source);
 void try_schema(std::string_view schema);
-// JSON with a `path`, `headers`, and a `body` or a `form`.
+// JSON with a `path`, `headers`, and a `body`, a `form` or a WebSocket's `messages`.
 void try_request(std::string_view request);
 void try_wav(std::string_view file);
 void try_image(std::string_view file);
