@@ -32,7 +32,8 @@ MINUTES = float(os.environ.get("INGOT_SOAK_MINUTES", "30"))
 CLIENTS, LAP_SECONDS, VARIANTS = 64, 30, 6
 SENTENCES = ["Please close the door today.", "We will come back home in the evening."]
 GREEDY = {"max_tokens": 12, "temperature": 0, "ignore_eos": True}
-SIZES = ["--context", 1024, "--batch", 8, "--total-tokens", 4096, "--log", "off"]
+# With such caches, the tiny models weigh about as much as Whisper does.
+SIZES = ["--context", 1024, "--batch", 8, "--total-tokens", 262144, "--log", "off"]
 
 
 class BusyError(Exception):
@@ -161,7 +162,7 @@ def test_no_answer_is_wrong_and_memory_stays_flat(tmp_path):
             for ask in asks
             for variant in range(VARIANTS)
         }
-        speech, *others = map(float, re.findall(r"Memory: ([\d.]+) MB", quiet.log()))
+        all_megabytes = sum(map(float, re.findall(r"Memory: ([\d.]+) MB", quiet.log())))
     assert expected[dictation, WHISPER, 0] == expected[upload, WHISPER, 0] == words_of(SENTENCES[0])
 
     def client(server, lap, number):
@@ -190,7 +191,7 @@ def test_no_answer_is_wrong_and_memory_stays_flat(tmp_path):
         return done
 
     done, memory, files = Counter(), [], []
-    with Server(ingot.cache, *SIZES, "--max-memory", round(speech + sum(others) / 2)) as server:
+    with Server(ingot.cache, *SIZES, "--max-memory", round(0.6 * all_megabytes)) as server:
         for lap in range(round(60 * MINUTES / LAP_SECONDS)):
             with ThreadPoolExecutor(CLIENTS) as pool:
                 done += sum(pool.map(functools.partial(client, server, lap), range(CLIENTS)), Counter())
@@ -204,7 +205,8 @@ def test_no_answer_is_wrong_and_memory_stays_flat(tmp_path):
             print(f"Lap {lap}: {memory[-1]:.0f} MB, {files[-1]} files, {dict(done)}", flush=True)
         log = server.log()
     print(f"{log.count('Unloading')} times, a model was unloaded")
-    assert "failed" not in log and log.count("Unloading") > 4 * len(memory)
+    assert "failed" not in log
+    assert log.count("Unloading") > 4 * len(memory)
     assert {ask.__name__ for asks in work.values() for ask in asks} <= done.keys()
     _, second, *_, last = np.array_split(memory, 4)
     assert np.median(last) < 1.05 * np.median(second), memory
