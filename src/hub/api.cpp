@@ -23,6 +23,7 @@ Url read_endpoint() {
 }
 
 std::string read_token() {
+  if (is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN")) return "";
   std::string text;
   if (const auto token = environment("HF_TOKEN")) {
     text = *token;
@@ -179,6 +180,8 @@ void Api::refuse_token() const {
 void Api::refuse_gated() const {
   if (rejection_) refuse_token();
   const std::string page = str("{}{}/{}", endpoint_.origin, endpoint_.path, name_.repository);
+  if (is_switched_on("HF_HUB_DISABLE_IMPLICIT_TOKEN"))
+    refuse("{} is gated. Unset HF_HUB_DISABLE_IMPLICIT_TOKEN, so that your token is sent", name_.repository);
   if (token_.empty()) {
     refuse("{} is gated. Accept its terms at {}, then put your access token in HF_TOKEN", name_.repository,
            page);

@@ -210,6 +210,11 @@ FileLock::FileLock(const Path& path, const std::string& waiting_notice) {
   }
 }
 
+bool is_switched_on(const char* variable) {
+  const std::string value = lower_case(environment(variable).value_or(""));
+  return value == "1" || value == "true" || value == "yes" || value == "on";
+}
+
 std::optional<Path> saved_token_file() {
   auto path = path_setting("HF_TOKEN_PATH");
   if (const auto home = hub_home(); home && !path) path = *home / "token";

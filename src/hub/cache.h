@@ -64,6 +64,8 @@ class FileLock {
 
 // Where `hf auth login` left the token, if it did.
 std::optional<Path> saved_token_file();
+// As huggingface_hub reads a variable that is a switch.
+bool is_switched_on(const char* variable);
 
 // Whether `path` leads to a file of that size.
 bool has_size(const Path& path, uint64_t size);

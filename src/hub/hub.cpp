@@ -9,11 +9,6 @@
 namespace ingot::hub {
 namespace {
 
-bool is_switched_on(const char* variable) {
-  const std::string value = lower_case(environment(variable).value_or(""));
-  return value == "1" || value == "true" || value == "yes" || value == "on";
-}
-
 Snapshot make_snapshot(const Name& name, const Cache& cache, const std::string& commit,
                        const Selection& selection) {
   const Path weights = cache.snapshot(commit) / selection.weights;

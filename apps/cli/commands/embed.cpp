@@ -14,11 +14,12 @@ std::vector<std::string> read_texts(const EmbedCommand& command) {
   mention_unread_input({}, {command.file});
   if (!command.file) return command.texts;
   const std::string all = read_text({.prompt_file = command.file});
-  if (all.empty()) refuse("{}: is empty. Give a text on each line", *command.file);
   std::vector<std::string> lines;
-  for (const std::string_view line :
-       split(std::string_view(all).substr(0, all.size() - all.ends_with('\n')), '\n'))
+  for (const std::string_view line : split(all, all.find('\n') != kNowhere ? '\n' : '\r'))
     lines.emplace_back(line.substr(0, line.size() - line.ends_with('\r')));
+  // A blank line between texts keeps each result beside its line.
+  while (!lines.empty() && trim(lines.back()).empty()) lines.pop_back();
+  if (lines.empty()) refuse("{}: is empty. Give a text on each line", *command.file);
   return lines;
 }
 

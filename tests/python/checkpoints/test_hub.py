@@ -421,6 +421,8 @@ class TestAccess:
         assert hub.requests[-1].headers["Authorization"] == "Bearer older"
         client.fetch(HF_TOKEN="given", HUGGING_FACE_HUB_TOKEN="older", INGOT_HUB_REFRESH=1)
         assert hub.requests[-1].headers["Authorization"] == "Bearer given"
+        client.fetch(HF_TOKEN="given", HF_HUB_DISABLE_IMPLICIT_TOKEN=1, INGOT_HUB_REFRESH=1)
+        assert "Authorization" not in hub.requests[-1].headers
 
     def test_the_token_stays_with_the_hub(self, client, hub):
         with Server(lambda handler: handler.reply_with_file(WEIGHTS)) as storage:

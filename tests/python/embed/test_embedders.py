@@ -162,11 +162,12 @@ def test_a_masked_language_model_gives_the_mean(ingot, family):
     assert_close(embed(ingot, folder, TEXTS), SentenceTransformer(str(folder), device="cpu").encode(TEXTS))
 
 
-def test_a_file_has_a_text_on_each_line(ingot, bert):
+@pytest.mark.parametrize(("newline", "end"), [("\r\n", "\r\n"), ("\r", ""), ("\n", "\n\n \n")])
+def test_a_file_has_a_text_on_each_line(ingot, bert, newline, end):
     folder, reference = bert
     texts = [*sentences(300, seed=1), "", "last"]  # several steps
     path = ingot.folder / "lines.txt"
-    path.write_bytes("\ufeff".encode() + "".join(f"{text}\r\n" for text in texts).encode())
+    path.write_bytes(f"\ufeff{newline.join(texts)}{end}".encode())
     printed = ingot.call("embed", folder, "--prompt-file", path, "--device", "cpu").stdout
     assert_close(np.loadtxt(printed.splitlines()), reference.encode(texts))
 
