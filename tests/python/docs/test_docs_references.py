@@ -64,10 +64,11 @@ def test_links_lead_somewhere(page):
             assert not anchor or anchor in Page(target).anchors(), link
 
 
-def test_every_page_is_in_the_index_of_its_folder():
+def test_every_page_is_in_the_nearest_index():
     for page in MANUAL:
-        index = Page(page.path.with_name("README.md"))
-        assert page == index or page.path.name in index.links(), page
+        folder = next(folder for folder in page.path.parents if (folder / "README.md").exists())
+        index = Page(folder / "README.md")
+        assert page == index or page.path.relative_to(folder).as_posix() in index.links(), page
 
 
 def test_the_sources_name_pages_that_exist():
