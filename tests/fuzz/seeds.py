@@ -77,7 +77,7 @@ def files_of(folder, keeps_weights=False):
 
 
 def least(family, **changes):
-    sizes = {"vocab_size": 8, "hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2}
+    sizes = {"vocab_size": 8, "hidden_size": 32, "intermediate_size": 32}
     heads = {"num_attention_heads": 2} | ({} if family == "gpt_neox" else {"num_key_value_heads": 2})
     return family_configs.random_model(family, 0, **sizes | heads | changes).requires_grad_(False)
 
@@ -121,7 +121,8 @@ def quantized():
         (quantizers.write_mlx, {"mode": "affine", "bits": 3, "group": 32}),
         (quantizers.write_mlx, {"mode": "mxfp4", "bits": 4, "group": 32}),
     ]
-    models = [least("llama", num_hidden_layers=1, hidden_size=64, head_dim=16) for _ in writers]
+    untied = {"num_hidden_layers": 1, "hidden_size": 64, "head_dim": 16, "tie_word_embeddings": False}
+    models = [least("llama", **untied) for _ in writers]
     experts = {"num_experts": 2, "num_experts_per_tok": 1, "moe_intermediate_size": 64, "head_dim": 16}
     models += [least("qwen3_moe", num_hidden_layers=1, **experts), least("gpt_oss", head_dim=16)]
     writers += [writers[1], (quantizers.write_mxfp4_experts, {})]
@@ -378,7 +379,8 @@ def request():
 def realtime():
     def sound(seconds, rate):
         samples = (torch.as_tensor(clips.speechlike(seconds)) * 32767).short()[:: 16000 // rate]
-        return {"type": "input_audio_buffer.append", "audio": base64.b64encode(samples.numpy()).decode()}
+        audio = base64.b64encode(samples.numpy().tobytes()).decode()
+        return {"type": "input_audio_buffer.append", "audio": audio}
 
     commit, clear = ({"type": f"input_audio_buffer.{name}", "event_id": "a"} for name in ("commit", "clear"))
     words = {"model": "windowed", "language": "en", "prompt": "a", "keywords": ["b"], "languages": ["de"]}
