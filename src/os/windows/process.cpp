@@ -49,6 +49,8 @@ void speak_utf8_to_the_console() {
   static const UINT kEarlierPage = ::GetConsoleOutputCP();
   if (kEarlierPage == 0) return;
   ::SetConsoleOutputCP(CP_UTF8);
+  // Without a buffer, a character's bytes may reach the console one by one, and each be shown as an error.
+  std::setvbuf(stdout, nullptr, _IOFBF, 1 << 14);
   std::atexit([] {
     std::fflush(nullptr);
     ::SetConsoleOutputCP(kEarlierPage);
