@@ -16,4 +16,7 @@ void free_pages(std::byte* pages, size_t bytes);
 // Only a hint.
 void prefer_huge_pages(std::byte* pages, size_t bytes);
 
+// For a process whose many threads come and go. What they free then goes back to the system.
+void keep_heaps_small();
+
 }  // namespace ingot::os

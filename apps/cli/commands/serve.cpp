@@ -8,6 +8,7 @@
 #include "cli/render/output.h"
 #include "model/inputs.h"
 #include "os/environment.h"
+#include "os/memory.h"
 #include "os/signals.h"
 #include "server/audio/upload.h"
 #include "server/service.h"
@@ -133,6 +134,7 @@ int64_t connections_for(const server::Catalog& catalog, int64_t max_queue) {
 }  // namespace
 
 void execute(const ServeCommand& given) {
+  os::keep_heaps_small();
   ServeCommand command = given;
   command.engine = in_own_terms(given.engine, given.mlc);
   if (!given.mlc.embedding_model.empty()) command.models.push_back(given.mlc.embedding_model);

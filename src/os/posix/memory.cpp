@@ -7,6 +7,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "os/posix/cgroup.h"
 
@@ -42,6 +45,15 @@ void free_pages(std::byte* pages, size_t bytes) { ::munmap(pages, bytes); }
 void prefer_huge_pages([[maybe_unused]] std::byte* pages, [[maybe_unused]] size_t bytes) {
 #ifdef MADV_HUGEPAGE
   ::madvise(pages, bytes, MADV_HUGEPAGE);
+#endif
+}
+
+// glibc has eight heaps for each core. Left alone, it lets each keep twice the largest block that was freed.
+void keep_heaps_small() {
+#ifdef __GLIBC__
+  constexpr int kLargestBlock = 1 << 20;
+  ::mallopt(M_MMAP_THRESHOLD, kLargestBlock);
+  ::mallopt(M_TRIM_THRESHOLD, 2 * kLargestBlock);
 #endif
 }
 

@@ -28,4 +28,6 @@ void free_pages(std::byte* pages, size_t /*bytes*/) { ::VirtualFree(pages, 0, ME
 // They would need a privilege that users lack.
 void prefer_huge_pages(std::byte* /*pages*/, size_t /*bytes*/) {}
 
+void keep_heaps_small() {}
+
 }  // namespace ingot::os
