@@ -95,7 +95,7 @@ AtomicFile::AtomicFile(Path path) : path_(std::move(path)) {
     refuse("{}: exists and is not a plain file. Give a file name to write to", path_.string());
   }
   const Path folder = path_.has_parent_path() ? path_.parent_path() : ".";
-  for (const Path& file : abandoned_partial_files(folder)) std::filesystem::remove(file, ignored);
+  sweep_partial_files(folder);
   temporary_ = new_partial_file(folder);
   try {
     std::optional<os::File> unnamed = os::File::unnamed(folder);

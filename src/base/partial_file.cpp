@@ -1,6 +1,8 @@
 #include "base/partial_file.h"
 
 #include <ctime>
+#include <map>
+#include <mutex>
 #include <random>
 #include <system_error>
 
@@ -32,6 +34,18 @@ bool is_abandoned(const Path& path) {
   }
 }
 
+// Returns how many entries the folder has.
+int64_t find_abandoned(const Path& folder, std::vector<Path>& found) {
+  int64_t entries = 0;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error), ++entries) {
+    const Path& path = entry->path();
+    if (is_partial_name(path.filename().string()) && is_abandoned(path)) found.push_back(path);
+  }
+  return entries;
+}
+
 }  // namespace
 
 Path new_partial_file(const Path& folder) {
@@ -41,13 +55,23 @@ Path new_partial_file(const Path& folder) {
 
 std::vector<Path> abandoned_partial_files(const Path& folder) {
   std::vector<Path> found;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    const Path& path = entry->path();
-    if (is_partial_name(path.filename().string()) && is_abandoned(path)) found.push_back(path);
-  }
+  find_abandoned(folder, found);
   return found;
+}
+
+void sweep_partial_files(const Path& folder) {
+  constexpr int64_t kEntriesPerCall = 64;
+  static std::mutex mutex;
+  static std::map<Path, int64_t> calls_to_skip;
+  const std::lock_guard lock(mutex);
+  if (const auto known = calls_to_skip.find(folder); known != calls_to_skip.end()) {
+    if (--known->second == 0) calls_to_skip.erase(known);
+    return;
+  }
+  std::vector<Path> found;
+  if (const int64_t calls = find_abandoned(folder, found) / kEntriesPerCall) calls_to_skip[folder] = calls;
+  std::error_code ignored;
+  for (const Path& file : found) std::filesystem::remove(file, ignored);
 }
 
 }  // namespace ingot
