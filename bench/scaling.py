@@ -151,8 +151,9 @@ class Bench:
         self.measure("export", source, "--tokenizer", tokenizer, "--quant", "int8", "-o", model)
         return model
 
-    def tokenize(self, text_of: Callable[[int], str], kilobytes: int) -> Usage:
-        return self.measure("tokenize", self.tiny, "--prompt-file", "-", typed=text_of(1000 * kilobytes))[0]
+    def tokenize(self, text_of: Callable[[int], str], kilobytes: int, model: Path | None = None) -> Usage:
+        text = text_of(1000 * kilobytes)
+        return self.measure("tokenize", model or self.tiny, "--prompt-file", "-", typed=text)[0]
 
     def long_message(self, kilobytes: int) -> Usage:
         flags = ["--prompt-file", "-", "-n", 1, *ONE_THREAD]
@@ -195,10 +196,6 @@ class Bench:
         usage, output = self.measure(command, model, *flags, *ONE_THREAD, typed="\n".join(lines(count)))
         require(output.count("\n") == count, "texts were left out")
         return usage
-
-    def word_pieces(self, kilobytes: int) -> Usage:
-        flags = ["--prompt-file", "-"]
-        return self.measure("tokenize", RELEASED / "embed.ingot", *flags, typed=prose(1000 * kilobytes))[0]
 
     def perplexity(self, kilobytes: int) -> Usage:
         flags = ["--prompt-file", "-", "--context", 512, *ONE_THREAD]
@@ -273,7 +270,11 @@ class Bench:
         return [
             Job("Tokenize prose, kB", 500, partial(self.tokenize, prose)),
             Job("Tokenize one letter repeated, kB", 130, partial(self.tokenize, lambda size: "a" * size)),
-            Job("Tokenize prose into word pieces, kB", 500, self.word_pieces),
+            Job(
+                "Tokenize prose into word pieces, kB",
+                500,
+                partial(self.tokenize, prose, model=RELEASED / "embed.ingot"),
+            ),
             Job("Template and read one message, kB", 30, self.long_message),
             *(
                 Job(f"Serve one request to {route}, messages", 200, partial(self.many_messages, route))
